@@ -1,0 +1,71 @@
+package agent
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/proc"
+)
+
+// Agent is a driver together with the command that it drives: a built-in, or a user's profile.
+type Agent struct {
+	Name   string
+	Driver Driver
+	// Command's Args come before the driver's. Its Dir is unused.
+	Command proc.Command
+	// Prices, if set, estimate the cost where the CLI reports none.
+	Prices *Prices
+	// InstallHint says what to do when the command is missing.
+	InstallHint string
+}
+
+// Prices are in US dollars for a million tokens.
+type Prices struct {
+	Input      float64
+	Output     float64
+	CacheRead  float64
+	CacheWrite float64
+}
+
+// Capabilities are the driver's, and a cost if there are prices.
+func (a Agent) Capabilities() Capabilities {
+	capabilities := a.Driver.Capabilities()
+	capabilities.Cost = capabilities.Cost || a.Prices != nil && capabilities.Usage
+	return capabilities
+}
+
+// Prepare returns the process to start, less its ID, and the protocol to speak with it.
+func (a Agent) Prepare(launch Launch) (proc.Spec, Protocol, error) {
+	invocation, protocol, err := a.Driver.Prepare(launch)
+	if err != nil {
+		return proc.Spec{}, nil, err
+	}
+	command := a.Command
+	command.Dir = launch.Cwd
+	command.Args = slices.Concat(a.Command.Args, invocation.Args)
+	command.Env = map[string]string{}
+	maps.Copy(command.Env, a.Command.Env)
+	maps.Copy(command.Env, invocation.Env)
+	return proc.Spec{Command: command, Files: invocation.Files}, protocol, nil
+}
+
+// Price fills in the costs that the agent left unknown, marked as estimates.
+func (a Agent) Price(spend event.Spend) event.Spend {
+	if a.Prices == nil {
+		return spend
+	}
+	priced := maps.Clone(spend)
+	for model, u := range spend {
+		if u.CostUSD != nil {
+			continue
+		}
+		u.CostUSD = event.Dollars((float64(u.InputTokens)*a.Prices.Input +
+			float64(u.OutputTokens)*a.Prices.Output +
+			float64(u.CacheReadTokens)*a.Prices.CacheRead +
+			float64(u.CacheWriteTokens)*a.Prices.CacheWrite) / 1e6)
+		u.Estimated = true
+		priced[model] = u
+	}
+	return priced
+}

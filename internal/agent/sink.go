@@ -1,0 +1,92 @@
+package agent
+
+import (
+	"encoding/json"
+
+	"github.com/belay/belay/internal/event"
+)
+
+// Sink receives everything that a Protocol does, in order.
+type Sink interface {
+	// Write sends bytes to the agent's stdin, once all before it is stored.
+	Write(data []byte)
+	// CloseInput closes the agent's stdin.
+	CloseInput()
+
+	// Session says that the agent is ready, in the conversation with this id.
+	// Repeating it is harmless; a new id replaces the last, as after /clear.
+	Session(id string)
+	// RejectResume says that the conversation to resume is not there, or that
+	// the agent silently began another. The process is ended and ignored from here on.
+	RejectResume()
+
+	// Event stores a text, thinking, tool_call, tool_result, divider or notice event.
+	Event(ev event.Event)
+	// Delta extends an unfinished text or thinking item, until the Event with that item.
+	// An item is unique in the process. One unfinished at the turn's end is stored as partial.
+	Delta(kind event.Type, item, text string)
+	// Discard forgets an unfinished item, as when the model's stream is retried.
+	Discard(item string)
+
+	// Ask opens a request to a person.
+	Ask(request Request)
+	// Withdraw closes a request that the agent no longer waits for.
+	Withdraw(requestID string)
+
+	// BeginTurn says that a turn is under way. Only one that no Send started needs it.
+	BeginTurn()
+	// Spent replaces what the running turn is known to have used so far. It
+	// counts only if the turn ends without a Spend of its own.
+	Spent(spend event.Spend)
+	// EndTurn ends the running turn, once, at its true end.
+	EndTurn(end TurnEnd)
+
+	// Delayed says why the turn is held up, until its next progress.
+	Delayed(reason event.Reason)
+	// Background gives the number of the agent's background tasks, which need
+	// its process. A finished task counts until the turn that it causes has begun.
+	Background(tasks int)
+	// Context says how full the model's context is.
+	Context(fill event.ContextFill)
+	// Offer lists the agent's slash commands and models.
+	Offer(menu Menu)
+	// ModeChanged says that the agent left its permission mode, as after a plan is approved.
+	ModeChanged(mode Mode)
+	// Remember keeps a little state for the block's next process: see Launch.Memo.
+	Remember(memo json.RawMessage)
+}
+
+// Request is something that an agent asks of a person.
+type Request struct {
+	ID     string // the driver's own, unique in the process
+	Kind   event.RequestKind
+	Tool   string
+	CallID string
+	Input  json.RawMessage
+	Edits  []event.Edit
+	// Rule names what allow_always covers, such as one command or every edit.
+	// Later requests with the same rule are allowed unasked. Empty covers nothing.
+	Rule string
+}
+
+// TurnEnd is an agent's report of a finished turn.
+type TurnEnd struct {
+	event.Result
+	// Spend is what this turn alone used. Nil means that the agent did not say.
+	Spend event.Spend
+	// Unanswered lists sent messages that this turn did not cover, and for
+	// which the agent will run another.
+	Unanswered []string
+}
+
+// Menu is what an agent offers a person to choose from.
+type Menu struct {
+	Commands []Choice `json:"commands" nullable:"false"`
+	Models   []Choice `json:"models" nullable:"false"`
+}
+
+// Choice is a slash command, without its slash, or a model.
+type Choice struct {
+	Name        string `json:"name"`
+	Description string `json:"description,omitempty"`
+}

@@ -1,0 +1,134 @@
+// Package event defines what happens in a block, in terms that are the same
+// for every agent. The JSON form of these types is the wire format and the
+// storage format at once.
+package event
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Type names a kind of event.
+type Type string
+
+// The event types.
+const (
+	TypeUser            Type = "user"
+	TypeText            Type = "text"
+	TypeThinking        Type = "thinking"
+	TypeToolCall        Type = "tool_call"
+	TypeToolResult      Type = "tool_result"
+	TypeRequest         Type = "request"
+	TypeRequestResolved Type = "request_resolved"
+	TypeResult          Type = "result"
+	TypeDivider         Type = "divider"
+	TypeSubagent        Type = "subagent"
+	TypeNotice          Type = "notice"
+	TypeStderr          Type = "stderr"
+	TypeRaw             Type = "raw"
+)
+
+// RequestKind says what an agent wants from a person.
+type RequestKind string
+
+// The kinds of request.
+const (
+	// RequestPermission has the tool's own input.
+	RequestPermission RequestKind = "permission"
+	// RequestQuestion has the input
+	// {questions: [{question, header, multiSelect, options: [{label, description}]}]}.
+	RequestQuestion RequestKind = "question"
+	// RequestPlan has the input {plan}, in Markdown.
+	RequestPlan RequestKind = "plan"
+)
+
+// Outcome is how a request was resolved, or what a divider marks.
+type Outcome string
+
+// The outcomes of a request.
+const (
+	Allow       Outcome = "allow"
+	AllowAlways Outcome = "allow_always"
+	Deny        Outcome = "deny"
+	Expired     Outcome = "expired"
+	Withdrawn   Outcome = "cancelled"
+)
+
+// The outcomes of a divider.
+const (
+	DividerInterrupted Outcome = "interrupted"
+	DividerResumed     Outcome = "resumed"
+	DividerContinued   Outcome = "continued"
+	DividerFresh       Outcome = "fresh"
+	DividerCompacted   Outcome = "compacted"
+	DividerCleared     Outcome = "cleared"
+)
+
+// Event is one entry in a block's log. Its type decides which fields are set.
+type Event struct {
+	Seq  int64     `json:"seq" doc:"Counts from 1 in each block, without gaps."`
+	Time time.Time `json:"time"`
+	Type Type      `json:"type" enum:"user,text,thinking,tool_call,tool_result,request,request_resolved,result,divider,subagent,notice,stderr,raw"`
+
+	Text    Text   `json:"text,omitzero" required:"false"`
+	Item    string `json:"item,omitempty" doc:"text, thinking: the unfinished item that this event completes."`
+	Partial bool   `json:"partial,omitempty" doc:"text, thinking: the turn was cut before the item was complete."`
+
+	MessageID   string       `json:"message_id,omitempty" doc:"user"`
+	From        string       `json:"from,omitempty" doc:"user: the sender, when it is not a person."`
+	Attachments []Attachment `json:"attachments,omitempty" doc:"user, tool_result"`
+
+	CallID       string          `json:"call_id,omitempty" doc:"tool_call, tool_result, request"`
+	ParentCallID string          `json:"parent_call_id,omitempty" doc:"The tool call whose built-in subagent produced this event."`
+	Name         string          `json:"name,omitempty" doc:"tool_call, subagent"`
+	Input        json.RawMessage `json:"input,omitempty" doc:"tool_call, request"`
+	Edits        []Edit          `json:"edits,omitempty" doc:"tool_call, request: the changes to files that the call makes."`
+	Output       json.RawMessage `json:"output,omitempty" doc:"tool_result: a string. result: the structured output."`
+	IsError      bool            `json:"is_error,omitempty" doc:"tool_result"`
+
+	RequestID string      `json:"request_id,omitempty" doc:"request, request_resolved"`
+	Kind      RequestKind `json:"kind,omitempty" enum:"permission,question,plan" doc:"request"`
+	Tool      string      `json:"tool,omitempty" doc:"request"`
+	Outcome   Outcome     `json:"outcome,omitempty" doc:"request_resolved, divider"`
+	TurnCut   *bool       `json:"turn_cut,omitempty" doc:"divider, when interrupted: whether a turn was under way."`
+
+	Status     Status   `json:"status,omitempty" doc:"result, subagent"`
+	Error      *Error   `json:"error,omitempty" doc:"result"`
+	MessageIDs []string `json:"message_ids,omitempty" doc:"result: the messages that it answers."`
+	Usage      *Usage   `json:"usage,omitempty" doc:"result"`
+	Denied     []Denial `json:"denied,omitempty" doc:"result: the calls that were refused because nobody could approve them."`
+	BlockID    string   `json:"block_id,omitempty" doc:"subagent"`
+
+	Blob *Blob `json:"blob,omitempty" doc:"Where to get a field that was too large to be held here whole."`
+}
+
+// Attachment is a file that came with a message or a tool result. It holds
+// Data on its way into the log, and a URL once it is stored.
+type Attachment struct {
+	Name      string `json:"name"`
+	MediaType string `json:"media_type"`
+	URL       string `json:"url"`
+	Bytes     int    `json:"bytes"`
+	Data      []byte `json:"-"`
+}
+
+// Edit is a change to one file: Old replaced by New, or else a unified Diff.
+type Edit struct {
+	Path string `json:"path"`
+	Old  string `json:"old,omitempty"`
+	New  string `json:"new,omitempty"`
+	Diff string `json:"diff,omitempty"`
+}
+
+// Blob points to the whole value of a field whose event has only its beginning.
+type Blob struct {
+	URL   string `json:"url"`
+	Bytes int    `json:"bytes"`
+	Field string `json:"field" enum:"text,input,output"`
+}
+
+// Notice returns a notice event.
+func Notice(text string) Event { return Event{Type: TypeNotice, Text: TextOf(text)} }
+
+// Divider returns a divider event.
+func Divider(outcome Outcome) Event { return Event{Type: TypeDivider, Outcome: outcome} }

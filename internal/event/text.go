@@ -1,0 +1,80 @@
+package event
+
+import (
+	"bytes"
+	"encoding/json"
+	"strings"
+	"unicode/utf8"
+)
+
+// Text is a string kept as its JSON literal, so that an agent's words pass
+// from its output to the log without being decoded and encoded again.
+type Text struct{ literal string }
+
+// TextOf returns s as a Text. Bytes that are not UTF-8 become U+FFFD.
+func TextOf(s string) Text {
+	return Text{string(JSON(s))}
+}
+
+// TextFromJSON wraps a string literal, quotes included, taken from a document
+// that is known to be valid JSON. Any other JSON value gives the empty text.
+func TextFromJSON(literal string) Text {
+	if !strings.HasPrefix(literal, `"`) {
+		return TextOf("")
+	}
+	if !utf8.ValidString(literal) {
+		literal = strings.ToValidUTF8(literal, "\uFFFD")
+	}
+	return Text{literal}
+}
+
+// Literal returns the text as JSON.
+func (t Text) Literal() string {
+	if t.literal == "" {
+		return `""`
+	}
+	return t.literal
+}
+
+// String decodes the text.
+func (t Text) String() string {
+	literal := t.Literal()
+	if !strings.Contains(literal, `\`) {
+		return literal[1 : len(literal)-1]
+	}
+	var s string
+	_ = json.Unmarshal([]byte(literal), &s) // a Text is always a valid literal
+	return s
+}
+
+// MarshalJSON implements json.Marshaler.
+func (t Text) MarshalJSON() ([]byte, error) { return []byte(t.Literal()), nil }
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (t *Text) UnmarshalJSON(literal []byte) error {
+	*t = TextFromJSON(string(literal))
+	return nil
+}
+
+// JSON encodes plain data on one line, leaving <, > and & as they are.
+// A value that cannot be encoded gives null.
+func JSON(value any) json.RawMessage {
+	var buf bytes.Buffer
+	encoder := json.NewEncoder(&buf)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return json.RawMessage("null")
+	}
+	return bytes.TrimSuffix(buf.Bytes(), []byte("\n"))
+}
+
+// Clip returns at most the first limit bytes of s, ending on a whole character.
+func Clip(s string, limit int) string {
+	if len(s) <= limit {
+		return s
+	}
+	for limit > 0 && !utf8.RuneStart(s[limit]) {
+		limit--
+	}
+	return s[:limit]
+}
