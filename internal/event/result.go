@@ -41,6 +41,7 @@ type Result struct {
 	Output json.RawMessage `json:"output,omitempty" doc:"Structured output."`
 	Error  *Error          `json:"error,omitempty" doc:"Set unless the status is ok."`
 	Denied []Denial        `json:"denied,omitempty" doc:"The calls that were refused because nobody could approve them."`
+	Blob   *Blob           `json:"blob,omitempty" doc:"Where to get a field that was too large to be held here whole."`
 }
 
 // Error says why a turn did not end well.

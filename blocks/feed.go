@@ -1,0 +1,180 @@
+package blocks
+
+import (
+	"context"
+	"iter"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/event"
+)
+
+const (
+	// pace is the least time between two rounds of changes to one watcher.
+	pace = 100 * time.Millisecond
+	// changesAtOnce bounds the blocks that are loaded together.
+	changesAtOnce = 1000
+)
+
+// feed tells those who wait that a block has changed. It passes on ids only:
+// what a slow reader never asks for is never loaded.
+type feed struct {
+	mu       *sync.Mutex
+	watchers map[*Watcher]struct{}
+	waiters  map[string]map[chan struct{}]struct{} // by block
+}
+
+func newFeed() feed {
+	return feed{mu: &sync.Mutex{}, watchers: map[*Watcher]struct{}{}, waiters: map[string]map[chan struct{}]struct{}{}}
+}
+
+// Changes is blocks as they are now, and the ids of those that are gone.
+type Changes struct {
+	Changed []*Block `json:"changed" nullable:"false"`
+	Deleted []string `json:"deleted" nullable:"false"`
+}
+
+// Watcher collects the changes to blocks for one client.
+type Watcher struct {
+	store   *Store
+	batchID string
+	wake    chan<- struct{}
+
+	// guarded by feed.mu
+	dirty    map[string]struct{}
+	timer    *time.Timer // running while changes wait for their turn
+	nextTake time.Time
+}
+
+// Watch starts collecting changes, including those of one batch's items unless
+// batchID is empty. When Take has some, wake gets a value if it has room: at
+// once the first time, and then at most once in 100 ms.
+func (s *Store) Watch(batchID string, wake chan<- struct{}) *Watcher {
+	w := &Watcher{store: s, batchID: batchID, wake: wake, dirty: map[string]struct{}{}}
+	s.feed.mu.Lock()
+	defer s.feed.mu.Unlock()
+	s.feed.watchers[w] = struct{}{}
+	return w
+}
+
+// Close stops collecting.
+func (w *Watcher) Close() {
+	w.store.feed.mu.Lock()
+	defer w.store.feed.mu.Unlock()
+	delete(w.store.feed.watchers, w)
+	if w.timer != nil {
+		w.timer.Stop()
+	}
+}
+
+// Take yields the changes that are due, if any. With a filter, only blocks that
+// match it now count as changed.
+func (w *Watcher) Take(filter *Filter) iter.Seq2[Changes, error] {
+	return func(yield func(Changes, error) bool) {
+		for ids := range slices.Chunk(w.due(), changesAtOnce) {
+			changes, err := loadChanges(w.store.db.Read, ids, filter)
+			if (err != nil || len(changes.Changed)+len(changes.Deleted) > 0) && !yield(changes, err) {
+				return
+			}
+		}
+	}
+}
+
+func (w *Watcher) due() []string {
+	w.store.feed.mu.Lock()
+	defer w.store.feed.mu.Unlock()
+	if len(w.dirty) == 0 || time.Now().Before(w.nextTake) {
+		return nil
+	}
+	ids := slices.Collect(maps.Keys(w.dirty))
+	w.dirty, w.nextTake = map[string]struct{}{}, time.Now().Add(pace)
+	return ids
+}
+
+func loadChanges(r db.Reader, ids []string, filter *Filter) (Changes, error) {
+	changes, list := Changes{Deleted: []string{}}, string(event.JSON(ids))
+	where, args := "true", []any(nil)
+	if filter != nil {
+		where, args = filter.where()
+	}
+	var err error
+	// The unary plus keeps the planner from scanning a filter's index instead of looking up the ids.
+	if changes.Changed, err = query(r, `WHERE +(`+where+`) AND id IN (SELECT value FROM json_each(?)) ORDER BY n`, append(args, list)...); err != nil {
+		return changes, err
+	}
+	if len(changes.Changed) < len(ids) {
+		err = r.Select(&changes.Deleted, `SELECT value FROM json_each(?) WHERE value NOT IN (SELECT id FROM blocks)`, list)
+	}
+	return changes, err
+}
+
+func (w *Watcher) mark(id string) {
+	first := len(w.dirty) == 0
+	w.dirty[id] = struct{}{}
+	if wait := time.Until(w.nextTake); first && wait > 0 {
+		w.timer = time.AfterFunc(wait, func() { signal(w.wake) })
+	} else if first {
+		signal(w.wake)
+	}
+}
+
+// Await calls done at once, and again after each change to a block or its
+// messages, until it returns true or an error.
+func (s *Store) Await(ctx context.Context, id string, done func() (bool, error)) error {
+	changed := make(chan struct{}, 1)
+	defer s.Notify(id, changed)()
+	for {
+		if ok, err := done(); ok || err != nil {
+			return err
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// Notify gives wake a value, if it has room, after each change to a block or its messages.
+func (s *Store) Notify(id string, wake chan struct{}) (stop func()) {
+	f := s.feed
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.waiters[id] == nil {
+		f.waiters[id] = map[chan struct{}]struct{}{}
+	}
+	f.waiters[id][wake] = struct{}{}
+	return func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		if delete(f.waiters[id], wake); len(f.waiters[id]) == 0 {
+			delete(f.waiters, id)
+		}
+	}
+}
+
+func (s *Store) announce(tx *db.Tx, b *Block) {
+	id, batchID := b.ID, b.BatchID
+	tx.OnCommit(func() {
+		s.feed.mu.Lock()
+		defer s.feed.mu.Unlock()
+		for w := range s.feed.watchers {
+			if batchID == nil || *batchID == w.batchID {
+				w.mark(id)
+			}
+		}
+		for waiter := range s.feed.waiters[id] {
+			signal(waiter)
+		}
+	})
+}
+
+func signal(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,139 @@
+package blocks
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+
+	"github.com/belay/belay/filestore"
+	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/fault"
+)
+
+// Inbox changes a block's messages inside an Update of that block, so that the
+// two are written, and observed, as one change.
+type Inbox struct {
+	store *Store
+	tx    *db.Tx
+	block *Block
+}
+
+// UpdateInbox is Update with access to the block's messages.
+func (s *Store) UpdateInbox(tx *db.Tx, id string, change func(*Block, Inbox) error) (*Block, error) {
+	return s.Update(tx, id, func(b *Block) error {
+		if err := change(b, Inbox{store: s, tx: tx, block: b}); err != nil {
+			return err
+		}
+		s.announce(tx, b) // a message may have changed where the block has not
+		return tx.QueryRowx(`SELECT count(*) FILTER (WHERE state = 'queued'), count(*) FILTER (WHERE state = 'held')
+			FROM messages WHERE block_id = ? AND state IN ('queued', 'held')`, id).
+			Scan(&b.Private.QueuedMessages, &b.Private.HeldMessages)
+	})
+}
+
+// Post puts a message in a block's inbox: see Inbox.Post.
+func (s *Store) Post(tx *db.Tx, blockID string, message Message) (posted *Message, err error) {
+	_, err = s.UpdateInbox(tx, blockID, func(_ *Block, inbox Inbox) error {
+		posted, err = inbox.Post(message)
+		return err
+	})
+	return posted, err
+}
+
+// Post adds a message, giving it an id unless it has one. The same message again
+// returns the first; another under its id is a conflict. In a block that was
+// cut, a person's message releases the held ones, and any other joins them.
+func (in Inbox) Post(m Message) (*Message, error) {
+	var files filestore.Batch
+	m.ID, m.Mode = cmp.Or(m.ID, NewID()), cmp.Or(m.Mode, ModeQueue)
+	m.Attachments = files.Attach(m.Attachments)
+	m.digest = Digest([]any{m.Text, m.Mode, m.From, m.Attachments})
+	switch first, err := GetMessage(in.tx, in.block.ID, m.ID); {
+	case err == nil && first.digest == m.digest:
+		return first, nil
+	case err == nil:
+		return nil, fault.New(fault.Conflict, "id_conflict", "id: a different message was already sent as %q", m.ID)
+	case !fault.Is(err, fault.NotFound):
+		return nil, err
+	}
+
+	m.State, m.Result, m.Seq, m.CreatedAt = MessageQueued, nil, 0, db.Now()
+	m.Urgent = m.Urgent || m.Mode == ModeNow
+	if m.From == "" {
+		if err := in.Release(); err != nil {
+			return nil, err
+		}
+	} else if in.block.Private.Cut != nil {
+		m.State = MessageHeld
+	}
+	if _, err := in.store.files.AppendBatch(in.tx, in.block.ID, &files); err != nil {
+		return nil, err
+	}
+	return &m, in.tx.Do(`INSERT INTO messages (block_id, id, digest, state, mode, urgent, sender, created_at, attachments, text)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, in.block.ID, m.ID, m.digest, m.State, m.Mode, m.Urgent, m.From,
+		m.CreatedAt.UnixMilli(), string(event.JSON(m.Attachments)), m.Text)
+}
+
+// Digest identifies a request, so that a retry can be told from another request under the same id.
+func Digest(request any) string {
+	sum := sha256.Sum256(event.JSON(request))
+	return hex.EncodeToString(sum[:16])
+}
+
+// Start marks a queued message as given to the agent, and writes its user
+// event. It fails with a conflict if the message was withdrawn meanwhile.
+func (in Inbox) Start(id string) (*Message, error) {
+	m, err := in.notStarted(id)
+	if err != nil {
+		return nil, err
+	}
+	ev, err := in.store.files.Append(in.tx, in.block.ID, event.Event{
+		Type: event.TypeUser, MessageID: m.ID, Text: event.TextOf(m.Text), Attachments: m.Attachments, From: m.From,
+	})
+	if err != nil {
+		return nil, err
+	}
+	m.State, m.Seq = MessageRunning, ev.Seq
+	return m, in.tx.Do(`UPDATE messages SET state = ?, seq = ? WHERE block_id = ? AND id = ?`, m.State, m.Seq, in.block.ID, id)
+}
+
+// Finish gives a message its result.
+func (in Inbox) Finish(id string, result event.Result) error {
+	return in.tx.Do(`UPDATE messages SET state = 'done', result = ? WHERE block_id = ? AND id = ?`,
+		string(event.JSON(result)), in.block.ID, id)
+}
+
+// Withdraw cancels a message that has not started.
+func (in Inbox) Withdraw(id string) error {
+	if _, err := in.notStarted(id); err != nil {
+		return err
+	}
+	return in.Finish(id, event.CutShort(event.StatusCancelled, "The message was withdrawn before it started."))
+}
+
+// CancelPending cancels every message that has not started.
+func (in Inbox) CancelPending() error {
+	result := event.CutShort(event.StatusCancelled, "The block was stopped before the message started.")
+	return in.tx.Do(`UPDATE messages SET state = 'done', result = ? WHERE block_id = ? AND state IN ('queued', 'held')`,
+		string(event.JSON(result)), in.block.ID)
+}
+
+// Hold keeps the queued messages from starting.
+func (in Inbox) Hold() error {
+	return in.tx.Do(`UPDATE messages SET state = 'held' WHERE block_id = ? AND state = 'queued'`, in.block.ID)
+}
+
+// Release queues the held messages again, and puts any interruption in the past.
+func (in Inbox) Release() error {
+	in.block.Private.Cut = nil
+	return in.tx.Do(`UPDATE messages SET state = 'queued' WHERE block_id = ? AND state = 'held'`, in.block.ID)
+}
+
+func (in Inbox) notStarted(id string) (*Message, error) {
+	m, err := GetMessage(in.tx, in.block.ID, id)
+	if err == nil && m.State != MessageQueued && m.State != MessageHeld {
+		err = fault.New(fault.Conflict, "message_started", "message %q is already %s", id, m.State)
+	}
+	return m, err
+}

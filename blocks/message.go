@@ -1,0 +1,146 @@
+package blocks
+
+import (
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/fault"
+)
+
+// Mode says when a message is given to an agent that is busy.
+type Mode string
+
+// The modes of a message.
+const (
+	ModeQueue Mode = "queue" // after the running turn
+	ModeSteer Mode = "steer" // into the running turn
+	ModeNow   Mode = "now"   // instead of the running turn
+)
+
+// MessageState is how far a message has come.
+type MessageState string
+
+// The states of a message.
+const (
+	MessageQueued  MessageState = "queued"
+	MessageHeld    MessageState = "held"
+	MessageRunning MessageState = "running"
+	MessageDone    MessageState = "done"
+)
+
+// Message is an entry in a block's inbox.
+type Message struct {
+	ID          string             `json:"id"`
+	State       MessageState       `json:"state" enum:"queued,held,running,done"`
+	Result      *event.Result      `json:"result"`
+	Text        string             `json:"text"`
+	Mode        Mode               `json:"mode" enum:"queue,steer,now"`
+	From        string             `json:"from,omitempty" doc:"The sender, when it is not a person."`
+	Attachments []event.Attachment `json:"attachments" nullable:"false"`
+	CreatedAt   time.Time          `json:"created_at"`
+	Seq         int64              `json:"seq,omitempty" doc:"The number of its user event, once the agent has been given it."`
+
+	// Urgent puts it before the messages that are not.
+	Urgent bool `json:"-"`
+	digest string
+}
+
+type messageRow struct {
+	N           int64        `db:"n"`
+	BlockID     string       `db:"block_id"`
+	ID          string       `db:"id"`
+	Digest      string       `db:"digest"`
+	State       MessageState `db:"state"`
+	Mode        Mode         `db:"mode"`
+	Urgent      bool         `db:"urgent"`
+	Sender      string       `db:"sender"`
+	Seq         int64        `db:"seq"`
+	CreatedAt   int64        `db:"created_at"`
+	Attachments []byte       `db:"attachments"`
+	Result      []byte       `db:"result"`
+	Text        string       `db:"text"`
+}
+
+func decodeMessages(rows []messageRow) ([]*Message, error) {
+	messages := make([]*Message, len(rows))
+	for i, r := range rows {
+		m := &Message{
+			ID: r.ID, State: r.State, Text: r.Text, Mode: r.Mode, From: r.Sender, Seq: r.Seq,
+			CreatedAt: time.UnixMilli(r.CreatedAt).UTC(), Urgent: r.Urgent, digest: r.Digest,
+		}
+		err := json.Unmarshal(r.Attachments, &m.Attachments)
+		if r.Result != nil {
+			err = errors.Join(err, json.Unmarshal(r.Result, &m.Result))
+		}
+		if err != nil {
+			return nil, err
+		}
+		messages[i] = m
+	}
+	return messages, nil
+}
+
+func queryMessages(r db.Reader, clauses string, args ...any) ([]*Message, error) {
+	var rows []messageRow
+	if err := r.Select(&rows, `SELECT * FROM messages `+clauses, args...); err != nil {
+		return nil, err
+	}
+	return decodeMessages(rows)
+}
+
+func firstMessage(messages []*Message, err error) (*Message, error) {
+	if len(messages) == 0 {
+		return nil, err
+	}
+	return messages[0], err
+}
+
+// GetMessage returns one of a block's messages.
+func GetMessage(r db.Reader, blockID, id string) (*Message, error) {
+	m, err := firstMessage(queryMessages(r, `WHERE block_id = ? AND id = ? AND block_id NOT IN trash`, blockID, id))
+	if m == nil && err == nil {
+		err = fault.New(fault.NotFound, "not_found", "no message %q in block %q", id, blockID)
+	}
+	return m, err
+}
+
+// NextMessage returns the queued message whose turn it is, or nil.
+func NextMessage(r db.Reader, blockID string) (*Message, error) {
+	return firstMessage(queryMessages(r, `WHERE block_id = ? AND state = 'queued' ORDER BY urgent DESC, n LIMIT 1`, blockID))
+}
+
+// NextMessageInMode is NextMessage among those of one mode.
+func NextMessageInMode(r db.Reader, blockID string, mode Mode) (*Message, error) {
+	return firstMessage(queryMessages(r, `WHERE block_id = ? AND state = 'queued' AND mode = ? ORDER BY urgent DESC, n LIMIT 1`, blockID, mode))
+}
+
+// RunningMessages returns the messages that the running turn is to answer, in the order given.
+func RunningMessages(r db.Reader, blockID string) ([]*Message, error) {
+	return queryMessages(r, `WHERE block_id = ? AND state = 'running' ORDER BY seq`, blockID)
+}
+
+// ListMessages returns a page of a block's messages, oldest first. state is a
+// MessageState, "pending" for the queued and the held, or empty for all.
+func ListMessages(r db.Reader, blockID, state string, page Page) ([]*Message, *string, error) {
+	after, err := page.Position(0)
+	if err != nil {
+		return nil, nil, err
+	}
+	where, args := "", []any{blockID, after}
+	if state == "pending" {
+		where = ` AND state IN ('queued', 'held')`
+	} else if state != "" {
+		where, args = ` AND state = ?`, append(args, state)
+	}
+	var rows []messageRow
+	if err := r.Select(&rows, `SELECT * FROM messages WHERE block_id = ? AND n > ?`+where+` ORDER BY n LIMIT ?`,
+		append(args, page.Limit+1)...); err != nil {
+		return nil, nil, err
+	}
+	rows, next := Paginate(page, rows, func(r messageRow) int64 { return r.N })
+	messages, err := decodeMessages(rows)
+	return messages, next, err
+}

@@ -1,0 +1,185 @@
+package blocks
+
+import (
+	"crypto/rand"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"strings"
+
+	"github.com/belay/belay/filestore"
+	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/fault"
+)
+
+// Store is all the blocks.
+type Store struct {
+	db        *db.DB
+	files     *filestore.Store
+	feed      feed
+	observers []Observer
+}
+
+// Observer is told of every change, inside its transaction, so that what
+// follows from it commits with it. before is nil for a new block, and after
+// for a deleted one. before is a shallow copy: compare only its plain values.
+type Observer func(tx *db.Tx, before, after *Block) error
+
+// New returns the store kept in database.
+func New(database *db.DB, files *filestore.Store) *Store {
+	return &Store{db: database, files: files, feed: newFeed()}
+}
+
+// Observe adds an observer. It is part of wiring, and is not safe once writes have begun.
+func (s *Store) Observe(observer Observer) { s.observers = append(s.observers, observer) }
+
+// NewID returns an id for a block, or for anything else that needs one.
+func NewID() string { return strings.ToLower(rand.Text()[:16]) }
+
+// NotFound is the error for a block that does not exist.
+func NotFound(id string) error { return fault.New(fault.NotFound, "not_found", "no block %q", id) }
+
+const selectBlocks = `SELECT n, record, progress, private,
+	(SELECT coalesce(max(last_seq), 0) FROM log_chunks WHERE block_id = blocks.id) AS last_seq FROM blocks `
+
+type row struct {
+	N        int64  `db:"n"`
+	Record   string `db:"record"`
+	Progress string `db:"progress"`
+	Private  string `db:"private"`
+	LastSeq  int64  `db:"last_seq"`
+}
+
+func (r row) decode() (*Block, error) {
+	b := &Block{LastSeq: r.LastSeq}
+	return b, errors.Join(
+		json.Unmarshal([]byte(r.Record), &b.Record),
+		json.Unmarshal([]byte(r.Progress), &b.Progress),
+		json.Unmarshal([]byte(r.Private), &b.Private))
+}
+
+func encode(b *Block) row {
+	return row{Record: string(event.JSON(&b.Record)), Progress: string(event.JSON(&b.Progress)), Private: string(event.JSON(&b.Private))}
+}
+
+func load(r db.Reader, id string) (row, *Block, error) {
+	var stored row
+	err := r.Get(&stored, selectBlocks+`WHERE id = ?`, id)
+	if errors.Is(err, sql.ErrNoRows) {
+		return stored, nil, NotFound(id)
+	} else if err != nil {
+		return stored, nil, err
+	}
+	b, err := stored.decode()
+	return stored, b, err
+}
+
+// Get returns a block.
+func Get(r db.Reader, id string) (*Block, error) {
+	_, b, err := load(r, id)
+	return b, err
+}
+
+// Create stores a new block, giving it an id unless it has one.
+func (s *Store) Create(tx *db.Tx, b *Block) error {
+	if b.ID == "" {
+		b.ID = NewID()
+	}
+	if b.Private.RootID == "" {
+		b.Private.RootID = b.ID
+	}
+	if b.Meta == nil {
+		b.Meta = Meta{}
+	}
+	now := db.Now()
+	b.Version, b.CreatedAt, b.UpdatedAt = 1, now, now
+	b.derive(now)
+	if err := tx.Do(`INSERT INTO blocks (state, session, archived, attention, unsettled, progress, private, record,
+		id, kind, parent_id, root_id, batch_id) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		append(changingColumns(b, encode(b)), b.ID, b.Kind, b.ParentID, b.Private.RootID, b.BatchID)...); err != nil {
+		return err
+	}
+	s.announce(tx, b)
+	return s.observe(tx, nil, b)
+}
+
+// Update applies change to a block, and returns the outcome. If nothing
+// differs, nothing is written. change must not itself update the same block.
+func (s *Store) Update(tx *db.Tx, id string, change func(*Block) error) (*Block, error) {
+	stored, b, err := load(tx, id)
+	if err != nil {
+		return nil, err
+	}
+	before := *b
+	if err := change(b); err != nil {
+		return nil, err
+	}
+	now := db.Now()
+	b.derive(now)
+
+	next := encode(b)
+	shown := next.Record != stored.Record || next.Progress != stored.Progress
+	if !shown && next.Private == stored.Private {
+		return b, nil
+	}
+	if next.Record != stored.Record {
+		b.Version++
+		b.UpdatedAt = now
+		next.Record = string(event.JSON(&b.Record))
+	}
+	if err := tx.Do(`UPDATE blocks SET state = ?, session = ?, archived = ?, attention = ?, unsettled = ?,
+		progress = ?, private = ?, record = ? WHERE n = ?`, append(changingColumns(b, next), stored.N)...); err != nil {
+		return nil, err
+	}
+	if shown {
+		s.announce(tx, b)
+	}
+	return b, s.observe(tx, &before, b)
+}
+
+// Edit is Update for a change that cannot fail and whose outcome is not needed.
+func (s *Store) Edit(tx *db.Tx, id string, change func(*Block)) error {
+	_, err := s.Update(tx, id, func(b *Block) error {
+		change(b)
+		return nil
+	})
+	return err
+}
+
+func changingColumns(b *Block, encoded row) []any {
+	session := b.SessionID()
+	if session == "" && b.Private.Lost != nil {
+		session = b.Private.Lost.SessionID
+	}
+	unsettled := !b.State.Settled() || b.Private.Process != "" || b.ActivePID() != 0
+	return []any{
+		b.State, sql.NullString{String: session, Valid: session != ""}, b.Archived, b.Attention, unsettled,
+		encoded.Progress, encoded.Private, encoded.Record,
+	}
+}
+
+func (s *Store) observe(tx *db.Tx, before, after *Block) error {
+	for _, observer := range s.observers {
+		if err := observer(tx, before, after); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Delete removes a block at once. Its messages, log and files go to the trash: see EmptyTrash.
+func (s *Store) Delete(tx *db.Tx, id string) error {
+	b, err := Get(tx, id)
+	if err != nil {
+		return err
+	}
+	if err := tx.Do(`DELETE FROM blocks WHERE id = ?`, id); err != nil {
+		return err
+	}
+	if err := tx.Do(`INSERT OR IGNORE INTO trash (block_id) VALUES (?)`, id); err != nil {
+		return err
+	}
+	s.announce(tx, b)
+	return s.observe(tx, b, nil)
+}

@@ -1,0 +1,112 @@
+package filestore
+
+import (
+	"bytes"
+	"encoding/json"
+	"time"
+	"unicode/utf8"
+
+	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/event"
+)
+
+const (
+	// seqField begins every stored event. The number is only known at the commit.
+	seqField = `{"seq":`
+	// unnumbered is how an event without a number begins.
+	unnumbered = seqField + "0"
+)
+
+// Batch is events that are encoded and ready to append. Encoding is the
+// caller's work, so that the one writer does little more than copy.
+type Batch struct {
+	tails     []byte // a line for each event, from after its number
+	count     int
+	blobs     []blob
+	blobBytes int
+
+	stamped time.Time // the last time encoded, which is usually the next one too
+	stamp   []byte
+}
+
+type blob struct {
+	key  string
+	data []byte
+}
+
+// Len returns the number of events.
+func (b *Batch) Len() int { return b.count }
+
+// Size returns about how many bytes the batch holds.
+func (b *Batch) Size() int { return len(b.tails) + b.blobBytes }
+
+// Add encodes an event, and returns it as it will be stored, less its Seq.
+func (b *Batch) Add(ev event.Event) event.Event {
+	ev.Seq = 0
+	if ev.Time.IsZero() {
+		ev.Time = db.Now()
+	}
+	b.count++
+	if isPlainText(&ev) {
+		b.addPlainText(&ev)
+		return ev
+	}
+
+	ev.Input, ev.Output = asJSON(ev.Input), asJSON(ev.Output)
+	if len(ev.Attachments) > 0 {
+		ev.Attachments = b.Attach(ev.Attachments)
+	}
+	b.spill(&ev)
+	line := event.JSON(&ev)
+	if !bytes.HasPrefix(line, []byte(unnumbered)) {
+		ev = event.Notice("An event of type " + string(ev.Type) + " could not be encoded, and was left out.")
+		ev.Time = db.Now()
+		line = event.JSON(&ev)
+	}
+	b.tails = append(append(b.tails, line[len(unnumbered):]...), '\n')
+	return ev
+}
+
+// isPlainText picks out the events that agents send by the thousand.
+func isPlainText(ev *event.Event) bool {
+	return (ev.Type == event.TypeText || ev.Type == event.TypeThinking) &&
+		!ev.Partial && ev.ParentCallID == "" && ev.Blob == nil && len(ev.Text.Literal()) <= maxField
+}
+
+// addPlainText writes what encoding/json would, several times faster.
+func (b *Batch) addPlainText(ev *event.Event) {
+	if !ev.Time.Equal(b.stamped) {
+		b.stamped, b.stamp = ev.Time, ev.Time.AppendFormat(b.stamp[:0], time.RFC3339Nano)
+	}
+	line := append(b.tails, `,"time":"`...)
+	line = append(line, b.stamp...)
+	line = append(line, `","type":"`...)
+	line = append(line, ev.Type...)
+	line = append(line, `","text":`...)
+	line = append(line, ev.Text.Literal()...)
+	if ev.Item != "" {
+		line = append(line, `,"item":`...)
+		line = appendString(line, ev.Item)
+	}
+	b.tails = append(line, "}\n"...)
+}
+
+func appendString(dst []byte, s string) []byte {
+	for i := range len(s) {
+		if c := s[i]; c < ' ' || c > '~' || c == '"' || c == '\\' {
+			return append(dst, event.JSON(s)...)
+		}
+	}
+	return append(append(append(dst, '"'), s...), '"')
+}
+
+// asJSON returns raw as valid JSON in UTF-8, quoting it if it was something else.
+func asJSON(raw json.RawMessage) json.RawMessage {
+	if !utf8.Valid(raw) {
+		raw = bytes.ToValidUTF8(raw, []byte("\uFFFD"))
+	}
+	if len(raw) > 0 && !json.Valid(raw) {
+		return event.JSON(string(raw))
+	}
+	return raw
+}

@@ -1,0 +1,111 @@
+// Package db opens the SQLite database: migrations, one writer that commits in
+// groups, and a pool of readers.
+package db
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"sync"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+	_ "github.com/mattn/go-sqlite3" // the driver
+	"github.com/pressly/goose/v3"
+)
+
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+const (
+	// Every commit is fsynced, and deleting can give space back to the file system.
+	writerOptions = "_journal_mode=WAL&_synchronous=FULL&_auto_vacuum=INCREMENTAL&_txlock=immediate&_stmt_cache_size=128"
+	readerOptions = "_query_only=true&_stmt_cache_size=64"
+	readers       = 4
+)
+
+// Reader is the reader pool, or a transaction that must see its own writes.
+type Reader interface {
+	sqlx.Queryer
+	Get(dest any, query string, args ...any) error
+	Select(dest any, query string, args ...any) error
+}
+
+// DB is an open database.
+type DB struct {
+	// Read sees what is committed. Keep each query short: an open one holds up checkpoints.
+	Read *sqlx.DB
+
+	writer  *sqlx.DB
+	mu      sync.Mutex
+	arrived *sync.Cond
+	queue   []job
+	closed  bool
+	stopped chan struct{}
+}
+
+// Open opens or creates the database at path, and brings its schema up to date.
+func Open(ctx context.Context, path string) (*DB, error) {
+	d := &DB{stopped: make(chan struct{})}
+	d.arrived = sync.NewCond(&d.mu)
+
+	var err error
+	if d.writer, err = connect(ctx, path, writerOptions, 1); err != nil {
+		return nil, err
+	}
+	if err := migrate(ctx, d.writer); err != nil {
+		return nil, errors.Join(fmt.Errorf("database %s: %w", path, err), d.writer.Close())
+	}
+	if d.Read, err = connect(ctx, path, readerOptions, readers); err != nil {
+		return nil, errors.Join(err, d.writer.Close())
+	}
+	go d.run()
+	return d, nil
+}
+
+// Close commits what was submitted, and closes the database.
+func (d *DB) Close() error {
+	d.mu.Lock()
+	d.closed = true
+	d.arrived.Signal()
+	d.mu.Unlock()
+	<-d.stopped
+	return errors.Join(d.Read.Close(), d.writer.Close())
+}
+
+func connect(ctx context.Context, path, options string, connections int) (*sqlx.DB, error) {
+	dsn := url.URL{Scheme: "file", Path: path, OmitHost: true, RawQuery: options}
+	pool, err := sqlx.ConnectContext(ctx, "sqlite3", dsn.String())
+	if err != nil {
+		return nil, fmt.Errorf("database %s: %w", path, err)
+	}
+	pool.SetMaxOpenConns(connections)
+	pool.SetMaxIdleConns(connections)
+	return pool, nil
+}
+
+func migrate(ctx context.Context, writer *sqlx.DB) error {
+	files, err := fs.Sub(migrations, "migrations")
+	if err != nil {
+		return err
+	}
+	provider, err := goose.NewProvider(goose.DialectSQLite3, writer.DB, files, goose.WithAllowOutofOrder(true))
+	if err != nil {
+		return err
+	}
+	found, known, err := provider.GetVersions(ctx)
+	if err != nil {
+		return err
+	}
+	if found > known {
+		return fmt.Errorf("written by a newer version of Belay (format %d; this one reads up to %d): upgrade Belay", found, known)
+	}
+	_, err = provider.Up(ctx)
+	return err
+}
+
+// Now returns the time as it is stored: in UTC, to the millisecond.
+func Now() time.Time { return time.Now().UTC().Truncate(time.Millisecond) }

@@ -1,0 +1,160 @@
+package db
+
+import (
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/jmoiron/sqlx"
+	"github.com/mattn/go-sqlite3"
+
+	"github.com/belay/belay/internal/fault"
+)
+
+// maxGroup bounds how long the first writer in a group waits for the last.
+const maxGroup = 128
+
+// Tx is one caller's share of a transaction.
+type Tx struct {
+	*sqlx.Tx
+	onCommit []func()
+}
+
+// OnCommit runs fn once the transaction is on disk, before its caller is told.
+// fn runs on the writer's goroutine, so it must not block.
+func (tx *Tx) OnCommit(fn func()) { tx.onCommit = append(tx.onCommit, fn) }
+
+// Do runs a statement whose result is of no interest.
+func (tx *Tx) Do(query string, args ...any) error {
+	_, err := tx.Exec(query, args...)
+	return err
+}
+
+// Count runs a statement and returns how many rows it changed.
+func (tx *Tx) Count(query string, args ...any) (int64, error) {
+	result, err := tx.Exec(query, args...)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+type job struct {
+	write func(*Tx) error
+	done  func(error)
+	tx    Tx
+	err   error
+}
+
+// Write runs fn atomically, and returns once its changes are fsynced. fn runs
+// on the writer's goroutine: it must be brief, and must not call Write.
+func (d *DB) Write(fn func(*Tx) error) error {
+	done := make(chan error, 1)
+	d.Submit(fn, func(err error) { done <- err })
+	return <-done
+}
+
+// Submit is Write without the wait. Writes run in the order submitted. done
+// gets the outcome before any later group starts, and must not block.
+func (d *DB) Submit(fn func(*Tx) error, done func(error)) {
+	d.mu.Lock()
+	closed := d.closed
+	if !closed {
+		d.queue = append(d.queue, job{write: fn, done: done})
+		d.arrived.Signal()
+	}
+	d.mu.Unlock()
+	if closed {
+		done(fault.New(fault.Unavailable, "shutting_down", "the server is shutting down"))
+	}
+}
+
+// run commits, with no timer, whatever arrived while the last commit ran.
+func (d *DB) run() {
+	defer close(d.stopped)
+	for group := d.nextGroup(); len(group) > 0; group = d.nextGroup() {
+		groupErr := d.commit(group)
+		for i := range group {
+			j := &group[i]
+			if j.err == nil {
+				j.err = groupErr
+			}
+			if j.err == nil {
+				for _, fn := range j.tx.onCommit {
+					fn()
+				}
+			}
+			j.done(explain(j.err))
+			*j = job{}
+		}
+	}
+}
+
+func (d *DB) nextGroup() []job {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for len(d.queue) == 0 && !d.closed {
+		d.arrived.Wait()
+	}
+	n := min(len(d.queue), maxGroup)
+	group := d.queue[:n:n]
+	d.queue = d.queue[n:]
+	return group
+}
+
+// commit records each job's own failure in the job, and returns one that fails them all.
+func (d *DB) commit(group []job) error {
+	tx, err := d.writer.Beginx()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }() // does nothing after Commit
+
+	if len(group) == 1 {
+		if err := group[0].run(tx); err != nil {
+			return err
+		}
+		return tx.Commit()
+	}
+	for i := range group {
+		if _, err := tx.Exec("SAVEPOINT job"); err != nil {
+			return err
+		}
+		if group[i].err = group[i].run(tx); group[i].err != nil {
+			if _, err := tx.Exec("ROLLBACK TO job"); err != nil {
+				return group[i].err // SQLite gave up the whole transaction, as it does on a full disk
+			}
+		}
+		if _, err := tx.Exec("RELEASE job"); err != nil {
+			return err
+		}
+	}
+	return tx.Commit()
+}
+
+func (j *job) run(tx *sqlx.Tx) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic in a write: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	j.tx.Tx = tx
+	return j.write(&j.tx)
+}
+
+// explain turns a failure of the disk into an error that a user can act on.
+func explain(err error) error {
+	var cause sqlite3.Error
+	if !errors.As(err, &cause) {
+		return err
+	}
+	switch {
+	case cause.Code == sqlite3.ErrFull || cause.SystemErrno == syscall.ENOSPC || cause.SystemErrno == syscall.EDQUOT:
+		return fault.New(fault.StorageFull, "storage_full", "cannot store: the disk under the data directory is full")
+	case cause.Code == sqlite3.ErrConstraint || cause.Code == sqlite3.ErrError:
+		return err
+	default:
+		return fault.New(fault.Unavailable, "storage_failed", "cannot store: %v", cause)
+	}
+}
