@@ -40,6 +40,14 @@ func (b *Batch) Len() int { return b.count }
 // Size returns about how many bytes the batch holds.
 func (b *Batch) Size() int { return len(b.tails) + b.blobBytes }
 
+// Join adds the events of a later batch.
+func (b *Batch) Join(later *Batch) {
+	b.tails = append(b.tails, later.tails...)
+	b.blobs = append(b.blobs, later.blobs...)
+	b.count += later.count
+	b.blobBytes += later.blobBytes
+}
+
 // Add encodes an event, and returns it as it will be stored, less its Seq.
 func (b *Batch) Add(ev event.Event) event.Event {
 	ev.Seq = 0

@@ -10,7 +10,10 @@ import (
 	"github.com/belay/belay/internal/db"
 )
 
-const pieceSize = 256 << 10
+const (
+	pieceSize    = 256 << 10
+	afterAnyName = "\U0010FFFF"
+)
 
 // File names one of a block's files. A file that was never written is empty.
 type File struct {
@@ -77,8 +80,18 @@ func ListFiles(r db.Reader, blockID, prefix string) ([]FileInfo, error) {
 	var files []FileInfo
 	err := r.Select(&files, `SELECT name, max(upto) AS size FROM file_pieces
 		WHERE block_id = ? AND name >= ? AND name < ? GROUP BY name ORDER BY min(n)`,
-		blockID, prefix, prefix+"\U0010FFFF")
+		blockID, prefix, prefix+afterAnyName)
 	return files, err
+}
+
+// RemoveFiles deletes, in one step, a block's files whose names begin with prefix.
+func RemoveFiles(tx *db.Tx, blockID, prefix string) error {
+	return RemoveRange(tx, blockID, prefix, prefix+afterAnyName)
+}
+
+// RemoveRange deletes, in one step, a block's files whose names sort at or after from, and before to.
+func RemoveRange(tx *db.Tx, blockID, from, to string) error {
+	return tx.Do(`DELETE FROM file_pieces WHERE block_id = ? AND name >= ? AND name < ?`, blockID, from, to)
 }
 
 type fileReader struct {

@@ -68,7 +68,7 @@ type Launch struct {
 	// SessionID is the conversation to resume. Empty starts a new one.
 	SessionID string
 	// Memo is what the driver last gave to Sink.Remember in this block.
-	Memo json.RawMessage
+	Memo json.RawMessage `json:",omitempty"`
 	// Privileged says that the process will run as root.
 	Privileged bool
 	MCPServers map[string]MCPServer
@@ -80,7 +80,7 @@ type Launch struct {
 	// OneShot selects a single turn: Send is called once, and the driver calls
 	// EndTurn once, with everything spent. The process is then killed.
 	OneShot    bool
-	JSONSchema json.RawMessage
+	JSONSchema json.RawMessage `json:",omitempty"`
 	// Isolated leaves out the project's hooks and MCP servers.
 	Isolated bool
 }

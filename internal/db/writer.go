@@ -1,6 +1,7 @@
 package db
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"runtime/debug"
@@ -19,6 +20,29 @@ const maxGroup = 128
 type Tx struct {
 	*sqlx.Tx
 	onCommit []func()
+	lost     error // why SQLite gave up the whole transaction, as it does on a full disk
+}
+
+// Attempt runs fn, and if it fails undoes what it did and nothing else.
+func (tx *Tx) Attempt(fn func() error) error {
+	if _, err := tx.Exec("SAVEPOINT attempt"); err != nil {
+		return err
+	}
+	hooks := len(tx.onCommit)
+	failure := fn()
+	if failure != nil {
+		tx.onCommit = tx.onCommit[:hooks]
+		if _, err := tx.Exec("ROLLBACK TO attempt"); err != nil {
+			// Later statements would commit one by one, so refuse them all.
+			tx.lost = cmp.Or(tx.lost, failure)
+			_ = tx.Rollback()
+			return failure
+		}
+	}
+	if _, err := tx.Exec("RELEASE attempt"); err != nil {
+		return err
+	}
+	return failure
 }
 
 // OnCommit runs fn once the transaction is on disk, before its caller is told.
@@ -111,35 +135,30 @@ func (d *DB) commit(group []job) error {
 	}
 	defer func() { _ = tx.Rollback() }() // does nothing after Commit
 
-	if len(group) == 1 {
-		if err := group[0].run(tx); err != nil {
-			return err
-		}
-		return tx.Commit()
-	}
 	for i := range group {
-		if _, err := tx.Exec("SAVEPOINT job"); err != nil {
-			return err
+		j := &group[i]
+		j.tx.Tx = tx
+		if len(group) == 1 {
+			j.err = j.run()
+		} else {
+			j.err = j.tx.Attempt(j.run)
 		}
-		if group[i].err = group[i].run(tx); group[i].err != nil {
-			if _, err := tx.Exec("ROLLBACK TO job"); err != nil {
-				return group[i].err // SQLite gave up the whole transaction, as it does on a full disk
-			}
+		if j.tx.lost != nil {
+			j.err = j.tx.lost
 		}
-		if _, err := tx.Exec("RELEASE job"); err != nil {
-			return err
+		if j.err != nil && (len(group) == 1 || j.tx.lost != nil) {
+			return j.err
 		}
 	}
 	return tx.Commit()
 }
 
-func (j *job) run(tx *sqlx.Tx) (err error) {
+func (j *job) run() (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("panic in a write: %v\n%s", cause, debug.Stack())
 		}
 	}()
-	j.tx.Tx = tx
 	return j.write(&j.tx)
 }
 

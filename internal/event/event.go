@@ -94,7 +94,7 @@ type Event struct {
 
 	Status     Status   `json:"status,omitempty" doc:"result, subagent"`
 	Error      *Error   `json:"error,omitempty" doc:"result"`
-	MessageIDs []string `json:"message_ids,omitempty" doc:"result: the messages that it answers."`
+	MessageIDs []string `json:"message_ids,omitzero" required:"false" doc:"result: the messages that it answers."`
 	Usage      *Usage   `json:"usage,omitempty" doc:"result"`
 	Denied     []Denial `json:"denied,omitempty" doc:"result: the calls that were refused because nobody could approve them."`
 	BlockID    string   `json:"block_id,omitempty" doc:"subagent"`

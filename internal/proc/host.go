@@ -152,6 +152,9 @@ type Input struct {
 type Output struct {
 	Lines  []Line
 	Cursor uint64
+	// Written is the Seq of the last Input that has reached a durable process's
+	// host. Later ones are kept, and written again after Attach.
+	Written uint64
 	// Silent is set on an Output that says only that the host has stopped
 	// answering. The next Output, which may be empty, says that it is back.
 	Silent bool

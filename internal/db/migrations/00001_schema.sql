@@ -66,6 +66,13 @@ CREATE TABLE file_pieces (
 CREATE UNIQUE INDEX file_pieces_by_block ON file_pieces (block_id, name, upto);
 CREATE INDEX file_pieces_by_name ON file_pieces (name);
 
+-- What it takes to carry on with a process that outlives the server.
+CREATE TABLE checkpoints (
+    block_id TEXT PRIMARY KEY,
+    cursor   INTEGER NOT NULL, -- its output up to here is stored
+    state    TEXT NOT NULL
+) STRICT;
+
 -- Deleted blocks whose rows are still being removed, a few at a time.
 CREATE TABLE trash (block_id TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
 

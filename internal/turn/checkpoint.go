@@ -1,0 +1,134 @@
+package turn
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/filestore"
+	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/proc"
+)
+
+// A durable process's files: how it was launched, and the input that may not have reached it.
+const (
+	processFiles = "process/"
+	launchFile   = processFiles + "launch"
+	inputFiles   = processFiles + "input/"
+)
+
+// checkpoint is a pump as it was at one point in a durable process's output.
+// It commits with the events up to that point, so that another server can go
+// on from there, and neither miss an event nor store one twice.
+type checkpoint struct {
+	Cursor  uint64 `db:"cursor"`
+	State   string `db:"state"`
+	written uint64
+}
+
+type savedPump struct {
+	State    *state         `json:"state"`
+	Protocol agent.Protocol `json:"protocol"`
+}
+
+func inputFile(blockID string, seq uint64) filestore.File {
+	return filestore.File{BlockID: blockID, Name: fmt.Sprintf("%s%020d", inputFiles, seq)}
+}
+
+func (c *checkpoint) store(tx *db.Tx, blockID string, inputs []proc.Input) error {
+	for _, input := range inputs {
+		if err := inputFile(blockID, input.Seq).Append(tx, event.JSON(input)); err != nil {
+			return err
+		}
+	}
+	if err := filestore.RemoveRange(tx, blockID, inputFiles, inputFile(blockID, c.written+1).Name); err != nil {
+		return err
+	}
+	return tx.Do(`INSERT OR REPLACE INTO checkpoints (block_id, cursor, state) VALUES (?, ?, ?)`, blockID, c.Cursor, c.State)
+}
+
+func dropCheckpoint(tx *db.Tx, blockID string) error {
+	if err := filestore.RemoveFiles(tx, blockID, processFiles); err != nil {
+		return err
+	}
+	return tx.Do(`DELETE FROM checkpoints WHERE block_id = ?`, blockID)
+}
+
+// Attach takes over the process that an earlier server left running for b.
+// It returns proc.ErrGone if there is none.
+func (e *Env) Attach(ctx context.Context, b *blocks.Block, hooks Hooks) (*Pump, error) {
+	var saved checkpoint
+	if err := e.DB.Read.Get(&saved, `SELECT cursor, state FROM checkpoints WHERE block_id = ?`, b.ID); errors.Is(err, sql.ErrNoRows) {
+		return nil, proc.ErrGone
+	} else if err != nil {
+		return nil, err
+	}
+	var launch agent.Launch
+	if err := e.readJSON(filestore.File{BlockID: b.ID, Name: launchFile}, &launch); err != nil {
+		return nil, err
+	}
+	host, err := e.Hosts.Host(b.Worker)
+	if err != nil {
+		return nil, err
+	}
+	process, err := host.Attach(ctx, b.Private.Process, saved.Cursor)
+	if err != nil {
+		return nil, err
+	}
+	p, err := e.restore(b, launch, saved, process, hooks)
+	if err != nil {
+		discard(process)
+	}
+	return p, err
+}
+
+func (e *Env) restore(b *blocks.Block, launch agent.Launch, saved checkpoint, process proc.Process, hooks Hooks) (*Pump, error) {
+	a, err := e.Agents.Get(b.Agent)
+	if err != nil {
+		return nil, err
+	}
+	_, protocol, err := a.Prepare(launch)
+	if err != nil {
+		return nil, err
+	}
+	p := e.newPump(b, process, protocol, hooks)
+	p.cursor = saved.Cursor
+	if err := json.Unmarshal([]byte(saved.State), &savedPump{&p.state, protocol}); err != nil {
+		return nil, err
+	}
+	if err := p.drafts.load(e.DB.Read); err != nil {
+		return nil, err
+	}
+	unsent, err := filestore.ListFiles(e.DB.Read, b.ID, inputFiles)
+	if err != nil {
+		return nil, err
+	}
+	for _, file := range unsent {
+		var input proc.Input
+		if err := e.readJSON(filestore.File{BlockID: b.ID, Name: file.Name}, &input); err != nil {
+			return nil, err
+		}
+		process.Write(input)
+	}
+	p.flush()
+	return p, nil
+}
+
+func (e *Env) readJSON(file filestore.File, into any) error {
+	data, err := file.ReadAll(e.DB.Read)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, into)
+}
+
+// discard ends a process that no pump will read, without waiting for a host that may be silent.
+func discard(process proc.Process) {
+	process.Kill()
+	process.Detach()
+}

@@ -1,0 +1,110 @@
+package turn
+
+import (
+	"maps"
+	"reflect"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/internal/event"
+)
+
+// progress is what a turn has shown of itself so far. Only the latest matters,
+// so however often it changes it is written once a commit.
+type progress struct {
+	action string
+	fill   event.ContextFill
+	spent  event.Spend
+}
+
+func (p *Pump) stageProgress() {
+	if !p.progressChanged {
+		return
+	}
+	p.progressChanged = false
+	latest := p.progress
+	p.staged.open().progress = func(b *blocks.Block) {
+		if latest.action != "" {
+			b.LastAction = latest.action
+		}
+		if fill := latest.fill; fill != (event.ContextFill{}) {
+			if fill.Size == 0 && b.Context != nil {
+				fill.Size = b.Context.Size
+			}
+			b.Context = &fill
+		}
+		if latest.spent != nil && b.Private.Turn != nil {
+			b.Private.Turn.Spent = latest.spent
+		}
+	}
+}
+
+func (s sink) Spent(spend event.Spend) {
+	if p := s.p; !reflect.DeepEqual(spend, p.progress.spent) {
+		p.progress.spent, p.progressChanged = maps.Clone(spend), true
+	}
+}
+
+func (s sink) Context(fill event.ContextFill) {
+	if p := s.p; fill != p.progress.fill {
+		p.progress.fill, p.progressChanged = fill, true
+	}
+}
+
+func (s sink) Delayed(reason event.Reason) { s.p.setDelay(&reason) }
+
+func (p *Pump) setDelay(reason *event.Reason) {
+	p.state.Delay = reason
+	p.edit(func(b *blocks.Block) { b.Reason = reason })
+}
+
+// progressed notes real work by the agent, which heartbeats and retries are not.
+func (p *Pump) progressed() {
+	p.lastProgress = p.now
+	if p.state.Delay != nil {
+		p.setDelay(nil)
+	}
+}
+
+func (p *Pump) delayedFor(code string) bool {
+	return p.state.Delay != nil && p.state.Delay.Code == code
+}
+
+func (p *Pump) noteSilence(silent bool) {
+	if was := p.delayedFor(event.ReasonWorkerSilent); silent && !was {
+		p.setDelay(&event.Reason{Code: event.ReasonWorkerSilent, Message: "Its worker does not answer. The agent may still be working there."})
+	} else if was && !silent {
+		p.progressed()
+	}
+}
+
+// QuietSince returns when the turn last made progress. It returns false while
+// silence is to be expected, or has already been flagged.
+func (p *Pump) QuietSince() (time.Time, bool) {
+	st := &p.state
+	if !st.InTurn || len(st.Tools) > 0 || len(st.Requests) > 0 || p.delayedFor(event.ReasonStalled) || p.delayedFor(event.ReasonWorkerSilent) {
+		return time.Time{}, false
+	}
+	if st.Delay != nil && st.Delay.Until != nil && st.Delay.Until.After(p.lastProgress) {
+		return *st.Delay.Until, true
+	}
+	return p.lastProgress, true
+}
+
+// FlagStalled shows the turn as stalled, until its next progress.
+func (p *Pump) FlagStalled(message string) {
+	p.setDelay(&event.Reason{Code: event.ReasonStalled, Message: message})
+	p.flush()
+}
+
+// describeCall names a tool call by its tool and the first text in its input.
+func describeCall(call event.Event) string {
+	subject := ""
+	gjson.ParseBytes(call.Input[:min(len(call.Input), 4096)]).ForEach(func(_, value gjson.Result) bool {
+		subject = value.Str
+		return subject == ""
+	})
+	return headline(call.Name + " " + subject)
+}

@@ -1,0 +1,312 @@
+package turn
+
+import (
+	"context"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/filestore"
+	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/proc"
+)
+
+// saveEvery is how much unfinished text a crash can lose.
+const saveEvery = time.Second
+
+// Pump joins one process, its driver and its block's log. One goroutine owns
+// it, passing on what Output and SaveDue deliver until Exited, then calls Close.
+// If its output cannot be stored, the process is killed.
+type Pump struct {
+	env      *Env
+	blockID  string
+	process  proc.Process
+	protocol agent.Protocol
+	hooks    Hooks
+	journal  *journal
+
+	state   state
+	staged  entry
+	drafts  drafts
+	rules   []string
+	replies []reply // that need no person, and wait for the driver to return
+
+	progress        progress
+	progressChanged bool
+	lastText        event.Text
+	lastProgress    time.Time
+	now             time.Time // of the input being handled
+
+	cursor, written uint64
+	saveTimer       *time.Timer // nil while there is nothing to save
+	exit            *proc.Exit
+}
+
+// state is the part of a pump that another server needs in order to carry on.
+type state struct {
+	Command    string         `json:"command"`
+	Settings   agent.Settings `json:"settings"`
+	Cwd        string         `json:"cwd"`
+	Resuming   string         `json:"resuming,omitempty"` // the id that it was asked to resume
+	Unattended bool           `json:"unattended,omitempty"`
+	SessionID  string         `json:"session_id,omitempty"`
+	Rejected   bool           `json:"rejected,omitempty"`
+	Ending     bool           `json:"ending,omitempty"` // it has been told to exit
+	Inputs     uint64         `json:"inputs"`
+
+	InTurn     bool                   `json:"in_turn,omitempty"`
+	Sent       []string               `json:"sent,omitempty"` // messages that await a result
+	Turns      int                    `json:"turns"`          // finished
+	Cut        *event.Result          `json:"cut,omitempty"`
+	Requests   map[string]openRequest `json:"requests"`
+	Tools      map[string]bool        `json:"tools"` // calls that await a result
+	Denied     []event.Denial         `json:"denied,omitempty"`
+	Background int                    `json:"background,omitempty"`
+	Delay      *event.Reason          `json:"delay,omitempty"`
+
+	Stderr    string `json:"stderr,omitempty"` // its last lines
+	RawCap    budget `json:"raw_cap"`
+	StderrCap budget `json:"stderr_cap"`
+}
+
+func (e *Env) newPump(b *blocks.Block, process proc.Process, protocol agent.Protocol, hooks Hooks) *Pump {
+	now := db.Now()
+	return &Pump{
+		env: e, blockID: b.ID, process: process, protocol: protocol, hooks: hooks,
+		journal: newJournal(e, b.ID, process),
+		state:   state{Requests: map[string]openRequest{}, Tools: map[string]bool{}},
+		drafts:  drafts{blockID: b.ID},
+		rules:   b.Private.Rules, now: now, lastProgress: now,
+	}
+}
+
+// Output delivers values for Handle.
+func (p *Pump) Output() <-chan proc.Output { return p.process.Output() }
+
+// Handle runs a process's output through its driver. It does not wait for the commit.
+func (p *Pump) Handle(out proc.Output) {
+	p.act(func(s sink) {
+		p.cursor, p.written = max(p.cursor, out.Cursor), max(p.written, out.Written)
+		p.noteSilence(out.Silent)
+		for _, line := range out.Lines {
+			if p.state.Rejected {
+				break // what a doomed attempt says is not for the user
+			}
+			p.line(line)
+		}
+		if out.Exit != nil && !p.state.Rejected {
+			p.protocol.Exited(s, *out.Exit)
+		}
+	})
+	p.exit = out.Exit
+}
+
+// act calls into the driver, and submits all that it did as one entry.
+// A fault in a driver costs its process, and nothing else.
+func (p *Pump) act(call func(sink)) {
+	defer p.flush()
+	defer func() {
+		if cause := recover(); cause != nil {
+			p.env.Log.Error().Str("block", p.blockID).Bytes("stack", debug.Stack()).Msg("the driver panicked")
+			p.Kill(event.Failed(event.CodeCrashed, "Belay's driver failed on the agent's output: %v", cause))
+		}
+	}()
+	p.now = db.Now()
+	call(p.sink())
+}
+
+// SaveDue says when to call Save.
+func (p *Pump) SaveDue() <-chan time.Time {
+	if p.saveTimer == nil {
+		return nil
+	}
+	return p.saveTimer.C
+}
+
+// Save checkpoints unfinished text.
+func (p *Pump) Save() {
+	p.saveDrafts()
+	p.submit()
+}
+
+func (p *Pump) flush() {
+	p.stageProgress()
+	if !p.staged.empty() {
+		p.submit()
+		return
+	}
+	p.drafts.show(p.env.Files)
+	if p.process.Durable() || p.drafts.unsaved() {
+		p.saveSoon()
+	}
+}
+
+func (p *Pump) submit() {
+	if p.process.Durable() {
+		p.saveDrafts()
+		p.staged.checkpoint = &checkpoint{Cursor: p.cursor, written: p.written, State: string(event.JSON(savedPump{&p.state, p.protocol}))}
+	}
+	p.drafts.show(p.env.Files)
+	if !p.staged.empty() {
+		p.journal.submit(p.staged)
+		p.staged = entry{}
+	}
+	if p.drafts.unsaved() {
+		p.saveSoon()
+	}
+}
+
+func (p *Pump) saveSoon() {
+	if p.saveTimer == nil {
+		p.saveTimer = time.NewTimer(saveEvery)
+	}
+}
+
+func (p *Pump) saveDrafts() {
+	p.saveTimer = nil
+	for _, write := range p.drafts.save() {
+		p.write(write)
+	}
+}
+
+// write stages a write, in its place among the events.
+func (p *Pump) write(fn func(*db.Tx) error) {
+	if fn != nil {
+		p.stageProgress()
+		p.staged.open().write = fn
+	}
+}
+
+func (p *Pump) edit(change func(*blocks.Block)) {
+	p.write(func(tx *db.Tx) error { return p.env.Blocks.Edit(tx, p.blockID, change) })
+}
+
+func (p *Pump) log(ev event.Event) {
+	ev.Time = p.now
+	p.staged.open().events.Add(ev)
+}
+
+// Sync waits until all that the pump has done is stored.
+func (p *Pump) Sync() error {
+	p.flush()
+	return p.journal.sync()
+}
+
+// Send gives the agent a message, after a preamble if there is one, and waits
+// until that is stored. A message that is already running is being sent again,
+// after a rejected resume, and gets no second user event.
+func (p *Pump) Send(m *blocks.Message, preamble string) error {
+	message := agent.Message{ID: m.ID, Text: preamble + m.Text, Attachments: slices.Clone(m.Attachments), Literal: m.From != "" || preamble != ""}
+	for i, a := range message.Attachments {
+		var err error
+		if message.Attachments[i].Data, err = filestore.ReadBlob(p.env.DB.Read, a.URL); err != nil {
+			return err
+		}
+	}
+	p.act(func(s sink) {
+		if m.State != blocks.MessageRunning {
+			p.write(func(tx *db.Tx) error { return p.env.Begin(tx, p.blockID, m.ID) })
+		}
+		p.state.InTurn, p.state.Sent, p.lastProgress = true, append(p.state.Sent, m.ID), p.now
+		p.protocol.Send(s, message)
+	})
+	return p.Sync()
+}
+
+// Apply makes the process follow a block's settings, between turns. False means that it takes a new one.
+func (p *Pump) Apply(b *blocks.Block) (applied bool) {
+	if b.Cwd != p.state.Cwd {
+		return false
+	}
+	if b.Settings == p.state.Settings {
+		return true
+	}
+	p.act(func(s sink) {
+		if applied = p.protocol.Apply(s, b.Settings); applied {
+			p.state.Settings = b.Settings
+		}
+	})
+	return applied
+}
+
+// Cancel asks the agent to end its turn, which then has this result unless it had already succeeded.
+func (p *Pump) Cancel(result event.Result) {
+	p.act(func(s sink) {
+		p.state.Cut = &result
+		p.protocol.Cancel(s)
+	})
+}
+
+// Terminate ends the process, giving it grace to save. A turn under way gets this result.
+func (p *Pump) Terminate(result event.Result, grace time.Duration) {
+	p.state.Cut, p.state.Ending = &result, true
+	p.process.Terminate(grace)
+}
+
+// Kill ends the process at once. A turn under way gets this result.
+func (p *Pump) Kill(result event.Result) {
+	p.state.Cut, p.state.Ending = &result, true
+	p.process.Kill()
+}
+
+// Detach stores what has been read, and leaves a durable process to the next server.
+func (p *Pump) Detach() {
+	p.Save()
+	_ = p.journal.sync() // after a failure the process has been killed, and the next server finds it so
+	p.process.Detach()
+}
+
+// Close follows the exit. It returns what to pass to Env.Exited.
+func (p *Pump) Close() End {
+	if !p.state.InTurn && !p.state.Ending && !p.state.Rejected && !p.state.Unattended && !p.exit.Lost && p.exit.Code != 0 {
+		p.log(event.Notice(p.describeExit("")))
+	}
+	p.saveDrafts()
+	p.drafts.clear()
+	err := p.Sync()
+	if err != nil {
+		p.env.Log.Error().Err(err).Str("block", p.blockID).Msg("an agent's output could not be stored")
+	}
+	end := EndWith(p.verdict(err))
+	end.Text, end.Denied, end.Then = p.lastText.String(), p.state.Denied, p.hooks.Finished
+	return end
+}
+
+// Exited reports whether the process and all its descendants are gone.
+func (p *Pump) Exited() bool { return p.exit != nil }
+
+// PID returns the agent's pid.
+func (p *Pump) PID() int { return p.process.PID() }
+
+// Durable reports whether the process can outlive the server.
+func (p *Pump) Durable() bool { return p.process.Durable() }
+
+// Lingering reports whether a command that the agent started still runs.
+func (p *Pump) Lingering(ctx context.Context) (bool, error) { return p.process.Lingering(ctx) }
+
+// Ready reports whether the agent has named its conversation, or finished a turn.
+func (p *Pump) Ready() bool { return p.state.SessionID != "" || p.state.Turns > 0 }
+
+// Rejected reports whether the agent refused to resume. Its process is then being killed.
+func (p *Pump) Rejected() bool { return p.state.Rejected }
+
+// Ending reports whether the process is on its way out, and takes no more messages.
+func (p *Pump) Ending() bool { return p.state.Ending || p.state.Rejected || p.exit != nil }
+
+// Cancelling reports whether the turn under way has been asked to end.
+func (p *Pump) Cancelling() bool { return p.state.Cut != nil }
+
+// InTurn reports whether a turn is under way.
+func (p *Pump) InTurn() bool { return p.state.InTurn }
+
+// Turns counts the turns that the process has finished.
+func (p *Pump) Turns() int { return p.state.Turns }
+
+// Asking reports whether a request is open.
+func (p *Pump) Asking() bool { return len(p.state.Requests) > 0 }
+
+// Background counts the agent's background tasks.
+func (p *Pump) Background() int { return p.state.Background }

@@ -1,0 +1,139 @@
+package turn
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/fault"
+)
+
+const (
+	requestPrefix = "req_"
+	// maxRequests bounds the requests that are open at once, and the denials that a result lists.
+	maxRequests = 64
+)
+
+// Decision is a person's answer to a request.
+type Decision struct {
+	Decision event.Outcome     `json:"decision" enum:"allow,allow_always,deny"`
+	Message  string            `json:"message,omitempty" doc:"Tells the agent why it was denied."`
+	Answers  map[string]string `json:"answers,omitempty" doc:"For a question: the answer to each, by its text."`
+}
+
+// openRequest is kept under an id of Belay's own, since a driver's repeat from one process to the next.
+type openRequest struct {
+	DriverID string `json:"driver_id"`
+	Rule     string `json:"rule,omitempty"`
+}
+
+type reply struct {
+	driverID string
+	answer   agent.Answer
+}
+
+// NotOpen is the error for an answer to a request that is not open.
+func NotOpen(requestID string) error {
+	if !strings.HasPrefix(requestID, requestPrefix) {
+		return fault.New(fault.NotFound, "not_found", "no request %q", requestID)
+	}
+	return fault.New(fault.Conflict, "request_resolved", "request %q has already been resolved", requestID)
+}
+
+func (s sink) Ask(request agent.Request) {
+	p := s.p
+	p.progressed()
+	switch {
+	case p.state.Unattended:
+		if len(p.state.Denied) < maxRequests {
+			p.state.Denied = append(p.state.Denied, event.Denial{Tool: request.Tool, Input: request.Input})
+		}
+		p.replies = append(p.replies, reply{request.ID, agent.Answer{Message: "Nobody is here to approve this. Carry on without it."}})
+	case p.allowedAlways(request.Rule):
+		p.replies = append(p.replies, reply{request.ID, agent.Answer{Allow: true}})
+	case len(p.state.Requests) == maxRequests:
+		p.replies = append(p.replies, reply{request.ID, agent.Answer{Message: "Too many requests are waiting for an answer."}})
+	default:
+		p.open(request)
+	}
+}
+
+func (p *Pump) allowedAlways(rule string) bool {
+	return rule != "" && p.state.Settings.PermissionMode != agent.ModePlan && slices.Contains(p.rules, blocks.Digest(rule))
+}
+
+func (p *Pump) sendReplies() {
+	for len(p.replies) > 0 {
+		next := p.replies[0]
+		p.replies = p.replies[1:]
+		p.protocol.Answer(p.sink(), next.driverID, next.answer)
+	}
+}
+
+func (p *Pump) open(request agent.Request) {
+	ev := event.Event{
+		Type: event.TypeRequest, Time: p.now, RequestID: requestPrefix + blocks.NewID(), Kind: request.Kind,
+		Tool: request.Tool, CallID: request.CallID, Input: request.Input, Edits: request.Edits,
+	}
+	p.state.Requests[ev.RequestID] = openRequest{DriverID: request.ID, Rule: request.Rule}
+	p.write(func(tx *db.Tx) error {
+		stored, err := p.env.Files.Append(tx, p.blockID, ev)
+		if err != nil {
+			return err
+		}
+		return p.env.Blocks.Edit(tx, p.blockID, func(b *blocks.Block) { b.Requests = append(b.Requests, stored) })
+	})
+}
+
+// Answer resolves an open request, and waits until that is stored.
+func (p *Pump) Answer(requestID string, d Decision) error {
+	request, open := p.state.Requests[requestID]
+	if !open || p.Ending() {
+		return NotOpen(requestID)
+	}
+	p.act(func(s sink) {
+		if d.Decision == event.AllowAlways && request.Rule != "" {
+			rule := blocks.Digest(request.Rule)
+			p.rules = append(slices.Clip(p.rules), rule)
+			p.edit(func(b *blocks.Block) { b.Private.Rules = append(b.Private.Rules, rule) })
+		}
+		p.resolve(requestID, d.Decision)
+		p.protocol.Answer(s, request.DriverID, agent.Answer{Allow: d.Decision != event.Deny, Message: d.Message, Answers: d.Answers})
+	})
+	return p.Sync()
+}
+
+func (s sink) Withdraw(driverID string) {
+	for id, request := range s.p.state.Requests {
+		if request.DriverID == driverID {
+			s.p.resolve(id, s.p.unanswered())
+		}
+	}
+}
+
+func (p *Pump) withdrawAll() {
+	for _, id := range slices.Sorted(maps.Keys(p.state.Requests)) {
+		p.resolve(id, p.unanswered())
+	}
+}
+
+// unanswered is the outcome of a request that the agent gives up.
+func (p *Pump) unanswered() event.Outcome {
+	if cut := p.state.Cut; cut != nil && cut.Status != event.StatusCancelled {
+		return event.Expired
+	}
+	return event.Withdrawn
+}
+
+func (p *Pump) resolve(requestID string, outcome event.Outcome) {
+	delete(p.state.Requests, requestID)
+	p.lastProgress = p.now
+	p.write(func(tx *db.Tx) error {
+		_, err := p.env.Blocks.Update(tx, p.blockID, func(b *blocks.Block) error { return p.env.resolve(tx, b, requestID, outcome) })
+		return err
+	})
+}

@@ -1,0 +1,145 @@
+package turn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/filestore"
+	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/proc"
+)
+
+// Hooks let an owner add to the transactions that a pump writes. Each may be nil.
+type Hooks struct {
+	// Started runs with the record of a new process.
+	Started func(tx *db.Tx, pid int) error
+	// Ready runs when the agent first names its conversation, before any of its answer.
+	Ready func(tx *db.Tx) error
+	// Rejected runs when the agent refuses to resume.
+	Rejected func(tx *db.Tx) error
+	// Finished is the End.Then of every turn.
+	Finished func(tx *db.Tx, b *blocks.Block, inbox blocks.Inbox) error
+}
+
+// Launch returns the launch that a block's record asks for, with no conversation to resume.
+func Launch(b *blocks.Block) agent.Launch {
+	return agent.Launch{Settings: b.Settings, Cwd: b.Cwd, Memo: b.Private.Memo, OnlyTools: b.Private.OnlyTools}
+}
+
+// Start runs an agent for b, to be killed after timeout unless that is zero.
+// Nothing is stored until the pump is first used. Explain turns its error into a result.
+func (e *Env) Start(ctx context.Context, b *blocks.Block, launch agent.Launch, timeout time.Duration, hooks Hooks) (*Pump, error) {
+	a, err := e.Agents.Get(b.Agent)
+	if err != nil {
+		return nil, failure(event.CodeAgentMissing, "%v", err)
+	}
+	host, err := e.Hosts.Host(b.Worker)
+	if err != nil {
+		return nil, err
+	}
+	info, err := host.Info(ctx)
+	if err != nil {
+		return nil, err
+	}
+	launch.Privileged = info.Privileged
+	spec, protocol, err := a.Prepare(launch)
+	if err != nil {
+		return nil, failure(event.CodeUnsupported, "%v", err)
+	}
+	spec.ID, spec.Timeout = blocks.NewID(), timeout
+	process, err := host.Start(ctx, spec)
+	switch {
+	case errors.Is(err, proc.ErrNoCommand):
+		return nil, failure(event.CodeAgentMissing, "The command %q was not found. %s", spec.Path, a.InstallHint)
+	case errors.Is(err, proc.ErrNoDir):
+		return nil, MissingCwd(b)
+	case err != nil:
+		return nil, err
+	}
+
+	p := e.newPump(b, process, protocol, hooks)
+	p.state.Command, p.state.Settings, p.state.Cwd = spec.Path, launch.Settings, launch.Cwd
+	p.state.Resuming, p.state.Unattended = launch.SessionID, launch.OneShot
+	if spec.Path == proc.Self {
+		p.state.Command = a.Name
+	}
+	p.write(func(tx *db.Tx) error { return e.recordStart(tx, b.ID, spec.ID, process, launch, hooks) })
+	protocol.Start(p.sink())
+	return p, nil
+}
+
+func (e *Env) recordStart(tx *db.Tx, blockID, processID string, process proc.Process, launch agent.Launch, hooks Hooks) error {
+	if err := e.Blocks.Edit(tx, blockID, func(b *blocks.Block) { b.Private.Process = processID }); err != nil {
+		return err
+	}
+	if process.Durable() {
+		if err := (filestore.File{BlockID: blockID, Name: launchFile}).Replace(tx, event.JSON(launch)); err != nil {
+			return err
+		}
+	}
+	if hooks.Started == nil {
+		return nil
+	}
+	return hooks.Started(tx, process.PID())
+}
+
+// startError is a failure to start that has a result code of its own.
+type startError struct{ result event.Result }
+
+func (e startError) Error() string { return e.result.Error.Message }
+
+func failure(code, format string, args ...any) error {
+	return startError{event.Failed(code, format, args...)}
+}
+
+// MissingCwd is the error for a block whose working directory has gone.
+func MissingCwd(b *blocks.Block) error {
+	return failure(event.CodeCwdMissing, "The working directory %s no longer exists. Put it back, or change the block's cwd, and send again.", b.Cwd)
+}
+
+// Explain returns the result of a turn whose process could not be started.
+func Explain(err error) event.Result {
+	if known, ok := errors.AsType[startError](err); ok {
+		return known.result
+	}
+	if fault.Is(err, fault.StorageFull) {
+		return event.Failed(event.CodeStorage, "The agent could not be started: %v.", err)
+	}
+	return event.Failed(event.CodeCrashed, "The agent could not be started: %v.", err)
+}
+
+// verdict says why a process that has exited left its turn open.
+func (p *Pump) verdict(storeErr error) event.Result {
+	exit := p.exit
+	switch {
+	case storeErr != nil:
+		return event.Failed(event.CodeStorage, "The agent was ended because its output could not be stored: %v.", storeErr)
+	case p.state.Cut != nil:
+		return *p.state.Cut
+	case exit.TimedOut:
+		return event.CutShort(event.StatusTimeout, "The agent ran out of time, and was killed.")
+	case exit.Lost:
+		return event.CutShort(event.StatusInterrupted, "The worker ended, and the agent with it.")
+	case exit.Cause != "":
+		return event.Failed(event.CodeCrashed, "%s was ended: %s", p.state.Command, exit.Cause)
+	default:
+		return event.Failed(event.CodeCrashed, "%s", p.describeExit(" before it finished its turn"))
+	}
+}
+
+func (p *Pump) describeExit(when string) string {
+	text := fmt.Sprintf("%s exited with code %d%s", p.state.Command, p.exit.Code, when)
+	if p.exit.Signal != "" {
+		text = fmt.Sprintf("%s was ended by %s%s", p.state.Command, p.exit.Signal, when)
+	}
+	if p.state.Stderr == "" {
+		return text + "."
+	}
+	return text + ":" + p.state.Stderr
+}
