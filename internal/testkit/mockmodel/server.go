@@ -65,6 +65,7 @@ func New() *Server {
 	mux := http.NewServeMux()
 	s.serveControls(mux)
 	s.serveAnthropic(mux)
+	s.serveGemini(mux)
 	s.http = httptest.NewServer(mux)
 	s.URL = s.http.URL
 	return s

@@ -1,0 +1,114 @@
+package mockmodel
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/belay/belay/internal/event"
+)
+
+// GeminiUsage is what every reply of the Gemini API reports.
+func GeminiUsage() event.Usage {
+	return event.Usage{InputTokens: 70, OutputTokens: 12, CacheReadTokens: 30}
+}
+
+func (s *Server) serveGemini(mux *http.ServeMux) {
+	generate := s.handle(decodeGemini)
+	mux.HandleFunc("POST /v1beta/models/{call}", func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, ":streamGenerateContent") {
+			generate(w, r)
+			return
+		}
+		// The CLI's own side calls, such as counting tokens or choosing a model, play no script.
+		answer := geminiChunk(object{"text": "{}"})
+		answer["totalTokens"] = GeminiUsage().InputTokens
+		writeJSON(w, http.StatusOK, answer)
+	})
+}
+
+func decodeGemini(w http.ResponseWriter, request *Request) reply {
+	body := gjson.ParseBytes(request.Body)
+	request.Model, _, _ = strings.Cut(strings.TrimPrefix(request.Path, "/v1beta/models/"), ":")
+	for _, text := range body.Get("systemInstruction.parts.#.text").Array() {
+		request.System += text.Str
+	}
+	for _, name := range body.Get("tools.#.functionDeclarations.#.name|@flatten").Array() {
+		request.Tools = append(request.Tools, name.Str)
+	}
+	for _, message := range body.Get("contents").Array() {
+		for _, part := range message.Get("parts").Array() {
+			if !part.Get("thought").Bool() {
+				request.Parts = append(request.Parts, geminiPart(message.Get("role").Str, part))
+			}
+		}
+	}
+	return geminiReply{w}
+}
+
+func geminiPart(role string, part gjson.Result) Part {
+	text := part.Get("text").Str
+	switch call, result := part.Get("functionCall"), part.Get("functionResponse.response"); {
+	case call.Exists():
+		return Part{RoleToolCall, call.Get("name").Str + " " + call.Get("args").Raw}
+	case result.Exists():
+		return Part{RoleToolResult, cmp.Or(result.Get("output").Str, result.Get("error").Str)}
+	case part.Get("inlineData").Exists():
+		return Part{RoleImage, part.Get("inlineData.mimeType").Str}
+	case role == "model":
+		return Part{RoleAssistant, text}
+	case strings.HasPrefix(text, "<session_context>"):
+		return Part{RoleContext, text}
+	}
+	return Part{RoleUser, text}
+}
+
+type geminiReply struct{ w http.ResponseWriter }
+
+func geminiChunk(part object) object {
+	return object{"candidates": []object{{"content": object{"role": "model", "parts": []object{part}}}}}
+}
+
+func (r geminiReply) send(part object) { writeEvent(r.w, "", geminiChunk(part)) }
+
+func (r geminiReply) text(delta string) { r.send(object{"text": delta}) }
+
+func (r geminiReply) thinking(delta string) { r.send(object{"text": delta, "thought": true}) }
+
+func (r geminiReply) shell(command string) {
+	r.call("run_shell_command", event.JSON(object{"command": command}))
+}
+
+func (r geminiReply) writeFile(path, content string) {
+	r.call("write_file", event.JSON(object{"file_path": path, "content": content}))
+}
+
+func (r geminiReply) call(tool string, input json.RawMessage) {
+	r.send(object{"functionCall": object{"name": tool, "args": input}})
+}
+
+func (geminiReply) usage() event.Usage { return GeminiUsage() }
+
+// finish counts as the API does: the prompt includes what was cached, and the answer excludes thinking.
+func (r geminiReply) finish() {
+	const thinking = 5
+	usage := r.usage()
+	writeEvent(r.w, "", object{
+		"candidates": []object{{"content": object{"role": "model", "parts": []object{}}, "finishReason": "STOP"}},
+		"usageMetadata": object{
+			"promptTokenCount":        usage.InputTokens + usage.CacheReadTokens,
+			"cachedContentTokenCount": usage.CacheReadTokens,
+			"candidatesTokenCount":    usage.OutputTokens - thinking,
+			"thoughtsTokenCount":      thinking,
+			"totalTokenCount":         usage.Tokens(),
+		},
+	})
+}
+
+func (r geminiReply) fail(status int) {
+	writeJSON(r.w, status, object{"error": object{"code": status, "message": fmt.Sprintf("scripted failure %d", status)}})
+}
