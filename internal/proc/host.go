@@ -124,7 +124,8 @@ type Process interface {
 	// Durable reports whether the process outlives the server and can be attached again.
 	Durable() bool
 	// Output delivers lines in the order read. The last value has Exit set, and
-	// comes once the whole tree is gone. It must be received, unless after Detach.
+	// comes once the whole tree is gone; the channel is then closed. It must be
+	// received, unless after Detach.
 	Output() <-chan Output
 	// Ack says that everything up to an Output's cursor is stored.
 	Ack(cursor uint64)
@@ -162,6 +163,7 @@ type Output struct {
 }
 
 // Line is one line of output, without its line ending. It may be any bytes.
+// The lines of an Output share their memory: clone a part that is kept for long.
 type Line struct {
 	Text   string
 	Stderr bool

@@ -1,0 +1,108 @@
+package proc
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/proc/keeper"
+)
+
+// settingsPrefix begins the names of Belay's own variables, which hold its token.
+const settingsPrefix = "BELAY_"
+
+// Getenv implements Host.
+func (l *Local) Getenv(_ context.Context, name string) (string, error) {
+	return environment(Command{})[name], nil
+}
+
+// LookPath implements Host.
+func (l *Local) LookPath(_ context.Context, command string) (string, error) {
+	return resolve(command, l.info.WorkDir, os.Getenv("PATH"))
+}
+
+func (l *Local) job(spec Spec) (keeper.Job, error) {
+	id := cmp.Or(spec.ID, rand.Text())
+	for _, name := range append(slices.Collect(maps.Keys(spec.Files)), id) {
+		if name != filepath.Base(name) || !filepath.IsLocal(name) || name == "." {
+			return keeper.Job{}, fmt.Errorf("%q is not a file name", name)
+		}
+	}
+	job := keeper.Job{
+		Dir:      within(l.info.WorkDir, spec.Dir),
+		StateDir: filepath.Join(l.stateRoot, id),
+		Files:    spec.Files,
+		Timeout:  spec.Timeout,
+	}
+	if info, err := os.Stat(job.Dir); err != nil || !info.IsDir() {
+		return keeper.Job{}, fmt.Errorf("%s: %w", job.Dir, ErrNoDir)
+	}
+	env := environment(spec.Command)
+	env["PWD"] = job.Dir
+	var err error
+	if job.Path, err = resolve(spec.Path, job.Dir, env["PATH"]); err != nil {
+		return keeper.Job{}, err
+	}
+	job.Argv = []string{job.Path}
+	if spec.Path == Self {
+		job.Argv[0] = os.Args[0]
+	}
+	expand := strings.NewReplacer(FilesDir, keeper.FilesDir(job.StateDir)).Replace
+	for _, arg := range spec.Args {
+		job.Argv = append(job.Argv, expand(arg))
+	}
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		job.Env = append(job.Env, name+"="+expand(env[name]))
+	}
+	return job, nil
+}
+
+func environment(command Command) map[string]string {
+	env := map[string]string{}
+	for _, variable := range os.Environ() {
+		name, value, _ := strings.Cut(variable, "=")
+		if !strings.HasPrefix(name, settingsPrefix) && !slices.Contains(command.Unset, name) {
+			env[name] = value
+		}
+	}
+	maps.Copy(env, command.Env)
+	return env
+}
+
+// resolve finds a command. Relative entries of PATH are passed over, or a
+// project could supply its own git or its own agent.
+func resolve(command, dir, searchPath string) (string, error) {
+	if command == Self {
+		return keeper.Executable()
+	}
+	var candidates []string
+	if strings.Contains(command, "/") {
+		candidates = []string{within(dir, command)}
+	} else {
+		for _, entry := range filepath.SplitList(searchPath) {
+			if filepath.IsAbs(entry) {
+				candidates = append(candidates, filepath.Join(entry, command))
+			}
+		}
+	}
+	for _, candidate := range candidates {
+		if _, err := exec.LookPath(candidate); err == nil {
+			return candidate, nil
+		}
+	}
+	return "", fmt.Errorf("%s: %w", command, ErrNoCommand)
+}
+
+func within(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}

@@ -1,0 +1,102 @@
+package proc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// localFiles is Files on this machine.
+type localFiles struct{}
+
+func (localFiles) Stat(_ context.Context, path string) (FileInfo, error) {
+	resolved, err := filepath.EvalSymlinks(path)
+	if errors.Is(err, syscall.ENOTDIR) {
+		err = &fs.PathError{Op: "stat", Path: path, Err: fs.ErrNotExist}
+	}
+	if err != nil {
+		return FileInfo{}, err
+	}
+	return describe(resolved)
+}
+
+func (localFiles) List(_ context.Context, dir string) ([]FileInfo, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i] = entry.Name()
+	}
+	return describeAll(dir, names), nil
+}
+
+func (localFiles) Glob(_ context.Context, dir, pattern string) ([]FileInfo, error) {
+	names, err := fs.Glob(os.DirFS(dir), pattern)
+	return describeAll(dir, names), err
+}
+
+func (localFiles) ReadAt(_ context.Context, path string, offset int64, limit int) ([]byte, error) {
+	// Opening a named pipe would otherwise wait for a writer.
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close() //nolint:errcheck // only read
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a regular file", path)
+	}
+	data := make([]byte, max(0, min(int64(limit), info.Size()-offset)))
+	n, err := file.ReadAt(data, offset)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return data[:n], err
+}
+
+func (localFiles) WriteAt(_ context.Context, path string, offset int64, data []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|syscall.O_NONBLOCK, 0o600)
+	if err != nil {
+		return err
+	}
+	if err = file.Truncate(offset); err == nil {
+		_, err = file.WriteAt(data, offset)
+	}
+	return errors.Join(err, file.Close())
+}
+
+func (localFiles) Rename(_ context.Context, from, to string) error { return os.Rename(from, to) }
+
+func (localFiles) Remove(_ context.Context, path string) error { return os.Remove(path) }
+
+func describe(path string) (FileInfo, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return FileInfo{}, err
+	}
+	return FileInfo{Path: path, Size: info.Size(), ModTime: info.ModTime(), IsDir: info.IsDir()}, nil
+}
+
+// describeAll leaves out broken links, and what has vanished meanwhile.
+func describeAll(dir string, names []string) []FileInfo {
+	infos := make([]FileInfo, 0, len(names))
+	for _, name := range names {
+		if info, err := describe(filepath.Join(dir, name)); err == nil {
+			infos = append(infos, info)
+		}
+	}
+	return infos
+}

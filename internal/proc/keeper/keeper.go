@@ -1,0 +1,217 @@
+// Package keeper runs a command under a keeper: this same binary, executed
+// again, as the command's parent. When told to, when the command exits, or when
+// its lifeline to the server closes, the keeper ends every descendant and
+// reports how the command exited.
+//
+// The keeper takes over from this package's init, so any binary that imports
+// the package can be its own keeper, and most other packages are never
+// initialised in one. Go initialises packages in the order of their import
+// paths as their imports become ready, so to stay early and small this one
+// imports nothing that sorts after os/signal and needs os, such as
+// path/filepath, nor anything that imports those, such as os/exec and net/http.
+package keeper
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// name is a keeper's argv[0].
+const name = "belay-keeper"
+
+// A keeper's descriptors, after the three that it passes on to the command.
+const (
+	lifelineFD = 3 + iota
+	stdoutReaderFD
+	stderrReaderFD
+)
+
+const (
+	// orphanGrace is how long a command has to save its work once the server is gone.
+	orphanGrace = 3 * time.Second
+	// killPatience bounds the wait for a process that SIGKILL does not end:
+	// another user's, or one that is stuck in the kernel.
+	killPatience = 5 * time.Second
+)
+
+func init() {
+	if len(os.Args) > 0 && os.Args[0] == name {
+		keep()
+		syscall.Exit(0) // os.Exit would pause for a second under the race detector
+	}
+}
+
+type keeper struct {
+	job        Job
+	record     record
+	childExits chan os.Signal
+	stops      chan os.Signal
+	deadline   *time.Timer
+	killAt     time.Time
+	reaped     bool
+	outcome    Outcome
+}
+
+func keep() {
+	for _, fd := range []int{lifelineFD, stdoutReaderFD, stderrReaderFD} {
+		syscall.CloseOnExec(fd)
+	}
+	k := &keeper{childExits: make(chan os.Signal, 1), stops: make(chan os.Signal, 1), deadline: time.NewTimer(time.Hour)}
+	k.deadline.Stop()
+	// Handled, not ignored: the command would inherit an ignored signal.
+	signal.Notify(k.childExits, syscall.SIGCHLD)
+	signal.Notify(k.stops, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
+
+	lifeline := os.NewFile(lifelineFD, "lifeline")
+	orders := bufio.NewReader(lifeline)
+	var err error
+	if k.job, err = readJob(orders); err != nil {
+		return
+	}
+	if err := k.start(); err != nil {
+		_ = os.RemoveAll(k.job.StateDir) // or else the next sweep will
+		send(lifeline, failure(err))
+		return
+	}
+	send(lifeline, message{verbStarted, itoa(k.record.command.PID)})
+	k.watch(orders)
+	k.endTree()
+	_ = os.RemoveAll(k.job.StateDir)
+	send(lifeline, k.outcome.message())
+}
+
+func (k *keeper) start() error {
+	if err := becomeKeeper(); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(FilesDir(k.job.StateDir), 0o700); err != nil {
+		return err
+	}
+	for file, data := range k.job.Files {
+		if err := os.WriteFile(FilesDir(k.job.StateDir)+"/"+file, data, 0o600); err != nil {
+			return err
+		}
+	}
+	k.record = newRecord()
+	if err := k.record.save(k.job.StateDir); err != nil {
+		return err
+	}
+	pid, err := syscall.ForkExec(k.job.Path, k.job.Argv, &syscall.ProcAttr{
+		Dir:   k.job.Dir,
+		Env:   append(k.job.Env, k.record.marker),
+		Files: []uintptr{0, 1, 2},
+		Sys:   commandAttributes(),
+	})
+	if err != nil {
+		return err
+	}
+	k.record.command = identify(pid)
+	_ = k.record.save(k.job.StateDir) // the marker alone will do
+	return nil
+}
+
+// watch returns when the command has exited, or its time is up.
+func (k *keeper) watch(orders *bufio.Reader) {
+	graces := make(chan time.Duration)
+	go readGraces(orders, graces)
+	var timeout <-chan time.Time
+	if k.job.Timeout > 0 {
+		timeout = time.After(k.job.Timeout)
+	}
+	for !k.reaped {
+		select {
+		case <-k.childExits:
+			k.reap()
+		case grace, connected := <-graces:
+			if !connected {
+				graces, grace = nil, orphanGrace
+				// A command whose output has no reader is slow to exit, or never does.
+				go discard(stdoutReaderFD)
+				go discard(stderrReaderFD)
+			}
+			if grace <= 0 {
+				return
+			}
+			k.terminate(grace)
+		case stop := <-k.stops:
+			if number, ok := stop.(syscall.Signal); ok && k.killAt.IsZero() {
+				k.outcome.Cause = "its keeper was sent " + unix.SignalName(number)
+			}
+			k.terminate(orphanGrace)
+		case <-timeout:
+			k.reap()
+			k.outcome.TimedOut = !k.reaped
+			return
+		case <-k.deadline.C:
+			return
+		}
+	}
+}
+
+// terminate sends the command SIGTERM, once, and brings the deadline forward to grace from now.
+func (k *keeper) terminate(grace time.Duration) {
+	if k.killAt.IsZero() {
+		_ = syscall.Kill(k.record.command.PID, syscall.SIGTERM) // an unreaped child keeps its pid
+	}
+	if at := time.Now().Add(grace); k.killAt.IsZero() || at.Before(k.killAt) {
+		k.killAt = at
+		k.deadline.Reset(grace)
+	}
+}
+
+// endTree kills and reaps until no descendant is left.
+func (k *keeper) endTree() {
+	if !k.reaped {
+		_ = syscall.Kill(-k.record.command.PID, syscall.SIGKILL)
+	}
+	giveUp := time.After(killPatience)
+	for killRemaining(k.record, k.reap()) {
+		select {
+		case <-k.childExits:
+		case <-time.After(sweepInterval):
+		case <-giveUp:
+			if !k.reaped {
+				k.outcome.Status = killed
+			}
+			k.outcome.Cause = "a process that it started could not be killed"
+			return
+		}
+	}
+}
+
+// reap collects the children that have exited, and reports whether any child is left.
+func (k *keeper) reap() bool {
+	for {
+		var status syscall.WaitStatus
+		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
+		switch {
+		case errors.Is(err, syscall.EINTR):
+		case err != nil || pid == 0:
+			return err == nil
+		case pid == k.record.command.PID && !k.reaped:
+			k.reaped, k.outcome.Status = true, status
+		}
+	}
+}
+
+func readGraces(orders *bufio.Reader, graces chan<- time.Duration) {
+	defer close(graces)
+	for {
+		order, err := receive(orders)
+		if err != nil {
+			return
+		}
+		graces <- time.Duration(order.number(1))
+	}
+}
+
+func discard(fd uintptr) {
+	_, _ = io.Copy(io.Discard, os.NewFile(fd, "output"))
+}

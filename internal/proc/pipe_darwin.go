@@ -1,0 +1,4 @@
+package proc
+
+// widenPipe does nothing: macOS sizes its pipes itself.
+func widenPipe(uintptr, int) {}
