@@ -81,7 +81,7 @@ func keep() {
 		return
 	}
 	send(lifeline, message{verbStarted, itoa(k.record.command.PID)})
-	k.watch(orders)
+	withoutNewFiles(func() { k.watch(orders) })
 	k.endTree()
 	_ = os.RemoveAll(k.job.StateDir)
 	send(lifeline, k.outcome.message())
@@ -153,6 +153,18 @@ func (k *keeper) watch(orders *bufio.Reader) {
 			return
 		}
 	}
+}
+
+// withoutNewFiles runs f while no file can be opened. nats-server's pse package
+// is initialised before this one, and samples /proc every second until a read
+// fails: in a keeper that would be all of its CPU time and most of its heap.
+func withoutNewFiles(f func()) {
+	var limit syscall.Rlimit
+	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) == nil {
+		_ = syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Max: limit.Max})
+		defer syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit) //nolint:errcheck // a soft limit can always be put back
+	}
+	f()
 }
 
 // terminate sends the command SIGTERM, once, and brings the deadline forward to grace from now.
