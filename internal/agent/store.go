@@ -51,3 +51,10 @@ type Importer interface {
 	// Line takes a line that is valid JSON.
 	Line(line string) []event.Event
 }
+
+// Chained is a Store whose lines each name the line that they follow. With it,
+// a file that has lost some lines can be joined up again.
+type Chained interface {
+	// LinkFields returns the members that hold a line's own id and its parent's.
+	LinkFields() (id, parent string)
+}

@@ -1,0 +1,195 @@
+package history
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/filestore"
+	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/event"
+)
+
+// saveLag is how long after a turn a CLI may still be saving it.
+const saveLag = 3 * time.Second
+
+// catchUp adds to the transcript the turns in the mirror that Belay did not run.
+func (m *mirror) catchUp(ctx context.Context) error {
+	size, err := m.main().Size(m.deps.DB.Read)
+	if err != nil || size == m.Imported {
+		return err
+	}
+	if m.block.Private.Process != "" {
+		worked, err := m.logHas(m.Covered, func(ev event.Event) bool { return ev.Type == event.TypeResult || isAnswer(ev) })
+		if err != nil {
+			return err
+		}
+		if worked || m.block.Private.Turn != nil {
+			m.Imported, m.Foreign = size, false
+			return nil
+		}
+	}
+	// After a crash the files end with turns that were ours, and then perhaps with some that were not.
+	ours, err := m.recentPrompts()
+	if err != nil {
+		return err
+	}
+	return m.importFrom(ctx, ours)
+}
+
+// recentPrompts returns the prompts that Belay has sent and the files may only now have gained.
+func (m *mirror) recentPrompts() ([]string, error) {
+	var prompts []string
+	justEnded := m.block.Private.Process != "" && !m.Foreign && time.Since(m.block.UpdatedAt) < saveLag
+	for ev, err := range backward(m.deps.DB.Read, m.block.ID, 0, m.block.LastSeq, event.TypeUser) {
+		if err != nil {
+			return nil, err
+		}
+		if ev.Seq <= m.Covered && (!justEnded || len(prompts) > 0) {
+			break
+		}
+		if ev, err = filestore.Whole(m.deps.DB.Read, ev); err != nil {
+			return nil, err
+		}
+		prompts = append(prompts, ev.Text.String())
+	}
+	return prompts, nil
+}
+
+func (m *mirror) importFrom(ctx context.Context, ours []string) error {
+	in := intake{mirror: m, ours: ours}
+	importer := m.store.NewImporter()
+	for l, err := range lines(ctx, m.main().Open(m.deps.DB.Read, m.Imported)) {
+		if err != nil {
+			return err
+		}
+		whole := l.whole()
+		if whole {
+			for _, ev := range importer.Line(l.text) {
+				in.add(ev)
+			}
+		} else if m.Foreign && !l.blank() && m.Imported >= m.Torn {
+			in.torn++
+			m.Torn = m.Imported + l.size
+		}
+		if whole || l.ended { // else the rest of it may yet come
+			m.Imported += l.size
+		}
+		if in.batch.Size() >= commitSize {
+			if err := in.flush(); err != nil {
+				return err
+			}
+		}
+	}
+	if in.torn > 0 {
+		in.batch.Add(event.Notice(fmt.Sprintf("Skipped %s of the agent's session file that could not be read (torn or damaged).", count(in.torn, "line"))))
+	}
+	return in.flush()
+}
+
+// intake is imported events on their way into the log.
+type intake struct {
+	*mirror
+	ours     []string
+	batch    filestore.Batch
+	torn     int
+	title    string
+	lastText event.Text
+}
+
+func (in *intake) add(ev event.Event) {
+	if ev.Type == event.TypeUser {
+		text := withoutRecord(ev.Text.String())
+		i := slices.IndexFunc(in.ours, func(sent string) bool { return isPrompt(text, sent) })
+		if in.Foreign = i < 0; !in.Foreign {
+			in.ours = slices.Delete(in.ours, i, i+1)
+		} else if in.title == "" {
+			in.title = headline(text, 60)
+		}
+		ev.Text = event.TextOf(text)
+	}
+	if !in.Foreign {
+		return
+	}
+	if ev.Type == event.TypeText {
+		in.lastText = ev.Text
+	}
+	ev.Time = ev.Time.UTC()
+	in.batch.Add(ev)
+}
+
+// flush commits the events with the position that they reach, so that none is ever imported twice.
+func (in *intake) flush() error {
+	if in.batch.Len() == 0 {
+		return nil
+	}
+	in.Outdated = in.block.Private.Process
+	err := in.commit(func(tx *db.Tx) (err error) {
+		if in.Covered, err = in.deps.Files.AppendBatch(tx, in.block.ID, &in.batch); err != nil {
+			return err
+		}
+		return in.deps.Blocks.Edit(tx, in.block.ID, func(b *blocks.Block) {
+			if action := headline(in.lastText.String(), 160); action != "" {
+				b.LastAction = action
+			}
+			if b.Name == "" {
+				b.Name = in.title
+			}
+		})
+	})
+	in.batch = filestore.Batch{}
+	return err
+}
+
+// Saved reports whether the CLI saved a prompt whose turn was cut.
+func (h *History) Saved(ctx context.Context, b *blocks.Block, prompt *blocks.Message) (bool, error) {
+	saved, known := false, false
+	err := h.withMirror(ctx, b.ID, "", func(m *mirror) (err error) {
+		if err := m.update(ctx, glance); err != nil || len(m.Files) == 0 {
+			return err
+		}
+		known = true
+		saved, err = m.hasPrompt(ctx, prompt.Text)
+		return err
+	})
+	if saved || err != nil || known && prompt.Mode == blocks.ModeSteer {
+		return saved, err
+	}
+	// An agent that has acted on it must not be asked again, whatever became of its file.
+	return logHas(h.deps.DB.Read, b.ID, prompt.Seq, b.LastSeq, isAnswer)
+}
+
+func (m *mirror) hasPrompt(ctx context.Context, sent string) (bool, error) {
+	importer := m.store.NewImporter()
+	for l, err := range lines(ctx, m.main().Open(m.deps.DB.Read, m.TurnStart)) {
+		if err != nil {
+			return false, err
+		}
+		if l.whole() && slices.ContainsFunc(importer.Line(l.text), func(ev event.Event) bool {
+			return ev.Type == event.TypeUser && isPrompt(withoutRecord(ev.Text.String()), sent)
+		}) {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+// isPrompt reports whether what a CLI saved is a prompt that it was sent. It
+// may have joined it to others, or added the files that it names.
+func isPrompt(saved, sent string) bool {
+	return strings.Contains("\n"+strings.TrimSpace(saved)+"\n", "\n"+strings.TrimSpace(sent)+"\n") && (sent != "" || saved == "")
+}
+
+func headline(text string, limit int) string {
+	return event.Clip(strings.Join(strings.Fields(event.Clip(text, 1024)), " "), limit)
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}

@@ -1,0 +1,62 @@
+package history
+
+import (
+	"bytes"
+	"encoding/json"
+	"iter"
+	"slices"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/belay/belay/filestore"
+	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/event"
+)
+
+// maxLookBack bounds how many bytes of a log are read from its end, however long it is.
+const maxLookBack = 32 << 20
+
+// backward yields, newest first, the events of the given types that follow
+// after and do not pass upTo. Others are passed over without being decoded.
+func backward(r db.Reader, blockID string, after, upTo int64, types ...event.Type) iter.Seq2[event.Event, error] {
+	return func(yield func(event.Event, error) bool) {
+		for next, read := upTo, 0; next > after && read < maxLookBack; {
+			chunk, err := filestore.ReadBack(r, blockID, next)
+			if err != nil {
+				yield(event.Event{}, err)
+			}
+			if chunk = chunk.Between(after, next); chunk.Empty() {
+				return
+			}
+			for _, text := range slices.Backward(slices.Collect(bytes.Lines(chunk.Data))) {
+				if !slices.Contains(types, event.Type(gjson.GetBytes(text, "type").Str)) {
+					continue
+				}
+				var ev event.Event
+				if err := json.Unmarshal(text, &ev); !yield(ev, err) || err != nil {
+					return
+				}
+			}
+			next, read = chunk.First-1, read+len(chunk.Data)
+		}
+	}
+}
+
+// logHas reports whether any event that follows after and does not pass upTo is wanted.
+func logHas(r db.Reader, blockID string, after, upTo int64, wanted func(event.Event) bool) (bool, error) {
+	for ev, err := range filestore.Events(r, blockID, after, upTo) {
+		if err != nil || wanted(ev) {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
+func (m *mirror) logHas(after int64, wanted func(event.Event) bool) (bool, error) {
+	return logHas(m.deps.DB.Read, m.block.ID, after, m.block.LastSeq, wanted)
+}
+
+// isAnswer picks out what an agent has said or done, and its CLI would have saved.
+func isAnswer(ev event.Event) bool {
+	return ev.Type == event.TypeText && !ev.Partial || ev.Type == event.TypeToolCall || ev.Type == event.TypeToolResult
+}

@@ -1,0 +1,296 @@
+package history
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/filestore"
+	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/proc"
+)
+
+// commitSize is about the most that one commit holds.
+const commitSize = 1 << 20
+
+// mirror is a block's copy of one of its CLI sessions. It only ever grows.
+type mirror struct {
+	site
+	state
+	deps      Deps
+	block     *blocks.Block
+	sessionID string
+	saved     []byte // state as it is stored
+	found     bool   // the CLI has the main file
+}
+
+// state is what is stored of a mirror beside its bytes, and in the same commits.
+type state struct {
+	// Cwd is the directory that the files belong to, with its links resolved.
+	Cwd string
+	// Generation counts the times that the copies were rewritten for another directory.
+	Generation int
+	// Files has the main file first.
+	Files []*copied
+	// Unplaced marks files that the CLI has never had, as in a new fork.
+	Unplaced bool
+
+	// Covered is the event up to which the transcript has been compared with the files.
+	Covered int64
+	// Lacks, if set, is the event after which the files miss something that the transcript has.
+	Lacks *int64
+	// TurnStart is the size that the main copy had before the latest turn.
+	TurnStart int64
+
+	// Imported is how much of the main copy the transcript accounts for.
+	Imported int64
+	// Foreign says that the turn at Imported was made outside Belay.
+	Foreign bool
+	// Torn is the size of the main copy when its unfinished last line was reported.
+	Torn int64
+	// Outdated is the block's process that turns were added behind.
+	Outdated string
+}
+
+// copied is how far one of the CLI's files has been read.
+type copied struct {
+	Path string // below the root
+	fingerprint
+	// Short says that the copy holds something that the file does not.
+	Short bool
+}
+
+// Mirror copies what the CLI's files have gained, and adds to the transcript
+// any turns that were made in a terminal. It is cheap when nothing has changed.
+func (h *History) Mirror(ctx context.Context, blockID string) error {
+	return h.withMirror(ctx, blockID, "", func(m *mirror) error { return m.update(ctx, glance) })
+}
+
+// MirrorExit is Mirror for a process that has exited, which is yet to be stored.
+func (h *History) MirrorExit(ctx context.Context, blockID string) error {
+	return h.withMirror(ctx, blockID, "", func(m *mirror) error { return m.update(ctx, atExit) })
+}
+
+// Outdated reports whether a block's live process does not know of turns that
+// Mirror has found. Such a process would answer, and save, without them.
+func (h *History) Outdated(b *blocks.Block) (bool, error) {
+	m := mirror{deps: h.deps, block: b, sessionID: b.SessionID()}
+	err := m.load()
+	return m.Outdated != "" && m.Outdated == b.Private.Process, err
+}
+
+// withMirror runs fn on the mirror of a session, by default the block's own.
+// It does nothing if there is no session, or the agent's files are unknown.
+func (h *History) withMirror(ctx context.Context, blockID, sessionID string, fn func(*mirror) error) error {
+	unlock, err := h.lock(ctx, blockID)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	b, err := blocks.Get(h.deps.DB.Read, blockID)
+	if err != nil {
+		return err
+	}
+	m := &mirror{deps: h.deps, block: b, sessionID: cmp.Or(sessionID, sessionOf(b))}
+	if m.sessionID == "" || b.Kind != blocks.Session {
+		return nil
+	}
+	if m.site, err = h.site(ctx, b.Agent, b.Worker); err != nil || m.store == nil {
+		return err
+	}
+	if err := m.load(); err != nil {
+		return err
+	}
+	if len(m.Files) == 0 {
+		m.Cwd, m.Foreign = cmp.Or(m.resolve(ctx, b.Cwd), b.Cwd), b.LastSeq == 0
+	}
+	return fn(m)
+}
+
+func (m *mirror) ref() agent.SessionRef { return agent.SessionRef{ID: m.sessionID, Cwd: m.Cwd} }
+
+func (m *mirror) stateFile() filestore.File {
+	return filestore.File{BlockID: m.block.ID, Name: "mirror/" + m.sessionID}
+}
+
+// generation begins the name of every copy.
+func (m *mirror) generation() string { return fmt.Sprintf("mirror/%s/%d/", m.sessionID, m.Generation) }
+
+func (m *mirror) copyOf(c *copied) filestore.File {
+	return filestore.File{BlockID: m.block.ID, Name: fmt.Sprint(m.generation(), slices.Index(m.Files, c))}
+}
+
+func (m *mirror) main() filestore.File { return m.copyOf(m.Files[0]) }
+
+func (m *mirror) load() (err error) {
+	if m.saved, err = m.stateFile().ReadAll(m.deps.DB.Read); err != nil || len(m.saved) == 0 {
+		return err
+	}
+	return json.Unmarshal(m.saved, &m.state)
+}
+
+// commit runs write, and stores the state with it.
+func (m *mirror) commit(write func(*db.Tx) error) error {
+	return m.deps.DB.Write(func(tx *db.Tx) error {
+		if _, err := blocks.Get(tx, m.block.ID); err != nil {
+			return err // rows written after a delete would never be removed
+		}
+		if err := write(tx); err != nil {
+			return err
+		}
+		m.saved = event.JSON(m.state)
+		return m.stateFile().Replace(tx, m.saved)
+	})
+}
+
+// save stores the state, if it has changed.
+func (m *mirror) save() error {
+	if bytes.Equal(m.saved, event.JSON(m.state)) {
+		return nil
+	}
+	return m.commit(func(*db.Tx) error { return nil })
+}
+
+// occasion is why a mirror is brought up to date.
+type occasion int
+
+const (
+	glance       occasion = iota // only the ends of the files are read
+	atExit                       // the same, and the process will write no more
+	beforeResume                 // the main file is checked whole, as the CLI is about to read it whole
+)
+
+// update brings the copies, and then the transcript, up to date with the CLI's files.
+func (m *mirror) update(ctx context.Context, why occasion) error {
+	before := m.block
+	if err := m.pull(ctx, why); err != nil || len(m.Files) == 0 {
+		return err
+	}
+	// An agent is given a prompt only once it is stored, so a block read after
+	// the files knows of every turn of its own that is in them.
+	var err error
+	if m.block, err = blocks.Get(m.deps.DB.Read, before.ID); err != nil {
+		return err
+	}
+	atRest := before.Private.Turn == nil || before.Private.Process == "" || why == atExit
+	if atRest && !m.found && !m.Unplaced {
+		if err := m.noteGap(); err != nil {
+			return err
+		}
+	}
+	if err := m.catchUp(ctx); err != nil {
+		return err
+	}
+	if atRest {
+		m.Covered = max(m.Covered, before.LastSeq)
+	}
+	if before.Private.Turn == nil && before.Private.Cut == nil && m.block.Private.Turn == nil {
+		m.TurnStart = m.Imported
+	}
+	return m.save()
+}
+
+// noteGap records that whatever the agent has said since the last comparison may not be in the files.
+func (m *mirror) noteGap() error {
+	spoke, err := m.logHas(m.Covered, isAnswer)
+	if spoke && m.Lacks == nil {
+		m.Lacks = new(m.Covered)
+	}
+	return err
+}
+
+func (m *mirror) pull(ctx context.Context, why occasion) error {
+	files, err := m.store.Locate(ctx, m.host, m.root, m.ref())
+	if err != nil {
+		return err
+	}
+	present := map[*copied]bool{}
+	for i, file := range files {
+		c, err := m.entry(i == 0, file)
+		if err != nil {
+			return err
+		}
+		err = m.pullFile(ctx, c, file, why == beforeResume && i == 0)
+		if present[c] = err == nil; err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	if m.found = len(files) > 0 && present[m.Files[0]]; m.found && why == beforeResume {
+		for _, c := range m.Files {
+			c.Short = c.Short || !present[c]
+		}
+	}
+	return nil
+}
+
+// entry returns the state of a file, wherever it was last seen.
+func (m *mirror) entry(main bool, file proc.FileInfo) (*copied, error) {
+	path, err := filepath.Rel(m.root, file.Path)
+	if err != nil {
+		return nil, err
+	}
+	i := 0
+	if !main {
+		i = slices.IndexFunc(m.Files, func(c *copied) bool {
+			return c != m.Files[0] && filepath.Base(c.Path) == filepath.Base(path)
+		})
+	}
+	if i < 0 || len(m.Files) == 0 {
+		i, m.Files = len(m.Files), append(m.Files, &copied{})
+	}
+	m.Files[i].Path = path
+	return m.Files[i], nil
+}
+
+func (m *mirror) pullFile(ctx context.Context, c *copied, file proc.FileInfo, whole bool) error {
+	// Even a file that is seen for the first time may have lost its beginning.
+	intact := c.Size <= file.Size && (c.Size > 0 || c != m.Files[0] || m.Foreign || m.chain() == nil)
+	var err error
+	if intact && whole {
+		intact, err = c.matches(m.read(ctx, file.Path))
+	}
+	if intact && err == nil && (c.Size < file.Size || !c.ModTime.Equal(file.ModTime)) {
+		intact, err = m.extend(ctx, c, file)
+	}
+	if !intact && err == nil {
+		err = m.merge(ctx, c, file)
+	}
+	c.ModTime = file.ModTime
+	return err
+}
+
+// extend copies the end of a file, as long as it follows what was read before.
+func (m *mirror) extend(ctx context.Context, c *copied, file proc.FileInfo) (follows bool, err error) {
+	for {
+		overlap := min(c.Size, endSize)
+		data, err := m.host.ReadAt(ctx, file.Path, c.Size-overlap, int(overlap+min(file.Size-c.Size, commitSize)))
+		if err = cmp.Or(err, ctx.Err()); err != nil || !c.endsWith(data[:min(int(overlap), len(data))]) {
+			return false, err
+		}
+		gained := data[overlap:]
+		if len(gained) == 0 {
+			return true, nil
+		}
+		c.add(gained, data)
+		m.notice(gained)
+		if err := m.commit(func(tx *db.Tx) error { return m.copyOf(c).Append(tx, gained) }); err != nil || c.Size >= file.Size {
+			return true, err
+		}
+	}
+}
+
+// notice looks in what a file has gained for the record of what it lacked.
+func (m *mirror) notice(gained []byte) {
+	if m.Lacks != nil && bytes.Contains(gained, []byte(gapLabel(*m.Lacks))) {
+		m.Lacks = nil
+	}
+}
