@@ -50,7 +50,7 @@ func (s sink) Session(id string) {
 
 func (s sink) RejectResume() {
 	p := s.p
-	if p.state.Resuming == "" || p.state.Rejected {
+	if p.state.Resuming == "" || p.state.Rejected || p.state.Turns > 0 {
 		return
 	}
 	p.state.Rejected = true

@@ -1,0 +1,42 @@
+package persistent
+
+import (
+	"context"
+	"time"
+)
+
+// mirrorEvery is how far the mirror of the CLI's session file may trail during a turn.
+const mirrorEvery = 2 * time.Second
+
+func (o *owner) mirrorSoon() {
+	if o.mirrorAt.IsZero() {
+		o.mirrorAt = time.Now().Add(mirrorEvery)
+	}
+}
+
+// keepMirror copies what the CLI has saved: after each turn, and now and then while there is output.
+func (o *owner) keepMirror() {
+	if phase := o.phase(); phase != working && phase != resting {
+		return
+	}
+	if o.turns < o.pump.Turns() {
+		o.turns, o.attempts, o.mail = o.pump.Turns(), attempts{}, true
+		o.mirror()
+		o.mirrorSoon() // a CLI may save a moment after it reports
+	}
+	if !o.mirrorAt.IsZero() && o.due(o.mirrorAt) {
+		o.mirrorAt = time.Time{}
+		o.mirror()
+	}
+}
+
+func (o *owner) mirror() {
+	if o.pump.Sync() != nil {
+		return // nothing can be stored, and that is already reported
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), hostTimeout)
+	defer cancel()
+	if err := okIfDeleted(o.m.config.History.Mirror(ctx, o.id)); err != nil {
+		o.env.Log.Warn().Err(err).Str("block", o.id).Msg("the session file could not be mirrored")
+	}
+}

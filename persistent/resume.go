@@ -1,0 +1,74 @@
+package persistent
+
+import (
+	"context"
+	"reflect"
+	"slices"
+
+	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/internal/db"
+)
+
+const continuePrompt = "Your last turn was interrupted before it finished. Check what was done, and continue from where you left off."
+
+// Resume takes up an interrupted session: its cut turn, then its held messages.
+// It returns the message that continues the turn, or nil if none was cut.
+func (m *Manager) Resume(ctx context.Context, id string) (*blocks.Message, error) {
+	b, err := blocks.Get(m.env.DB.Read, id)
+	if err != nil {
+		return nil, err
+	}
+	messages, err := m.resumption(ctx, b)
+	if err != nil {
+		return nil, err
+	}
+	var first *blocks.Message
+	err = m.env.DB.Write(func(tx *db.Tx) error {
+		m.recovery.ClearInterrupted(tx, id)
+		_, err := m.env.Blocks.UpdateInbox(tx, id, func(now *blocks.Block, inbox blocks.Inbox) error {
+			if !reflect.DeepEqual(now.Private.Cut, b.Private.Cut) {
+				return nil // someone else has taken it up meanwhile
+			}
+			if err := inbox.Release(); err != nil {
+				return err
+			}
+			for _, message := range messages {
+				posted, err := inbox.Post(message)
+				if err != nil {
+					return err
+				}
+				if first == nil {
+					first = posted
+				}
+			}
+			return nil
+		})
+		return err
+	})
+	return first, err
+}
+
+// resumption returns the messages that continue a cut turn: each prompt that
+// the CLI never saved, after a request to go on if it saved any.
+func (m *Manager) resumption(ctx context.Context, b *blocks.Block) ([]blocks.Message, error) {
+	cut := b.Private.Cut
+	if cut == nil || !cut.Turn {
+		return nil, nil
+	}
+	var messages []blocks.Message
+	for _, id := range cut.MessageIDs {
+		prompt, err := blocks.GetMessage(m.env.DB.Read, b.ID, id)
+		if err != nil {
+			return nil, err
+		}
+		if saved, err := m.config.History.Saved(ctx, b, prompt); err != nil {
+			return nil, err
+		} else if !saved {
+			messages = append(messages, blocks.Message{Text: prompt.Text, Attachments: prompt.Attachments, From: prompt.From, Urgent: true})
+		}
+	}
+	if len(messages) == 0 || len(messages) < len(cut.MessageIDs) {
+		messages = slices.Insert(messages, 0, blocks.Message{Text: continuePrompt, From: "belay", Urgent: true})
+	}
+	return messages, nil
+}
