@@ -64,6 +64,7 @@ type Settings struct {
 // Launch describes one process.
 type Launch struct {
 	Settings
+	// Cwd has its symbolic links resolved, as in the paths that an agent reports.
 	Cwd string
 	// SessionID is the conversation to resume. Empty starts a new one.
 	SessionID string

@@ -48,6 +48,9 @@ func (e *Env) Start(ctx context.Context, b *blocks.Block, launch agent.Launch, t
 		return nil, err
 	}
 	launch.Privileged = info.Privileged
+	if dir, err := host.Stat(ctx, launch.Cwd); err == nil { // otherwise Start says what is wrong
+		launch.Cwd = dir.Path
+	}
 	spec, protocol, err := a.Prepare(launch)
 	if err != nil {
 		return nil, failure(event.CodeUnsupported, "%v", err)
@@ -64,7 +67,7 @@ func (e *Env) Start(ctx context.Context, b *blocks.Block, launch agent.Launch, t
 	}
 
 	p := e.newPump(b, process, protocol, hooks)
-	p.state.Command, p.state.Settings, p.state.Cwd = spec.Path, launch.Settings, launch.Cwd
+	p.state.Command, p.state.Settings, p.state.Cwd = spec.Path, launch.Settings, b.Cwd
 	p.state.Resuming, p.state.Unattended = launch.SessionID, launch.OneShot
 	if spec.Path == proc.Self {
 		p.state.Command = a.Name

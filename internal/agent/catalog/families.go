@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/agent/acp"
 )
 
 const demoName = "demo"
@@ -25,8 +26,8 @@ func families() []family {
 		// {name: "claude", driver: claude.Driver{}, command: "claude", hint: npmHint("@anthropic-ai/claude-code"), login: claudeLogin},
 		// {name: "codex", driver: codex.Driver{}, command: "codex", hint: npmHint("@openai/codex"), login: codexLogin},
 		// {name: "pi", driver: pi.Driver{}, command: "pi", hint: npmHint("@earendil-works/pi-coding-agent"), login: piLogin},
-		// {name: "gemini", driver: acp.Gemini(), command: "gemini", hint: npmHint("@google/gemini-cli"), login: geminiLogin},
-		// {name: "acp", driver: acp.Driver{}},
+		{name: "gemini", driver: acp.Gemini(), command: "gemini", hint: npmHint("@google/gemini-cli"), login: geminiLogin},
+		{name: "acp", driver: acp.Driver{}},
 		// {name: demoName, driver: demo.Driver{}, command: proc.Self, args: []string{"demo-agent"}, login: needsNoLogin},
 	}
 }
@@ -41,7 +42,7 @@ func enclosingMarkers() []string {
 		"AI_AGENT",
 		"CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_CHILD_SESSION", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_SSE_PORT",
 		"CODEX_CI", "CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED",
-		"GEMINI_CLI",
+		"GEMINI_CLI", "GEMINI_CLI_IN_SHELL", "GEMINI_CLI_NESTED_SESSION",
 		"PI_CODING_AGENT",
 	}
 }

@@ -1,0 +1,212 @@
+package acp
+
+import (
+	"cmp"
+	"errors"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/event"
+)
+
+// Gemini returns the driver for Gemini CLI.
+func Gemini() Driver {
+	return Driver{newDialect: func() dialect { return new(gemini) }}
+}
+
+type gemini struct {
+	// Tokens is what the running turn's finished model calls have used.
+	Tokens int64
+	// Plan is the last plan written. A request to approve it names only its file.
+	Plan event.Edit
+}
+
+var (
+	geminiSessionID = regexp.MustCompile(`^[\w-]{8,128}$`)
+	geminiMode      = regexp.MustCompile(`^\[MODE_UPDATE\] (default|autoEdit|yolo|plan)$`)
+	geminiRetry     = regexp.MustCompile(`(?s)^\[Retry \d+/\d+\] (.*)\. Retrying in \d+s\.\.\.$`)
+	linePadding     = regexp.MustCompile(`(?m) +$`)
+	geminiNoise     = regexp.MustCompile(`^(YOLO mode is enabled|Loaded cached credentials|Ripgrep is not available|\[STARTUP\] )`)
+)
+
+func (*gemini) capabilities() agent.Capabilities {
+	can := new(standard).capabilities()
+	can.PermissionModes = []agent.Mode{agent.ModeDefault, agent.ModeAcceptEdits, agent.ModePlan, agent.ModeBypass}
+	can.Restore, can.Import, can.AllowedTools = true, true, true
+	return can
+}
+
+// checkSessionID also refuses a number, which Gemini would take for a place in its list of sessions.
+func (*gemini) checkSessionID(id string) error {
+	if _, err := strconv.ParseUint(id, 10, 64); err == nil || !geminiSessionID.MatchString(id) {
+		return errors.New("it must be a Gemini session id, such as a UUID")
+	}
+	return nil
+}
+
+func (*gemini) store() agent.Store { return geminiStore{} }
+
+func (g *gemini) invocation(p *protocol) agent.Invocation {
+	// Without --skip-trust it ignores MCP servers and the mode. The mode is an
+	// argument, since only there does Gemini check that its settings permit it.
+	args := []string{"--acp", "--skip-trust", "--approval-mode=" + g.modeID(p.Settings.PermissionMode)}
+	allowed := p.launch.AllowedTools
+	if _, leads := p.launch.MCPServers[agent.ToolServer]; leads && p.Settings.PermissionMode == agent.ModePlan {
+		allowed = slices.Concat(allowed, []string{"mcp_" + agent.ToolServer + "_*"}) // or it refuses them without asking
+	}
+	for _, tool := range allowed {
+		args = append(args, "--allowed-tools="+tool)
+	}
+	env := map[string]string{"GEMINI_CLI_NO_RELAUNCH": "true"} // one process instead of two
+	if p.Memo.AuthMethod != "" {
+		env["GEMINI_CLI_AUTH_OVERRIDE"] = p.Memo.AuthMethod
+	}
+	return agent.Invocation{Args: args, Env: env}
+}
+
+// modeID passes over autoEdit, which also fetches from the web unasked.
+func (*gemini) modeID(mode agent.Mode) string {
+	return cmp.Or(map[agent.Mode]string{agent.ModePlan: "plan", agent.ModeBypass: "yolo"}[mode], askingMode)
+}
+
+// loadUnauthorized covers a login that is only GEMINI_API_KEY: Gemini finds it for
+// a new session, but for a load must be told. Its authenticate method would write
+// that to the user's settings, so the next process is told through its environment.
+func (*gemini) loadUnauthorized(p *protocol, out agent.Sink) {
+	if p.Memo.AuthMethod == "" {
+		p.Memo.AuthMethod = "gemini-api-key"
+	} else {
+		p.Memo.AuthMethod = ""
+	}
+	p.remember(out)
+}
+
+func (*gemini) isHistory(update gjson.Result) bool {
+	return !isGeminiContext(update.Get("content.text").Str)
+}
+
+// isGeminiContext reports whether a user's message is one that Gemini wrote itself.
+func isGeminiContext(text string) bool {
+	text = strings.TrimSpace(text)
+	return strings.HasPrefix(text, "<session_context>") || strings.HasPrefix(text, "<hook_context>")
+}
+
+// chunk picks out the changes of mode and the retries that Gemini reports as if the model had said them.
+func (g *gemini) chunk(p *protocol, out agent.Sink, kind event.Type, update gjson.Result) string {
+	text := update.Get("content.text").Str
+	if kind == event.TypeText {
+		// Only a tool changes the mode, so the model cannot do so by saying this.
+		if mode := geminiMode.FindStringSubmatch(text); mode != nil && len(p.Turn.Calls) > 0 {
+			g.modeChanged(p, out, mode[1])
+			return ""
+		}
+		return text
+	}
+
+	if update.Get("_meta.retry").Bool() {
+		p.discardDraft(out)
+		return ""
+	}
+	if retry := geminiRetry.FindStringSubmatch(text); retry != nil {
+		reason := event.Reason{Code: event.ReasonRetrying, Message: text}
+		if strings.Contains(retry[1], "429") || strings.Contains(retry[1], "QUOTA") {
+			reason.Code = event.ReasonRateLimited
+		}
+		out.Event(event.Notice(text))
+		out.Delayed(reason)
+		return ""
+	}
+	if text = strings.TrimPrefix(text, "****\n"); p.Turn.Draft.Kind == event.TypeThinking {
+		return "\n\n" + text // each chunk is a whole thought
+	}
+	return text
+}
+
+// modeChanged follows Gemini into plan mode and out of it, but never into a looser one.
+func (*gemini) modeChanged(p *protocol, out agent.Sink, id string) {
+	p.Session.Mode.Current = id
+	mode := agent.ModeDefault
+	if id == "plan" {
+		mode = agent.ModePlan
+	}
+	if (mode == agent.ModePlan) != (p.Settings.PermissionMode == agent.ModePlan) {
+		p.Settings.PermissionMode = mode
+		out.ModeChanged(mode)
+	}
+}
+
+// describe makes up for calls that have neither a name nor their input.
+func (g *gemini) describe(call *toolCall, update gjson.Result) {
+	if name, _, found := strings.Cut(call.ID, "__"); found {
+		call.Name = name
+	}
+	if mcp := update.Get("_meta.gemini-cli.mcp"); mcp.Exists() {
+		call.Trusted = mcp.Get("server_name").Str == agent.ToolServer
+		call.Rule = "mcp " + mcp.Get("server_name").Str + " " + mcp.Get("tool_name").Str
+	}
+	switch call.Name {
+	case "run_shell_command":
+		call.Input = string(event.JSON(object{"command": call.Title}))
+		call.Output = linePadding.ReplaceAllString(call.Output, "") // it is a terminal's screen
+	case "web_fetch":
+		call.Rule = call.Name + " " + call.Title
+	case "exit_plan_mode":
+		call.Plan = call.Title
+		if g.Plan.Path != "" && strings.HasSuffix(call.Title, filepath.Base(g.Plan.Path)) {
+			call.Plan = g.Plan.New
+		}
+	case "write_file", "replace":
+		diff := update.Get(`content.#(type=="diff")`)
+		if path := diff.Get("path").Str; filepath.Base(filepath.Dir(path)) == "plans" {
+			g.Plan = event.Edit{Path: path, New: diff.Get("newText").Str}
+		}
+	}
+}
+
+func (*gemini) called(*protocol, agent.Sink, *toolCall) {}
+
+// filled follows each model call, with its input and output together. That is
+// all that is known of a turn that is cut short, and is counted as input.
+func (g *gemini) filled(p *protocol, out agent.Sink, tokens int64) {
+	g.Tokens += tokens
+	p.Turn.Kept = true
+	out.Spent(event.Spend{p.modelName(): {InputTokens: g.Tokens, Incomplete: true}})
+}
+
+func (g *gemini) conclude(p *protocol, out agent.Sink, response gjson.Result, end *agent.TurnEnd) {
+	if end.Spend != nil {
+		end.Spend = geminiSpend(response, p.modelName())
+	}
+	switch {
+	case end.Status == event.StatusCancelled && !p.Turn.Kept && !p.Turn.Command:
+		// Gemini forgets a prompt that is cancelled before the first model call ends.
+		p.note(out, "The user sent this earlier, and interrupted your answer:\n"+p.Turn.Text)
+	case end.Status == event.StatusOK && !p.Turn.Answered && !p.Turn.Command:
+		// It reports a blocked or malformed answer as a turn that ended well.
+		end.Result = event.Failed(event.CodeModelError, "The model gave no answer. It may have been blocked.")
+	}
+	g.Tokens = 0
+}
+
+// geminiSpend splits a turn's usage by model. Its input includes the cache and
+// its output excludes thinking, and those two are known only for the whole turn.
+func geminiSpend(response gjson.Result, model string) event.Spend {
+	cached, thinking := response.Get("usage.cachedReadTokens").Int(), response.Get("usage.thoughtTokens").Int()
+	spend := event.Spend{}
+	for _, share := range response.Get("_meta.quota.model_usage").Array() {
+		input, output := share.Get("token_count.input_tokens").Int(), share.Get("token_count.output_tokens").Int()
+		usage := event.Usage{CacheReadTokens: min(cached, input), OutputTokens: output + thinking}
+		usage.InputTokens = input - usage.CacheReadTokens
+		cached, thinking = cached-usage.CacheReadTokens, 0
+		spend[cmp.Or(share.Get("model").Str, model)] = usage
+	}
+	return spend
+}
+
+func (*gemini) isNoise(line string) bool { return geminiNoise.MatchString(line) }

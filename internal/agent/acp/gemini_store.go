@@ -1,0 +1,176 @@
+package acp
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/proc"
+)
+
+// geminiStore is the layout ROOT/PROJECT/chats/session-MINUTE-ID8.jsonl, where ID8
+// is the beginning of the id, and the file's first line has all of it. A project
+// is named after its directory, whose path is in ROOT/PROJECT/.project_root.
+type geminiStore struct{}
+
+const geminiProjectMarker = ".project_root"
+
+var notSlug = regexp.MustCompile(`[^a-z0-9]+`)
+
+func (geminiStore) Root(getenv func(string) string, home string) string {
+	return path.Join(cmp.Or(getenv("GEMINI_CLI_HOME"), home), ".gemini", "tmp")
+}
+
+func geminiSuffix(id string) string { return "-" + event.Clip(id, 8) + ".jsonl" }
+
+func (geminiStore) Locate(ctx context.Context, files proc.Files, root string, session agent.SessionRef) ([]proc.FileInfo, error) {
+	if !geminiSessionID.MatchString(session.ID) {
+		return nil, nil
+	}
+	candidates, err := files.Glob(ctx, root, "*/chats/session-*"+geminiSuffix(session.ID))
+	if err != nil {
+		return nil, ignoreMissing(err)
+	}
+	// Of several, the largest is the conversation, and the others are stubs.
+	slices.SortFunc(candidates, func(a, b proc.FileInfo) int { return cmp.Compare(b.Size, a.Size) })
+	for _, file := range candidates {
+		header, err := readHead(ctx, files, file.Path, 1<<10)
+		if err != nil {
+			return nil, err
+		}
+		if gjson.Get(header, "sessionId").Str == session.ID {
+			return []proc.FileInfo{file}, nil
+		}
+	}
+	return nil, nil
+}
+
+func (geminiStore) Place(ctx context.Context, files proc.Files, root, was string, from, to agent.SessionRef) (string, error) {
+	name, belongs := strings.CutSuffix(path.Base(was), geminiSuffix(from.ID))
+	if !belongs || !geminiSessionID.MatchString(to.ID) {
+		return "", fmt.Errorf("%s is not a file of the session %s", was, from.ID)
+	}
+	project, err := geminiProject(ctx, files, root, to.Cwd)
+	return path.Join(root, project, "chats", name+geminiSuffix(to.ID)), err
+}
+
+// geminiProject returns the name that Gemini has given a directory, or will give it.
+func geminiProject(ctx context.Context, files proc.Files, root, cwd string) (string, error) {
+	var registry struct {
+		Projects map[string]string `json:"projects"`
+	}
+	text, err := readHead(ctx, files, path.Join(root, "..", "projects.json"), 8<<20)
+	if err != nil {
+		return "", err
+	}
+	_ = json.Unmarshal([]byte(text), &registry) // Gemini too takes a broken one for empty
+	if name := registry.Projects[cwd]; name != "" && name == path.Base(name) && name != ".." {
+		return name, nil
+	}
+
+	owners := map[string]string{}
+	for dir, name := range registry.Projects {
+		owners[name] = dir
+	}
+	markers, err := files.Glob(ctx, path.Dir(root), "*/*/"+geminiProjectMarker)
+	if ignoreMissing(err) != nil {
+		return "", err
+	}
+	for _, marker := range markers {
+		owner, err := readHead(ctx, files, marker.Path, 8<<10)
+		if err != nil {
+			return "", err
+		}
+		name := path.Base(path.Dir(marker.Path))
+		if owners[name] = strings.TrimSpace(owner); owners[name] == cwd {
+			return name, nil
+		}
+	}
+
+	slug := cmp.Or(strings.Trim(notSlug.ReplaceAllString(strings.ToLower(path.Base(cwd)), "-"), "-"), "project")
+	name := slug
+	for n := 1; owners[name] != ""; n++ {
+		name = fmt.Sprintf("%s-%d", slug, n)
+	}
+	return name, nil
+}
+
+// Rekey leaves messages alone: only the header and changes to it name the session.
+func (geminiStore) Rekey(line string, from, to agent.SessionRef) string {
+	if gjson.Get(line, "id").Exists() || gjson.Get(line, "$patch").Exists() {
+		return line
+	}
+	keys := func(session agent.SessionRef) (id, project string) {
+		return `"sessionId":"` + session.ID + `"`, fmt.Sprintf(`"projectHash":"%x"`, sha256.Sum256([]byte(session.Cwd)))
+	}
+	oldID, oldProject := keys(from)
+	newID, newProject := keys(to)
+	return strings.NewReplacer(oldID, newID, oldProject, newProject).Replace(line)
+}
+
+func (geminiStore) Scan(ctx context.Context, files proc.Files, root string) ([]proc.FileInfo, error) {
+	found, err := files.Glob(ctx, root, "*/chats/session-*.jsonl")
+	return found, ignoreMissing(err)
+}
+
+// Describe finds no conversation in the stub that each start of Gemini leaves behind.
+func (s geminiStore) Describe(ctx context.Context, files proc.Files, file proc.FileInfo) (agent.SessionSummary, bool, error) {
+	summary := agent.SessionSummary{UpdatedAt: file.ModTime}
+	for _, limit := range []int{32 << 10, 1 << 20} {
+		head, err := readHead(ctx, files, file.Path, limit)
+		if err != nil {
+			return summary, false, err
+		}
+		summary.SessionID, summary.Title = strings.Clone(gjson.Get(head, "sessionId").Str), s.firstPrompt(head)
+		if summary.Title != "" || len(head) < limit {
+			break
+		}
+	}
+	if summary.Title == "" || summary.SessionID == "" {
+		return summary, false, nil
+	}
+	cwd, err := readHead(ctx, files, path.Join(file.Path, "../..", geminiProjectMarker), 8<<10)
+	summary.Cwd = strings.TrimSpace(cwd)
+	return summary, true, err
+}
+
+func (s geminiStore) firstPrompt(head string) string {
+	importer := s.NewImporter()
+	for line := range strings.Lines(head) {
+		for _, ev := range importer.Line(line) {
+			if ev.Type == event.TypeUser {
+				return event.Clip(strings.Join(strings.Fields(event.Clip(ev.Text.String(), 1<<10)), " "), 120)
+			}
+		}
+	}
+	return ""
+}
+
+func (geminiStore) NewImporter() agent.Importer { return geminiImporter{} }
+
+func (geminiStore) TerminalArgs(sessionID string) []string { return []string{"--resume", sessionID} }
+
+// readHead returns the beginning of a file, which is empty if there is no file.
+func readHead(ctx context.Context, files proc.Files, name string, limit int) (string, error) {
+	data, err := files.ReadAt(ctx, name, 0, limit)
+	return string(data), ignoreMissing(err)
+}
+
+func ignoreMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,204 @@
+package acp
+
+import (
+	"cmp"
+	"encoding/base64"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/agent/jsonrpc"
+	"github.com/belay/belay/internal/event"
+)
+
+const (
+	codeAuthRequired = -32000
+
+	// wordJoiner is invisible, and keeps an agent from reading a prompt's first character as a command's.
+	wordJoiner = "\u2060"
+	// prefaceTag encloses what Belay puts before a message.
+	prefaceTag = "client_instructions"
+)
+
+// message is an agent.Message with its images as content blocks, which survive being saved.
+type message struct {
+	ID      string
+	Text    string
+	Literal bool
+	Images  []object
+}
+
+func newMessage(m agent.Message) message {
+	converted := message{ID: m.ID, Text: m.Text, Literal: m.Literal}
+	for _, image := range m.Attachments {
+		converted.Images = append(converted.Images, object{
+			"type": "image", "mimeType": image.MediaType, "data": base64.StdEncoding.EncodeToString(image.Data),
+		})
+	}
+	return converted
+}
+
+// turn is a prompt that has no response yet.
+type turn struct {
+	Text      string // the message's
+	Command   bool   // it is one of the agent's slash commands
+	Notes     int    // how many of the memo's notes went with it
+	Cancelled bool
+	Answered  bool // the agent has said or done something
+	Kept      bool // the agent is known to have kept the prompt, however the turn ends
+	Draft     draft
+	Calls     []*toolCall // that have no result yet
+	Ended     []string    // the ids of the latest calls that have
+	Requests  []request
+	// Cost is what the session's total has risen by, if the agent reports one.
+	Cost *float64
+}
+
+func (p *protocol) prompt(out agent.Sink) {
+	m := p.Waiting[0]
+	if len(m.Images) > 0 && !p.Session.Images {
+		p.failWaiting(out, event.Failed(event.CodeUnsupported, "attachments: the agent does not take images."))
+		return
+	}
+	p.Waiting = p.Waiting[1:]
+	p.Turn = &turn{Text: m.Text, Command: !m.Literal && p.isCommand(m.Text)}
+
+	var texts []string
+	if p.Turn.Command {
+		texts = []string{m.Text}
+	} else {
+		texts, p.Turn.Notes = []string{p.preface(), disarm(m.Text)}, len(p.Memo.Notes)
+	}
+	blocks := []object{}
+	for _, text := range texts {
+		if text != "" {
+			blocks = append(blocks, object{"type": "text", "text": text})
+		}
+	}
+	p.Conn.Call(out, methodPrompt, object{"sessionId": p.Session.ID, "prompt": append(blocks, m.Images...)})
+}
+
+// isCommand reports whether text is a slash command. An agent lists its
+// commands some time after the session opens; until then any word may be one.
+func (p *protocol) isCommand(text string) bool {
+	word, slash := strings.CutPrefix(strings.TrimSpace(text), "/")
+	if !slash || word == "" {
+		return false
+	}
+	if end := strings.IndexAny(word, " \t\r\n"); end >= 0 {
+		word = word[:end]
+	}
+	if p.Session.Menu.Commands == nil {
+		return !strings.ContainsAny(word, "/.")
+	}
+	return slices.ContainsFunc(p.Session.Menu.Commands, func(c agent.Choice) bool { return c.Name == word })
+}
+
+// disarm keeps a message from being run as a command, or left out of the history as one.
+func disarm(text string) string {
+	if strings.IndexAny(strings.TrimLeft(strings.TrimSpace(text), "\uFEFF"), "/$?!") == 0 {
+		return wordJoiner + text
+	}
+	return text
+}
+
+// preface returns what the protocol has no field for: the system prompt, and the notes.
+func (p *protocol) preface() string {
+	parts := p.Memo.Notes
+	if p.Settings.SystemPrompt != p.Instructed {
+		parts = slices.Concat([]string{cmp.Or(p.Settings.SystemPrompt, "The standing instructions that were given here earlier no longer apply.")}, parts)
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	return "<" + prefaceTag + ">\n" + strings.Join(parts, "\n\n") + "\n</" + prefaceTag + ">\n\n"
+}
+
+// note keeps something to tell the model with the next prompt.
+func (p *protocol) note(out agent.Sink, text string) {
+	const maxNotes, maxBytes = 16, 64 << 10
+	if len(p.Memo.Notes) < maxNotes {
+		p.Memo.Notes = append(p.Memo.Notes, event.Clip(text, maxBytes))
+		p.remember(out)
+	}
+}
+
+func (p *protocol) answered(out agent.Sink, m jsonrpc.Message) {
+	if p.Turn == nil {
+		return
+	}
+	var result event.Result
+	switch reason := m.Result.Get("stopReason").Str; {
+	case reason == "cancelled", m.Error != nil && p.Turn.Cancelled:
+		result = cancelled()
+	case m.Error != nil:
+		result = failure(m.Error, event.CodeModelError)
+	case reason == "max_tokens":
+		result = event.Failed(event.CodeModelError, "The model ran out of tokens.")
+	case reason == "max_turn_requests":
+		result = event.Failed(event.CodeModelError, "The agent reached its limit of model calls for one turn.")
+	case reason == "refusal":
+		result = event.Failed(event.CodeModelError, "The model refused to go on.")
+	default:
+		result = event.Result{Status: event.StatusOK}
+	}
+	p.endTurn(out, m.Result, result)
+}
+
+func (p *protocol) endTurn(out agent.Sink, response gjson.Result, result event.Result) {
+	t := p.Turn
+	end := agent.TurnEnd{Result: result, Spend: p.spend(response.Get("usage"))}
+	for _, m := range p.Waiting {
+		end.Unanswered = append(end.Unanswered, m.ID)
+	}
+	p.withdrawRequests(out)
+	p.abandonCalls(out)
+	if response.Exists() && result.Status != event.StatusCancelled {
+		p.completeDraft(out)
+	}
+	p.Dialect.conclude(p, out, response, &end)
+
+	if (t.Kept || end.Status == event.StatusOK) && !t.Command { // otherwise the preface goes again
+		p.Instructed = p.Settings.SystemPrompt
+		if t.Notes > 0 {
+			p.Memo.Notes = p.Memo.Notes[t.Notes:]
+			p.remember(out)
+		}
+	}
+	p.Turn = nil
+	out.EndTurn(end)
+}
+
+// failWaiting ends the turn of messages that cannot be sent.
+func (p *protocol) failWaiting(out agent.Sink, why event.Result) {
+	if len(p.Waiting) > 0 {
+		p.Waiting = nil
+		out.EndTurn(agent.TurnEnd{Result: why, Spend: event.Spend{}})
+	}
+}
+
+func cancelled() event.Result {
+	return event.CutShort(event.StatusCancelled, "The turn was cancelled.")
+}
+
+// failure classifies an error response. Agents pass on a model's HTTP status as the code.
+func failure(err *jsonrpc.Error, otherwise string) event.Result {
+	text := describeError(err)
+	switch {
+	case err.Code == codeAuthRequired, err.Code == 401, err.Code == 403, strings.Contains(text, "API key not valid"):
+		return event.Failed(event.CodeNotLoggedIn, "%s (Log in by running the agent in a terminal.)", text)
+	case err.Code == 429:
+		return event.Failed(event.CodeRateLimited, "%s", text)
+	}
+	return event.Failed(otherwise, "%s", text)
+}
+
+func describeError(err *jsonrpc.Error) string {
+	text := cmp.Or(gjson.Get(err.Message, "error.message").Str, err.Message, "The agent reported an error.")
+	if details := cmp.Or(err.Data.Str, err.Data.Get("details").Str, err.Data.Get("message").Str); details != "" {
+		text += ": " + details
+	}
+	return event.Clip(text, 4<<10)
+}
