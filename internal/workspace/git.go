@@ -1,0 +1,148 @@
+// Package workspace looks at the files that a block works on: its repository,
+// what has changed there, and a worktree of its own. It goes through a
+// proc.Host, so it works the same on any machine.
+//
+// Looking changes nothing. Git runs with a copy of the index and an object
+// directory of Belay's own, and with no hook, file monitor or external diff.
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/proc"
+)
+
+// git runs git in one directory of a host.
+type git struct {
+	host proc.Host
+	dir  string
+	env  map[string]string
+}
+
+// try returns a non-zero exit as it is.
+func (g git) try(ctx context.Context, args ...string) (proc.Captured, error) {
+	return g.host.Run(ctx, proc.Command{
+		Path: "git",
+		Args: slices.Concat([]string{
+			"--no-optional-locks",
+			"-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=", "-c", "core.splitIndex=false",
+			"-c", "core.safecrlf=false", "-c", "core.quotePath=false",
+		}, args),
+		Dir: g.dir,
+		Env: g.env,
+		// A server that was started from a git hook inherits these.
+		Unset: []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_DIFF_OPTS", "GIT_LITERAL_PATHSPECS"},
+	})
+}
+
+// run returns the whole output, less its last newline, of a command that must succeed.
+func (g git) run(ctx context.Context, args ...string) (string, error) {
+	out, err := g.try(ctx, args...)
+	if err == nil && out.Code != 0 {
+		err = gitFailed(out)
+	}
+	return strings.TrimSuffix(string(out.Stdout), "\n"), err
+}
+
+func gitFailed(out proc.Captured) error {
+	why := strings.TrimSpace(string(out.Stderr))
+	if out.Truncated {
+		why = "it printed more than can be read"
+	}
+	return fault.New(fault.Conflict, "git_failed", "git failed: %s", why)
+}
+
+// repository is a working tree. Its git runs at the top.
+type repository struct {
+	git
+	commonDir string // shared by all the worktrees of a repository
+	index     string
+	head      string // empty before the first commit
+}
+
+// project returns the directory that all the worktrees of a repository belong to.
+func (r repository) project() string {
+	if filepath.Base(r.commonDir) == ".git" {
+		return filepath.Dir(r.commonDir)
+	}
+	return r.dir
+}
+
+const codeNotARepository = "not_a_repository"
+
+func notARepository(format string, args ...any) error {
+	return fault.New(fault.Conflict, codeNotARepository, format, args...)
+}
+
+func isNotARepository(err error) bool {
+	known, ok := errors.AsType[*fault.Error](err)
+	return ok && known.Code == codeNotARepository
+}
+
+// open finds the working tree that holds dir.
+func open(ctx context.Context, host proc.Host, dir string) (repository, error) {
+	top, err := findTop(ctx, host, dir)
+	if err != nil {
+		return repository{}, err
+	}
+	g := git{host: host, dir: top}
+	out, err := g.try(ctx, "rev-parse", "--git-common-dir", "--git-path", "index", "--verify", "--quiet", "HEAD")
+	if errors.Is(err, proc.ErrNoCommand) {
+		return repository{}, notARepository("git is not installed, so %s cannot be read as a repository", top)
+	} else if err != nil {
+		return repository{}, err
+	}
+	lines := strings.Split(string(out.Stdout), "\n")
+	if len(lines) < 3 {
+		return repository{}, notARepository("git cannot read %s: %s", top, strings.TrimSpace(string(out.Stderr)))
+	}
+	return repository{git: g, commonDir: within(top, lines[0]), index: within(top, lines[1]), head: lines[2]}, nil
+}
+
+// findTop looks for .git itself, so that a plain directory costs no process.
+func findTop(ctx context.Context, host proc.Host, dir string) (string, error) {
+	info, err := host.Stat(ctx, dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", notARepository("%s no longer exists", dir)
+	} else if err != nil {
+		return "", err
+	}
+	for top := info.Path; ; top = filepath.Dir(top) {
+		_, err := host.Stat(ctx, filepath.Join(top, ".git"))
+		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
+			return top, err
+		}
+		if top == filepath.Dir(top) {
+			return "", notARepository("%s is not in a git repository", dir)
+		}
+	}
+}
+
+func within(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(dir, path)
+}
+
+// utility runs cp or rm, for what Files cannot do without carrying the bytes to and fro.
+func utility(ctx context.Context, host proc.Host, name string, args ...string) error {
+	out, err := host.Run(ctx, proc.Command{Path: name, Args: args, Dir: "/"})
+	if err == nil && out.Code != 0 {
+		err = fmt.Errorf("%s failed: %s", name, strings.TrimSpace(string(out.Stderr)))
+	}
+	return err
+}
+
+// records splits output that ends each record with a NUL. A record that was cut short is left out.
+func records(output string) []string {
+	fields := strings.Split(output, "\x00")
+	return fields[:len(fields)-1]
+}

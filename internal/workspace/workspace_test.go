@@ -1,0 +1,235 @@
+package workspace
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/proc"
+)
+
+func TestMain(m *testing.M) {
+	for name, value := range map[string]string{
+		"GIT_CONFIG_GLOBAL": os.DevNull, "GIT_CONFIG_NOSYSTEM": "1",
+		"GIT_AUTHOR_NAME": "Test", "GIT_AUTHOR_EMAIL": "test@example.com",
+		"GIT_COMMITTER_NAME": "Test", "GIT_COMMITTER_EMAIL": "test@example.com",
+	} {
+		if err := os.Setenv(name, value); err != nil {
+			panic(err)
+		}
+	}
+	m.Run()
+}
+
+const committed = `git init -qb main; for f in a b c d; do seq -f "$f%g" 20 >$f; done; git add .; git commit -qm first; `
+
+// fixture is a directory with an awkward name, and a host.
+type fixture struct {
+	*testing.T
+	host proc.Host
+	dir  string
+}
+
+func setUp(t *testing.T, script string) fixture {
+	t.Helper()
+	t.Parallel()
+	if _, err := exec.LookPath("git"); err != nil {
+		require.Empty(t, os.Getenv("BELAY_TEST_ALL"), "git is missing")
+		t.Skip("git is missing")
+	}
+	host, err := proc.NewLocal(proc.LocalConfig{DataDir: t.TempDir()})
+	require.NoError(t, err)
+	parent, err := filepath.EvalSymlinks(t.TempDir())
+	require.NoError(t, err)
+	f := fixture{t, host, filepath.Join(parent, `my "prö:ject"`)}
+	require.NoError(t, os.Mkdir(f.dir, 0o700))
+	f.sh(script)
+	return f
+}
+
+func (f fixture) sh(script string) string { return f.shIn(f.dir, script) }
+
+func (f fixture) shIn(dir, script string) string {
+	f.Helper()
+	out, err := f.host.Run(f.Context(), proc.Command{Path: "sh", Args: []string{"-ec", script}, Dir: dir})
+	require.NoError(f, err)
+	require.Zero(f, out.Code, "%s", out.Stderr)
+	return strings.TrimSpace(string(out.Stdout))
+}
+
+func (f fixture) begin() *blocks.Origin {
+	f.Helper()
+	project, origin, err := Begin(f.Context(), f.host, f.dir, "block")
+	require.NoError(f, err)
+	require.Equal(f, f.dir, project)
+	return origin
+}
+
+func (f fixture) changes(origin *blocks.Origin) (Diff, []string) {
+	f.Helper()
+	diff, err := Changes(f.Context(), f.host, f.dir, origin)
+	require.NoError(f, err)
+	var summary []string
+	for _, file := range diff.Files {
+		summary = append(summary, fmt.Sprintf("%s %s +%d -%d", file.Status, file.Path, file.Additions, file.Deletions))
+	}
+	return diff, summary
+}
+
+func TestChangesAreMeasuredFromWhereTheBlockBegan(t *testing.T) {
+	f := setUp(t, committed+`echo before >>a; echo before >>b; git add b; echo old >untouched; echo old >touched
+		head -c 3000000 /dev/zero >dataset; echo '*.log' >.gitignore; git init -q nested`)
+	origin := f.begin()
+	_, summary := f.changes(origin)
+	assert.Empty(t, summary)
+
+	f.sh(`echo after >>a; echo new >>touched; mv c moved; git rm -q d; git commit -qm second d; git gc -q --prune=now
+		echo 'diff --git a/x b/x' >created; echo x >ignored.log; printf '\0\1' >image`)
+	diff, summary := f.changes(origin)
+	assert.Equal(t, []string{
+		"modified a +1 -0", "added created +1 -0", "deleted d +0 -20", "added image +0 -0", "renamed moved +0 -0", "modified touched +1 -0",
+	}, summary)
+	assert.Equal(t, f.sh("git rev-parse HEAD~"), diff.Base)
+	assert.Contains(t, diff.Files[0].Patch, "\n before\n+after\n")
+	assert.True(t, diff.Files[3].Binary)
+	assert.Equal(t, "c", diff.Files[4].OldPath)
+	assert.Contains(t, diff.Files[5].Patch, "\n old\n+new\n")
+
+	require.NoError(t, Forget(t.Context(), f.host, "block"))
+	diff, summary = f.changes(origin)
+	assert.Contains(t, summary, "modified a +2 -0", "without its snapshot, the commit is the base")
+	assert.Equal(t, origin.Commit, diff.Base)
+}
+
+func TestLookingChangesNothingAndRunsNothing(t *testing.T) {
+	f := setUp(t, committed+`echo dirty >>a; echo new >new; git update-index --split-index
+		printf '#!/bin/sh\ntouch ../ran\n' >../spy; chmod +x ../spy; mkdir -p .git/hooks; cp ../spy .git/hooks/post-index-change
+		echo '* diff=spy' >.gitattributes
+		for key in core.fsmonitor diff.external diff.spy.textconv; do git config $key ../spy; done
+		git config color.ui always; git config diff.noprefix true`)
+	const fingerprint = `find .git -type f -exec cksum {} + | sort`
+	before := f.sh(fingerprint)
+	origin := f.begin()
+	f.sh(`echo more >>a`)
+	diff, _ := f.changes(origin)
+	assert.True(t, strings.HasPrefix(diff.Files[0].Patch, "diff --git a/a b/a\n"), diff.Files[0].Patch)
+	assert.Equal(t, before, f.sh(fingerprint))
+	assert.NoFileExists(t, filepath.Join(f.dir, "../ran"))
+}
+
+func TestOddFilesKeepTheirOwnPatches(t *testing.T) {
+	f := setUp(t, committed+`git checkout -qb side; echo side >b; git commit -qam side; git checkout -q main; echo main >b; git commit -qam main`)
+	origin := f.begin()
+	f.sh(`git merge side >/dev/null || true; rm a; ln -s c a; chmod +x c`)
+	names := []string{"-dash", ":colon", "new\nline", "tab\t\"quote\"", "ünï côde"}
+	for i, name := range names {
+		require.NoError(t, os.WriteFile(filepath.Join(f.dir, name), fmt.Appendf(nil, "content %d\n", i), 0o600))
+	}
+	diff, _ := f.changes(origin)
+	patches := map[string]string{}
+	for _, file := range diff.Files {
+		patches[file.Path] = file.Patch
+	}
+	require.Len(t, patches, len(names)+3)
+	for i, name := range names {
+		assert.Contains(t, patches[name], fmt.Sprintf("+content %d\n", i))
+	}
+	assert.Contains(t, patches["a"], "new file mode 120000")
+	assert.Contains(t, patches["b"], "+<<<<<<<")
+	assert.Contains(t, patches["c"], "new mode 100755")
+}
+
+func TestRepositoryWithoutCommits(t *testing.T) {
+	f := setUp(t, `git init -q`)
+	origin := f.begin()
+	f.sh(`echo 1 >one; git add one; git commit -qm first; echo 2 >two`)
+	diff, summary := f.changes(origin)
+	assert.Equal(t, []string{"added one +1 -0", "added two +1 -0"}, summary)
+	assert.Empty(t, diff.Base)
+}
+
+func TestDiffIsBounded(t *testing.T) {
+	f := setUp(t, committed+`for n in 1 2 3 4 5 6; do seq 250000 >big$n; done; for n in $(seq 1000); do echo $n >small$n; done`)
+	diff, summary := f.changes(nil)
+	assert.True(t, diff.Truncated)
+	require.Len(t, diff.Files, maxDiffFiles)
+	assert.Equal(t, "added big6 +250000 -0", summary[5])
+	for _, file := range diff.Files {
+		require.True(t, file.Truncated, file.Path)
+		require.LessOrEqual(t, len(file.Patch), maxPatchSize)
+	}
+}
+
+func TestPlainDirectory(t *testing.T) {
+	f := setUp(t, `mkdir src .hidden; touch src/main.go .hidden/main.go`)
+	assert.Nil(t, f.begin())
+	_, err := Changes(t.Context(), f.host, f.dir, nil)
+	assert.True(t, isNotARepository(err), err)
+	err = AddWorktree(t.Context(), f.host, &blocks.Block{Record: blocks.Record{Cwd: f.dir}})
+	assert.True(t, fault.Is(err, fault.Invalid), err)
+
+	files, err := Complete(t.Context(), f.host, f.dir, "main")
+	require.NoError(t, err)
+	assert.Equal(t, []string{"src/main.go"}, files)
+	listing, err := Directories(t.Context(), f.host, f.dir+"/src/..")
+	require.NoError(t, err)
+	assert.Equal(t, Listing{Path: f.dir, Parent: filepath.Dir(f.dir), Directories: []string{".hidden", "src"}}, listing)
+	_, err = Directories(t.Context(), f.host, f.dir+"/src/main.go")
+	assert.True(t, fault.Is(err, fault.Invalid), err)
+}
+
+func TestCompletionRanksNamesFirst(t *testing.T) {
+	f := setUp(t, committed+`mkdir main; touch main/x Main.go domain.go my_awesome_index main.log; echo '*.log' >.gitignore`)
+	files, err := Complete(t.Context(), f.host, f.dir, "main")
+	require.NoError(t, err)
+	assert.Equal(t, []string{"Main.go", "domain.go", "main/x", "my_awesome_index"}, files)
+}
+
+func TestWorktreeKnowsItsUnsavedWork(t *testing.T) {
+	f := setUp(t, committed+`mkdir sub; touch sub/file; git add .; git commit -qm sub`)
+	b := &blocks.Block{Record: blocks.Record{ID: "one", Cwd: filepath.Join(f.dir, "sub")}}
+	require.NoError(t, AddWorktree(t.Context(), f.host, b))
+	assert.Equal(t, filepath.Join(b.Worktree.Path, "sub"), b.Cwd)
+	project, _, err := Locate(t.Context(), f.host, b.Cwd)
+	require.NoError(t, err)
+	assert.Equal(t, f.dir, project)
+
+	for _, step := range []struct{ dir, script, want string }{
+		{b.Cwd, `true`, ""},
+		{b.Cwd, `touch new`, "1 uncommitted change"},
+		{b.Cwd, `git add .; git commit -qm work; touch x y`, "2 uncommitted changes and 1 unmerged commit"},
+		{b.Cwd, `rm x y`, "1 unmerged commit"},
+		{f.dir, `git merge -q belay/one`, ""},
+		{b.Cwd, `git checkout -q --detach; git commit -q --allow-empty -m loose`, "1 unmerged commit"},
+		{b.Cwd, `git checkout -qB belay/one; rm -r ` + "'" + b.Worktree.Path + "'", "1 unmerged commit"},
+	} {
+		f.shIn(step.dir, step.script)
+		unsaved, err := UnsavedWork(t.Context(), f.host, b)
+		require.NoError(t, err)
+		assert.Equal(t, step.want, unsaved, step.script)
+	}
+
+	require.NoError(t, RemoveWorktree(t.Context(), f.host, b))
+	assert.Equal(t, "* main", f.sh(`git branch`))
+	assert.NotContains(t, f.sh(`git worktree list`), "-one")
+}
+
+func TestWorktreeOfAVanishedRepositoryCountsAsUnsaved(t *testing.T) {
+	f := setUp(t, committed)
+	b := &blocks.Block{Record: blocks.Record{ID: "one", Cwd: f.dir}}
+	require.NoError(t, AddWorktree(t.Context(), f.host, b))
+	require.NoError(t, os.RemoveAll(f.dir))
+	unsaved, err := UnsavedWork(t.Context(), f.host, b)
+	require.NoError(t, err)
+	assert.Contains(t, unsaved, "cannot be checked")
+	require.NoError(t, RemoveWorktree(t.Context(), f.host, b))
+	assert.NoDirExists(t, b.Worktree.Path)
+}
