@@ -132,6 +132,19 @@ type Private struct {
 	Memo json.RawMessage `json:"memo,omitempty"`
 	// Lost is set while the agent has no conversation, although the block has a past.
 	Lost *Lost `json:"lost,omitempty"`
+	// Origin is nil outside a repository.
+	Origin *Origin `json:"origin,omitempty"`
+}
+
+// Origin is the state of a block's working tree when it began.
+type Origin struct {
+	Commit string `json:"commit,omitempty"` // empty before the first
+	// Tree, if there were uncommitted changes, is a git tree that has them. Its
+	// objects are in the host's snapshot of this name.
+	Tree     string `json:"tree,omitempty"`
+	Snapshot string `json:"snapshot,omitempty"`
+	// Skipped are the untracked files that were too large for the snapshot.
+	Skipped []string `json:"skipped,omitempty"`
 }
 
 // Turn is what must be known of a running turn in order to end it after a crash.
