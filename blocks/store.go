@@ -81,6 +81,14 @@ func Get(r db.Reader, id string) (*Block, error) {
 	return b, err
 }
 
+// StateOf returns a block's state, without reading the rest of it.
+func StateOf(r db.Reader, id string) (state State, err error) {
+	if err = r.Get(&state, `SELECT state FROM blocks WHERE id = ?`, id); errors.Is(err, sql.ErrNoRows) {
+		err = NotFound(id)
+	}
+	return state, err
+}
+
 // Create stores a new block, giving it an id unless it has one.
 func (s *Store) Create(tx *db.Tx, b *Block) error {
 	if b.ID == "" {

@@ -27,6 +27,15 @@ type Delta struct {
 	Replace bool       `json:"replace"`
 }
 
+// Message returns the delta as a client gets it.
+func (d Delta) Message(blockID string) []byte {
+	return event.JSON(struct {
+		Type    string `json:"type"`
+		BlockID string `json:"block_id"`
+		Delta
+	}{"delta", blockID, d})
+}
+
 // topic is the part of a block that lives in memory.
 type topic struct {
 	followers map[*Follower]struct{}
@@ -89,12 +98,17 @@ func (f *Follower) Next() (Lines, error) {
 		if lines, err = Read(s.db.Read, f.blockID, f.after, math.MaxInt64); err != nil || lines.Empty() {
 			return Lines{}, err
 		}
-		s.mu.Lock()
-		f.behind = true
-		s.mu.Unlock()
+		f.Recheck()
 	}
 	f.after = lines.Last
 	return lines, nil
+}
+
+// Recheck makes Next look at the log, even if no commit has been announced yet.
+func (f *Follower) Recheck() {
+	f.store.mu.Lock()
+	defer f.store.mu.Unlock()
+	f.behind = true
 }
 
 // Deltas returns what the drafts have gained since the last call. Call it once

@@ -1,0 +1,161 @@
+// Package api is Belay's HTTP interface: routes, authentication, and errors
+// mapped to HTTP once. It makes no decisions. The OpenAPI document comes from
+// the same registrations as the routes, so the two cannot drift apart.
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"time"
+	"unicode/utf8"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humachi"
+	"github.com/go-chi/chi/v5"
+
+	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/fault"
+)
+
+const (
+	prefix = "/api/v1"
+	// maxBody is the largest request body, unless a route says otherwise.
+	maxBody     = 1 << 20
+	bodyTimeout = 2 * time.Minute
+)
+
+// Config is what the API serves.
+type Config struct {
+	Engine *engine.Engine
+	Auth   *Auth
+	UI     http.Handler
+	// BasePath is empty, or like /x/y.
+	BasePath string
+	// Hosts are the names, besides this machine's own addresses, by which the server may be reached.
+	Hosts     []string
+	Version   string
+	MaxAgents int
+}
+
+type server struct {
+	Config
+	api huma.API
+}
+
+// New returns the handler of everything that the server serves.
+func New(config Config) http.Handler {
+	router := chi.NewRouter()
+	router.Get("/healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
+	router.Route(prefix, func(routes chi.Router) {
+		routes.Use(config.Auth.require, treatAsJSON)
+		routes.NotFound(func(w http.ResponseWriter, r *http.Request) {
+			writeError(w, fault.New(fault.NotFound, "not_found", "no route %s", r.URL.Path))
+		})
+		routes.MethodNotAllowed(func(w http.ResponseWriter, r *http.Request) {
+			newProblem(http.StatusMethodNotAllowed, "method_not_allowed", r.URL.Path+" does not take "+r.Method).write(w)
+		})
+		register(routes, config)
+	})
+	router.NotFound(config.UI.ServeHTTP)
+	return refuseForeign(config.Hosts, below(config.BasePath, router))
+}
+
+func register(routes chi.Router, config Config) huma.API {
+	s := &server{Config: config, api: humachi.New(routes, huma.Config{
+		OpenAPI:       newDocument(),
+		Formats:       map[string]huma.Format{"application/json": {Marshal: huma.DefaultJSONFormat.Marshal, Unmarshal: unmarshal}},
+		DefaultFormat: "application/json",
+		Transformers:  []huma.Transformer{restateProblem},
+	})}
+	s.serverRoutes()
+	s.blockRoutes()
+	s.messageRoutes()
+	s.eventRoutes()
+	return s.api
+}
+
+// below serves a handler under a base path.
+func below(basePath string, handler http.Handler) http.Handler {
+	if basePath == "" {
+		return handler
+	}
+	mux := http.NewServeMux()
+	mux.Handle(basePath+"/", http.StripPrefix(basePath, handler))
+	mux.Handle("/healthz", handler)
+	return mux
+}
+
+// treatAsJSON ignores the Content-Type, since curl -d says that it sends a form.
+func treatAsJSON(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.Header.Set("Content-Type", "application/json")
+		w.Header().Set("Cache-Control", "no-store")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		next.ServeHTTP(w, r)
+	})
+}
+
+// unmarshal refuses the bytes that encoding/json would silently replace.
+func unmarshal(data []byte, into any) error {
+	if !utf8.Valid(data) {
+		return errors.New("it is not UTF-8")
+	}
+	return json.Unmarshal(data, into)
+}
+
+// route describes an operation. Its path is below /api/v1.
+type route struct {
+	id, method, path, summary string
+	// status is that of success, unless it is 200, or 204 for a reply without a body.
+	status int
+	// maxBody, unless zero, replaces the usual limit.
+	maxBody int64
+	// responses document what the handler's types do not show.
+	responses map[string]*huma.Response
+}
+
+// handle adds a route to the router and to the OpenAPI document.
+func handle[In, Out any](s *server, r route, handler func(context.Context, *In) (*Out, error)) {
+	if r.maxBody == 0 {
+		r.maxBody = maxBody
+	}
+	if r.responses == nil {
+		r.responses = map[string]*huma.Response{}
+	}
+	r.responses["default"] = content("A problem", problemType, schemaOf[problem](s))
+	huma.Register(s.api, huma.Operation{
+		OperationID: r.id, Method: r.method, Path: r.path, Summary: r.summary, DefaultStatus: r.status,
+		MaxBodyBytes: r.maxBody, BodyReadTimeout: bodyTimeout, Responses: r.responses,
+	}, func(ctx context.Context, in *In) (*Out, error) {
+		out, err := handler(ctx, in)
+		if err == nil {
+			return out, nil
+		}
+		p := problemFor(err)
+		if p.Status == http.StatusInternalServerError && ctx.Err() == nil {
+			s.Engine.Log.Error().Err(err).Str("operation", r.id).Msg("a request failed")
+		}
+		return nil, p
+	})
+}
+
+// reply is a response with a JSON body.
+type reply[Body any] struct{ Body Body }
+
+func replyWith[Body any](body Body, err error) (*reply[Body], error) {
+	return &reply[Body]{body}, err
+}
+
+// waited is a response that is 200 if what it describes is done, and otherwise 202.
+type waited[Body any] struct {
+	Status int
+	Body   Body
+}
+
+// WaitQuery is embedded in the input of a route that can wait.
+type WaitQuery struct {
+	Wait engine.Wait `query:"wait" enum:"false,true,done" doc:"true answers 200 when it is done, or 202 as soon as it needs a person. done waits through that."`
+}

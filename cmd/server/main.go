@@ -1,0 +1,40 @@
+// Belay runs coding-agent CLIs as supervised subprocesses, and serves them to a browser and to curl.
+package main
+
+import (
+	"fmt"
+	"os"
+	"runtime/debug"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/belay/belay/api"
+)
+
+type commands struct {
+	Serve   serveCommand   `cmd:"" default:"withargs" help:"Run the server. This is the default."`
+	OpenAPI openAPICommand `cmd:"" name:"openapi" help:"Print the API's OpenAPI document."`
+}
+
+func main() {
+	ctx := kong.Parse(&commands{}, kong.Name("belay"), kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.Description("Run coding agents as supervised subprocesses, from a browser or a script."))
+	ctx.FatalIfErrorf(ctx.Run())
+}
+
+type openAPICommand struct{}
+
+func (openAPICommand) Run() error {
+	document, err := api.OpenAPI()
+	if err == nil {
+		_, err = fmt.Fprintf(os.Stdout, "%s\n", document)
+	}
+	return err
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return info.Main.Version
+	}
+	return "unknown"
+}

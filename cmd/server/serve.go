@@ -1,0 +1,151 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	stdlog "log"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/belay/belay/api"
+	"github.com/belay/belay/internal/config"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/web"
+)
+
+// drainTimeout is how long requests have to end at shutdown.
+const drainTimeout = 2 * time.Second
+
+type serveCommand struct{ config.Server }
+
+// closers undoes a start-up, last step first.
+type closers []func() error
+
+func (c *closers) add(undo func() error) { *c = append(*c, undo) }
+
+func (c *closers) close() (err error) {
+	for _, undo := range slices.Backward(*c) {
+		err = errors.Join(err, undo())
+	}
+	return err
+}
+
+func (c *serveCommand) Run() (err error) {
+	ctx, stopListening := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	var opened closers
+	defer func() {
+		stopListening() // so that a second Ctrl-C ends the server at once, leaving the rest to the keepers
+		err = errors.Join(err, opened.close())
+	}()
+	log := newLogger(c.LogLevel)
+
+	data, err := lockDataDir(c.DataDir)
+	if err != nil {
+		return err
+	}
+	opened.add(data.Close)
+	token, err := data.token()
+	if err != nil {
+		return err
+	}
+	listener, url, err := c.listen(ctx)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+
+	engine, err := c.wire(ctx, data, url, log, &opened)
+	if err != nil {
+		return err
+	}
+	auth := api.NewAuth(token)
+	listenHost, _, _ := net.SplitHostPort(c.Listen)
+	failed := serveHTTP(listener, log, &opened, api.New(api.Config{
+		Engine: engine, Auth: auth, UI: web.Handler(),
+		BasePath: c.BasePath, Hosts: append(c.AllowHost, listenHost), Version: version(), MaxAgents: c.MaxAgents,
+	}))
+
+	withdraw, err := data.advertise(url)
+	if err != nil {
+		return err
+	}
+	opened.add(withdraw)
+	fmt.Printf("Belay is running. Open %s/#code=%s\n", url, auth.LoginCode())
+
+	select {
+	case <-ctx.Done():
+		log.Info().Msg("shutting down")
+		return nil
+	case err := <-failed:
+		return err
+	}
+}
+
+// listen opens the server's port, and returns the URL at which this machine reaches it.
+func (c *serveCommand) listen(ctx context.Context) (net.Listener, string, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", c.Listen)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return nil, "", fmt.Errorf("%s is already in use; stop what listens there, or choose another address with --listen", c.Listen)
+	} else if err != nil {
+		return nil, "", err
+	}
+	host, _, _ := net.SplitHostPort(c.Listen)
+	address := listener.Addr().(*net.TCPAddr)
+	if address.IP.IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	location := net.JoinHostPort(host, strconv.Itoa(address.Port)) + c.BasePath
+	if c.TLSCert == "" {
+		return listener, "http://" + location, nil
+	}
+	certificate, err := tls.LoadX509KeyPair(c.TLSCert, c.TLSKey)
+	if err != nil {
+		return nil, "", errors.Join(fmt.Errorf("--tls-cert and --tls-key: %w", err), listener.Close())
+	}
+	return tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{certificate}}), "https://" + location, nil
+}
+
+// serveHTTP serves until opened is closed, which also ends the requests that wait or stream.
+func serveHTTP(listener net.Listener, log zerolog.Logger, opened *closers, handler http.Handler) <-chan error {
+	requests, endRequests := context.WithCancelCause(context.Background())
+	server := &http.Server{
+		Handler:           handler,
+		BaseContext:       func(net.Listener) context.Context { return requests },
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          stdlog.New(log, "", 0),
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	opened.add(func() error {
+		endRequests(fault.New(fault.Unavailable, "shutting_down", "the server is shutting down"))
+		ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
+		defer cancel()
+		if server.Shutdown(ctx) != nil {
+			return server.Close()
+		}
+		return nil
+	})
+	return failed
+}
+
+// newLogger logs to stderr: for a person on a terminal, and otherwise as JSON.
+func newLogger(level string) zerolog.Logger {
+	log := zerolog.New(os.Stderr)
+	if info, err := os.Stderr.Stat(); err == nil && info.Mode()&os.ModeCharDevice != 0 {
+		log = zerolog.New(zerolog.ConsoleWriter{Out: os.Stderr, TimeFormat: time.TimeOnly})
+	}
+	least, _ := zerolog.ParseLevel(level) // the flag allows only known levels
+	return log.Level(least).With().Timestamp().Logger()
+}

@@ -1,0 +1,65 @@
+package main
+
+import (
+	"context"
+
+	"github.com/rs/zerolog"
+
+	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/filestore"
+	"github.com/belay/belay/internal/agent/catalog"
+	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/history"
+	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/sched"
+	"github.com/belay/belay/internal/turn"
+	"github.com/belay/belay/persistent"
+)
+
+// wire builds the server's parts, from the ground up, and recovers what the last server left.
+func (c *serveCommand) wire(ctx context.Context, data *dataDir, url string, log zerolog.Logger, opened *closers) (*engine.Engine, error) {
+	agents, err := catalog.New(c.Profiles)
+	if err != nil {
+		return nil, err
+	}
+	local, err := proc.NewLocal(proc.LocalConfig{DataDir: data.path, ToolsURL: url + "/mcp", Log: log})
+	if err != nil {
+		return nil, err
+	}
+	opened.add(local.Close)
+	if err := local.Sweep(ctx); err != nil {
+		return nil, err
+	}
+	database, err := db.Open(ctx, data.file("belay.db"))
+	if err != nil {
+		return nil, err
+	}
+	opened.add(database.Close)
+
+	files := filestore.New(database)
+	env := &turn.Env{DB: database, Files: files, Blocks: blocks.New(database, files), Hosts: onlyHost{local}, Agents: agents, Log: log}
+	slots := sched.New(c.MaxAgents)
+	past := history.New(history.Deps{DB: database, Files: files, Blocks: env.Blocks, Hosts: env.Hosts, Agents: agents, Log: log})
+	sessions := persistent.New(persistent.Config{
+		Env: env, Slots: slots, History: past,
+		IdleAfter: c.IdleAfter, StartTimeout: c.StartTimeout, StallAfter: c.StallAfter,
+	})
+	e := engine.New(engine.Parts{Env: env, Catalog: agents, History: past, Sessions: sessions})
+	opened.add(e.Close)
+
+	// Every observer of the blocks is in place from here on.
+	opened.add(sessions.Close)
+	return e, sessions.Recover(ctx)
+}
+
+// onlyHost is the hosts of a server that has no workers.
+type onlyHost struct{ local proc.Host }
+
+func (h onlyHost) Host(worker string) (proc.Host, error) {
+	if worker != "" {
+		return nil, fault.Field("worker", "there is no worker %q", worker)
+	}
+	return h.local, nil
+}

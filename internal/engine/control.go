@@ -1,0 +1,84 @@
+package engine
+
+import (
+	"context"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/fault"
+)
+
+// Cancel ends a block's turn, and returns the block once it has ended.
+func (e *Engine) Cancel(ctx context.Context, id string) (*blocks.Block, error) {
+	if _, err := e.session(id, "cancel a turn and go on; stop it instead"); err != nil {
+		return nil, err
+	}
+	if err := e.Sessions.Cancel(ctx, id); err != nil {
+		return nil, err
+	}
+	return e.Block(id)
+}
+
+// Stop ends the processes of a block and its subagents, and returns the block once they are gone.
+func (e *Engine) Stop(ctx context.Context, id string) (*blocks.Block, error) {
+	subtree, err := blocks.Subtree(e.DB.Read, id)
+	if err != nil {
+		return nil, err
+	}
+	if err := e.stopAll(ctx, subtree); err != nil {
+		return nil, err
+	}
+	return e.Block(id)
+}
+
+// stopAll stops blocks side by side, and carries on if the client hangs up.
+func (e *Engine) stopAll(ctx context.Context, list []*blocks.Block) error {
+	ctx = context.WithoutCancel(ctx)
+	var stops errgroup.Group
+	for _, b := range list {
+		stops.Go(func() error {
+			if err := e.Sessions.Stop(ctx, b.ID); !fault.Is(err, fault.NotFound) {
+				return err
+			}
+			return nil
+		})
+	}
+	return stops.Wait()
+}
+
+// Delete ends a block's processes, and removes it with its subtree.
+func (e *Engine) Delete(ctx context.Context, id string) error {
+	subtree, err := blocks.Subtree(e.DB.Read, id)
+	if err != nil {
+		return err
+	}
+	if err := e.stopAll(ctx, subtree); err != nil {
+		return err
+	}
+	if err := e.DB.Write(func(tx *db.Tx) error {
+		if subtree, err = blocks.Subtree(tx, id); err != nil {
+			return err
+		}
+		for _, b := range slices.Backward(subtree) {
+			if err := e.Blocks.Delete(tx, b.ID); err != nil {
+				return err
+			}
+		}
+		return nil
+	}); err != nil {
+		return err
+	}
+	// A message may have started a process between the stop and the delete.
+	return e.stopAll(ctx, slices.DeleteFunc(subtree, func(b *blocks.Block) bool { return b.State.Settled() && b.Private.Process == "" }))
+}
+
+// Resume takes up an interrupted session. It returns the message that continues its cut turn, if it had one.
+func (e *Engine) Resume(ctx context.Context, id string) (*blocks.Message, error) {
+	if _, err := e.session(id, "be resumed"); err != nil {
+		return nil, err
+	}
+	return e.Sessions.Resume(ctx, id)
+}

@@ -1,0 +1,115 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/turn"
+)
+
+// NewMessage is a person's message to a session.
+type NewMessage struct {
+	ID          string      `json:"id,omitempty" maxLength:"256" doc:"The client's own, which makes a retry safe."`
+	Text        string      `json:"text" required:"false"`
+	Mode        blocks.Mode `json:"mode,omitempty" enum:"queue,steer,now"`
+	Attachments []Image     `json:"attachments,omitempty" maxItems:"20"`
+}
+
+// Image is an attachment to a message.
+type Image struct {
+	Name      string `json:"name" required:"false" maxLength:"255"`
+	MediaType string `json:"media_type" enum:"image/png,image/jpeg,image/gif,image/webp"`
+	Data      []byte `json:"data" doc:"In base64."`
+}
+
+// Send stores a message for a session's agent.
+func (e *Engine) Send(id string, request NewMessage) (message *blocks.Message, err error) {
+	b, err := e.session(id, "take messages")
+	if err != nil {
+		return nil, err
+	}
+	a, err := e.Catalog.Get(b.Agent)
+	if err != nil {
+		return nil, err
+	}
+	draft, err := request.check(a)
+	if err != nil {
+		return nil, err
+	}
+	err = e.DB.Write(func(tx *db.Tx) error {
+		_, err := e.Blocks.UpdateInbox(tx, id, func(b *blocks.Block, inbox blocks.Inbox) (err error) {
+			if message, err = inbox.Post(draft); err == nil && message.State == blocks.MessageQueued {
+				b.Archived = false // what works is not hidden
+				if b.Name == "" {
+					b.Name = title(draft.Text)
+				}
+			}
+			return err
+		})
+		return err
+	})
+	return message, err
+}
+
+func (m NewMessage) check(a agent.Agent) (blocks.Message, error) {
+	draft, can := blocks.Message{ID: m.ID, Text: m.Text, Mode: m.Mode}, a.Capabilities()
+	switch {
+	case strings.TrimSpace(m.Text) == "" && len(m.Attachments) == 0:
+		return draft, fault.Field("text", "a message needs some text, or an attachment")
+	case m.Mode == blocks.ModeSteer && !can.Steer:
+		return draft, fault.New(fault.Invalid, event.CodeUnsupported, "mode: %s cannot be steered; use queue, or now", a.Name)
+	case len(m.Attachments) > 0 && !can.Images:
+		return draft, fault.New(fault.Invalid, event.CodeUnsupported, "attachments: %s takes no images", a.Name)
+	}
+	for i, image := range m.Attachments {
+		if len(image.Data) == 0 {
+			return draft, fault.Field(fmt.Sprintf("attachments[%d].data", i), "it is empty")
+		}
+		draft.Attachments = append(draft.Attachments, event.Attachment{Name: image.Name, MediaType: image.MediaType, Data: image.Data})
+	}
+	return draft, nil
+}
+
+// title names a block after the first line of a prompt.
+func title(prompt string) string {
+	const most = 60
+	line, _, _ := strings.Cut(strings.TrimSpace(event.Clip(prompt, 1024)), "\n")
+	if line = strings.Join(strings.Fields(line), " "); len(line) > most {
+		return strings.TrimSpace(event.Clip(line, most)) + "…"
+	}
+	return line
+}
+
+// Withdraw cancels a message that has not started.
+func (e *Engine) Withdraw(ctx context.Context, id, messageID string) error {
+	if _, err := e.session(id, "withdraw a message"); err != nil {
+		return err
+	}
+	return e.Sessions.Withdraw(ctx, id, messageID)
+}
+
+// Answer resolves a request, and returns the block once the answer is stored.
+func (e *Engine) Answer(ctx context.Context, id, requestID string, decision turn.Decision) (*blocks.Block, error) {
+	if _, err := e.session(id, "be answered"); err != nil {
+		return nil, err
+	}
+	if err := e.Sessions.Answer(ctx, id, requestID, decision); err != nil {
+		return nil, err
+	}
+	return e.Block(id)
+}
+
+// session returns a block that must be a session in order to do what is asked.
+func (e *Engine) session(id, what string) (*blocks.Block, error) {
+	b, err := e.Block(id)
+	if err == nil && b.Kind != blocks.Session {
+		err = notForRuns(what)
+	}
+	return b, err
+}

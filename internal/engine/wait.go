@@ -1,0 +1,63 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/internal/event"
+)
+
+// Wait says how long a client wants to wait for something to be done.
+type Wait string
+
+// The ways to wait. Any other value does not wait.
+const (
+	UntilPersonNeeded Wait = "true"
+	UntilDone         Wait = "done"
+)
+
+// Wanted reports whether the client waits at all.
+func (w Wait) Wanted() bool { return w == UntilPersonNeeded || w == UntilDone }
+
+// AwaitMessage returns a message once it is done, or else with the reason why it needs a person.
+func (e *Engine) AwaitMessage(ctx context.Context, id, messageID string, wait Wait) (m *blocks.Message, needs *event.Reason, err error) {
+	err = e.Blocks.Await(ctx, id, func() (bool, error) {
+		b, err := e.Block(id)
+		if err != nil {
+			return false, err
+		}
+		if m, err = blocks.GetMessage(e.DB.Read, id, messageID); err != nil || m.State == blocks.MessageDone {
+			return true, err
+		}
+		if wait == UntilPersonNeeded {
+			needs = personNeeded(b)
+		}
+		return needs != nil, nil
+	})
+	return m, needs, err
+}
+
+// AwaitBlock returns a block once it and its subtree have settled, or else with the reason why it needs a person.
+func (e *Engine) AwaitBlock(ctx context.Context, id string, wait Wait) (b *blocks.Block, needs *event.Reason, err error) {
+	err = e.Blocks.Await(ctx, id, func() (done bool, err error) {
+		if b, err = e.Block(id); err != nil {
+			return false, err
+		}
+		if wait == UntilPersonNeeded {
+			needs = personNeeded(b)
+		}
+		return needs != nil || b.State.Settled() && b.Private.HeldMessages == 0, nil
+	})
+	return b, needs, err
+}
+
+func personNeeded(b *blocks.Block) *event.Reason {
+	switch {
+	case len(b.Requests) > 0:
+		return &event.Reason{Code: string(blocks.NeedsInput), Message: "The agent waits for an answer to request " + b.Requests[0].RequestID + "."}
+	case b.Private.HeldMessages > 0:
+		return &event.Reason{Code: string(blocks.MessageHeld), Message: "The block's messages are held until it is resumed."}
+	default:
+		return nil
+	}
+}
