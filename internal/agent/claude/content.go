@@ -1,0 +1,220 @@
+package claude
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/event"
+)
+
+// reply is an assistant frame, which holds some blocks of a model's message.
+type reply struct {
+	parent         string // the call whose built-in subagent it comes from
+	apiError       string // set if it is the CLI's account of a failure
+	aborted        bool
+	id, model      string
+	content, usage gjson.Result
+}
+
+// readReply takes all its fields in one pass over each level: these frames are most of an agent's output.
+func readReply(frame gjson.Result) (r reply) {
+	readMessage := func(key, value gjson.Result) bool {
+		switch key.Str {
+		case "id":
+			r.id = value.Str
+		case "model":
+			r.model = value.Str
+		case "content":
+			r.content = value
+		case "usage":
+			r.usage = value
+		}
+		return true
+	}
+	frame.ForEach(func(key, value gjson.Result) bool {
+		switch key.Str {
+		case "message":
+			value.ForEach(readMessage)
+		case "parent_tool_use_id":
+			r.parent = value.Str
+		case "error":
+			r.apiError = value.Str
+		case "aborted":
+			r.aborted = value.Bool()
+		}
+		return true
+	})
+	return r
+}
+
+func (p *protocol) assistant(out agent.Sink, frame gjson.Result) bool {
+	r := readReply(frame)
+	if !r.content.IsArray() {
+		return false
+	}
+	if r.parent == "" {
+		p.working(out)
+	}
+	if r.apiError != "" {
+		if r.parent == "" {
+			p.Turn.APIError = strings.Clone(r.apiError) // the result repeats its words
+		}
+		return true
+	}
+	p.Resuming = ""
+	p.countMessage(out, r)
+
+	understood := true
+	r.content.ForEach(func(_, block gjson.Result) bool {
+		ev, known := modelEvent(block)
+		understood = understood && known
+		if item := p.item(ev.Type); item != nil && r.parent == "" {
+			ev.Item, ev.Partial, *item = *item, r.aborted, ""
+		}
+		if ev.Type != "" {
+			ev.ParentCallID = r.parent
+			out.Event(ev)
+		}
+		return true
+	})
+	return understood
+}
+
+// modelEvent converts a block of a model's message. One with nothing to show gives an event of no type.
+func modelEvent(block gjson.Result) (ev event.Event, known bool) {
+	words := func(kind event.Type, field string) (event.Event, bool) {
+		value := block.Get(field)
+		if value.Str == "" {
+			return event.Event{}, value.Type == gjson.String
+		}
+		return event.Event{Type: kind, Text: event.TextFromJSON(value.Raw)}, true
+	}
+	switch block.Get("type").Str {
+	case "text":
+		return words(event.TypeText, "text")
+	case "thinking":
+		return words(event.TypeThinking, "thinking")
+	case "redacted_thinking":
+		return event.Event{}, true
+	case "tool_use":
+		name, input := block.Get("name").Str, block.Get("input")
+		return event.Event{
+			Type: event.TypeToolCall, CallID: strings.Clone(block.Get("id").Str), Name: name,
+			Input: rawJSON(input), Edits: editsOf(name, input),
+		}, true
+	}
+	return event.Event{}, false
+}
+
+// user handles what the CLI tells the model. Only tool results are news to Belay.
+func (p *protocol) user(out agent.Sink, frame gjson.Result) bool {
+	content, parent := frame.Get("message.content"), frame.Get("parent_tool_use_id").Str
+	for _, block := range content.Array() {
+		if block.Get("type").Str == "tool_result" {
+			ev := toolResult(block)
+			ev.ParentCallID = parent
+			out.Event(ev)
+		}
+	}
+	return content.Exists()
+}
+
+func toolResult(block gjson.Result) event.Event {
+	ev := event.Event{Type: event.TypeToolResult, CallID: block.Get("tool_use_id").Str, IsError: block.Get("is_error").Bool()}
+	content := block.Get("content")
+	if content.Type == gjson.String {
+		ev.Output = json.RawMessage(content.Raw)
+		return ev
+	}
+	var text string
+	text, ev.Attachments = textAndImages(content)
+	ev.Output = event.JSON(text)
+	return ev
+}
+
+// textAndImages reads content that is a string or a list of blocks.
+func textAndImages(content gjson.Result) (string, []event.Attachment) {
+	var texts []string
+	var images []event.Attachment
+	for _, block := range content.Array() {
+		switch kind := block.Get("type").Str; {
+		case block.Type == gjson.String:
+			texts = append(texts, block.Str)
+		case kind == "text":
+			texts = append(texts, block.Get("text").Str)
+		case kind == "image":
+			if data, err := base64.StdEncoding.DecodeString(block.Get("source.data").Str); err == nil && len(data) > 0 {
+				images = append(images, event.Attachment{Name: "image", MediaType: block.Get("source.media_type").Str, Bytes: len(data), Data: data})
+			}
+		case kind != "tool_result":
+			texts = append(texts, block.Raw)
+		}
+	}
+	return strings.Join(texts, "\n"), images
+}
+
+func (p *protocol) streamEvent(out agent.Sink, frame gjson.Result) bool {
+	ev := frame.Get("event")
+	if frame.Get("parent_tool_use_id").Str != "" {
+		return true // a subagent's words are shown when they are whole
+	}
+	switch ev.Get("type").Str {
+	case "content_block_delta":
+		delta := ev.Get("delta")
+		p.delta(out, event.TypeText, delta.Get("text").Str)
+		p.delta(out, event.TypeThinking, delta.Get("thinking").Str)
+	case "message_start":
+		p.Resuming = ""
+		p.working(out)
+		p.discardItems(out)
+		p.countMessage(out, readReply(ev))
+	case "message_delta":
+		p.countOutput(out, ev.Get("usage.output_tokens").Int())
+	}
+	return ev.IsObject()
+}
+
+func (p *protocol) delta(out agent.Sink, kind event.Type, text string) {
+	if text == "" {
+		return
+	}
+	p.working(out)
+	item := p.item(kind)
+	if *item == "" {
+		*item = p.nextID("i")
+	}
+	out.Delta(kind, *item, text)
+}
+
+// item returns where the id of the unfinished item of a kind is kept, or nil if the kind is not streamed.
+func (p *protocol) item(kind event.Type) *string {
+	switch kind {
+	case event.TypeText:
+		return &p.Turn.Text
+	case event.TypeThinking:
+		return &p.Turn.Thinking
+	default:
+		return nil
+	}
+}
+
+// discardItems drops what an abandoned stream had said. The next attempt fills the same items.
+func (p *protocol) discardItems(out agent.Sink) {
+	for _, item := range []string{p.Turn.Thinking, p.Turn.Text} {
+		if item != "" {
+			out.Discard(item)
+		}
+	}
+}
+
+// rawJSON copies a value, and gives nil for one that is absent.
+func rawJSON(value gjson.Result) json.RawMessage {
+	if !value.Exists() {
+		return nil
+	}
+	return json.RawMessage(value.Raw)
+}

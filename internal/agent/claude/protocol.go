@@ -1,0 +1,252 @@
+package claude
+
+import (
+	"cmp"
+	"encoding/json"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/google/uuid"
+	"github.com/tidwall/gjson"
+
+	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/proc"
+)
+
+const (
+	resumeRejected = "No conversation found with session ID"
+	// shallowLine is a length within which JSON cannot nest deeper than encoding/json allows.
+	shallowLine = 16 << 10
+)
+
+// object is a JSON object to encode.
+type object = map[string]any
+
+// protocol is the dialogue with one process. Its fields are exported to be saved.
+type protocol struct {
+	Settings  agent.Settings
+	Cwd       string
+	OneShot   bool
+	Schema    bool // the result must have structured output
+	MayBypass bool // only a process launched in that mode can enter it
+	Memo      memo
+
+	// Resuming is the id that the CLI was asked to resume, until it shows that it has.
+	Resuming string
+	Greeted  bool // it has sent an init frame
+	Rejected bool
+	// Held is the end of a turn that is not reported until the process exits.
+	Held *agent.TurnEnd
+
+	// Seed and Serial make ids. The CLI ignores a message whose id it has ever answered.
+	Seed   uuid.UUID
+	Serial int
+
+	Pending []message // sent, and not yet covered by a result
+	Turn    turn
+	Tasks   tasks
+	Meter   meter
+	// Questions holds the input of each open question, which its answer must repeat.
+	Questions map[string]json.RawMessage
+
+	// What this version of the CLI has been seen to report.
+	SendsReceipts bool
+	SendsStates   bool
+}
+
+// message is one that has been sent.
+type message struct {
+	ID      string
+	UUID    string
+	Started bool
+}
+
+// memo is what one process of a block leaves to the next.
+type memo struct {
+	ChoseModel bool    `json:",omitempty"`
+	Totals     *totals `json:",omitempty"`
+}
+
+func newProtocol(launch agent.Launch, past memo) *protocol {
+	if launch.SessionID == "" {
+		past = memo{Totals: &totals{}}
+	}
+	return &protocol{
+		Settings: launch.Settings, Cwd: launch.Cwd, OneShot: launch.OneShot, Schema: len(launch.JSONSchema) > 0,
+		MayBypass: launch.PermissionMode == agent.ModeBypass, Memo: past, Resuming: launch.SessionID,
+		Seed: uuid.New(), Meter: meter{Resumed: launch.SessionID != ""}, Questions: map[string]json.RawMessage{},
+	}
+}
+
+func (p *protocol) Start(out agent.Sink) {
+	if !p.OneShot {
+		p.request(out, object{"subtype": "initialize"}) // for the menu; nothing waits for it
+	}
+}
+
+func (p *protocol) Send(out agent.Sink, m agent.Message) {
+	id := uuid.NewSHA1(p.Seed, []byte(p.nextID(""))).String()
+	p.Pending = append(p.Pending, message{ID: m.ID, UUID: id})
+	frame := object{"type": "user", "uuid": id, "message": object{"role": "user", "content": contentOf(m)}}
+	if m.Literal {
+		frame["client_composed"] = true
+	}
+	write(out, frame)
+	if p.OneShot {
+		out.CloseInput()
+	}
+}
+
+func contentOf(m agent.Message) any {
+	if len(m.Attachments) == 0 {
+		return m.Text
+	}
+	var blocks []object
+	for _, image := range m.Attachments {
+		source := object{"type": "base64", "media_type": image.MediaType, "data": image.Data}
+		blocks = append(blocks, object{"type": "image", "source": source})
+	}
+	if strings.TrimSpace(m.Text) != "" {
+		blocks = append(blocks, object{"type": "text", "text": m.Text})
+	}
+	return blocks
+}
+
+func (p *protocol) Cancel(out agent.Sink) {
+	p.Turn.Cancelling = p.inTurn()
+	p.request(out, object{"subtype": "interrupt", "cancel_queued": true})
+}
+
+func (p *protocol) Apply(out agent.Sink, settings agent.Settings) bool {
+	settings.PermissionMode = cmp.Or(settings.PermissionMode, agent.ModeDefault)
+	if settings.SystemPrompt != p.Settings.SystemPrompt || settings.PermissionMode == agent.ModeBypass && !p.MayBypass {
+		return false
+	}
+	if settings.Model != p.Settings.Model {
+		p.request(out, object{"subtype": "set_model", "model": cmp.Or(settings.Model, "default")})
+	}
+	if settings.PermissionMode != p.Settings.PermissionMode {
+		p.request(out, object{"subtype": "set_permission_mode", "mode": modeName(settings.PermissionMode)})
+	}
+	p.Settings = settings
+	return true
+}
+
+func (p *protocol) Line(out agent.Sink, line proc.Line) bool {
+	switch {
+	case p.Rejected:
+		return true
+	case line.Stderr:
+		return p.rejects(out, line.Text)
+	case line.Dropped > 0:
+		return p.dropped(out, line.Text)
+	}
+	text := line.Text
+	if !utf8.ValidString(text) {
+		text = strings.ToValidUTF8(text, "\uFFFD")
+	}
+	if !isJSON(text) {
+		return strings.HasPrefix(text, resumeRejected) && p.rejects(out, text)
+	}
+	return p.frame(out, gjson.Parse(text))
+}
+
+// isJSON is quick for the short lines that are the rule. gjson would recurse
+// without limit on a long line of brackets.
+func isJSON(line string) bool {
+	if len(line) <= shallowLine {
+		return gjson.Valid(line)
+	}
+	return json.Valid([]byte(line))
+}
+
+func (p *protocol) frame(out agent.Sink, frame gjson.Result) bool {
+	switch frame.Get("type").Str {
+	case "assistant":
+		return p.assistant(out, frame)
+	case "stream_event":
+		return p.streamEvent(out, frame)
+	case "user":
+		return p.user(out, frame)
+	case "result":
+		p.result(out, frame)
+	case "system":
+		p.system(out, frame)
+	case "command_lifecycle":
+		p.receipt(out, frame.Get("command_uuid").Str, frame.Get("state").Str)
+	case "control_request":
+		return p.controlRequest(out, frame)
+	case "control_response":
+		controlResponse(out, frame.Get("response"))
+	case "control_cancel_request":
+		id := frame.Get("request_id").Str
+		delete(p.Questions, id)
+		out.Withdraw(id)
+	case "rate_limit_event":
+		p.rateLimit(out, frame.Get("rate_limit_info"))
+	case "conversation_reset":
+		p.cleared(out)
+	case "tool_progress", "tool_use_summary", "keep_alive", "prompt_suggestion":
+	default:
+		return false
+	}
+	return true
+}
+
+// rejects reports whether the CLI's own words say that it cannot resume. Once
+// the conversation has gone on, the same words can only be a quotation.
+func (p *protocol) rejects(out agent.Sink, words string) bool {
+	if p.Resuming != "" && strings.Contains(words, resumeRejected) {
+		p.reject(out)
+	}
+	return p.Rejected
+}
+
+func (p *protocol) reject(out agent.Sink) {
+	p.Rejected, p.Held = true, nil
+	out.RejectResume()
+}
+
+// dropped handles the beginning of a line that was too long. A result's type comes near its end.
+func (p *protocol) dropped(out agent.Sink, beginning string) bool {
+	frame := gjson.Parse(beginning)
+	switch kind := frame.Get("type").Str; {
+	case kind == "result", kind == "" && (frame.Get("total_cost_usd").Exists() || frame.Get("num_turns").Exists()):
+		p.loseResult(out)
+	case kind == "control_request":
+		respond(out, frame.Get("request_id").Str, denial("This call is too large to be shown for approval."))
+	default:
+		return false
+	}
+	return true
+}
+
+func (p *protocol) Exited(out agent.Sink, exit proc.Exit) {
+	if p.Rejected {
+		return
+	}
+	if t := p.Memo.Totals; t != nil && exit.Signal != "SIGKILL" && !exit.Lost && p.Greeted {
+		t.Saved = t.Latest
+		p.remember(out)
+	}
+	// Without its last result, a run that was killed or went on working did not end as the held one says.
+	if p.Held != nil && (p.Held.Status != event.StatusOK || exit.Code == 0 && !p.Turn.Running) {
+		out.EndTurn(*p.Held)
+		p.Held = nil
+	}
+}
+
+func (p *protocol) remember(out agent.Sink) {
+	if !p.OneShot {
+		out.Remember(event.JSON(p.Memo))
+	}
+}
+
+func (p *protocol) nextID(prefix string) string {
+	p.Serial++
+	return prefix + strconv.Itoa(p.Serial)
+}
+
+func write(out agent.Sink, frame object) { out.Write(append(event.JSON(frame), '\n')) }

@@ -1,0 +1,59 @@
+package claude
+
+import (
+	"cmp"
+	"net/url"
+	"path"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/belay/belay/internal/event"
+)
+
+func isEditor(tool string) bool {
+	return tool == "Write" || tool == "Edit" || tool == "MultiEdit" || tool == "NotebookEdit"
+}
+
+func fileOf(input gjson.Result) string {
+	return cmp.Or(input.Get("file_path").Str, input.Get("notebook_path").Str, input.Get("path").Str)
+}
+
+// editsOf returns the changes to files that a call makes.
+func editsOf(tool string, input gjson.Result) []event.Edit {
+	if !isEditor(tool) {
+		return nil
+	}
+	changes := []gjson.Result{input}
+	if tool == "MultiEdit" {
+		changes = input.Get("edits").Array()
+	}
+	file := fileOf(input)
+	var edits []event.Edit
+	for _, change := range changes {
+		edits = append(edits, event.Edit{
+			Path: file,
+			Old:  change.Get("old_string").Str,
+			New:  cmp.Or(change.Get("new_string").Str, change.Get("content").Str, change.Get("new_source").Str),
+		})
+	}
+	return edits
+}
+
+// ruleFor names what allowing a call for good covers: one command, one site, one
+// file, edits to the project's ordinary files, or else the whole tool.
+func ruleFor(tool string, input gjson.Result, cwd string) string {
+	file := fileOf(input)
+	if isEditor(tool) {
+		// Hidden files include the CLI's settings and git's hooks, which run commands.
+		if below, inside := strings.CutPrefix(path.Clean(file), path.Clean(cwd)+"/"); inside && !strings.Contains("/"+below, "/.") {
+			return "edit"
+		}
+		return "edit " + file
+	}
+	site := input.Get("url").Str
+	if parsed, err := url.Parse(site); err == nil && parsed.Host != "" {
+		site = parsed.Host
+	}
+	return tool + " " + cmp.Or(input.Get("command").Str, site, file, input.Get("skill").Str)
+}
