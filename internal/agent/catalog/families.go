@@ -5,6 +5,9 @@ import (
 
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/agent/acp"
+	"github.com/belay/belay/internal/agent/claude"
+	"github.com/belay/belay/internal/agent/demo"
+	"github.com/belay/belay/internal/proc"
 )
 
 const demoName = "demo"
@@ -23,12 +26,12 @@ type family struct {
 // families returns every driver, in order of preference.
 func families() []family {
 	return []family{
-		// {name: "claude", driver: claude.Driver{}, command: "claude", hint: npmHint("@anthropic-ai/claude-code"), login: claudeLogin},
+		{name: "claude", driver: claude.Driver{}, command: "claude", hint: npmHint("@anthropic-ai/claude-code"), login: claudeLogin},
 		// {name: "codex", driver: codex.Driver{}, command: "codex", hint: npmHint("@openai/codex"), login: codexLogin},
 		// {name: "pi", driver: pi.Driver{}, command: "pi", hint: npmHint("@earendil-works/pi-coding-agent"), login: piLogin},
 		{name: "gemini", driver: acp.Gemini(), command: "gemini", hint: npmHint("@google/gemini-cli"), login: geminiLogin},
 		{name: "acp", driver: acp.Driver{}},
-		// {name: demoName, driver: demo.Driver{}, command: proc.Self, args: []string{"demo-agent"}, login: needsNoLogin},
+		{name: demoName, driver: demo.Driver{}, command: proc.Self, args: []string{demo.Subcommand}, login: needsNoLogin},
 	}
 }
 
@@ -38,11 +41,10 @@ func npmHint(name string) string { return "Install it with: npm install -g " + n
 // they run inside it. If Belay was started from such a command, its agents must
 // not take themselves for part of that session.
 func enclosingMarkers() []string {
-	return []string{
+	return append(claude.EnclosingMarkers(),
 		"AI_AGENT",
-		"CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_CHILD_SESSION", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_SSE_PORT",
 		"CODEX_CI", "CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED",
 		"GEMINI_CLI", "GEMINI_CLI_IN_SHELL", "GEMINI_CLI_NESTED_SESSION",
 		"PI_CODING_AGENT",
-	}
+	)
 }
