@@ -9,6 +9,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/belay/belay/api"
+	"github.com/belay/belay/internal/agent/demo"
 )
 
 type commands struct {
@@ -17,6 +18,9 @@ type commands struct {
 }
 
 func main() {
+	if len(os.Args) > 1 && os.Args[1] == demo.Subcommand {
+		os.Exit(demo.Main(os.Args[2:]))
+	}
 	ctx := kong.Parse(&commands{}, kong.Name("belay"), kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
 		kong.Description("Run coding agents as supervised subprocesses, from a browser or a script."))
 	ctx.FatalIfErrorf(ctx.Run())
