@@ -1,0 +1,110 @@
+// Package batchfile reads a batch's items from JSONL or CSV, as people and
+// their spreadsheets really save them. What it cannot read for certain it
+// refuses, with the line and the cause.
+package batchfile
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/runspec"
+)
+
+// Parse returns a file's items. The name, which may be empty, hints at the
+// format. A prompt template, unless empty, makes each item's prompt from its
+// columns or fields, which are then only data: none of them sets an option.
+func Parse(name string, data []byte, prompt string) ([]runspec.Item, error) {
+	if len(data) > runspec.MaxBatchBytes {
+		return nil, tooLarge("the file is over %d MiB", runspec.MaxBatchBytes>>20)
+	}
+	tmpl, err := parseTemplate(prompt)
+	if err != nil {
+		return nil, err
+	}
+	text, err := decode(data)
+	if err != nil {
+		return nil, err
+	}
+	if strings.TrimSpace(text) == "" {
+		return nil, refuse("the file is empty")
+	}
+	read := readCSV
+	if isJSON(name, text) {
+		read = readJSON
+	}
+	found := collector{keys: map[string]int{}}
+	if err := read(text, tmpl, &found); err != nil {
+		return nil, err
+	}
+	return found.finish()
+}
+
+func isJSON(name, text string) bool {
+	extension := strings.ToLower(path.Ext(name))
+	if slices.Contains([]string{".jsonl", ".ndjson", ".json"}, extension) {
+		return true
+	}
+	text = strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(text), "["))
+	return strings.HasPrefix(text, "{") && strings.HasPrefix(strings.TrimSpace(text[1:]), `"`)
+}
+
+// collector checks items as they are read.
+type collector struct {
+	items []runspec.Item
+	ids   []string
+	keys  map[string]int // the line of each
+	bytes int
+}
+
+// add takes an item, and its id column if it has one.
+func (c *collector) add(line int, item runspec.Item, id string) error {
+	if err := item.Check(); err != nil {
+		return atLine(line, "%v", err)
+	}
+	if first, taken := c.keys[item.Key]; taken {
+		return atLine(line, "the key %q is already used on line %d", item.Key, first)
+	} else if item.Key != "" {
+		c.keys[item.Key] = line
+	}
+	c.items, c.ids, c.bytes = append(c.items, item), append(c.ids, id), c.bytes+len(item.Prompt)
+	switch {
+	case len(c.items) > runspec.MaxItems:
+		return tooLarge("line %d: a batch holds at most %d items", line, runspec.MaxItems)
+	case c.bytes > runspec.MaxBatchBytes:
+		return tooLarge("line %d: a batch's prompts hold at most %d MiB", line, runspec.MaxBatchBytes>>20)
+	}
+	return nil
+}
+
+func (c *collector) finish() ([]runspec.Item, error) {
+	if len(c.items) == 0 {
+		return nil, refuse("the file has no items")
+	}
+	if len(c.keys) == 0 && identify(c.ids) {
+		for i, id := range c.ids {
+			c.items[i].Key = id
+		}
+	}
+	return c.items, nil
+}
+
+// identify reports whether ids can serve as keys: every item has its own.
+func identify(ids []string) bool {
+	unfit := func(id string) bool { return id == "" || len(id) > runspec.MaxLabel }
+	return !slices.ContainsFunc(ids, unfit) && len(slices.Compact(slices.Sorted(slices.Values(ids)))) == len(ids)
+}
+
+func refuse(format string, args ...any) error {
+	return fault.New(fault.Invalid, "invalid_batch_file", format, args...)
+}
+
+func atLine(line int, format string, args ...any) error {
+	return refuse("line %d: %s", line, fmt.Sprintf(format, args...))
+}
+
+func tooLarge(format string, args ...any) error {
+	return fault.New(fault.TooLarge, "too_large", format, args...)
+}

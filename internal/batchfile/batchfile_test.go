@@ -1,0 +1,137 @@
+package batchfile
+
+import (
+	"os"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/runspec"
+)
+
+func sample(t testing.TB, name string) string {
+	data, err := os.ReadFile("testdata/" + name)
+	require.NoError(t, err)
+	return string(data)
+}
+
+func utf16(t testing.TB, text string, order unicode.Endianness, mark unicode.BOMPolicy) string {
+	encoded, err := unicode.UTF16(order, mark).NewEncoder().String(text)
+	require.NoError(t, err)
+	return encoded
+}
+
+func TestSavedFormsGiveTheSameItems(t *testing.T) {
+	want := []runspec.Item{
+		{Key: "a", Spec: runspec.Spec{Prompt: "Name a café in Paris", Model: "small", Retries: new(1)}},
+		{Key: "b", Spec: runspec.Spec{Prompt: "Add 1, 2 and 3"}},
+		{Key: "c", Spec: runspec.Spec{Prompt: `Quote "this"`, Model: "large", Retries: new(2)}},
+	}
+	csv, jsonl := sample(t, "prompts.csv"), sample(t, "prompts.jsonl")
+	head, body, _ := strings.Cut(csv, "\n")
+	semicolons := "key;prompt;model;retries\na;Name a café in Paris;small;1\nb;Add 1, 2 and 3;;\nc;Quote \"this\";large;2"
+	files := map[string]string{
+		"semicolons":      semicolons,
+		"tabs":            strings.ReplaceAll(semicolons, ";", "\t"),
+		"sep line":        "sep=;\n" + semicolons,
+		"header case":     " Key , PROMPT,\u00a0Model ,\"Retries\"\n" + body,
+		"title":           "\"Spring\" prompts, 2026\n,,,\n" + csv,
+		"blank rows":      head + "\n\n,,,\n" + body + " , ,,\n\n",
+		"empty columns":   strings.ReplaceAll(csv, "\n", ",,\n"),
+		"repeated header": strings.Replace(csv, "\nc,", "\n\uFEFF"+head+"\nc,", 1),
+		"array":           "[\n" + strings.ReplaceAll(strings.TrimSpace(jsonl), "\n", ",\n") + "\n]\n",
+		"indented":        strings.ReplaceAll(jsonl, `{"`, "\n{\n  \""),
+	}
+	for format, text := range map[string]string{"csv": csv, "jsonl": jsonl} {
+		files[format] = text
+		files[format+" BOM and CRLF"] = "\uFEFF" + strings.ReplaceAll(text, "\n", "\r\n")
+		files[format+" CR"] = strings.ReplaceAll(text, "\n", "\r")
+		files[format+" UTF-16LE"] = utf16(t, text, unicode.LittleEndian, unicode.UseBOM)
+		files[format+" UTF-16BE, no BOM"] = utf16(t, text, unicode.BigEndian, unicode.IgnoreBOM)
+	}
+	for name, text := range files {
+		items, err := Parse("", []byte(text), "")
+		require.NoError(t, err, name)
+		require.Equal(t, want, items, name)
+	}
+}
+
+func TestPromptsAndKeys(t *testing.T) {
+	for _, c := range []struct {
+		text, template string
+		want           []string
+	}{
+		{sample(t, "tickets.csv"), "{{ Title }}: {{notes}}", []string{
+			`T-1=Login fails for Zoë: Says "denied", twice`, "T-2=Slow search, sometimes: Two\nlines", "T-3=Typo in the footer; minor: ",
+		}},
+		{"a,b\n{{b}},x\n", `{{a}} as {{"b": 1}}`, []string{`={{b}} as {{"b": 1}}`}},
+		{"Car Model,model\nT,never an option\n", "{{car_model}}", []string{"=T"}},
+		{`{"id":12345678901234567890,"n":1.50,"tags":["x"]}`, "{{n}} {{tags}}", []string{`12345678901234567890=1.50 ["x"]`}},
+		{"prompt\nOne, two; three\n\"Four\"\n", "", []string{"=One, two; three", "=Four"}},
+		{"id,prompt\n1,a\n1,b\n", "", []string{"=a", "=b"}},
+	} {
+		items, err := Parse("", []byte(c.text), c.template)
+		require.NoError(t, err)
+		var got []string
+		for _, item := range items {
+			require.Empty(t, item.Model)
+			got = append(got, item.Key+"="+item.Prompt)
+		}
+		require.Equal(t, c.want, got)
+	}
+}
+
+func TestRefusalsGiveLineAndCause(t *testing.T) {
+	for _, c := range [][3]string{
+		{"", "", "the file is empty"},
+		{"prompt\n", "", "no items"},
+		{"PK\x03\x04", "", "workbook"},
+		{"prompt\nok\ncaf\xe9\n", "", "line 3: the text is not UTF-8"},
+		{"Report\nid,title\n1,x\n", "", `line 2: there is no column "prompt" among "id", "title"`},
+		{"id,title\n1,x\n", "{{titel}}", `line 1: there is no column "titel"`},
+		{"id,title\n1,x\n", "Summarise", "names no column"},
+		{"id,title\n1,\n", "{{title}}", `line 2: "title" is empty`},
+		{"prompt,Prompt\na,b\n", "", `line 1: two columns are named "prompt"`},
+		{"key,prompt\na,\"x\ny\"\nb,one, two\n", "", "line 4: there are 3 cells"},
+		{"key,prompt,\nb,one, two\n", "", "line 2: there are 3 cells"},
+		{"key,prompt\na,\"open\nb,next\n", "", "line 2: a quote is opened"},
+		{"key,prompt\na,\"open\nb,\"next\"\n", "", "line 2: "},
+		{"key,prompt\na,x\nb,\n", "", "line 3: prompt: is empty"},
+		{"key,prompt\na,x\n\na,y\n", "", `line 4: the key "a" is already used on line 2`},
+		{"prompt,timeout\nx,90\n", "", "line 2: timeout: must be a positive duration"},
+		{"prompt;max_cost_usd\nx;0,5\n", "", "line 2: max_cost_usd"},
+		{"{\"prompt\":\"a\"}\n\n{\"promt\":\"b\"}\n", "", `line 3: unknown field "promt"`},
+		{"{\"prompt\":\"a\"}\n{\"prompt\":7}\n", "", "line 2: prompt: must be a string"},
+		{"{\"prompt\":\"a\"}\n{\"prompt\":\"b\"\n{\"prompt\":\"c\"}\n", "", "line 2: this item is not valid JSON"},
+		{"{\"prompt\":\"a\"}\n{\"prompt\":\"b", "", "line 2: the file ends"},
+		{"{\"prompt\":\"a\"}\n}\n{\"prompt\":\"b\"}", "", "line 2: "},
+		{"{\"a\":1}\n{\"b\":1}\n", "{{a}}", `line 2: there is no "a"`},
+		{"t\n" + strings.Repeat("x\n", runspec.MaxItems+1), "{{t}}", "at most 100000 items"},
+	} {
+		_, err := Parse("", []byte(c[0]), c[1])
+		require.ErrorContains(t, err, c[2])
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add([]byte(sample(f, "prompts.csv")), "")
+	f.Add([]byte(sample(f, "prompts.jsonl")), "")
+	f.Add([]byte(`[{"a":1},{"a":"x"}]`), "{{a}}")
+	f.Add([]byte(utf16(f, sample(f, "tickets.csv"), unicode.LittleEndian, unicode.UseBOM)), "Fix {{title}}")
+	f.Fuzz(func(t *testing.T, data []byte, prompt string) {
+		items, err := Parse("", data, prompt)
+		if err != nil {
+			require.True(t, fault.Is(err, fault.Invalid) || fault.Is(err, fault.TooLarge), "%v", err)
+			return
+		}
+		require.NotEmpty(t, items)
+		for _, item := range items {
+			require.NoError(t, item.Check())
+			require.True(t, utf8.ValidString(item.Prompt) || !utf8.ValidString(prompt))
+		}
+	})
+}

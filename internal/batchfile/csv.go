@@ -1,0 +1,166 @@
+package batchfile
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/runspec"
+)
+
+const (
+	separators = ",;\t|"
+	// The header is looked for in this much of the file.
+	headerLines = 50
+	headerBytes = 256 << 10
+)
+
+// Without a template, these columns set the run fields of the same name: the
+// first from the cell's text, the second from the cell read as JSON.
+func textColumns() []string {
+	return []string{"key", "prompt", "name", "agent", "worker", "cwd", "model", "system_prompt", "permission_mode", "timeout"}
+}
+
+func jsonColumns() []string {
+	return []string{"retries", "max_cost_usd", "isolated", "allowed_tools", "json_schema", "mcp_servers"}
+}
+
+// header is a row that may name the columns.
+type header struct {
+	names   []string // normalised
+	found   int      // how many of the wanted columns it has
+	records records  // from this row on
+}
+
+func readCSV(text string, tmpl *template, to *collector) error {
+	wanted, used, add := []string{"prompt"}, slices.Concat(textColumns(), jsonColumns()), addColumns
+	if tmpl != nil {
+		wanted = slices.Compact(slices.Sorted(slices.Values(tmpl.columns)))
+		used, add = append([]string{"key"}, wanted...), tmpl.addRow
+	}
+	head := findHeader(text, wanted)
+	if err := head.check(wanted, used, tmpl != nil); err != nil {
+		return err
+	}
+	rows := head.records
+	if _, err := rows.next(); err != nil {
+		return err
+	}
+	for rows.rest != "" {
+		line := rows.line
+		cells, err := rows.next()
+		if err != nil {
+			return err
+		}
+		if cells = trimEmpty(cells); len(cells) == 0 || head.repeatedBy(cells) {
+			continue
+		}
+		if len(cells) > len(head.names) {
+			return atLine(line, "there are %d cells, and the header has %d: put quotes around a cell that holds %q",
+				len(cells), len(head.names), rows.separator)
+		}
+		if err := add(line, head.row(cells), to); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// findHeader returns the first row that has every wanted column, under the
+// separator that splits it most. Failing that it returns the closest.
+func findHeader(text string, wanted []string) header {
+	var best header
+	for line, rest := 1, text; line <= headerLines && rest != "" && best.found < len(wanted); line++ {
+		for _, separator := range strings.Split(separators, "") {
+			h := headerAt(records{rest: rest, separator: separator, line: line}, wanted)
+			if h.found > best.found || h.found == best.found && len(h.names) > len(best.names) {
+				best = h
+			}
+		}
+		_, rest, _ = strings.Cut(rest, "\n")
+	}
+	return best
+}
+
+func headerAt(at records, wanted []string) header {
+	h := header{records: at}
+	at.rest = at.rest[:min(len(at.rest), headerBytes)]
+	cells, _ := at.next() // a title need not be valid CSV
+	if len(cells) == 1 {
+		h.records.separator = ""
+	}
+	for _, cell := range trimEmpty(cells) {
+		h.names = append(h.names, normalise(cell))
+	}
+	for _, name := range wanted {
+		if slices.Contains(h.names, name) {
+			h.found++
+		}
+	}
+	return h
+}
+
+func (h header) check(wanted, used []string, templated bool) error {
+	line := max(h.records.line, 1)
+	if h.found < len(wanted) {
+		missing := slices.DeleteFunc(slices.Clone(wanted), func(name string) bool { return slices.Contains(h.names, name) })
+		advice := "add one, or give a prompt template such as 'Summarise {{title}}'"
+		if templated {
+			advice = "the template needs it"
+		}
+		return atLine(line, "there is no column %s among %s: %s", quoteAll(missing), quoteAll(h.names), advice)
+	}
+	for _, name := range used {
+		if first := slices.Index(h.names, name); first >= 0 && slices.Contains(h.names[first+1:], name) {
+			return atLine(line, "two columns are named %q", name)
+		}
+	}
+	return nil
+}
+
+// repeatedBy recognises the header of a second file that was appended to the first.
+func (h header) repeatedBy(cells []string) bool {
+	return slices.EqualFunc(h.names, cells, func(name, cell string) bool { return len(cell) < 2*len(name)+8 && name == normalise(cell) })
+}
+
+func (h header) row(cells []string) row {
+	values := make(row, len(h.names))
+	for i, name := range h.names {
+		if values[name] = ""; i < len(cells) {
+			values[name] = cells[i]
+		}
+	}
+	return values
+}
+
+func trimEmpty(cells []string) []string {
+	for len(cells) > 0 && cells[len(cells)-1] == "" {
+		cells = cells[:len(cells)-1]
+	}
+	return cells
+}
+
+// addColumns adds a row whose columns are run fields. Any others are the user's own notes.
+func addColumns(line int, values row, to *collector) error {
+	fields := map[string]any{}
+	for _, name := range textColumns() {
+		fields[name] = values[name]
+	}
+	for _, name := range jsonColumns() {
+		switch cell := values[name]; {
+		case cell == "":
+		case name == "isolated" && json.Valid([]byte(strings.ToLower(cell))): // spreadsheets write TRUE
+			fields[name] = json.RawMessage(strings.ToLower(cell))
+		case json.Valid([]byte(cell)):
+			fields[name] = json.RawMessage(cell)
+		default:
+			return atLine(line, `%s: the cell must be written as in JSON, such as 2, 0.5, true or ["Read"]`, name)
+		}
+	}
+	item, err := runspec.DecodeItem(event.JSON(fields))
+	if err != nil {
+		return atLine(line, "%v", err)
+	}
+	return to.add(line, item, values["id"])
+}

@@ -1,0 +1,175 @@
+// Package runspec defines what a one-shot run asks for, in the one form that
+// the API, batch files and the command line share.
+package runspec
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/fault"
+)
+
+// The limits of runs and batches.
+const (
+	MaxItems      = 100_000
+	MaxBatchBytes = 128 << 20
+	MaxPrompt     = 16 << 20
+	MaxLabel      = 1024 // of a key, a name or a client's id
+	MaxRetries    = 20
+
+	DefaultTimeout = 10 * time.Minute
+)
+
+// Spec is one run. A field left empty takes the batch's default, if there is one.
+type Spec struct {
+	Prompt         string                     `json:"prompt,omitempty"`
+	Name           string                     `json:"name,omitempty" doc:"By default, the beginning of the prompt."`
+	Agent          string                     `json:"agent,omitempty"`
+	Worker         string                     `json:"worker,omitempty" doc:"A worker's name, or any."`
+	Cwd            string                     `json:"cwd,omitempty"`
+	Model          string                     `json:"model,omitempty"`
+	SystemPrompt   string                     `json:"system_prompt,omitempty"`
+	PermissionMode agent.Mode                 `json:"permission_mode,omitempty" enum:"default,accept_edits,plan,bypass"`
+	AllowedTools   []string                   `json:"allowed_tools,omitzero" required:"false" doc:"Tools that need no approval. Whatever else would need it is denied."`
+	MCPServers     map[string]agent.MCPServer `json:"mcp_servers,omitzero" required:"false" doc:"Never shown again."`
+	JSONSchema     json.RawMessage            `json:"json_schema,omitempty" doc:"The JSON Schema of the result's output."`
+	Isolated       *bool                      `json:"isolated,omitempty" doc:"Leaves out the project's hooks and MCP servers."`
+	Timeout        string                     `json:"timeout,omitempty" doc:"For each attempt, from its spawn. 10m by default."`
+	Retries        *int                       `json:"retries,omitempty" doc:"Further attempts after a failure. None by default."`
+	MaxCostUSD     *float64                   `json:"max_cost_usd,omitempty" doc:"For all its attempts together."`
+}
+
+// Item is one run of a batch.
+type Item struct {
+	Key string `json:"key,omitempty" doc:"Names the item in the results. By default its position, from 1."`
+	Spec
+}
+
+// DecodeItem reads one JSON object, refusing unknown fields. An id serves as the key.
+func DecodeItem(data []byte) (Item, error) {
+	var wire struct {
+		Key label `json:"key"`
+		ID  label `json:"id"`
+		Spec
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(&wire)
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		field := cmp.Or(strings.TrimPrefix(mismatch.Field, "Spec."), "item")
+		return Item{}, fault.Field(field, "must be %s", describe(mismatch.Type))
+	} else if err != nil {
+		return Item{}, fault.New(fault.Invalid, "invalid_value", "%s", strings.TrimPrefix(err.Error(), "json: "))
+	}
+	return Item{Key: string(cmp.Or(wire.Key, wire.ID)), Spec: wire.Spec}, nil
+}
+
+// label is a string, or a number as it was written.
+type label string
+
+func (l *label) UnmarshalJSON(data []byte) error {
+	var number json.Number
+	if json.Unmarshal(data, (*string)(l)) == nil {
+		return nil
+	} else if json.Unmarshal(data, &number) != nil {
+		return errors.New("key: must be a string or a number")
+	}
+	*l = label(number)
+	return nil
+}
+
+func describe(t reflect.Type) string {
+	names := map[reflect.Kind]string{
+		reflect.String: "a string", reflect.Bool: "true or false", reflect.Int: "a whole number",
+		reflect.Float64: "a number", reflect.Slice: "a list",
+	}
+	return cmp.Or(names[t.Kind()], "an object")
+}
+
+// Over returns the spec with its empty fields taken from defaults.
+func (s Spec) Over(defaults Spec) Spec {
+	own, other := reflect.ValueOf(&s).Elem(), reflect.ValueOf(&defaults).Elem()
+	for i := range own.NumField() {
+		if own.Field(i).IsZero() {
+			own.Field(i).Set(other.Field(i))
+		}
+	}
+	return s
+}
+
+// Limit returns how long an attempt of a checked spec may take.
+func (s Spec) Limit() time.Duration {
+	limit, _ := time.ParseDuration(s.Timeout)
+	return cmp.Or(limit, DefaultTimeout)
+}
+
+// Schema returns the JSON Schema, or nil if there is none.
+func (s Spec) Schema() json.RawMessage {
+	if string(s.JSONSchema) == "null" {
+		return nil
+	}
+	return s.JSONSchema
+}
+
+// Check finds the mistakes that can be seen without a server.
+func (i Item) Check() error {
+	return cmp.Or(CheckLabel("key", i.Key), i.Spec.Check())
+}
+
+// Check finds the mistakes that can be seen without a server.
+func (s Spec) Check() error {
+	switch {
+	case strings.TrimSpace(s.Prompt) == "":
+		return fault.Field("prompt", "is empty")
+	case len(s.Prompt) > MaxPrompt:
+		return fault.New(fault.TooLarge, "too_large", "prompt: has %d bytes, and the limit is %d", len(s.Prompt), MaxPrompt)
+	}
+	return s.CheckOptions()
+}
+
+// CheckOptions is Check for all but the prompt.
+func (s Spec) CheckOptions() error {
+	modes := []agent.Mode{"", agent.ModeDefault, agent.ModeAcceptEdits, agent.ModePlan, agent.ModeBypass}
+	limit, err := time.ParseDuration(cmp.Or(s.Timeout, "1s"))
+	switch {
+	case err != nil || limit <= 0:
+		return fault.Field("timeout", "must be a positive duration such as 90s or 7m, not %.40q", s.Timeout)
+	case s.Retries != nil && (*s.Retries < 0 || *s.Retries > MaxRetries):
+		return fault.Field("retries", "must be from 0 to %d", MaxRetries)
+	case !slices.Contains(modes, s.PermissionMode):
+		return fault.Field("permission_mode", "must be default, accept_edits, plan or bypass, not %.40q", s.PermissionMode)
+	case slices.ContainsFunc(s.AllowedTools, func(tool string) bool { return strings.TrimSpace(tool) == "" || tool[0] == '-' }):
+		return fault.Field("allowed_tools", "a tool's name cannot be empty or begin with a dash")
+	case s.Schema() != nil && !bytes.HasPrefix(bytes.TrimSpace(s.JSONSchema), []byte("{")):
+		return fault.Field("json_schema", "must be an object")
+	}
+	for name, server := range s.MCPServers {
+		if name == "" || (server.URL == "") == (server.Command == "") {
+			return fault.Field("mcp_servers", "%.40q needs a name, and either a url or a command", name)
+		}
+	}
+	return cmp.Or(CheckCap(s.MaxCostUSD), CheckLabel("name", s.Name))
+}
+
+// CheckCap refuses a cost cap that is not an amount of money.
+func CheckCap(dollars *float64) error {
+	if dollars != nil && !(*dollars >= 0 && *dollars < 1e12) { // also NaN
+		return fault.Field("max_cost_usd", "must be an amount from 0 up")
+	}
+	return nil
+}
+
+// CheckLabel refuses a key, a name or an id that is too long.
+func CheckLabel(field, value string) error {
+	if len(value) > MaxLabel {
+		return fault.Field(field, "has %d bytes, and the limit is %d", len(value), MaxLabel)
+	}
+	return nil
+}
