@@ -1,0 +1,36 @@
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.PHONY: build test lint generate check-generated bench
+
+build:
+	go build -o belay ./cmd/server
+
+# With BELAY_TEST_ALL, a test that would have to skip fails instead.
+test:
+	.ci/tools clis web chromium curl git ip jq
+	BELAY_TEST_ALL=1 go test -race -timeout 30m ./...
+	npm --prefix web test
+	npm --prefix web run e2e
+
+lint:
+	.ci/tools golangci-lint web
+	.tools/bin/golangci-lint run
+	npm --prefix web run lint
+	npm --prefix web run typecheck
+
+# The OpenAPI document, the UI's types and the UI's build are committed, so that `go run` needs no Node.
+GENERATED := docs/openapi.json web/src/api/schema.d.ts web/dist
+
+generate:
+	.ci/tools web
+	go run ./cmd/server openapi > docs/openapi.json
+	npm --prefix web run generate
+	npm --prefix web run build
+
+check-generated: generate
+	@if git status --porcelain -- $(GENERATED) | grep .; then echo 'These are out of date: commit what `make generate` wrote.'; exit 1; fi
+
+bench:
+	.ci/tools clis web chromium websocketd
+	BELAY_TEST_ALL=1 go test -run '^$$' -bench . -benchtime 1x -timeout 2h ./internal/bench
+	npm --prefix web run bench
