@@ -21,6 +21,7 @@ type Sink interface {
 	RejectResume()
 
 	// Event stores a text, thinking, tool_call, tool_result, divider or notice event.
+	// A Partial one ends an item that was cut, and gets the text of its deltas.
 	Event(ev event.Event)
 	// Delta extends an unfinished text or thinking item, until the Event with that item.
 	// An item is unique in the process. One unfinished at the turn's end is stored as partial.

@@ -32,6 +32,7 @@ const (
 	CodeOutputLost   = "output_lost"
 	CodeStorage      = "storage"
 	CodeUnsupported  = "unsupported"
+	CodeRefused      = "refused" // the agent would not begin the turn
 )
 
 // Result is the outcome of a turn.

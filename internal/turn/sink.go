@@ -65,6 +65,11 @@ func (s sink) Event(ev event.Event) {
 	}
 	switch ev.Type {
 	case event.TypeText, event.TypeThinking:
+		if ev.Partial {
+			if i := p.drafts.find(ev.Item); i >= 0 {
+				ev.Text = event.TextOf(p.drafts.items[i].text.String())
+			}
+		}
 		if ev.Type == event.TypeText && ev.ParentCallID == "" {
 			p.lastText = ev.Text
 		}

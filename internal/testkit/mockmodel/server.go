@@ -66,6 +66,7 @@ func New() *Server {
 	s.serveControls(mux)
 	s.serveAnthropic(mux)
 	s.serveGemini(mux)
+	s.serveOpenAI(mux)
 	s.http = httptest.NewServer(mux)
 	s.URL = s.http.URL
 	return s

@@ -1,0 +1,201 @@
+package codex
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/agent/jsonrpc"
+	"github.com/belay/belay/internal/agent/permit"
+	"github.com/belay/belay/internal/event"
+)
+
+// What Codex asks of its client.
+const (
+	askCommand     = "item/commandExecution/requestApproval"
+	askPatch       = "item/fileChange/requestApproval"
+	askPermissions = "item/permissions/requestApproval"
+	askQuestions   = "item/tool/requestUserInput"
+	askMCP         = "mcpServer/elicitation/request"
+)
+
+// request is a call from Codex that has no reply yet.
+type request struct {
+	Method string
+	Params string // JSON
+}
+
+func (p *protocol) request(out agent.Sink, message jsonrpc.Message) {
+	id, params := message.ID, message.Params
+	p.Requests[id] = request{Method: message.Method, Params: params.Raw}
+	switch message.Method {
+	case askCommand:
+		p.askCommand(out, id, params)
+	case askPatch:
+		p.askPatch(out, id, params)
+	case askMCP:
+		p.askMCP(out, id, params)
+	case askPermissions:
+		p.decide(out, false, agent.Request{
+			ID: id, Tool: "request_permissions", CallID: params.Get("itemId").Str, Input: inputFrom(params.Get("{reason,permissions}")),
+		})
+	case askQuestions:
+		out.Ask(agent.Request{
+			ID: id, Kind: event.RequestQuestion, Tool: "request_user_input", CallID: params.Get("itemId").Str,
+			Input: inputFrom(params.Get(`{"questions":questions.#.{question,header,options}}`)),
+		})
+	default:
+		delete(p.Requests, id)
+		p.Conn.Refuse(out, id, jsonrpc.CodeMethodNotFound, "Belay does not implement "+message.Method)
+	}
+}
+
+func (p *protocol) policy() permit.Policy {
+	policy, _ := permit.New(p.Settings.PermissionMode, p.launch.AllowedTools) // Prepare has checked them
+	return policy
+}
+
+// decide answers a request that the mode settles, and gives any other to a person.
+func (p *protocol) decide(out agent.Sink, allowed bool, r agent.Request) {
+	switch mode := p.Settings.PermissionMode; {
+	case mode == agent.ModePlan:
+		p.Answer(out, r.ID, agent.Answer{})
+	case allowed || mode == agent.ModeBypass:
+		p.Answer(out, r.ID, agent.Answer{Allow: true})
+	default:
+		r.Kind = event.RequestPermission
+		out.Ask(r)
+	}
+}
+
+func (p *protocol) askCommand(out agent.Sink, id string, params gjson.Result) {
+	script, plain := scriptOf(params.Get("command").Str)
+	input := object{"command": script}
+	r := agent.Request{ID: id, Tool: shellTool, CallID: params.Get("itemId").Str, Rule: "command " + script}
+	cwd := cmp.Or(params.Get("cwd").Str, p.Cwd)
+	if cwd != p.Cwd {
+		input["cwd"], r.Rule = cwd, r.Rule+"\x00"+cwd
+	}
+	if reason := params.Get("reason").Str; reason != "" {
+		input["reason"] = reason
+	}
+	for _, key := range []string{"networkApprovalContext", "additionalPermissions"} {
+		if more := params.Get(key); more.IsObject() {
+			input[key], plain, r.Rule = inputFrom(more), false, ""
+		}
+	}
+	if kind := cmp.Or(params.Get("kind").Str, "command"); kind != "command" { // such as typing into one that runs
+		input["kind"], plain, r.Rule = kind, false, ""
+	}
+	r.Input = event.JSON(input)
+	policy := p.policy()
+	p.decide(out, plain && (policy.AllowsCommand(script) || cwd == p.Cwd && policy.OnlyReads(script)), r)
+}
+
+func (p *protocol) changes(params gjson.Result) gjson.Result {
+	return gjson.Parse(p.Calls[params.Get("itemId").Str].Changes)
+}
+
+// askPatch first has Codex look whether a symbolic link leads a patch out of the
+// working directory. Its own call for that takes a dangling link for no file.
+func (p *protocol) askPatch(out agent.Sink, id string, params gjson.Result) {
+	argv := []string{"/bin/sh", "-c", `for file; do [ ! -L "$file" ] || exit 1; done`, "sh"}
+	paths, policy := pathsOf(p.changes(params)), p.policy()
+	if len(paths) == 0 || slices.ContainsFunc(paths, func(file string) bool { return !policy.Editable(p.Cwd, file) }) {
+		p.decidePatch(out, id, false)
+		return
+	}
+	for _, file := range paths {
+		for ; len(file) > max(len(p.Cwd), 1); file = path.Dir(file) {
+			argv = append(argv, file)
+		}
+	}
+	check := p.Conn.Call(out, "command/exec", object{"command": argv, "sandboxPolicy": object{"type": "dangerFullAccess"}})
+	p.Checks[check] = id
+}
+
+func (p *protocol) checked(out agent.Sink, message jsonrpc.Message) {
+	id := p.Checks[message.CallID]
+	delete(p.Checks, message.CallID)
+	if _, open := p.Requests[id]; open {
+		p.decidePatch(out, id, message.Result.Get("exitCode").Raw == "0")
+	}
+}
+
+func (p *protocol) decidePatch(out agent.Sink, id string, inside bool) {
+	params := gjson.Parse(p.Requests[id].Params)
+	changes := p.changes(params)
+	paths := pathsOf(changes)
+	r := agent.Request{ID: id, Tool: patchTool, CallID: params.Get("itemId").Str, Input: patchInput(paths), Edits: editsOf(changes)}
+	if inside {
+		r.Rule = "edits"
+	} else if len(paths) > 0 {
+		r.Rule = "edit " + strings.Join(paths, "\x00")
+	}
+	p.decide(out, inside && p.policy().Edits, r)
+}
+
+func (p *protocol) askMCP(out agent.Sink, id string, params gjson.Result) {
+	server, meta := params.Get("serverName").Str, params.Get("_meta")
+	if meta.Get("codex_approval_kind").Str != "mcp_tool_call" {
+		out.Event(event.Notice("The MCP server " + server + " asked for input, which Belay declined: " + params.Get("message").Str))
+		p.Answer(out, id, agent.Answer{})
+		return
+	}
+	tool := mcpName(server, meta.Get("tool_name").Str)
+	r := agent.Request{ID: id, Tool: tool, Input: inputFrom(meta.Get("tool_params")), Rule: "tool " + tool}
+	for _, item := range slices.Sorted(maps.Keys(p.Calls)) { // Codex does not say which call it is
+		if p.Calls[item].Server == server {
+			r.CallID = item
+		}
+	}
+	p.decide(out, p.policy().AllowsTool(tool), r)
+}
+
+func (p *protocol) Answer(out agent.Sink, requestID string, answer agent.Answer) {
+	r, open := p.Requests[requestID]
+	if !open {
+		return
+	}
+	delete(p.Requests, requestID)
+	params := gjson.Parse(r.Params)
+	if !answer.Allow && answer.Message != "" { // a reply has no room for it
+		p.inject(out, params.Get("threadId").Str, "user", "<denial_reason>"+answer.Message+"</denial_reason>")
+	}
+	p.Conn.Reply(out, requestID, reply(r.Method, params, answer))
+}
+
+func reply(method string, params gjson.Result, answer agent.Answer) object {
+	verdict, granted := "decline", json.RawMessage("{}")
+	if answer.Allow {
+		verdict, granted = "accept", inputFrom(params.Get("permissions"))
+	}
+	switch method {
+	case askMCP:
+		return object{"action": verdict, "content": object{}}
+	case askPermissions:
+		return object{"permissions": granted, "scope": "turn"}
+	case askQuestions:
+		answers := object{}
+		for _, question := range params.Get("questions").Array() {
+			if text, answered := answer.Answers[question.Get("question").Str]; answered {
+				answers[question.Get("id").Str] = object{"answers": []string{text}}
+			}
+		}
+		return object{"answers": answers}
+	}
+	return object{"decision": verdict}
+}
+
+func (p *protocol) withdraw(out agent.Sink, id string) {
+	if _, open := p.Requests[id]; open {
+		delete(p.Requests, id)
+		out.Withdraw(id)
+	}
+}

@@ -1,0 +1,94 @@
+package codex
+
+import (
+	"cmp"
+	"net/http"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/event"
+)
+
+var credentialsMissing = regexp.MustCompile(`(?i)missing environment variable|not logged in|(log|sign) in again`)
+
+// outcome reads one of Codex's finished turns.
+func (p *protocol) outcome(finished gjson.Result) event.Result {
+	switch finished.Get("status").Str {
+	case "completed":
+		return event.Result{Status: event.StatusOK}
+	case "interrupted":
+		return event.CutShort(event.StatusCancelled, "The turn was interrupted.")
+	}
+	failure := finished.Get("error")
+	result := event.Failed(codeOf(failure), "%s", cmp.Or(explain(failure), "Codex gave no reason."))
+	if result.Error.Code == event.CodeRateLimited {
+		result.Error.Until = p.until()
+	}
+	return result
+}
+
+// retrying reports an error after which the turn goes on. The last error comes again with the turn's end.
+func (p *protocol) retrying(out agent.Sink, params gjson.Result) {
+	if !params.Get("willRetry").Bool() || p.Turn == nil {
+		return
+	}
+	reason := event.Reason{Code: event.ReasonRetrying, Message: explain(params.Get("error"))}
+	if codeOf(params.Get("error")) == event.CodeRateLimited {
+		reason.Code, reason.Until = event.ReasonRateLimited, p.until()
+	}
+	out.Event(event.Notice(reason.Message))
+	if p.isRoot(params) {
+		for _, d := range p.Turn.Drafts {
+			out.Discard(d.Item)
+		}
+		p.Turn.Drafts = nil
+		out.Delayed(reason)
+	}
+}
+
+func codeOf(failure gjson.Result) string {
+	info := failure.Get("codexErrorInfo")
+	status := info.Get("*.httpStatusCode").Int()
+	switch {
+	case info.Str == "unauthorized" || status == http.StatusUnauthorized || credentialsMissing.MatchString(failure.Get("message").Str):
+		return event.CodeNotLoggedIn
+	case info.Str == "usageLimitExceeded" || info.Str == "rateLimitExceeded" || status == http.StatusTooManyRequests:
+		return event.CodeRateLimited
+	case info.Str == "sessionBudgetExceeded" || strings.HasSuffix(info.Str, "SpendLimitExceeded"):
+		return event.CodeBudget
+	}
+	return event.CodeModelError
+}
+
+func explain(failure gjson.Result) string {
+	message := failure.Get("message").Str
+	if gjson.Valid(message) { // the API's reply, as it came
+		message = cmp.Or(gjson.Get(message, "error.message").Str, message)
+	}
+	if details := failure.Get("additionalDetails").Str; details != "" {
+		message += " (" + details + ")"
+	}
+	return message
+}
+
+// limitLifts returns when the last of the windows that are used up ends, or 0.
+func limitLifts(limits gjson.Result) (unix int64) {
+	const latest = 1 << 32 // a time beyond all reason could not be stored
+	for _, name := range []string{"primary", "secondary"} {
+		if window := limits.Get(name); window.Get("usedPercent").Int() >= 100 {
+			unix = min(max(unix, window.Get("resetsAt").Int()), latest)
+		}
+	}
+	return unix
+}
+
+func (p *protocol) until() *time.Time {
+	if p.LimitLifts == 0 {
+		return nil
+	}
+	return new(time.Unix(p.LimitLifts, 0).UTC())
+}

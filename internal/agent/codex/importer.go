@@ -1,0 +1,98 @@
+package codex
+
+import (
+	"cmp"
+	"regexp"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/belay/belay/internal/agent/sessionfile"
+	"github.com/belay/belay/internal/event"
+)
+
+// failedOutput finds how Codex tells the model that a command failed.
+var failedOutput = regexp.MustCompile(`(?m)^(Process exited with code|Exit code:) [1-9]|\Aexec_command failed|\Apatch rejected`)
+
+// importer reads a rollout, which has most things twice: as the model saw them
+// and as the user did. Only the first is the same in every version of Codex, and
+// only the second tells a person's words from Codex's own notes to the model.
+type importer struct{}
+
+func (importer) Line(line string) []event.Event {
+	row := gjson.Parse(strings.ToValidUTF8(line, "\uFFFD"))
+	return sessionfile.Dated(row, rowEvents(row))
+}
+
+func rowEvents(row gjson.Result) []event.Event {
+	var ev event.Event
+	switch payload := row.Get("payload"); row.Get("type").Str {
+	case "event_msg":
+		ev = promptEvent(payload)
+	case "response_item":
+		ev = modelEvent(payload)
+	case "compacted":
+		ev = event.Divider(event.DividerCompacted)
+	}
+	if ev.Type == "" {
+		return nil
+	}
+	return []event.Event{ev}
+}
+
+func promptEvent(payload gjson.Result) event.Event {
+	var content gjson.Result
+	switch kind := payload.Get("type").Str; {
+	case kind == "item_completed" && payload.Get("item.type").Str == "UserMessage":
+		content = payload.Get("item.content")
+	case kind == "user_message": // of older versions
+		content = payload.Get("message")
+	default:
+		return event.Event{}
+	}
+	text, images := textAndImages(content)
+	return event.Event{Type: event.TypeUser, Text: event.TextOf(text), Attachments: images}
+}
+
+func modelEvent(item gjson.Result) event.Event {
+	switch item.Get("type").Str {
+	case "message":
+		if item.Get("role").Str == "assistant" {
+			text, _ := textAndImages(item.Get("content"))
+			return said(event.TypeText, text)
+		}
+	case "reasoning":
+		return said(event.TypeThinking, cmp.Or(join(item.Get("summary.#.text")), join(item.Get("content.#.text"))))
+	case "function_call", "custom_tool_call":
+		return importedCall(item)
+	case "function_call_output", "custom_tool_call_output":
+		output, images := textAndImages(item.Get("output"))
+		return event.Event{
+			Type: event.TypeToolResult, CallID: item.Get("call_id").Str, Output: event.JSON(output), Attachments: images,
+			IsError: failedOutput.MatchString(event.Clip(output, 200)),
+		}
+	}
+	return event.Event{}
+}
+
+func said(kind event.Type, text string) event.Event {
+	if text == "" {
+		return event.Event{}
+	}
+	return event.Event{Type: kind, Text: event.TextOf(text)}
+}
+
+// importedCall gives a call the name and input that it has when it is live.
+func importedCall(item gjson.Result) event.Event {
+	arguments := gjson.Parse(item.Get("arguments").Str)
+	ev := event.Event{Type: event.TypeToolCall, CallID: item.Get("call_id").Str, Name: item.Get("name").Str, Input: inputFrom(arguments)}
+	switch namespace := item.Get("namespace").Str; {
+	case strings.HasPrefix(namespace, "mcp__"):
+		ev.Name = strings.TrimSuffix(namespace, "__") + "__" + ev.Name
+	case ev.Name == "exec_command":
+		ev.Name, ev.Input = shellTool, event.JSON(object{"command": arguments.Get("cmd").Str})
+	case item.Get("input").Exists():
+		ev.Input = event.JSON(object{"input": item.Get("input").Str})
+	}
+	return ev
+}

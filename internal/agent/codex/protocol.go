@@ -1,0 +1,186 @@
+package codex
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/agent/jsonrpc"
+	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/proc"
+)
+
+// maxWarnings bounds the warnings that a block remembers having shown.
+const maxWarnings = 16
+
+// logRecord finds the start of a record in Codex's log, and its source.
+var logRecord = regexp.MustCompile(`^\S+ \S*(?:ERROR|WARN)\S* (?:\x1b\[2m)?([\w:]*\w)`)
+
+// protocol is the dialogue with one app-server, which holds one conversation.
+type protocol struct {
+	launch agent.Launch
+
+	Conn     jsonrpc.Conn
+	Settings agent.Settings
+	Memo     memo
+
+	// What was learnt before opening the conversation.
+	Surveyed     bool
+	DefaultModel string
+	Projects     []string // the directories with project configuration
+	Menu         agent.Menu
+
+	Root    string // the conversation's thread, once it is open
+	Cwd     string
+	Threads map[string]*thread
+
+	Queue    []input // not yet given to Codex
+	Turn     *turn
+	Calls    map[string]call    // tool calls without a result, by item
+	Requests map[string]request // by JSON-RPC id
+	Checks   map[int64]string   // for each look for symbolic links, the request that waits for it
+
+	LimitLifts int64 // in Unix seconds, when a rate limit has been reached
+	InEcho     bool  // stderr is within a record that stdout has too
+}
+
+// memo is what one process tells the block's next.
+type memo struct {
+	Prompt     string   `json:"prompt,omitempty"` // a digest of the system prompt that the conversation has
+	ChoseModel bool     `json:"chose_model,omitempty"`
+	Warned     []string `json:"warned,omitempty"` // digests
+}
+
+func (p *protocol) Start(out agent.Sink) {
+	p.Conn.Call(out, "initialize", object{
+		"clientInfo": object{"name": "belay", "title": "Belay", "version": "1"},
+		"capabilities": object{
+			"experimentalApi":           true, // for ending commands
+			"optOutNotificationMethods": []string{"item/commandExecution/outputDelta", "turn/diff/updated"},
+		},
+	})
+}
+
+// Apply needs no call, as every turn carries the model and the mode.
+func (p *protocol) Apply(_ agent.Sink, settings agent.Settings) bool {
+	if settings.SystemPrompt != p.Settings.SystemPrompt {
+		return false
+	}
+	p.Settings = settings
+	return true
+}
+
+func (p *protocol) Exited(agent.Sink, proc.Exit) {}
+
+func (p *protocol) Line(out agent.Sink, line proc.Line) bool {
+	if line.Stderr {
+		return p.isNoise(line.Text)
+	}
+	defer p.advance(out)
+	if line.Dropped > 0 {
+		p.dropped(out, line.Text)
+		return false
+	}
+	switch message := p.Conn.Read(line.Text); message.Kind {
+	case jsonrpc.Response:
+		p.response(out, message)
+	case jsonrpc.Request:
+		p.request(out, message)
+	case jsonrpc.Notification:
+		p.notification(out, message.Method, message.Params)
+	default:
+		return false
+	}
+	return true
+}
+
+// isNoise finds the log records that repeat a warning or a tool's result.
+func (p *protocol) isNoise(line string) bool {
+	if record := logRecord.FindStringSubmatch(line); record != nil {
+		p.InEcho = record[1] == "codex_app_server" || record[1] == "codex_core::tools::router"
+	} else if line != "" && line[0] != ' ' {
+		p.InEcho = false
+	}
+	return p.InEcho
+}
+
+// dropped keeps Codex from waiting for an answer, and the turn for its end, when the line that it took is lost.
+func (p *protocol) dropped(out agent.Sink, beginning string) {
+	head := gjson.Parse(event.Clip(beginning, 4<<10))
+	switch method := head.Get("method").Str; {
+	case method == "turn/completed":
+		p.turnEnded(out, head.Get("params"), event.Failed(event.CodeOutputLost, "Codex's result was too long to read."))
+	case method != "" && head.Get("id").Type == gjson.Number:
+		p.Conn.Refuse(out, head.Get("id").Raw, jsonrpc.CodeInvalidRequest, "the request is too long to read")
+	}
+}
+
+func (p *protocol) response(out agent.Sink, message jsonrpc.Message) {
+	switch message.Method {
+	case "initialize":
+		p.survey(out)
+	case "config/read", "skills/list", "model/list":
+		p.learn(out, message)
+	case "thread/start", "thread/resume":
+		p.opened(out, message)
+	case "turn/start", "thread/compact/start":
+		p.accepted(out, message)
+	case "thread/backgroundTerminals/list":
+		p.endCommands(out, message.Result.Get("data"))
+	case "command/exec":
+		p.checked(out, message)
+	}
+}
+
+func (p *protocol) notification(out agent.Sink, method string, params gjson.Result) {
+	switch method {
+	case "item/agentMessage/delta", "item/plan/delta":
+		p.delta(out, event.TypeText, params, params.Get("delta").Str)
+	case "item/reasoning/summaryTextDelta", "item/reasoning/textDelta":
+		p.delta(out, event.TypeThinking, params, params.Get("delta").Str)
+	case "item/reasoning/summaryPartAdded":
+		if params.Get("summaryIndex").Int() > 0 {
+			p.delta(out, event.TypeThinking, params, paragraph)
+		}
+	case "item/started":
+		p.itemStarted(out, params)
+	case "item/completed":
+		p.itemCompleted(out, params)
+	case "turn/started":
+		p.turnStarted(out, params)
+	case "turn/completed":
+		p.turnEnded(out, params, p.outcome(params.Get("turn")))
+	case "turn/plan/updated":
+		out.Event(event.Notice(checklist(params.Get("plan"))))
+	case "thread/tokenUsage/updated":
+		p.count(out, params)
+	case "account/rateLimits/updated":
+		p.LimitLifts = limitLifts(params.Get("rateLimits"))
+	case "error":
+		p.retrying(out, params)
+	case "serverRequest/resolved":
+		p.withdraw(out, params.Get("requestId").Raw)
+	case "model/rerouted":
+		p.thread(params).Model = params.Get("toModel").Str
+		out.Event(event.Notice("Codex switched to the model " + params.Get("toModel").Str + "."))
+	case "warning", "guardianWarning":
+		p.warn(out, params.Get("message").Str)
+	case "configWarning", "deprecationNotice":
+		p.warn(out, params.Get("summary").Str)
+	case "mcpServer/startupStatus/updated":
+		p.warn(out, params.Get("error").Str)
+	}
+}
+
+// warn shows a warning once in a block. Codex repeats some at every start, and some at every turn.
+func (p *protocol) warn(out agent.Sink, text string) {
+	if text = strings.TrimSpace(text); text == "" || slices.Contains(p.Memo.Warned, digest(text)) {
+		return
+	}
+	p.Memo.Warned = append(p.Memo.Warned[max(0, len(p.Memo.Warned)+1-maxWarnings):], digest(text))
+	out.Remember(event.JSON(p.Memo))
+	out.Event(event.Notice(text))
+}

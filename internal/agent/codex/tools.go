@@ -1,0 +1,153 @@
+package codex
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/kballard/go-shellquote"
+	"github.com/tidwall/gjson"
+
+	"github.com/belay/belay/internal/event"
+)
+
+const (
+	shellTool = "shell"
+	patchTool = "apply_patch"
+)
+
+// toolCall returns the call that an item stands for, if it is one.
+func toolCall(item gjson.Result) (event.Event, bool) {
+	ev := event.Event{Type: event.TypeToolCall, CallID: item.Get("id").Str}
+	switch item.Get("type").Str {
+	case "commandExecution":
+		script, _ := scriptOf(item.Get("command").Str)
+		ev.Name, ev.Input = shellTool, event.JSON(object{"command": script})
+	case "fileChange":
+		ev.Name, ev.Edits = patchTool, editsOf(item.Get("changes"))
+		ev.Input = patchInput(pathsOf(item.Get("changes")))
+	case "mcpToolCall":
+		ev.Name, ev.Input = mcpName(item.Get("server").Str, item.Get("tool").Str), inputFrom(item.Get("arguments"))
+	case "dynamicToolCall":
+		ev.Name, ev.Input = item.Get("tool").Str, inputFrom(item.Get("arguments"))
+	case "collabAgentToolCall":
+		ev.Name, ev.Input = item.Get("tool").Str, inputFrom(item.Get("{prompt,receiverThreadIds}"))
+	case "webSearch":
+		ev.Name, ev.Input = "web_search", inputFrom(item.Get("{query}"))
+	case "imageView":
+		ev.Name, ev.Input = "view_image", inputFrom(item.Get("{path}"))
+	case "sleep":
+		ev.Name, ev.Input = "sleep", inputFrom(item.Get("{durationMs}"))
+	default:
+		return event.Event{}, false
+	}
+	return ev, true
+}
+
+func toolResult(item gjson.Result) event.Event {
+	status := item.Get("status").Str
+	ev := event.Event{Type: event.TypeToolResult, CallID: item.Get("id").Str, IsError: status == "failed" || status == "declined"}
+	output, images := textAndImages(item.Get("result.content"))
+	output = cmp.Or(
+		item.Get("aggregatedOutput").Str, item.Get("error.message").Str, output,
+		objectIn(item, "result.structuredContent"), objectIn(item, "agentsStates"), objectIn(item, "action"),
+	)
+	if code := item.Get("exitCode").Int(); code != 0 {
+		ev.IsError, output = true, fmt.Sprintf("Exit code %d\n%s", code, output)
+	}
+	if status == "declined" {
+		output = cmp.Or(output, "Denied.")
+	}
+	ev.Output, ev.Attachments = event.JSON(output), images
+	return ev
+}
+
+func objectIn(item gjson.Result, key string) string {
+	if value := item.Get(key); value.IsObject() {
+		return value.Raw
+	}
+	return ""
+}
+
+// textAndImages reads content as an MCP tool, a user or the model's API has it.
+func textAndImages(content gjson.Result) (string, []event.Attachment) {
+	var texts []string
+	var images []event.Attachment
+	for _, part := range content.Array() {
+		if text := cmp.Or(part.Str, part.Get("text").Str); text != "" {
+			texts = append(texts, text)
+			continue
+		}
+		mediaType, encoded := part.Get("mimeType").Str, part.Get("data").Str
+		if url, inline := strings.CutPrefix(part.Get("image_url").Str, "data:"); inline {
+			mediaType, encoded, _ = strings.Cut(url, ";base64,")
+		}
+		if data, err := base64.StdEncoding.DecodeString(encoded); err == nil && strings.HasPrefix(mediaType, "image/") {
+			images = append(images, event.Attachment{Name: "image", MediaType: mediaType, Bytes: len(data), Data: data})
+		}
+	}
+	return strings.Join(texts, "\n"), images
+}
+
+func inputFrom(arguments gjson.Result) json.RawMessage {
+	if !arguments.IsObject() || !gjson.Valid(arguments.Raw) {
+		return json.RawMessage("{}")
+	}
+	return event.JSON(json.RawMessage(arguments.Raw))
+}
+
+func mcpName(server, tool string) string { return "mcp__" + server + "__" + tool }
+
+// scriptOf takes the model's script out of `/bin/bash -lc SCRIPT`. The model may
+// name any program as the shell, so all but the system's own are left to be seen.
+func scriptOf(commandLine string) (script string, plain bool) {
+	argv, err := shellquote.Split(commandLine)
+	if err != nil || len(argv) != 3 || argv[1] != "-lc" && argv[1] != "-c" {
+		return commandLine, false
+	}
+	directory, shell := path.Split(argv[0])
+	if !slices.Contains([]string{"sh", "bash", "zsh"}, shell) ||
+		!slices.Contains([]string{"/bin/", "/usr/bin/", "/usr/local/bin/", "/opt/homebrew/bin/", "/run/current-system/sw/bin/"}, directory) {
+		return commandLine, false
+	}
+	return argv[2], true
+}
+
+func editsOf(changes gjson.Result) []event.Edit {
+	var edits []event.Edit
+	for _, change := range changes.Array() {
+		edits = append(edits, editOf(change.Get("path").Str, change.Get("kind.type").Str, change.Get("diff").Str))
+	}
+	return edits
+}
+
+// editOf takes a whole file for one that is added or deleted, and otherwise a diff.
+func editOf(file, kind, content string) event.Edit {
+	switch kind {
+	case "add":
+		return event.Edit{Path: file, New: content}
+	case "delete":
+		return event.Edit{Path: file, Old: content}
+	}
+	return event.Edit{Path: file, Diff: content}
+}
+
+// pathsOf returns every file that a patch touches, with those that it moves one to.
+func pathsOf(changes gjson.Result) []string {
+	var paths []string
+	for _, change := range changes.Array() {
+		paths = append(paths, change.Get("path").Str)
+		if target := change.Get("kind.move_path").Str; target != "" {
+			paths = append(paths, target)
+		}
+	}
+	return paths
+}
+
+func patchInput(paths []string) json.RawMessage {
+	return event.JSON(object{"path": strings.Join(paths, ", ")})
+}

@@ -1,0 +1,195 @@
+package codex
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/agent/jsonrpc"
+	"github.com/belay/belay/internal/event"
+)
+
+// turn is a turn as Belay sees it. It lasts until every message sent has been
+// answered and Codex's own subagents are done, so it may span several of Codex's.
+type turn struct {
+	Result     event.Result
+	Spend      event.Spend
+	Incomplete bool    // a call of the model was cut, and Codex never reports those
+	Drafts     []draft // the items that are streaming
+	Compacting bool
+	Cancelled  bool
+	Swept      bool // after a cancel: its commands have been looked for
+}
+
+func (p *protocol) Send(out agent.Sink, message agent.Message) {
+	if p.Turn == nil {
+		p.Turn = &turn{Result: event.Result{Status: event.StatusOK}}
+	}
+	p.Queue = append(p.Queue, inputOf(message))
+	p.advance(out)
+}
+
+func (p *protocol) Cancel(out agent.Sink) {
+	if p.Turn == nil || p.Turn.Cancelled {
+		return
+	}
+	p.Queue, p.Turn.Cancelled = nil, true
+	for _, id := range slices.Sorted(maps.Keys(p.Threads)) {
+		if t := p.Threads[id]; t.Phase == running {
+			p.interrupt(out, id)
+		}
+	}
+	p.advance(out)
+}
+
+func (p *protocol) interrupt(out agent.Sink, threadID string) {
+	p.Conn.Call(out, "turn/interrupt", object{"threadId": threadID, "turnId": p.Threads[threadID].Turn})
+}
+
+func (p *protocol) awaits(methods ...string) bool { return slices.ContainsFunc(methods, p.Conn.Awaits) }
+
+func (p *protocol) busy() bool {
+	for _, t := range p.Threads {
+		if t.Phase != idle {
+			return true
+		}
+	}
+	return p.Turn.Compacting
+}
+
+// advance takes the turn's next step, if nothing that it depends on is outstanding.
+func (p *protocol) advance(out agent.Sink) {
+	switch {
+	case p.Turn == nil || p.awaits("turn/start", "thread/backgroundTerminals/list", "thread/backgroundTerminals/terminate"):
+	case len(p.Queue) > 0:
+		p.deliver(out)
+	case p.busy():
+	case p.Turn.Cancelled && !p.Turn.Swept:
+		p.Turn.Swept = true
+		p.findCommands(out)
+		p.advance(out)
+	default:
+		p.endTurn(out)
+	}
+}
+
+// deliver gives Codex the oldest waiting message. Starting a turn while one runs steers that one.
+func (p *protocol) deliver(out agent.Sink) {
+	switch next := p.Queue[0]; {
+	case p.Turn.Compacting || p.awaits("initialize", "config/read", "skills/list", "thread/start", "thread/resume"):
+	case !p.Surveyed:
+		p.survey(out)
+	case p.Root == "":
+		p.open(out)
+	case !next.compacts():
+		p.Queue = slices.Delete(p.Queue, 0, 1)
+		p.startTurn(out, next)
+	case !p.busy():
+		p.Queue, p.Turn.Compacting = slices.Delete(p.Queue, 0, 1), true
+		p.Conn.Call(out, "thread/compact/start", object{"threadId": p.Root})
+	}
+}
+
+func (p *protocol) startTurn(out agent.Sink, in input) {
+	mode := enforce(p.Settings.PermissionMode)
+	params := object{
+		"threadId": p.Root, "input": p.content(in),
+		"approvalPolicy": mode.approvals, "sandboxPolicy": object{"type": mode.sandboxType},
+	}
+	if model := p.model(); model != "" {
+		params["model"], p.threadNamed(p.Root).Model = model, model
+		if chose := p.Settings.Model != ""; chose != p.Memo.ChoseModel {
+			p.Memo.ChoseModel = chose
+			out.Remember(event.JSON(p.Memo))
+		}
+	}
+	if len(p.launch.JSONSchema) > 0 {
+		params["outputSchema"] = p.launch.JSONSchema
+	}
+	p.Conn.Call(out, "turn/start", params)
+}
+
+func (p *protocol) accepted(out agent.Sink, message jsonrpc.Message) {
+	root, id := p.threadNamed(p.Root), message.Result.Get("turn.id").Str
+	switch {
+	case p.Turn == nil:
+	case message.Error != nil && root.Phase != idle:
+		out.Event(event.Notice("Codex did not take the message: " + message.Error.Message))
+	case message.Error != nil:
+		p.refused(out, message.Error)
+	case id != "" && id != root.Turn:
+		root.Turn, root.Phase = id, accepted
+	}
+}
+
+func (p *protocol) turnStarted(out agent.Sink, params gjson.Result) {
+	if p.Turn == nil { // Codex goes on by itself, as towards a goal
+		p.Turn = &turn{Result: event.Result{Status: event.StatusOK}}
+		out.BeginTurn()
+	}
+	t := p.thread(params)
+	t.Turn, t.Phase = params.Get("turn.id").Str, running
+	if p.Turn.Cancelled {
+		p.interrupt(out, params.Get("threadId").Str)
+	}
+}
+
+func (p *protocol) turnEnded(out agent.Sink, params gjson.Result, result event.Result) {
+	t, id := p.thread(params), params.Get("turn.id").Str
+	if t.Phase == idle || id == t.Turn || id == "" { // and not once a later one has been accepted
+		t.Turn, t.Phase = cmp.Or(id, t.Turn), idle
+	}
+	if p.Turn == nil {
+		return
+	}
+	p.Turn.Incomplete = p.Turn.Incomplete || result.Status == event.StatusCancelled
+	if p.isRoot(params) {
+		p.cutDrafts(out)
+		result.Text = p.Turn.Result.Text
+		p.Turn.Result, p.Turn.Compacting = result, false
+	}
+}
+
+// findCommands looks for the commands of a cancelled turn, which an interrupt leaves running.
+func (p *protocol) findCommands(out agent.Sink) {
+	for _, id := range slices.Sorted(maps.Keys(p.Threads)) {
+		for _, c := range p.Calls {
+			if c.Thread == id && !c.Background {
+				p.Conn.Call(out, "thread/backgroundTerminals/list", object{"threadId": id})
+				break
+			}
+		}
+	}
+}
+
+// endCommands spares what earlier turns left running, such as a dev server.
+func (p *protocol) endCommands(out agent.Sink, terminals gjson.Result) {
+	for _, terminal := range terminals.Array() {
+		if c, open := p.Calls[terminal.Get("itemId").Str]; open && !c.Background {
+			p.Conn.Call(out, "thread/backgroundTerminals/terminate", object{"threadId": c.Thread, "processId": terminal.Get("processId").Str})
+		}
+	}
+}
+
+func (p *protocol) endTurn(out agent.Sink) {
+	end := agent.TurnEnd{Result: p.Turn.Result, Spend: p.spend()}
+	switch {
+	case p.Turn.Cancelled:
+		end.Result = event.CutShort(event.StatusCancelled, "The turn was cancelled.")
+	case end.Status != event.StatusOK || len(p.launch.JSONSchema) == 0:
+	case json.Valid([]byte(end.Text)):
+		end.Output = event.JSON(json.RawMessage(end.Text))
+	default:
+		end.Result = event.Failed(event.CodeModelError, "The answer is not JSON, though json_schema asks for it.")
+	}
+	p.closeCalls(out)
+	for _, id := range slices.Sorted(maps.Keys(p.Requests)) {
+		p.withdraw(out, id)
+	}
+	p.Turn = nil
+	out.EndTurn(end)
+}
