@@ -74,6 +74,7 @@ func register(routes chi.Router, config Config) huma.API {
 	s.blockRoutes()
 	s.messageRoutes()
 	s.eventRoutes()
+	s.workspaceRoutes()
 	return s.api
 }
 

@@ -43,6 +43,11 @@ type awaitedBlock struct {
 	WaitQuery
 }
 
+type deletion struct {
+	BlockPath
+	Worktree engine.WorktreeFate `query:"worktree" enum:"discard,keep" doc:"Needed if the block's worktree has uncommitted or unmerged work."`
+}
+
 type objectMeta struct {
 	Oref string      `json:"oref" doc:"block:ID"`
 	Meta blocks.Meta `json:"meta"`
@@ -72,7 +77,9 @@ func (s *server) blockRoutes() {
 		})
 
 	handle(s, route{id: "deleteBlock", method: http.MethodDelete, path: "/blocks/{id}", summary: "End a block's processes, and delete it with its subtree"},
-		func(ctx context.Context, in *BlockPath) (*struct{}, error) { return nil, s.Engine.Delete(ctx, in.ID) })
+		func(ctx context.Context, in *deletion) (*struct{}, error) {
+			return nil, s.Engine.Delete(ctx, in.ID, in.Worktree)
+		})
 
 	handle(s, route{id: "updateMeta", method: http.MethodPatch, path: "/blocks/{id}/meta", summary: "Merge a patch into a block's meta"},
 		func(_ context.Context, in *toBlock[blocks.Meta]) (*blockReply, error) {

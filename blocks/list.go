@@ -99,6 +99,11 @@ func OwnersOfSession(r db.Reader, sessionID string) ([]*Block, error) {
 	return query(r, `WHERE session = ? AND kind = 'session' ORDER BY n`, sessionID)
 }
 
+// WorkingIn returns the top-level blocks whose cwd is dir or below it. It reads every block's record.
+func WorkingIn(r db.Reader, worker, dir string) ([]*Block, error) {
+	return query(r, `WHERE parent_id IS NULL AND record ->> 'worker' = ? AND instr((record ->> 'cwd') || '/', ?) = 1 ORDER BY n`, worker, dir+"/")
+}
+
 func query(r db.Reader, clauses string, args ...any) ([]*Block, error) {
 	var rows []row
 	if err := r.Select(&rows, selectBlocks+clauses, args...); err != nil {

@@ -50,12 +50,19 @@ func (e *Engine) stopAll(ctx context.Context, list []*blocks.Block) error {
 }
 
 // Delete ends a block's processes, and removes it with its subtree.
-func (e *Engine) Delete(ctx context.Context, id string) error {
+func (e *Engine) Delete(ctx context.Context, id string, worktree WorktreeFate) error {
 	subtree, err := blocks.Subtree(e.DB.Read, id)
 	if err != nil {
 		return err
 	}
+	if err := e.checkWorktree(ctx, subtree[0], worktree); err != nil {
+		return err
+	}
 	if err := e.stopAll(ctx, subtree); err != nil {
+		return err
+	}
+	// The agent may have written something before it stopped.
+	if err := e.checkWorktree(ctx, subtree[0], worktree); err != nil {
 		return err
 	}
 	if err := e.DB.Write(func(tx *db.Tx) error {
@@ -67,10 +74,11 @@ func (e *Engine) Delete(ctx context.Context, id string) error {
 				return err
 			}
 		}
-		return nil
+		return e.bequeathWorktree(tx, subtree[0])
 	}); err != nil {
 		return err
 	}
+	defer e.clearWorkspace(ctx, subtree[0], worktree)
 	// A message may have started a process between the stop and the delete.
 	return e.stopAll(ctx, slices.DeleteFunc(subtree, func(b *blocks.Block) bool { return b.State.Settled() && b.Private.Process == "" }))
 }

@@ -26,6 +26,7 @@ type NewSession struct {
 	Name      string      `json:"name,omitempty" maxLength:"200" doc:"By default, the beginning of its first message."`
 	SessionID string      `json:"session_id,omitempty" maxLength:"256" doc:"A conversation of the CLI to adopt."`
 	Meta      blocks.Meta `json:"meta,omitempty"`
+	Worktree  bool        `json:"worktree,omitempty" doc:"Work in a new git worktree, on a new branch at the present commit."`
 }
 
 // CreateSession makes a session. It starts no process.
@@ -47,7 +48,7 @@ func (e *Engine) CreateSession(ctx context.Context, request NewSession) (*blocks
 		}
 		b.Meta.Set(blocks.MetaSessionID, request.SessionID)
 	}
-	return b, e.DB.Write(func(tx *db.Tx) error {
+	return b, e.createInWorkspace(ctx, b, request.Worktree, func(tx *db.Tx) error {
 		if err := checkUnowned(tx, request.SessionID); err != nil {
 			return err
 		}

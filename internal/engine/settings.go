@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/turn"
+	"github.com/belay/belay/internal/workspace"
 )
 
 // BlockPatch changes what it names. Settings apply from the next turn.
@@ -57,7 +58,7 @@ func (e *Engine) Patch(ctx context.Context, id string, patch BlockPatch) (*block
 	return e.update(id, func(b *blocks.Block) error {
 		patch.apply(b)
 		if patch.Cwd != nil {
-			b.Cwd, b.Project = trial.Cwd, trial.Project
+			b.Cwd, b.Project, b.Private.Origin = trial.Cwd, trial.Project, trial.Private.Origin
 		}
 		return nil
 	})
@@ -132,8 +133,11 @@ func (e *Engine) setCwd(ctx context.Context, b *blocks.Block, cwd string) error 
 		return fault.Field("cwd", "%s is not a directory", cwd)
 	}
 	b.Cwd = filepath.Clean(cwd)
-	b.Project = b.Cwd
-	return nil
+	project, origin, err := workspace.Locate(ctx, host, b.Cwd)
+	if project != b.Project {
+		b.Project, b.Private.Origin = project, origin
+	}
+	return err
 }
 
 func (e *Engine) host(ctx context.Context, worker string) (proc.Host, proc.Info, error) {
