@@ -1,0 +1,67 @@
+package pi
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/belay/belay/internal/event"
+)
+
+// said returns the event for a block of text or thinking that is not empty.
+func said(block gjson.Result) (event.Event, bool) {
+	kind := event.Type(block.Get("type").Str) // Pi's names are the same, and each block has its text under its name
+	if kind != event.TypeText && kind != event.TypeThinking {
+		return event.Event{}, false
+	}
+	text := event.TextFromJSON(block.Get(string(kind)).Raw)
+	return event.Event{Type: kind, Text: text}, text.Literal() != `""`
+}
+
+func toolCall(id, tool string, arguments gjson.Result) event.Event {
+	return event.Event{Type: event.TypeToolCall, CallID: id, Name: tool, Input: inputFrom(arguments), Edits: editsOf(tool, arguments)}
+}
+
+func toolResult(id string, content gjson.Result, failed bool) event.Event {
+	text, images := textAndImages(content)
+	return event.Event{Type: event.TypeToolResult, CallID: id, Output: event.JSON(text), Attachments: images, IsError: failed}
+}
+
+func editsOf(tool string, arguments gjson.Result) (edits []event.Edit) {
+	file := arguments.Get("path").Str
+	switch tool {
+	case "write":
+		edits = append(edits, event.Edit{Path: file, New: arguments.Get("content").Str})
+	case "edit":
+		for _, edit := range append(arguments.Get("edits").Array(), arguments) { // Pi also takes one by itself
+			if old := edit.Get("oldText"); old.Exists() {
+				edits = append(edits, event.Edit{Path: file, Old: old.Str, New: edit.Get("newText").Str})
+			}
+		}
+	}
+	return edits
+}
+
+func inputFrom(arguments gjson.Result) json.RawMessage {
+	if !arguments.IsObject() || !gjson.Valid(arguments.Raw) {
+		return json.RawMessage("{}")
+	}
+	return event.JSON(json.RawMessage(arguments.Raw))
+}
+
+// textAndImages reads content that is a string or a list of blocks.
+func textAndImages(content gjson.Result) (string, []event.Attachment) {
+	var texts []string
+	var images []event.Attachment
+	for _, block := range content.Array() {
+		if block.Get("type").Str != "image" {
+			texts = append(texts, cmp.Or(block.Str, block.Get("text").Str))
+		} else if data, err := base64.StdEncoding.DecodeString(block.Get("data").Str); err == nil {
+			images = append(images, event.Attachment{Name: "image", MediaType: block.Get("mimeType").Str, Bytes: len(data), Data: data})
+		}
+	}
+	return strings.Join(texts, "\n"), images
+}

@@ -1,0 +1,111 @@
+// Belay's extension for Pi, which has no permission modes of its own. It also
+// adds the block's MCP servers, system prompt and structured output.
+import { lstatSync, readFileSync, realpathSync } from "node:fs";
+import { homedir } from "node:os";
+import { basename, dirname, join, relative, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+
+const config = JSON.parse(readFileSync(new URL("belay.json", import.meta.url), "utf8"));
+const { mode, policy } = config;
+
+const readers = ["read", "grep", "find", "ls"];
+const editors = ["edit", "write"];
+// What codemode's scripts call is checked call by call.
+const harmless = ["codemode", "tool_search", config.outputTool];
+
+export default function (pi) {
+  for (const [name, server] of Object.entries(config.mcpServers)) pi.registerMcpServer(name, server);
+  if (config.schema) demandOutput(pi);
+  if (mode !== "bypass") pi.on("tool_call", (call, ctx) => gate(pi, call, ctx));
+
+  pi.on("before_agent_start", ({ systemPromptOptions: options }) => {
+    options.appendSystemPrompt = [options.appendSystemPrompt, config.instructions].filter(Boolean).join("\n\n");
+  });
+  // Or a running command would outlive Pi.
+  pi.on("session_shutdown", (_, ctx) => ctx.abort());
+}
+
+async function gate(pi, call, ctx) {
+  const { allowed, changes = true, rule } = judge(pi, call, ctx.cwd);
+  if (allowed) return undefined;
+
+  const request = { callId: call.toolCallId, tool: call.toolName, input: call.input, rule };
+  if (!ctx.hasUI) pi.appendEntry(config.deniedEntry, request);
+  if (mode === "plan" && changes) return block("Plan mode: nothing may be changed. Describe the change instead.");
+  if (!ctx.hasUI) return block("Nobody is here to approve this. Carry on without it.");
+
+  const reply = await ctx.ui.input(config.askTitle, JSON.stringify(request), { signal: ctx.signal });
+  const { allow, message } = JSON.parse(reply ?? "{}");
+  return allow === true ? undefined : block(message ? `The user denied this: ${message}` : "The user denied this.");
+}
+
+const block = (reason) => ({ block: true, reason });
+const matches = (pattern, text) => pattern !== "" && new RegExp(pattern).test(text);
+
+// judge says whether a call may run unasked, and what "always allow" would cover.
+function judge(pi, { toolName: tool, input }, cwd) {
+  if (harmless.includes(tool) || tool.startsWith(config.ownTools)) return { allowed: true };
+  const listed = matches(policy.tools, tool.toLowerCase());
+
+  if (tool === "bash") {
+    const reads = matches(policy.reading, input.command) && !matches(policy.veto, input.command);
+    return { allowed: reads || matches(policy.commands, input.command), rule: `command ${input.command}` };
+  }
+  if (readers.includes(tool)) {
+    const file = realPath(input.path ?? ".", cwd);
+    const skills = pi.getCommands().filter(({ source }) => source === "skill");
+    const roots = [cwd, ...skills.map(({ sourceInfo }) => dirname(sourceInfo.path))];
+    return { allowed: listed || roots.some((root) => within(root, file) !== undefined), changes: false, rule: `read ${file ?? input.path}` };
+  }
+  if (editors.includes(tool)) {
+    const file = realPath(input.path, cwd);
+    const name = within(cwd, file);
+    const ordinary = name !== undefined && !matches(policy.guarded, name.toLowerCase());
+    return { allowed: ordinary && policy.edits, rule: ordinary ? "edits" : `edit ${file ?? input.path}` };
+  }
+  return { allowed: listed, rule: `tool ${tool}` };
+}
+
+// within returns a file's name relative to a directory, if it is below it.
+function within(directory, file) {
+  if (file === undefined) return undefined;
+  const name = relative(realpathSync(directory), file);
+  return name === ".." || name.startsWith("../") ? undefined : name;
+}
+
+// realPath returns the file that Pi's tools take a name to mean, if that can be told.
+function realPath(name, cwd) {
+  const plain = name.replace(/[\u00A0\u2000-\u200A\u202F\u205F\u3000]/g, " ").replace(/^@/, "");
+  try {
+    let existing = resolve(cwd, plain.startsWith("file://") ? fileURLToPath(plain) : plain.replace(/^~(?=\/|$)/, homedir()));
+    let rest = "";
+    while (!lstatSync(existing, { throwIfNoEntry: false })) {
+      rest = join(basename(existing), rest);
+      existing = dirname(existing);
+    }
+    return join(realpathSync(existing), rest);
+  } catch {
+    return undefined; // a dangling link, for one
+  }
+}
+
+// demandOutput has the model give its answer to a tool, whose input Pi checks against the schema.
+function demandOutput(pi) {
+  let settled = false;
+  pi.registerTool({
+    name: config.outputTool,
+    label: "Answer",
+    description: "Gives your final answer. Call it exactly once, as the last thing that you do.",
+    parameters: config.schema,
+    async execute(_, output) {
+      settled = true;
+      return { content: [{ type: "text", text: "Recorded." }], details: { output }, terminate: true };
+    },
+  });
+  pi.on("agent_before_settle", ({ entries, outcome }) => {
+    if (settled || outcome !== "completed") return undefined;
+    settled = true; // one reminder is enough
+    const content = `Give your answer by calling ${config.outputTool}.`;
+    return { entries: [...entries, { type: "custom_message", customType: "belay", content, display: false }], continue: true };
+  });
+}

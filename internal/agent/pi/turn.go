@@ -1,0 +1,211 @@
+package pi
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/event"
+)
+
+const (
+	compactCommand = "compact"
+	// wordJoiner is invisible, and unlike a space is not trimmed away.
+	wordJoiner = "\u2060"
+)
+
+// turn lasts until Pi has settled with every message sent: through retries, compaction and steers.
+type turn struct {
+	Result     event.Result
+	Output     json.RawMessage `json:",omitempty"`
+	Denied     []event.Denial
+	Drafts     []string    // the items of the latest reply that are unfinished
+	Streaming  event.Usage // of the reply under way
+	Incomplete bool
+	Cancelled  bool
+}
+
+func newTurn() *turn { return &turn{Result: event.Result{Status: event.StatusOK}} }
+
+// prompt is a message that waits for Pi to be ready for it.
+type prompt struct {
+	Text   string
+	Images []image
+}
+
+type image struct {
+	Type     string `json:"type"`
+	Data     string `json:"data"`
+	MimeType string `json:"mimeType"`
+}
+
+func (p *protocol) Send(out agent.Sink, message agent.Message) {
+	if p.Turn == nil {
+		p.Turn = newTurn()
+	}
+	next := prompt{Text: message.Text}
+	if message.Literal && strings.HasPrefix(strings.TrimSpace(next.Text), "/") {
+		next.Text = wordJoiner + next.Text
+	}
+	if p.launch.OneShot {
+		out.Write([]byte(next.Text))
+		out.CloseInput()
+		return
+	}
+	for _, a := range message.Attachments {
+		next.Images = append(next.Images, image{"image", base64.StdEncoding.EncodeToString(a.Data), a.MediaType})
+	}
+	p.Queue = append(p.Queue, next)
+	p.advance(out)
+}
+
+func (p *protocol) Cancel(out agent.Sink) {
+	if p.Turn == nil || p.launch.OneShot {
+		return
+	}
+	p.Queue, p.Turn.Cancelled = nil, true
+	if p.Ready {
+		p.abort(out)
+	}
+	p.closeDialogs(out) // an abort waits for them
+	p.advance(out)
+}
+
+// abort first clears Pi's queue, which it would otherwise go on with.
+func (p *protocol) abort(out agent.Sink) {
+	p.command(out, "clear_queue", nil)
+	p.command(out, "abort", nil)
+}
+
+// advance takes the turn's next step, if nothing that it depends on is outstanding.
+func (p *protocol) advance(out agent.Sink) {
+	switch {
+	case p.Turn == nil || p.launch.OneShot:
+	case !p.Ready:
+		if len(p.Queue) == 0 {
+			p.endTurn(out)
+		}
+	case p.awaits("prompt", "compact", "get_state", "abort"):
+	case len(p.Queue) > 0:
+		p.deliver(out)
+	case !p.Running:
+		p.endTurn(out)
+	}
+}
+
+func (p *protocol) deliver(out agent.Sink) {
+	next := p.Queue[0]
+	switch word, instructions, _ := strings.Cut(strings.TrimSpace(next.Text), " "); {
+	case word != "/"+compactCommand:
+		// As a steer it joins a run, and starts one if that has just ended.
+		p.command(out, "prompt", object{"message": next.Text, "images": append([]image{}, next.Images...), "streamingBehavior": "steer"})
+	case p.Running:
+		return
+	default:
+		p.command(out, "compact", object{"customInstructions": instructions})
+	}
+	p.Queue = slices.Delete(p.Queue, 0, 1)
+}
+
+func (p *protocol) accepted(out agent.Sink, response gjson.Result) {
+	reason := response.Get("error").Str
+	switch disposition := response.Get("data.disposition").Str; {
+	case p.Turn == nil:
+	case !response.Get("success").Bool() && p.Running:
+		out.Event(event.Notice("Pi did not take the message: " + reason))
+	case !response.Get("success").Bool():
+		if p.Turn.Result = failure(reason); p.Turn.Result.Error.Code == event.CodeModelError {
+			p.Turn.Result.Error.Code = event.CodeRefused
+		}
+	case disposition == "started":
+		p.Running = true
+	case disposition == "handled": // by an extension, which may have changed the model or the conversation
+		p.command(out, "get_state", nil)
+	case p.Turn.Cancelled && disposition == "queued":
+		p.abort(out)
+	}
+}
+
+func (p *protocol) started(out agent.Sink) {
+	if p.Turn == nil { // by an extension
+		p.Turn = newTurn()
+		out.BeginTurn()
+	}
+	p.Running = true
+	if p.Turn.Cancelled && !p.launch.OneShot { // before there was anything to abort
+		p.abort(out)
+	}
+}
+
+func (p *protocol) settled(out agent.Sink, aborted bool) {
+	p.Running = false
+	if p.Turn == nil {
+		return
+	}
+	if aborted {
+		p.Turn.Result = event.CutShort(event.StatusCancelled, "The turn was cancelled.")
+	}
+	if p.launch.OneShot {
+		p.endTurn(out)
+	}
+}
+
+func (p *protocol) endTurn(out agent.Sink) {
+	end := agent.TurnEnd{Result: p.Turn.Result, Spend: p.spend()}
+	switch {
+	case p.Turn.Cancelled:
+		end.Result = event.CutShort(event.StatusCancelled, "The turn was cancelled.")
+	case end.Status != event.StatusOK || len(p.launch.JSONSchema) == 0:
+	case p.Turn.Output == nil:
+		end.Result = event.Failed(event.CodeModelError, "The model gave no answer that fits json_schema.")
+	default:
+		end.Output = p.Turn.Output
+	}
+	end.Denied = p.Turn.Denied
+	p.closeDialogs(out)
+	p.Turn, p.Spend, p.Fatal = nil, nil, nil
+	out.EndTurn(end)
+}
+
+// count adds a finished call of a model. Pi gives a cost of 0 for a model whose prices it lacks.
+func (p *protocol) count(out agent.Sink, model string, report gjson.Result) {
+	usage := usageOf(report)
+	if usage.Tokens() == 0 {
+		return
+	}
+	if p.Spend == nil {
+		p.Spend = event.Spend{}
+	}
+	p.Spend[model] = p.Spend[model].Plus(usage)
+	if p.Turn != nil {
+		out.Spent(p.spend())
+	}
+}
+
+// spend returns all that the turn has used, with the reply under way.
+func (p *protocol) spend() event.Spend {
+	spend := event.Spend{}
+	maps.Copy(spend, p.Spend)
+	if unfinished := p.Turn.Streaming; unfinished.Tokens() > 0 || p.Turn.Incomplete {
+		unfinished.Incomplete = true
+		spend[p.Model] = spend[p.Model].Plus(unfinished)
+	}
+	return spend
+}
+
+func usageOf(report gjson.Result) event.Usage {
+	const maxCost = 1e9 // beyond all reason, and infinity could not be stored
+	usage := event.Usage{
+		InputTokens: report.Get("input").Int(), OutputTokens: report.Get("output").Int(),
+		CacheReadTokens: report.Get("cacheRead").Int(), CacheWriteTokens: report.Get("cacheWrite").Int(),
+	}
+	if cost := report.Get("cost.total").Float(); cost > 0 && cost < maxCost {
+		usage.CostUSD = event.Dollars(cost)
+	}
+	return usage
+}
