@@ -2,11 +2,14 @@ package catalog
 
 import (
 	"context"
+	"slices"
 
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/agent/acp"
 	"github.com/belay/belay/internal/agent/claude"
+	"github.com/belay/belay/internal/agent/codex"
 	"github.com/belay/belay/internal/agent/demo"
+	"github.com/belay/belay/internal/agent/pi"
 	"github.com/belay/belay/internal/proc"
 )
 
@@ -27,8 +30,8 @@ type family struct {
 func families() []family {
 	return []family{
 		{name: "claude", driver: claude.Driver{}, command: "claude", hint: npmHint("@anthropic-ai/claude-code"), login: claudeLogin},
-		// {name: "codex", driver: codex.Driver{}, command: "codex", hint: npmHint("@openai/codex"), login: codexLogin},
-		// {name: "pi", driver: pi.Driver{}, command: "pi", hint: npmHint("@earendil-works/pi-coding-agent"), login: piLogin},
+		{name: "codex", driver: codex.Driver{}, command: "codex", hint: npmHint("@openai/codex"), login: codexLogin},
+		{name: "pi", driver: pi.Driver{}, command: "pi", hint: npmHint("@earendil-works/pi-coding-agent"), login: piLogin},
 		{name: "gemini", driver: acp.Gemini(), command: "gemini", hint: npmHint("@google/gemini-cli"), login: geminiLogin},
 		{name: "acp", driver: acp.Driver{}},
 		{name: demoName, driver: demo.Driver{}, command: proc.Self, args: []string{demo.Subcommand}, login: needsNoLogin},
@@ -41,10 +44,6 @@ func npmHint(name string) string { return "Install it with: npm install -g " + n
 // they run inside it. If Belay was started from such a command, its agents must
 // not take themselves for part of that session.
 func enclosingMarkers() []string {
-	return append(claude.EnclosingMarkers(),
-		"AI_AGENT",
-		"CODEX_CI", "CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED",
-		"GEMINI_CLI", "GEMINI_CLI_IN_SHELL", "GEMINI_CLI_NESTED_SESSION",
-		"PI_CODING_AGENT",
-	)
+	return slices.Concat(claude.EnclosingMarkers(), codex.EnclosingMarkers(), pi.EnclosingMarkers(),
+		[]string{"AI_AGENT", "GEMINI_CLI", "GEMINI_CLI_IN_SHELL", "GEMINI_CLI_NESTED_SESSION"})
 }
