@@ -64,10 +64,11 @@ func New(config Config) http.Handler {
 }
 
 func register(routes chi.Router, config Config) huma.API {
+	format := huma.Format{Marshal: huma.DefaultJSONFormat.Marshal, Unmarshal: unmarshal}
 	s := &server{Config: config, api: humachi.New(routes, huma.Config{
 		OpenAPI:       newDocument(),
-		Formats:       map[string]huma.Format{"application/json": {Marshal: huma.DefaultJSONFormat.Marshal, Unmarshal: unmarshal}},
-		DefaultFormat: "application/json",
+		Formats:       map[string]huma.Format{jsonType: format, "json": format}, // "json" serves every +json type
+		DefaultFormat: jsonType,
 		Transformers:  []huma.Transformer{restateProblem},
 	})}
 	s.serverRoutes()
@@ -92,7 +93,7 @@ func below(basePath string, handler http.Handler) http.Handler {
 // treatAsJSON ignores the Content-Type, since curl -d says that it sends a form.
 func treatAsJSON(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		r.Header.Set("Content-Type", "application/json")
+		r.Header.Set("Content-Type", jsonType)
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		next.ServeHTTP(w, r)

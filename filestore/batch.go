@@ -86,17 +86,17 @@ func (b *Batch) addPlainText(ev *event.Event) {
 	if !ev.Time.Equal(b.stamped) {
 		b.stamped, b.stamp = ev.Time, ev.Time.AppendFormat(b.stamp[:0], time.RFC3339Nano)
 	}
-	line := append(b.tails, `,"time":"`...)
-	line = append(line, b.stamp...)
-	line = append(line, `","type":"`...)
-	line = append(line, ev.Type...)
-	line = append(line, `","text":`...)
-	line = append(line, ev.Text.Literal()...)
+	b.tails = append(b.tails, `,"time":"`...)
+	b.tails = append(b.tails, b.stamp...)
+	b.tails = append(b.tails, `","type":"`...)
+	b.tails = append(b.tails, ev.Type...)
+	b.tails = append(b.tails, `","text":`...)
+	b.tails = append(b.tails, ev.Text.Literal()...)
 	if ev.Item != "" {
-		line = append(line, `,"item":`...)
-		line = appendString(line, ev.Item)
+		b.tails = append(b.tails, `,"item":`...)
+		b.tails = appendString(b.tails, ev.Item)
 	}
-	b.tails = append(line, "}\n"...)
+	b.tails = append(b.tails, "}\n"...)
 }
 
 func appendString(dst []byte, s string) []byte {

@@ -55,6 +55,7 @@ type state struct {
 	SessionID  string         `json:"session_id,omitempty"`
 	Rejected   bool           `json:"rejected,omitempty"`
 	Ending     bool           `json:"ending,omitempty"` // it has been told to exit
+	ItemPrefix string         `json:"item_prefix"`
 	Inputs     uint64         `json:"inputs"`
 
 	InTurn     bool                   `json:"in_turn,omitempty"`

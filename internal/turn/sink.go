@@ -65,6 +65,7 @@ func (s sink) Event(ev event.Event) {
 	}
 	switch ev.Type {
 	case event.TypeText, event.TypeThinking:
+		ev.Item = p.item(ev.Item)
 		if ev.Partial {
 			if i := p.drafts.find(ev.Item); i >= 0 {
 				ev.Text = event.TextOf(p.drafts.items[i].text.String())
@@ -92,10 +93,18 @@ func (s sink) Event(ev event.Event) {
 
 func (s sink) Delta(kind event.Type, item, text string) {
 	s.p.progressed()
-	s.p.drafts.extend(kind, item, text)
+	s.p.drafts.extend(kind, s.p.item(item), text)
 }
 
-func (s sink) Discard(item string) { s.p.write(s.p.drafts.drop(item, true)) }
+func (s sink) Discard(item string) { s.p.write(s.p.drafts.drop(s.p.item(item), true)) }
+
+// item makes a driver's name for an item unique in the block.
+func (p *Pump) item(name string) string {
+	if name == "" {
+		return ""
+	}
+	return p.state.ItemPrefix + name
+}
 
 func (s sink) BeginTurn() {
 	p := s.p

@@ -69,6 +69,7 @@ func (e *Env) Start(ctx context.Context, b *blocks.Block, launch agent.Launch, t
 	p := e.newPump(b, process, protocol, hooks)
 	p.state.Command, p.state.Settings, p.state.Cwd = spec.Path, launch.Settings, b.Cwd
 	p.state.Resuming, p.state.Unattended = launch.SessionID, launch.OneShot
+	p.state.ItemPrefix = spec.ID[:6] + "-"
 	if spec.Path == proc.Self {
 		p.state.Command = a.Name
 	}
