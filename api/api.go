@@ -29,9 +29,10 @@ const (
 
 // Config is what the API serves.
 type Config struct {
-	Engine *engine.Engine
-	Auth   *Auth
-	UI     http.Handler
+	Engine  *engine.Engine
+	Auth    *Auth
+	UI      http.Handler
+	Metrics http.Handler
 	// BasePath is empty, or like /x/y.
 	BasePath string
 	// Hosts are the names, besides this machine's own addresses, by which the server may be reached.
@@ -49,6 +50,7 @@ type server struct {
 func New(config Config) http.Handler {
 	router := chi.NewRouter()
 	router.Get("/healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
+	router.With(config.Auth.require).Method(http.MethodGet, "/metrics", config.Metrics)
 	router.Route(prefix, func(routes chi.Router) {
 		routes.Use(config.Auth.require, treatAsJSON)
 		routes.NotFound(func(w http.ResponseWriter, r *http.Request) {

@@ -64,23 +64,21 @@ func (c *serveCommand) Run() (err error) {
 	}
 	defer listener.Close()
 
-	engine, err := c.wire(ctx, data, url, log, &opened)
+	served, err := c.wire(ctx, data, url, log, &opened)
 	if err != nil {
 		return err
 	}
-	auth := api.NewAuth(token)
 	listenHost, _, _ := net.SplitHostPort(c.Listen)
-	failed := serveHTTP(listener, log, &opened, api.New(api.Config{
-		Engine: engine, Auth: auth, UI: web.Handler(),
-		BasePath: c.BasePath, Hosts: append(c.AllowHost, listenHost), Version: version(), MaxAgents: c.MaxAgents,
-	}))
+	served.Auth, served.UI, served.Version = api.NewAuth(token), web.Handler(), version()
+	served.BasePath, served.Hosts, served.MaxAgents = c.BasePath, append(c.AllowHost, listenHost), c.MaxAgents
+	failed := serveHTTP(listener, log, &opened, api.New(served))
 
 	withdraw, err := data.advertise(url)
 	if err != nil {
 		return err
 	}
 	opened.add(withdraw)
-	fmt.Printf("Belay is running. Open %s/#code=%s\n", url, auth.LoginCode())
+	fmt.Printf("Belay is running. Open %s/#code=%s\n", url, served.Auth.LoginCode())
 
 	select {
 	case <-ctx.Done():

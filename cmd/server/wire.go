@@ -5,6 +5,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/belay/belay/api"
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/filestore"
 	"github.com/belay/belay/internal/agent/catalog"
@@ -12,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/history"
+	"github.com/belay/belay/internal/metrics"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/sched"
 	"github.com/belay/belay/internal/turn"
@@ -19,22 +21,22 @@ import (
 )
 
 // wire builds the server's parts, from the ground up, and recovers what the last server left.
-func (c *serveCommand) wire(ctx context.Context, data *dataDir, url string, log zerolog.Logger, opened *closers) (*engine.Engine, error) {
+func (c *serveCommand) wire(ctx context.Context, data *dataDir, url string, log zerolog.Logger, opened *closers) (served api.Config, err error) {
 	agents, err := catalog.New(c.Profiles)
 	if err != nil {
-		return nil, err
+		return served, err
 	}
 	local, err := proc.NewLocal(proc.LocalConfig{DataDir: data.path, ToolsURL: url + "/mcp", Log: log})
 	if err != nil {
-		return nil, err
+		return served, err
 	}
 	opened.add(local.Close)
 	if err := local.Sweep(ctx); err != nil {
-		return nil, err
+		return served, err
 	}
 	database, err := db.Open(ctx, data.file("belay.db"))
 	if err != nil {
-		return nil, err
+		return served, err
 	}
 	opened.add(database.Close)
 
@@ -49,9 +51,11 @@ func (c *serveCommand) wire(ctx context.Context, data *dataDir, url string, log 
 	e := engine.New(engine.Parts{Env: env, Catalog: agents, History: past, Sessions: sessions})
 	opened.add(e.Close)
 
+	served = api.Config{Engine: e, Metrics: metrics.Handler(database, env.Blocks, slots)}
+
 	// Every observer of the blocks is in place from here on.
 	opened.add(sessions.Close)
-	return e, sessions.Recover(ctx)
+	return served, sessions.Recover(ctx)
 }
 
 // onlyHost is the hosts of a server that has no workers.

@@ -44,7 +44,22 @@ type DB struct {
 	arrived *sync.Cond
 	queue   []job
 	closed  bool
+	stats   Stats
 	stopped chan struct{}
+}
+
+// Stats counts the writer's work since the database was opened.
+type Stats struct {
+	Commits int64
+	Failed  int64 // for a fault of the disk, not of their callers
+	Busy    time.Duration
+}
+
+// Stats returns the counts so far.
+func (d *DB) Stats() Stats {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.stats
 }
 
 // Open opens or creates the database at path, and brings its schema up to date.

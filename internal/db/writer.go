@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"syscall"
+	"time"
 
 	"github.com/jmoiron/sqlx"
 	"github.com/mattn/go-sqlite3"
@@ -98,7 +99,9 @@ func (d *DB) Submit(fn func(*Tx) error, done func(error)) {
 func (d *DB) run() {
 	defer close(d.stopped)
 	for group := d.nextGroup(); len(group) > 0; group = d.nextGroup() {
+		began := time.Now()
 		groupErr := d.commit(group)
+		d.count(time.Since(began), groupErr)
 		for i := range group {
 			j := &group[i]
 			if j.err == nil {
@@ -112,6 +115,16 @@ func (d *DB) run() {
 			j.done(explain(j.err))
 			*j = job{}
 		}
+	}
+}
+
+func (d *DB) count(took time.Duration, err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.stats.Commits++
+	d.stats.Busy += took
+	if _, failed := errors.AsType[sqlite3.Error](err); failed {
+		d.stats.Failed++
 	}
 }
 

@@ -25,6 +25,7 @@ func (c *cli) commands() map[string]func(string) bool {
 		"say":       plain(c.say),
 		"big":       plain(func(n string) { c.say(strings.Repeat("x", number(n))); c.answer = "big" }),
 		"flood":     plain(c.flood),
+		"tick":      plain(c.tick),
 		"delta":     plain(c.delta),
 		"result":    plain(func(string) { c.result() }),
 		"no-result": plain(func(string) { c.finished = true }),
@@ -88,6 +89,17 @@ func (c *cli) flood(argument string) {
 	line := c.assistant(strings.Repeat("lorem ipsum dolor sit amet ", room/27+1)[:room])
 	for range number(count) {
 		c.print(line)
+	}
+}
+
+func (c *cli) tick(argument string) {
+	count, pause, _ := strings.Cut(argument, " ")
+	ticker := time.NewTicker(must(time.ParseDuration(pause)))
+	defer ticker.Stop()
+	for range number(count) {
+		<-ticker.C
+		c.print(c.assistant(fmt.Sprintf("sent at %d;%s", time.Now().UnixNano(), strings.Repeat(".", 220))))
+		_ = c.out.Flush()
 	}
 }
 

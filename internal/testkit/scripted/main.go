@@ -8,6 +8,7 @@
 //	say TEXT        an assistant frame, whose text is also the result's
 //	big N           the same, with N bytes of text
 //	flood N SIZE    N assistant frames, each a line of SIZE bytes
+//	tick N PAUSE    N assistant frames, a pause apart, each saying "sent at UNIXNANO;"
 //	delta TEXT      a piece of unfinished text
 //	result          the result, now; further commands make a turn that nobody asked for
 //	no-result       leave out the result at the end

@@ -1,0 +1,243 @@
+package bench
+
+import (
+	"bytes"
+	"context"
+	"database/sql"
+	"fmt"
+	"io"
+	"net"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	_ "github.com/mattn/go-sqlite3"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+	"nhooyr.io/websocket"
+
+	"github.com/belay/belay/internal/testkit"
+)
+
+const (
+	relayFrames = 100_000
+	relayRounds = 7
+)
+
+var relayFlood = fmt.Sprintf("flood %d 500", relayFrames)
+
+// middle returns the median.
+func middle[T time.Duration | float64](samples []T) T {
+	return slices.Sorted(slices.Values(samples))[len(samples)/2]
+}
+
+// receive passes each message to handle until that returns true. It is the client of both Belay and its peer.
+func receive(ctx context.Context, conn *websocket.Conn, handle func(message []byte) bool) error {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
+	defer cancel()
+	var message bytes.Buffer
+	for {
+		_, r, err := conn.Reader(ctx)
+		if err != nil {
+			return err
+		}
+		message.Reset()
+		if _, err := io.Copy(&message, r); err != nil || handle(message.Bytes()) {
+			return err
+		}
+	}
+}
+
+// receiveFrames reads until the words of so many frames have arrived.
+func receiveFrames(ctx context.Context, conn *websocket.Conn, frames int) error {
+	err := receive(ctx, conn, func(message []byte) bool {
+		frames -= bytes.Count(message, []byte(`"type":"text"`))
+		return frames <= 0
+	})
+	if err == nil && frames != 0 {
+		return fmt.Errorf("%d frames too many", -frames)
+	}
+	return err
+}
+
+// startWebsocketd serves the scripted CLI through the peer, and returns what connects to it, and so runs the script.
+func startWebsocketd(b *testing.B, script string) (dial func() *websocket.Conn) {
+	path, err := exec.LookPath("websocketd")
+	if err != nil {
+		testkit.Skip(b, "websocketd is not installed: `make bench` installs it")
+	}
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(b, err)
+	address := free.Addr().(*net.TCPAddr)
+	require.NoError(b, free.Close())
+
+	cmd := exec.CommandContext(b.Context(), path, "--address=127.0.0.1", "--port="+strconv.Itoa(address.Port),
+		"--loglevel=fatal", testkit.ScriptedBinary(b), "--run", script)
+	cmd.Env = testkit.NewSandbox(b).Environ()
+	require.NoError(b, cmd.Start())
+	b.Cleanup(func() { _ = cmd.Wait() })
+	testkit.WaitFor(b, "websocketd", func() bool {
+		conn, err := net.Dial("tcp", address.String())
+		return err == nil && conn.Close() == nil
+	})
+	return func() *websocket.Conn {
+		conn, _, err := websocket.Dial(b.Context(), "ws://"+address.String(), nil) //nolint:bodyclose // the connection owns it
+		require.NoError(b, err)
+		b.Cleanup(func() { _ = conn.CloseNow() })
+		return conn
+	}
+}
+
+// relayRate has a new server relay the flood, and returns the frames a second. The
+// time runs from the request that starts the process, as the peer's does.
+func relayRate(b *testing.B, prepare func(s *testkit.Server, blockID string)) (rate float64, peakRSS int64) {
+	s := testkit.StartWithScripted(b)
+	defer s.Stop() // so that its indexing does not run into the next round
+	id := s.NewBlock(nil)
+	if prepare != nil {
+		prepare(s, id)
+	}
+	socket := s.Dial("block_id=" + id)
+	began := time.Now()
+	s.Send(id, relayFlood)
+	require.NoError(b, receiveFrames(b.Context(), socket.Conn, relayFrames))
+	rate = relayFrames / time.Since(began).Seconds()
+	_, peakRSS = s.RSS()
+	return rate, peakRSS
+}
+
+func BenchmarkRelay(b *testing.B) {
+	dialPeer := startWebsocketd(b, relayFlood)
+	var ours, theirs []float64
+	for range relayRounds {
+		began := time.Now()
+		require.NoError(b, receiveFrames(b.Context(), dialPeer(), relayFrames))
+		theirs = append(theirs, relayFrames/time.Since(began).Seconds())
+		rate, _ := relayRate(b, nil)
+		ours = append(ours, rate)
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(middle(ours), "frames/s")
+	b.ReportMetric(middle(theirs), "websocketd-frames/s")
+	b.ReportMetric(middle(ours)/middle(theirs), "x-websocketd")
+}
+
+func BenchmarkStalledClient(b *testing.B) {
+	var slowdown, addedMiB []float64
+	for range relayRounds {
+		alone, aloneRSS := relayRate(b, nil)
+		beside, besideRSS := relayRate(b, func(s *testkit.Server, id string) { s.Dial("block_id=" + id) })
+		slowdown, addedMiB = append(slowdown, beside/alone), append(addedMiB, float64(besideRSS-aloneRSS)/(1<<20))
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(middle(addedMiB), "added-MiB")
+	b.ReportMetric(middle(slowdown), "x-rate-without-it")
+}
+
+const (
+	ticks     = 600
+	tickPause = 5 * time.Millisecond
+)
+
+func receiveTicks(b *testing.B, conn *websocket.Conn) (delays []time.Duration) {
+	require.NoError(b, receive(b.Context(), conn, func(message []byte) bool {
+		now := time.Now()
+		for _, rest := range bytes.Split(message, []byte("sent at "))[1:] {
+			digits, _, _ := bytes.Cut(rest, []byte(";"))
+			sent, err := strconv.ParseInt(string(digits), 10, 64)
+			require.NoError(b, err)
+			delays = append(delays, now.Sub(time.Unix(0, sent)))
+		}
+		return len(delays) >= ticks
+	}))
+	return delays
+}
+
+// bareCommits times fsynced inserts of one frame into one table, at the pace of the frames.
+func bareCommits(b *testing.B) (took []time.Duration) {
+	bare, err := sql.Open("sqlite3", filepath.Join(testkit.NewSandbox(b).Dir, "bare.db")+"?_journal_mode=WAL&_synchronous=FULL")
+	require.NoError(b, err)
+	defer bare.Close()
+	_, err = bare.Exec(`CREATE TABLE frames (data BLOB)`)
+	require.NoError(b, err)
+	insert, err := bare.Prepare(`INSERT INTO frames VALUES (?)`)
+	require.NoError(b, err)
+	defer insert.Close()
+
+	ticker := time.NewTicker(tickPause)
+	defer ticker.Stop()
+	for range ticks {
+		<-ticker.C
+		began := time.Now()
+		_, err := insert.Exec(make([]byte, 500))
+		took = append(took, time.Since(began))
+		require.NoError(b, err)
+	}
+	return took
+}
+
+func BenchmarkLatency(b *testing.B) {
+	script := fmt.Sprint("tick ", ticks, " ", tickPause)
+	dialPeer := startWebsocketd(b, script)
+	var ours, theirs, commits []time.Duration
+	for range 3 {
+		theirs = append(theirs, receiveTicks(b, dialPeer())...)
+		commits = append(commits, bareCommits(b)...)
+		s := testkit.StartWithScripted(b)
+		id := s.NewBlock(nil)
+		socket := s.Dial("block_id=" + id)
+		s.Send(id, script)
+		ours = append(ours, receiveTicks(b, socket.Conn)...)
+		s.Stop()
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(float64(middle(ours).Microseconds()), "µs")
+	b.ReportMetric(float64(middle(theirs).Microseconds()), "websocketd-µs")
+	b.ReportMetric(float64(middle(commits).Microseconds()), "commit-µs")
+	b.ReportMetric(float64(middle(ours))/float64(middle(theirs)+middle(commits)), "x-sum")
+}
+
+// Every client follows every agent, so each event is stored once and sent ten times.
+func BenchmarkHundredAgents(b *testing.B) {
+	const agents, clients, frames = 100, 10, 2000
+	var many, single []float64
+	for range 3 {
+		rate, _ := relayRate(b, nil)
+		single = append(single, rate)
+
+		s := testkit.StartWithScripted(b, "--max-agents", strconv.Itoa(agents))
+		ids := make([]string, agents)
+		for i := range ids {
+			ids[i] = s.NewBlock(nil)
+			s.Ask(ids[i], "say ready")
+		}
+		var received errgroup.Group
+		for range clients {
+			socket := s.Dial("")
+			for _, id := range ids {
+				socket.Send(testkit.JSON{"type": "subscribe", "block_id": id, "after": s.Block(id).LastSeq})
+			}
+			received.Go(func() error { return receiveFrames(b.Context(), socket.Conn, agents*frames) })
+		}
+
+		// One file releases them all, so that they stream together.
+		signal := filepath.Join(s.Work, "go")
+		for _, id := range ids {
+			s.Send(id, testkit.Lines("await "+signal, fmt.Sprintf("flood %d 500", frames)))
+		}
+		began := time.Now()
+		testkit.WriteFile(b, signal, "")
+		for _, id := range ids {
+			s.WaitSettled(id)
+		}
+		many = append(many, agents*frames/time.Since(began).Seconds())
+		require.NoError(b, received.Wait(), "every client gets every event")
+		s.Stop()
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(middle(many), "stored/s")
+	b.ReportMetric(middle(many)/middle(single), "x-single-agent")
+}
