@@ -77,6 +77,7 @@ func register(routes chi.Router, config Config) huma.API {
 	s.blockRoutes()
 	s.messageRoutes()
 	s.eventRoutes()
+	s.historyRoutes()
 	s.workspaceRoutes()
 	return s.api
 }

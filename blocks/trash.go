@@ -22,7 +22,7 @@ func (s *Store) EmptyTrash(ctx context.Context) error {
 			}
 		}
 	}
-	return nil
+	return s.db.Shrink()
 }
 
 func (s *Store) purgeSome(tx *db.Tx) (more bool, err error) {

@@ -95,6 +95,7 @@ func (s *Store) AppendBatch(tx *db.Tx, blockID string, batch *Batch) (int64, err
 		}
 	}
 	tx.OnCommit(func() { s.publish(blockID, chunk) })
+	s.noteChange(tx, int64(batch.Size()))
 	return seq, nil
 }
 

@@ -5,6 +5,7 @@ package filestore
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/belay/belay/internal/db"
 )
@@ -13,18 +14,31 @@ import (
 type Store struct {
 	db *db.DB
 
+	// The search index trails the logs by these.
+	appended atomic.Int64 // bytes
+	changed  chan struct{}
+
 	mu     sync.Mutex
 	topics map[string]*topic // only of blocks with a follower or unfinished text
 }
 
 // New returns the store kept in database.
 func New(database *db.DB) *Store {
-	return &Store{db: database, topics: map[string]*topic{}}
+	return &Store{db: database, changed: make(chan struct{}, 1), topics: map[string]*topic{}}
+}
+
+// noteChange tells the search index, once tx has committed, that the logs have changed.
+func (s *Store) noteChange(tx *db.Tx, appended int64) {
+	tx.OnCommit(func() {
+		s.appended.Add(appended)
+		signal(s.changed)
+	})
 }
 
 // Purge removes a bounded part of a block's log and files, and reports whether
 // anything was left to remove.
 func (s *Store) Purge(tx *db.Tx, blockID string) (found bool, err error) {
+	s.noteChange(tx, 0)
 	for _, table := range []string{"log_chunks", "file_pieces"} {
 		removed, err := tx.Count(`DELETE FROM `+table+` WHERE n IN (SELECT n FROM `+table+` WHERE block_id = ? LIMIT 32)`, blockID)
 		if err != nil || removed > 0 {

@@ -110,7 +110,11 @@ func (o *owner) stop() (condition, error) {
 // terminate ends the process gracefully. A turn under way gets the result.
 func (o *owner) terminate(result event.Result) condition {
 	o.again = false
-	o.pump.Terminate(result, stopGrace)
+	if o.phase() == resting && o.outdated() {
+		o.pump.Kill(result) // given time, it would save its own last turn as the conversation's end
+	} else {
+		o.pump.Terminate(result, stopGrace)
+	}
 	return o.processGone()
 }
 

@@ -80,6 +80,12 @@ func (m *Manager) checkCwd(ctx context.Context, b *blocks.Block) error {
 // announce stores the rung that a plan has reached. The first rung's divider
 // waits until the CLI has accepted the restored file.
 func (m *Manager) announce(tx *db.Tx, id string, p plan) error {
+	if p.sessionID != "" && p.preamble != "" {
+		notice := event.Notice("The agent's own session file lacks part of this conversation, so it is given a shortened record of that part.")
+		if _, err := m.env.Files.Append(tx, id, notice); err != nil {
+			return err
+		}
+	}
 	if p.divider == "" {
 		return nil
 	}

@@ -113,8 +113,8 @@ func (o *owner) sendNext(b *blocks.Block) error {
 	if ready, err := o.acquireSlot(b); !ready {
 		return err
 	}
-	if !o.pump.Apply(b) {
-		o.terminate(cancelled()) // the next process starts with the new settings
+	if o.outdated() || !o.pump.Apply(b) {
+		o.terminate(cancelled()) // the next process starts with the whole past, and the new settings
 		return nil
 	}
 	next, err := blocks.NextMessage(o.env.DB.Read, o.id)

@@ -36,7 +36,21 @@ func (o *owner) mirror() {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), hostTimeout)
 	defer cancel()
-	if err := okIfDeleted(o.m.config.History.Mirror(ctx, o.id)); err != nil {
+	mirror := o.m.config.History.Mirror
+	if o.pump.Exited() {
+		mirror = o.m.config.History.MirrorExit
+	}
+	if err := okIfDeleted(mirror(ctx, o.id)); err != nil {
 		o.env.Log.Warn().Err(err).Str("block", o.id).Msg("the session file could not be mirrored")
 	}
+}
+
+// outdated reports whether a resting process knows less than the transcript, as after turns in a terminal.
+func (o *owner) outdated() bool {
+	o.mirror()
+	outdated, err := o.m.config.History.Outdated(o.id)
+	if okIfDeleted(err) != nil {
+		o.env.Log.Warn().Err(err).Str("block", o.id).Msg("the mirror could not be read")
+	}
+	return outdated
 }

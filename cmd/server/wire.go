@@ -41,9 +41,17 @@ func (c *serveCommand) wire(ctx context.Context, data *dataDir, url string, log 
 	opened.add(database.Close)
 
 	files := filestore.New(database)
+	if err := database.Write(func(tx *db.Tx) error { return filestore.DiscardStaged(tx, "") }); err != nil {
+		return served, err
+	}
+	index, err := files.OpenIndex(ctx, data.file("search.db"), log)
+	if err != nil {
+		return served, err
+	}
+	opened.add(index.Close)
 	env := &turn.Env{DB: database, Files: files, Blocks: blocks.New(database, files), Hosts: onlyHost{local}, Agents: agents, Log: log}
 	slots := sched.New(c.MaxAgents)
-	past := history.New(history.Deps{DB: database, Files: files, Blocks: env.Blocks, Hosts: env.Hosts, Agents: agents, Log: log})
+	past := history.New(history.Deps{DB: database, Files: files, Index: index, Blocks: env.Blocks, Hosts: env.Hosts, Agents: agents, Log: log})
 	sessions := persistent.New(persistent.Config{
 		Env: env, Slots: slots, History: past,
 		IdleAfter: c.IdleAfter, StartTimeout: c.StartTimeout, StallAfter: c.StallAfter,

@@ -39,6 +39,9 @@ type DB struct {
 	// Read sees what is committed. Keep each query short: an open one holds up checkpoints.
 	Read *sqlx.DB
 
+	path      string
+	backingUp sync.Mutex
+
 	writer  *sqlx.DB
 	mu      sync.Mutex
 	arrived *sync.Cond
@@ -64,17 +67,20 @@ func (d *DB) Stats() Stats {
 
 // Open opens or creates the database at path, and brings its schema up to date.
 func Open(ctx context.Context, path string) (*DB, error) {
-	d := &DB{stopped: make(chan struct{})}
+	d := &DB{path: path, stopped: make(chan struct{})}
 	d.arrived = sync.NewCond(&d.mu)
 
-	var err error
-	if d.writer, err = connect(ctx, path, writerOptions, 1); err != nil {
+	err := removeBackup(path)
+	if err != nil {
+		return nil, err
+	}
+	if d.writer, err = Connect(ctx, path, writerOptions, 1); err != nil {
 		return nil, err
 	}
 	if err := migrate(ctx, d.writer); err != nil {
 		return nil, errors.Join(fmt.Errorf("database %s: %w", path, err), d.writer.Close())
 	}
-	if d.Read, err = connect(ctx, path, readerOptions, readers); err != nil {
+	if d.Read, err = Connect(ctx, path, readerOptions, readers); err != nil {
 		return nil, errors.Join(err, d.writer.Close())
 	}
 	go d.run()
@@ -91,7 +97,8 @@ func (d *DB) Close() error {
 	return errors.Join(d.Read.Close(), d.writer.Close())
 }
 
-func connect(ctx context.Context, path, options string, connections int) (*sqlx.DB, error) {
+// Connect opens a pool of connections to any SQLite file.
+func Connect(ctx context.Context, path, options string, connections int) (*sqlx.DB, error) {
 	dsn := url.URL{Scheme: "file", Path: path, OmitHost: true, RawQuery: options}
 	pool, err := sqlx.ConnectContext(ctx, "sqlite3", dsn.String())
 	if err != nil {

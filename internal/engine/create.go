@@ -48,12 +48,21 @@ func (e *Engine) CreateSession(ctx context.Context, request NewSession) (*blocks
 		}
 		b.Meta.Set(blocks.MetaSessionID, request.SessionID)
 	}
-	return b, e.createInWorkspace(ctx, b, request.Worktree, func(tx *db.Tx) error {
+	if request.SessionID != "" && request.Cwd == "" {
+		if err := e.moveToSession(ctx, b, request.SessionID); err != nil {
+			return nil, err
+		}
+	}
+	err = e.createInWorkspace(ctx, b, request.Worktree, func(tx *db.Tx) error {
 		if err := checkUnowned(tx, request.SessionID); err != nil {
 			return err
 		}
 		return e.Blocks.Create(tx, b)
 	})
+	if err != nil || request.SessionID == "" {
+		return b, err
+	}
+	return e.Current(ctx, b.ID) // an import that is cut short goes on at the next sync
 }
 
 // checkUnowned keeps two blocks from sharing a conversation, which the CLIs would let branch unnoticed.

@@ -58,6 +58,11 @@ func (e *Engine) blockAndHost(id string) (*blocks.Block, proc.Host, error) {
 
 // createInWorkspace notes where a new block begins, or gives it a worktree, and then stores it with create.
 func (e *Engine) createInWorkspace(ctx context.Context, b *blocks.Block, worktree bool, create func(*db.Tx) error) error {
+	return e.inWorkspace(ctx, b, worktree, func() error { return e.DB.Write(create) })
+}
+
+// inWorkspace is createInWorkspace for a block that takes several commits to store.
+func (e *Engine) inWorkspace(ctx context.Context, b *blocks.Block, worktree bool, create func() error) error {
 	host, err := e.Hosts.Host(b.Worker)
 	if err != nil {
 		return err
@@ -71,7 +76,7 @@ func (e *Engine) createInWorkspace(ctx context.Context, b *blocks.Block, worktre
 	if err != nil {
 		return err
 	}
-	if err = e.DB.Write(create); err != nil {
+	if err = create(); err != nil {
 		e.clearWorkspace(ctx, b, DiscardWorktree)
 	}
 	return err

@@ -152,7 +152,7 @@ func (h *History) Saved(ctx context.Context, b *blocks.Block, prompt *blocks.Mes
 			return err
 		}
 		known = true
-		saved, err = m.hasPrompt(ctx, prompt.Text)
+		saved, err = m.hasPrompt(ctx, m.TurnStart, func(saved string) bool { return isPrompt(withoutRecord(saved), prompt.Text) })
 		return err
 	})
 	if saved || err != nil || known && prompt.Mode == blocks.ModeSteer {
@@ -162,14 +162,15 @@ func (h *History) Saved(ctx context.Context, b *blocks.Block, prompt *blocks.Mes
 	return logHas(h.deps.DB.Read, b.ID, prompt.Seq, b.LastSeq, isAnswer)
 }
 
-func (m *mirror) hasPrompt(ctx context.Context, sent string) (bool, error) {
+// hasPrompt reports whether the main copy holds a wanted prompt, from an offset on.
+func (m *mirror) hasPrompt(ctx context.Context, from int64, wanted func(string) bool) (bool, error) {
 	importer := m.store.NewImporter()
-	for l, err := range lines(ctx, m.main().Open(m.deps.DB.Read, m.TurnStart)) {
+	for l, err := range lines(ctx, m.main().Open(m.deps.DB.Read, from)) {
 		if err != nil {
 			return false, err
 		}
 		if l.whole() && slices.ContainsFunc(importer.Line(l.text), func(ev event.Event) bool {
-			return ev.Type == event.TypeUser && isPrompt(withoutRecord(ev.Text.String()), sent)
+			return ev.Type == event.TypeUser && wanted(ev.Text.String())
 		}) {
 			return true, nil
 		}

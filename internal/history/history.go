@@ -22,6 +22,7 @@ import (
 type Deps struct {
 	DB     *db.DB
 	Files  *filestore.Store
+	Index  *filestore.Index
 	Blocks *blocks.Store
 	Hosts  proc.Hosts
 	Agents Agents

@@ -35,8 +35,9 @@ type mirror struct {
 
 // state is what is stored of a mirror beside its bytes, and in the same commits.
 type state struct {
-	// Cwd is the directory that the files belong to, with its links resolved.
-	Cwd string
+	// Cwd is the directory that the files belong to, with its links resolved, and
+	// BlockCwd the block's at the time. They differ if it was adopted into another.
+	Cwd, BlockCwd string
 	// Generation counts the times that the copies were rewritten for another directory.
 	Generation int
 	// Files has the main file first.
@@ -67,6 +68,8 @@ type copied struct {
 	fingerprint
 	// Short says that the copy holds something that the file does not.
 	Short bool
+
+	limit int64 // unless zero, how much of the copy is read
 }
 
 // Mirror copies what the CLI's files have gained, and adds to the transcript
@@ -80,12 +83,18 @@ func (h *History) MirrorExit(ctx context.Context, blockID string) error {
 	return h.withMirror(ctx, blockID, "", func(m *mirror) error { return m.update(ctx, atExit) })
 }
 
-// Outdated reports whether a block's live process does not know of turns that
-// Mirror has found. Such a process would answer, and save, without them.
-func (h *History) Outdated(b *blocks.Block) (bool, error) {
+// Outdated reports whether a block's live process may lack some of its past:
+// turns that Mirror has found, or a record whose prompt was cancelled.
+func (h *History) Outdated(blockID string) (bool, error) {
+	b, err := blocks.Get(h.deps.DB.Read, blockID)
+	if err != nil {
+		return false, err
+	}
 	m := mirror{deps: h.deps, block: b, sessionID: b.SessionID()}
-	err := m.load()
-	return m.Outdated != "" && m.Outdated == b.Private.Process, err
+	if err := m.load(); err != nil || m.Outdated != "" && m.Outdated == b.Private.Process {
+		return err == nil, err
+	}
+	return recordUnanswered(h.deps.DB.Read, b)
 }
 
 // withMirror runs fn on the mirror of a session, by default the block's own.
@@ -111,9 +120,19 @@ func (h *History) withMirror(ctx context.Context, blockID, sessionID string, fn 
 		return err
 	}
 	if len(m.Files) == 0 {
-		m.Cwd, m.Foreign = cmp.Or(m.resolve(ctx, b.Cwd), b.Cwd), b.LastSeq == 0
+		m.begin(ctx)
 	}
 	return fn(m)
+}
+
+// begin sets up the mirror of a session that is new, or has just been adopted.
+func (m *mirror) begin(ctx context.Context) {
+	m.BlockCwd = cmp.Or(m.resolve(ctx, m.block.Cwd), m.block.Cwd)
+	m.Cwd, m.Foreign = m.BlockCwd, m.block.LastSeq == 0
+	if m.Foreign {
+		summary, _ := m.find(ctx, m.ref()) // pull meets the same failure, and reports it
+		m.Cwd = cmp.Or(summary.Cwd, m.Cwd)
+	}
 }
 
 func (m *mirror) ref() agent.SessionRef { return agent.SessionRef{ID: m.sessionID, Cwd: m.Cwd} }

@@ -25,8 +25,8 @@ const (
 	maxMessage  = 8 << 10
 	maxOldAsk   = 1 << 10
 	maxToolText = 2 << 10
-	// firstRequestWithin is how many events from the start the first request is looked for.
-	firstRequestWithin = 1000
+	// searchWithin is how many events from either end of a log the first request or the last divider is looked for.
+	searchWithin = 1000
 
 	recordOpen  = "<conversation-history>\n"
 	recordClose = "</conversation-history>\n\n"
@@ -45,6 +45,20 @@ func gapLabel(after int64) string { return fmt.Sprintf("from event %d of the tra
 // directly before the prompt. It is empty if there is nothing to carry.
 func (h *History) Continuation(_ context.Context, b *blocks.Block, beforeSeq int64) (string, error) {
 	return buildRecord(h.deps.DB.Read, b.ID, 0, beforeSeq, continuationPreface)
+}
+
+// recordUnanswered reports whether a block's agent has said nothing since it was
+// to be given the continuation record. If so, it may never have had it.
+func recordUnanswered(r db.Reader, b *blocks.Block) (bool, error) {
+	for ev, err := range backward(r, b.ID, max(0, b.LastSeq-searchWithin), b.LastSeq, event.TypeText, event.TypeToolCall, event.TypeDivider) {
+		if err != nil || isAnswer(ev) || ev.Outcome == event.DividerCleared || ev.Outcome == event.DividerFresh {
+			return false, err
+		}
+		if ev.Outcome == event.DividerContinued {
+			return true, nil
+		}
+	}
+	return false, nil
 }
 
 // withoutRecord returns the prompt that follows a record.
@@ -75,7 +89,7 @@ func buildRecord(r db.Reader, blockID string, after, before int64, preface strin
 	if !rec.hasContent {
 		return "", nil
 	}
-	first, err := firstRequest(r, blockID, after, min(after+firstRequestWithin, rec.oldest-1))
+	first, err := firstRequest(r, blockID, after, min(after+searchWithin, rec.oldest-1))
 	if err != nil {
 		return "", err
 	}

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/filestore"
@@ -31,7 +32,11 @@ type Resumption struct {
 // resumed. A file that has simply gone is left for the CLI to reject.
 func (h *History) Reconcile(ctx context.Context, b *blocks.Block) (Resumption, error) {
 	var r Resumption
-	err := h.withMirror(ctx, b.ID, "", func(m *mirror) (err error) {
+	owed, err := recordUnanswered(h.deps.DB.Read, b)
+	if err != nil {
+		return r, err
+	}
+	err = h.withMirror(ctx, b.ID, "", func(m *mirror) (err error) {
 		err = m.update(ctx, beforeResume)
 		if err == nil {
 			r.Restored, err = m.repair(ctx)
@@ -45,9 +50,16 @@ func (h *History) Reconcile(ctx context.Context, b *blocks.Block) (Resumption, e
 				m.Lacks = new(int64(0))
 			}
 		}
-		r.Missing, err = m.missing()
+		if r.Missing, err = m.missing(); err != nil || !owed || len(m.Files) == 0 {
+			return err
+		}
+		saved, err := m.hasPrompt(ctx, 0, func(saved string) bool { return strings.HasPrefix(saved, recordOpen) })
+		owed = !saved
 		return err
 	})
+	if err == nil && owed {
+		r.Missing, err = pendingRecord(h.deps.DB.Read, b.ID, 0, continuationPreface)
+	}
 	return r, err
 }
 
@@ -102,7 +114,7 @@ func (m *mirror) repair(ctx context.Context) (restored bool, err error) {
 		return false, nil
 	}
 	restored = m.found && m.Files[0].Short
-	if m.Unplaced || m.found && m.destination(ctx) != m.ref() {
+	if m.misplaced(ctx) {
 		return restored, m.placeAll(ctx)
 	}
 	for _, c := range m.Files {
@@ -115,9 +127,14 @@ func (m *mirror) repair(ctx context.Context) (restored bool, err error) {
 	return restored, m.save()
 }
 
+// misplaced reports whether the files are yet to be written for the block's directory.
+func (m *mirror) misplaced(ctx context.Context) bool {
+	return m.Unplaced || m.found && m.destination(ctx).Cwd != m.BlockCwd
+}
+
 // destination is the session as a process started now would look for it.
 func (m *mirror) destination(ctx context.Context) agent.SessionRef {
-	return agent.SessionRef{ID: m.sessionID, Cwd: cmp.Or(m.resolve(ctx, m.block.Cwd), m.Cwd)}
+	return agent.SessionRef{ID: m.sessionID, Cwd: cmp.Or(m.resolve(ctx, m.block.Cwd), m.BlockCwd)}
 }
 
 // placeAll writes every file where the CLI will look for it.
@@ -143,7 +160,7 @@ func (m *mirror) placeAll(ctx context.Context) error {
 			return err
 		}
 	}
-	m.Unplaced, m.found = false, true
+	m.BlockCwd, m.Unplaced, m.found = to.Cwd, false, true
 	if err := m.commit(func(tx *db.Tx) error {
 		if m.Generation == old.Generation {
 			return nil
@@ -198,6 +215,9 @@ func (m *mirror) rekeyInto(ctx context.Context, to *mirror, commit func(func(*db
 // writeCopy writes out a copy for the given session, less any torn lines.
 func (m *mirror) writeCopy(ctx context.Context, out *bufio.Writer, c *copied, to agent.SessionRef) error {
 	stored := m.copyOf(c).Open(m.deps.DB.Read, 0)
+	if c.limit > 0 {
+		stored = io.LimitReader(stored, c.limit)
+	}
 	if !isLines(c) {
 		_, err := io.Copy(out, stored)
 		return cmp.Or(err, out.Flush())
@@ -248,13 +268,20 @@ func (m *mirror) missing() (string, error) {
 	if m.Lacks == nil {
 		return "", nil
 	}
-	inHand, err := blocks.RunningMessages(m.deps.DB.Read, m.block.ID)
+	return pendingRecord(m.deps.DB.Read, m.block.ID, *m.Lacks, gapPreface+" ("+gapLabel(*m.Lacks)+")")
+}
+
+// pendingRecord returns the record of the events from after up to the message in hand.
+func pendingRecord(r db.Reader, blockID string, after int64, preface string) (string, error) {
+	inHand, err := blocks.RunningMessages(r, blockID)
+	if err != nil {
+		return "", err
+	} else if len(inHand) > 0 {
+		return buildRecord(r, blockID, after, inHand[0].Seq, preface)
+	}
+	last, err := filestore.LastSeq(r, blockID)
 	if err != nil {
 		return "", err
 	}
-	before := max(m.block.LastSeq, m.Covered) + 1
-	if len(inHand) > 0 {
-		before = inHand[0].Seq
-	}
-	return buildRecord(m.deps.DB.Read, m.block.ID, *m.Lacks, before, gapPreface+" ("+gapLabel(*m.Lacks)+")")
+	return buildRecord(r, blockID, after, last+1, preface)
 }

@@ -155,6 +155,8 @@ func headline(text string) string {
 	return strings.Clone(event.Clip(strings.Join(strings.Fields(event.Clip(text, 4*maxTitle)), " "), maxTitle))
 }
 
+func (store) LinkFields() (id, parent string) { return "uuid", "parentUuid" }
+
 func (store) NewImporter() agent.Importer { return &importer{seen: map[uint64]struct{}{}} }
 
 func (store) TerminalArgs(sessionID string) []string { return []string{"--resume", sessionID} }

@@ -98,6 +98,8 @@ func (store) Describe(ctx context.Context, files proc.Files, file proc.FileInfo)
 	return summary, spoken && sessionID.MatchString(summary.SessionID), err
 }
 
+func (store) LinkFields() (id, parent string) { return "id", "parentId" }
+
 func (store) NewImporter() agent.Importer { return importer{} }
 
 func (store) TerminalArgs(sessionID string) []string { return []string{"--session", sessionID} }

@@ -1,0 +1,167 @@
+package history
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/filestore"
+	"github.com/belay/belay/internal/event"
+)
+
+// ExportJSONL writes a block's events, one a line, with their large fields whole.
+func (h *History) ExportJSONL(w io.Writer, b *blocks.Block) error {
+	for part, err := range filestore.Scan(h.deps.DB.Read, b.ID, 0, b.LastSeq) {
+		if err == nil {
+			err = h.writeWhole(w, part.Data)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return h.stillThere(b)
+}
+
+func (h *History) writeWhole(w io.Writer, events []byte) error {
+	const blobField = `"blob":{`
+	if !bytes.Contains(events, []byte(blobField)) {
+		_, err := w.Write(events)
+		return err
+	}
+	for text := range bytes.Lines(events) {
+		if bytes.Contains(text, []byte(blobField)) {
+			var ev event.Event
+			err := json.Unmarshal(text, &ev)
+			if err == nil {
+				ev, err = filestore.Whole(h.deps.DB.Read, ev)
+			}
+			if err != nil {
+				return err
+			}
+			text = append(event.JSON(ev), '\n')
+		}
+		if _, err := w.Write(text); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// stillThere keeps the export of a block that was deleted meanwhile from passing for a whole one.
+func (h *History) stillThere(b *blocks.Block) error {
+	_, err := blocks.StateOf(h.deps.DB.Read, b.ID)
+	return err
+}
+
+// ExportMarkdown writes a block's transcript for people to read.
+func (h *History) ExportMarkdown(w io.Writer, b *blocks.Block) error {
+	doc := document{out: bufio.NewWriterSize(w, 64<<10)}
+	doc.paragraph("# " + inline(cmp.Or(b.Name, b.ID)))
+	doc.paragraph(inline(b.Agent) + " in " + inline(b.Cwd) + ", begun " + b.CreatedAt.Format(time.DateOnly))
+	for ev, err := range filestore.Events(h.deps.DB.Read, b.ID, 0, b.LastSeq) {
+		if err == nil {
+			ev, err = filestore.Whole(h.deps.DB.Read, ev)
+		}
+		if err = cmp.Or(err, doc.err); err != nil {
+			return err
+		}
+		doc.add(ev)
+	}
+	return cmp.Or(doc.out.Flush(), h.stillThere(b))
+}
+
+// document is a transcript being written as Markdown.
+type document struct {
+	out     *bufio.Writer
+	speaker string
+	err     error
+}
+
+func (d *document) paragraph(text string) {
+	if text != "" {
+		_, _ = d.out.WriteString(text) // a failure stays, for the next write to report
+		_, d.err = d.out.WriteString("\n\n")
+	}
+}
+
+func (d *document) speak(speaker string) {
+	if speaker != d.speaker {
+		d.speaker = speaker
+		d.paragraph("## " + speaker)
+	}
+}
+
+// verbatim writes a labelled block of text that is not Markdown.
+func (d *document) verbatim(label, language, text string) {
+	d.paragraph("**" + label + "**")
+	d.paragraph(fenced(language, text))
+}
+
+func (d *document) aside(text string) { d.paragraph("> " + inline(text)) }
+
+func (d *document) add(ev event.Event) {
+	switch ev.Type {
+	case event.TypeUser:
+		d.speaker = ""
+		d.speak(inline(cmp.Or(ev.From, "User")))
+		d.paragraph(inert(ev.Text.String()))
+	case event.TypeText:
+		d.speak("Assistant")
+		d.paragraph(inert(ev.Text.String()))
+	case event.TypeThinking:
+		d.speak("Assistant")
+		d.verbatim("Thinking", "", ev.Text.String())
+	case event.TypeToolCall:
+		d.speak("Assistant")
+		d.verbatim("Tool call: "+inline(cmp.Or(ev.Name, "unnamed")), "json", indented(ev.Input))
+	case event.TypeToolResult:
+		label := "Tool result"
+		if ev.IsError {
+			label = "Tool error"
+		}
+		d.verbatim(label, "", gjson.ParseBytes(ev.Output).String())
+	case event.TypeRequest:
+		d.verbatim("Request: "+inline(strings.TrimSpace(string(ev.Kind)+" "+ev.Tool)), "json", indented(ev.Input))
+	case event.TypeRequestResolved:
+		d.aside("Request resolved: " + string(ev.Outcome))
+	case event.TypeResult:
+		d.result(ev)
+	case event.TypeDivider:
+		d.paragraph("---")
+		d.aside("Conversation " + strings.Replace(string(ev.Outcome), "fresh", "started fresh", 1))
+	case event.TypeSubagent:
+		d.aside(fmt.Sprintf("Subagent %s: %s", ev.Name, ev.Status))
+	case event.TypeNotice:
+		d.aside(ev.Text.String())
+	case event.TypeStderr, event.TypeRaw:
+	}
+	for _, a := range ev.Attachments {
+		d.aside(fmt.Sprintf("Attachment: %s (%s, %d bytes)", a.Name, a.MediaType, a.Bytes))
+	}
+}
+
+func (d *document) result(ev event.Event) {
+	if len(ev.Output) > 0 {
+		d.verbatim("Output", "json", indented(ev.Output))
+	}
+	if ev.Error != nil {
+		d.aside(fmt.Sprintf("Turn ended (%s): %s", ev.Status, ev.Error.Message))
+	}
+}
+
+func indented(raw json.RawMessage) string {
+	// Indenting can multiply the size of what is deeply nested.
+	var out bytes.Buffer
+	if len(raw) > 16<<10 || bytes.Count(raw, []byte("["))+bytes.Count(raw, []byte("{")) > 200 || json.Indent(&out, raw, "", "  ") != nil {
+		return string(raw)
+	}
+	return out.String()
+}
