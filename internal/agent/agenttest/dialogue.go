@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/proc"
 )
 
@@ -106,8 +107,8 @@ func (d *Dialogue) do(step func(agent.Protocol, agent.Sink)) {
 	require.NoError(d.t, err)
 	require.NoError(d.t, json.Unmarshal(d.saved, twin))
 	step(twin, &d.twin)
-	d.saved, err = json.Marshal(twin)
-	require.NoError(d.t, err)
+	d.saved = event.JSON(twin)
+	require.NotEqual(d.t, "null", string(d.saved), "the protocol cannot be saved")
 
 	step(d.protocol, &d.Recorder)
 	require.Equal(d.t, d.Recorder.timeless(), d.twin.timeless(), "the protocol acts differently once saved and restored")

@@ -11,8 +11,14 @@ import (
 	"github.com/belay/belay/internal/event"
 )
 
-// failedOutput finds how Codex tells the model that a command failed.
-var failedOutput = regexp.MustCompile(`(?m)^(Process exited with code|Exit code:) [1-9]|\Aexec_command failed|\Apatch rejected`)
+const maxPreamble = 400
+
+// How Codex words a tool's result for the model.
+var (
+	preamble = regexp.MustCompile(`^(?:(?:(?:Chunk ID:|Wall time:|Process |Exit code:|Original token count:).*\n)+Output:\n)+`)
+	badExit  = regexp.MustCompile(`(?:with code|Exit code:) [1-9]`)
+	notRun   = regexp.MustCompile(`^(?:exec_command failed|patch rejected)`)
+)
 
 // importer reads a rollout, which has most things twice: as the model saw them
 // and as the user did. Only the first is the same in every version of Codex, and
@@ -67,9 +73,10 @@ func modelEvent(item gjson.Result) event.Event {
 		return importedCall(item)
 	case "function_call_output", "custom_tool_call_output":
 		output, images := textAndImages(item.Get("output"))
+		figures := preamble.FindString(event.Clip(output, maxPreamble))
 		return event.Event{
-			Type: event.TypeToolResult, CallID: item.Get("call_id").Str, Output: event.JSON(output), Attachments: images,
-			IsError: failedOutput.MatchString(event.Clip(output, 200)),
+			Type: event.TypeToolResult, CallID: item.Get("call_id").Str, Output: event.JSON(output[len(figures):]), Attachments: images,
+			IsError: badExit.MatchString(figures) || notRun.MatchString(output),
 		}
 	}
 	return event.Event{}

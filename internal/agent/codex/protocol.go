@@ -171,7 +171,7 @@ func (p *protocol) notification(out agent.Sink, method string, params gjson.Resu
 	case "configWarning", "deprecationNotice":
 		p.warn(out, params.Get("summary").Str)
 	case "mcpServer/startupStatus/updated":
-		p.warn(out, params.Get("error").Str)
+		p.warn(out, p.withoutSecrets(params.Get("error").Str))
 	}
 }
 

@@ -185,14 +185,29 @@ func (p *protocol) inject(out agent.Sink, threadID, role, text string) {
 
 // refused ends a turn that Codex would not begin. The next message tries again.
 func (p *protocol) refused(out agent.Sink, failure *jsonrpc.Error) {
-	if p.Turn != nil {
-		p.Queue = nil
-		p.Turn.Result = event.Failed(event.CodeRefused, "Codex refused: %s", failure.Message)
-		if credentialsMissing.MatchString(failure.Message) && !strings.Contains(failure.Message, "MCP") {
-			p.Turn.Result.Error.Code = event.CodeNotLoggedIn
-		}
-		p.endTurn(out)
+	if p.Turn == nil {
+		return
 	}
+	switch reason := failure.Message; {
+	case strings.Contains(reason, "active writer"):
+		p.Turn.Result = event.Failed(event.CodeRefused, "This conversation is open in another program, such as Codex in a terminal. Close it there first.")
+	case credentialsMissing.MatchString(reason) && !strings.Contains(reason, "MCP"):
+		p.Turn.Result = event.Failed(event.CodeNotLoggedIn, "%s", reason)
+	default:
+		p.Turn.Result = event.Failed(event.CodeRefused, "Codex refused: %s", p.withoutSecrets(reason))
+	}
+	p.Queue = nil
+	p.endTurn(out)
+}
+
+// withoutSecrets takes out the addresses of MCP servers, which Codex quotes when it cannot reach one.
+func (p *protocol) withoutSecrets(text string) string {
+	for name, server := range p.launch.MCPServers {
+		if server.URL != "" {
+			text = strings.ReplaceAll(text, server.URL, "the address of "+name)
+		}
+	}
+	return text
 }
 
 func digest(text string) string {

@@ -120,20 +120,18 @@ func scriptOf(commandLine string) (script string, plain bool) {
 func editsOf(changes gjson.Result) []event.Edit {
 	var edits []event.Edit
 	for _, change := range changes.Array() {
-		edits = append(edits, editOf(change.Get("path").Str, change.Get("kind.type").Str, change.Get("diff").Str))
+		edit := event.Edit{Path: change.Get("path").Str}
+		switch diff := change.Get("diff").Str; change.Get("kind.type").Str {
+		case "add": // its diff is the whole file
+			edit.New = diff
+		case "delete":
+			edit.Old = diff
+		default:
+			edit.Diff = diff
+		}
+		edits = append(edits, edit)
 	}
 	return edits
-}
-
-// editOf takes a whole file for one that is added or deleted, and otherwise a diff.
-func editOf(file, kind, content string) event.Edit {
-	switch kind {
-	case "add":
-		return event.Edit{Path: file, New: content}
-	case "delete":
-		return event.Edit{Path: file, Old: content}
-	}
-	return event.Edit{Path: file, Diff: content}
 }
 
 // pathsOf returns every file that a patch touches, with those that it moves one to.

@@ -23,7 +23,7 @@ const (
 	reading = `^` + reader + `(?: *(?:\||&&|;) *` + reader + `)*$`
 	// veto finds a path that may lie outside the working directory, or an
 	// option with which one of the readers writes a file or runs a program.
-	veto = `\.\.|[\s'"=][/~]|--(?:pre|hostname|ou|ext|textconv)`
+	veto = `\.\.|(?:[\s'"=]|\s-\w+)[/~]|--(?:pre|hostname|ou|ext|textconv)`
 	// guarded finds what configures git or an agent: editing it is as good as running a command.
 	guarded = `(?:^|/)\.(?:git|claude|codex|pi|agents|gemini|mcp\.json)(?:/|$)`
 )
@@ -55,10 +55,10 @@ func New(mode agent.Mode, allowedTools []string) (Policy, error) {
 		switch {
 		case shell && (!scoped || closed && scope == "*"):
 			commands = append(commands, `[\s\S]*`)
-		case shell && closed:
+		case shell && closed && !strings.Contains(strings.TrimSuffix(scope, "*"), "*"):
 			commands = append(commands, commandPattern(scope))
 		case scoped:
-			return Policy{}, fault.Field("allowed_tools", "this agent cannot enforce %q: only Bash takes a pattern", entry)
+			return Policy{}, fault.Field("allowed_tools", "this agent cannot enforce %q: only Bash takes a pattern, with a wildcard only at its end", entry)
 		case slices.Contains([]string{"edit", "write", "apply_patch"}, name):
 			edits = true
 		default:
@@ -78,6 +78,9 @@ func commandPattern(scope string) string {
 		if prefix, found := strings.CutSuffix(scope, wildcard); found {
 			return regexp.QuoteMeta(prefix) + words
 		}
+	}
+	if prefix, found := strings.CutSuffix(scope, "*"); found {
+		return regexp.QuoteMeta(prefix) + word + "?" + words
 	}
 	return regexp.QuoteMeta(scope)
 }
