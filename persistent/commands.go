@@ -110,11 +110,7 @@ func (o *owner) stop() (condition, error) {
 // terminate ends the process gracefully. A turn under way gets the result.
 func (o *owner) terminate(result event.Result) condition {
 	o.again = false
-	if o.phase() == resting && o.outdated() {
-		o.pump.Kill(result) // given time, it would save its own last turn as the conversation's end
-	} else {
-		o.pump.Terminate(result, stopGrace)
-	}
+	o.pump.Terminate(result, stopGrace)
 	return o.processGone()
 }
 
