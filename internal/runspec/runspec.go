@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/fault"
@@ -59,16 +60,30 @@ func DecodeItem(data []byte) (Item, error) {
 		ID  label `json:"id"`
 		Spec
 	}
+	err := Decode(data, &wire)
+	return Item{Key: string(cmp.Or(wire.Key, wire.ID)), Spec: wire.Spec}, err
+}
+
+// Decode reads one JSON object into a struct. Its error names the field at fault, and never a value.
+func Decode(data []byte, into any) error {
+	if !utf8.Valid(data) {
+		return fault.New(fault.Malformed, "malformed", "the JSON is not UTF-8")
+	} else if !json.Valid(data) {
+		return fault.New(fault.Malformed, "malformed", "this is not JSON: %v", json.Unmarshal(data, &struct{}{}))
+	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
-	err := decoder.Decode(&wire)
+	err := decoder.Decode(into)
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		field := cmp.Or(strings.TrimPrefix(mismatch.Field, "Spec."), "item")
-		return Item{}, fault.Field(field, "must be %s", describe(mismatch.Type))
-	} else if err != nil {
-		return Item{}, fault.New(fault.Invalid, "invalid_value", "%s", strings.TrimPrefix(err.Error(), "json: "))
+		return fault.Field(cmp.Or(strings.TrimPrefix(mismatch.Field, "Spec."), "the value"), "must be %s", describe(mismatch.Type))
+	} else if err == nil {
+		return nil
 	}
-	return Item{Key: string(cmp.Or(wire.Key, wire.ID)), Spec: wire.Spec}, nil
+	detail, code := strings.TrimPrefix(err.Error(), "json: "), "invalid_value"
+	if strings.HasPrefix(detail, "unknown field") {
+		code = "unknown_field"
+	}
+	return fault.New(fault.Invalid, code, "%s", detail)
 }
 
 // label is a string, or a number as it was written.

@@ -1,0 +1,153 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"reflect"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/internal/batchfile"
+	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/oneshot"
+	"github.com/belay/belay/internal/runspec"
+)
+
+// BatchPath is embedded in the input of a route that is about one batch.
+type BatchPath struct {
+	ID string `path:"id"`
+}
+
+type batchReply = reply[*oneshot.Batch]
+
+type newBatch struct {
+	WaitQuery
+	RawBody []byte
+}
+
+type awaitedBatch struct {
+	BatchPath
+	WaitQuery
+}
+
+type batchChange struct {
+	BatchPath
+	Body oneshot.BatchPatch
+}
+
+type batchList struct {
+	Batches    []*oneshot.Batch `json:"batches"`
+	NextCursor *string          `json:"next_cursor"`
+}
+
+type itemQuery struct {
+	BatchPath
+	blocks.Page
+	Status string `query:"status" enum:"queued,running,ok,error,timeout,cancelled,interrupted"`
+}
+
+type itemList struct {
+	Items      []oneshot.ListedItem `json:"items"`
+	NextCursor *string              `json:"next_cursor"`
+}
+
+type batchFile struct {
+	Prompt  string `query:"prompt" doc:"A template over the file's columns, such as: Summarise {{title}}"`
+	Name    string `query:"name" doc:"The file's name, as a hint at its format."`
+	RawBody []byte `contentType:"application/octet-stream"`
+}
+
+type parsedItems struct {
+	Items []runspec.Item `json:"items"`
+}
+
+func (s *server) batchRoutes() {
+	s.api.OpenAPI().Components.Schemas.RegisterTypeAlias(reflect.TypeFor[oneshot.RawItem](), reflect.TypeFor[runspec.Item]())
+	created := alsoReplies[oneshot.Batch](s, "200", "Waited for, and done")
+	created["202"] = content("Waited for, and it needs a person", jsonType, schemaOf[oneshot.Batch](s))
+	handle(s, route{
+		id: "createBatch", method: http.MethodPost, path: "/batches", summary: "Start a batch of runs",
+		status: http.StatusCreated, maxBody: runspec.MaxBatchBytes, responses: created,
+	}, func(ctx context.Context, in *newBatch) (*waited[*oneshot.Batch], error) {
+		var request oneshot.NewBatch
+		if err := runspec.Decode(in.RawBody, &request); err != nil {
+			return nil, err
+		}
+		b, err := s.Engine.Runs.CreateBatch(ctx, request)
+		if err != nil || !in.Wait.Wanted() {
+			return &waited[*oneshot.Batch]{http.StatusCreated, b}, err
+		}
+		return s.awaitBatch(ctx, b.ID, in.Wait)
+	})
+	// huma would check this body by building a map of each item, at many times its size.
+	s.api.OpenAPI().Paths["/batches"].Post.RequestBody.Content = map[string]*huma.MediaType{jsonType: {Schema: schemaOf[oneshot.NewBatch](s)}}
+
+	handle(s, route{id: "parseBatchFile", method: http.MethodPost, path: "/batches/parse", summary: "Read a JSONL or CSV file's items, and start nothing", maxBody: runspec.MaxBatchBytes},
+		func(_ context.Context, in *batchFile) (*reply[parsedItems], error) {
+			items, err := batchfile.Parse(in.Name, in.RawBody, in.Prompt)
+			return replyWith(parsedItems{items}, err)
+		})
+
+	handle(s, route{id: "listBatches", method: http.MethodGet, path: "/batches", summary: "List batches, newest first"},
+		func(_ context.Context, in *blocks.Page) (*reply[batchList], error) {
+			list, next, err := s.Engine.Runs.Batches(*in)
+			return replyWith(batchList{list, next}, err)
+		})
+
+	handle(s, route{
+		id: "getBatch", method: http.MethodGet, path: "/batches/{id}", summary: "Get a batch, or wait for it",
+		responses: alsoReplies[oneshot.Batch](s, "202", "It needs a person"),
+	}, func(ctx context.Context, in *awaitedBatch) (*waited[*oneshot.Batch], error) {
+		return s.awaitBatch(ctx, in.ID, in.Wait)
+	})
+
+	handle(s, route{id: "listBatchItems", method: http.MethodGet, path: "/batches/{id}/items", summary: "List a batch's items, in order"},
+		func(_ context.Context, in *itemQuery) (*reply[itemList], error) {
+			items, next, err := s.Engine.Runs.Items(in.ID, in.Status, in.Page)
+			return replyWith(itemList{items, next}, err)
+		})
+
+	results := content("A line or a row for each item, finished or not", ndjsonType, schemaOf[oneshot.ItemResult](s))
+	results.Content[csvType] = &huma.MediaType{Schema: &huma.Schema{Type: huma.TypeString}}
+	handle(s, route{
+		id: "getBatchResults", method: http.MethodGet, path: "/batches/{id}/results", summary: "Download a batch's results, in order",
+		responses: map[string]*huma.Response{"200": results},
+	}, s.batchResults)
+
+	s.batchControlRoutes()
+}
+
+func (s *server) batchControlRoutes() {
+	handle(s, route{id: "updateBatch", method: http.MethodPatch, path: "/batches/{id}", summary: "Change a batch's name or limits"},
+		func(_ context.Context, in *batchChange) (*batchReply, error) {
+			return replyWith(s.Engine.Runs.PatchBatch(in.ID, in.Body))
+		})
+
+	handle(s, route{id: "deleteBatch", method: http.MethodDelete, path: "/batches/{id}", summary: "Cancel a batch, and delete it with its runs"},
+		func(ctx context.Context, in *BatchPath) (*struct{}, error) { return nil, s.Engine.Runs.DeleteBatch(ctx, in.ID) })
+
+	handle(s, route{id: "pauseBatch", method: http.MethodPost, path: "/batches/{id}/pause", summary: "Start no more items"},
+		func(_ context.Context, in *BatchPath) (*batchReply, error) { return replyWith(s.Engine.Runs.PauseBatch(in.ID)) })
+
+	handle(s, route{id: "resumeBatch", method: http.MethodPost, path: "/batches/{id}/resume", summary: "Let a paused batch go on"},
+		func(_ context.Context, in *BatchPath) (*batchReply, error) { return replyWith(s.Engine.Runs.ResumeBatch(in.ID)) })
+
+	handle(s, route{id: "cancelBatch", method: http.MethodPost, path: "/batches/{id}/cancel", summary: "End every item that is not finished"},
+		func(ctx context.Context, in *BatchPath) (*batchReply, error) { return replyWith(s.Engine.Runs.CancelBatch(ctx, in.ID)) })
+
+	handle(s, route{id: "retryBatch", method: http.MethodPost, path: "/batches/{id}/retry", summary: "Run again the items that finished other than ok"},
+		func(_ context.Context, in *BatchPath) (*batchReply, error) { return replyWith(s.Engine.Runs.RetryBatch(in.ID)) })
+}
+
+func (s *server) awaitBatch(ctx context.Context, id string, wait engine.Wait) (*waited[*oneshot.Batch], error) {
+	if !wait.Wanted() {
+		b, err := s.Engine.Runs.Batch(id)
+		return &waited[*oneshot.Batch]{http.StatusOK, b}, err
+	}
+	b, err := s.Engine.Runs.AwaitBatch(ctx, id, wait == engine.UntilPersonNeeded)
+	if err == nil && b.State != oneshot.BatchDone {
+		return &waited[*oneshot.Batch]{http.StatusAccepted, b}, nil
+	}
+	return &waited[*oneshot.Batch]{http.StatusOK, b}, err
+}

@@ -1,0 +1,89 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"encoding/csv"
+	"iter"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/oneshot"
+)
+
+const csvType = "text/csv"
+
+type resultsQuery struct {
+	BatchPath
+	Format string `query:"format" enum:"ndjson,jsonl,csv" doc:"ndjson by default."`
+}
+
+func (s *server) batchResults(_ context.Context, in *resultsQuery) (*huma.StreamResponse, error) {
+	b, err := s.Engine.Runs.Batch(in.ID)
+	if err != nil {
+		return nil, err
+	}
+	results := s.Engine.Runs.Results(b)
+	if in.Format == "csv" {
+		return streamed(csvType+"; charset=utf-8", func(_ context.Context, out stream) error { return writeCSV(out, results) }), nil
+	}
+	return streamed(ndjsonType, func(_ context.Context, out stream) error {
+		for item, err := range results {
+			if err == nil {
+				err = out.line(item)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	}), nil
+}
+
+func writeCSV(out stream, results iter.Seq2[oneshot.ItemResult, error]) error {
+	table := csv.NewWriter(out)
+	if err := table.Write([]string{
+		"key", "block_id", "status", "text", "output", "error_code", "error",
+		"input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "cost_usd",
+	}); err != nil {
+		return err
+	}
+	for item, err := range results {
+		if err == nil {
+			err = table.Write(csvRow(item))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	table.Flush()
+	return table.Error()
+}
+
+func csvRow(item oneshot.ItemResult) []string {
+	failure, used := cmp.Or(item.Error, &event.Error{}), item.Usage
+	row := []string{item.Key, *cmp.Or(item.BlockID, new("")), item.Status, item.Text, string(item.Output), failure.Code, failure.Message}
+	for i, cell := range row {
+		row[i] = inert(cell)
+	}
+	for _, tokens := range []int64{used.InputTokens, used.OutputTokens, used.CacheReadTokens, used.CacheWriteTokens} {
+		row = append(row, strconv.FormatInt(tokens, 10))
+	}
+	if used.CostUSD == nil {
+		return append(row, "")
+	}
+	return append(row, strconv.FormatFloat(used.Cost(), 'f', -1, 64))
+}
+
+// inert puts an apostrophe before a cell that a spreadsheet would take for a formula.
+func inert(cell string) string {
+	visible := strings.TrimLeftFunc(cell, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsGraphic(r) })
+	if strings.IndexAny(visible, "=+-@＝＋－＠") == 0 || strings.IndexAny(cell, "\t\r") == 0 {
+		return "'" + cell
+	}
+	return cell
+}
