@@ -77,6 +77,8 @@ func register(routes chi.Router, config Config) huma.API {
 	s.blockRoutes()
 	s.messageRoutes()
 	s.eventRoutes()
+	s.runRoutes()
+	s.batchRoutes()
 	s.historyRoutes()
 	s.workspaceRoutes()
 	return s.api

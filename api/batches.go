@@ -125,19 +125,29 @@ func (s *server) batchControlRoutes() {
 		})
 
 	handle(s, route{id: "deleteBatch", method: http.MethodDelete, path: "/batches/{id}", summary: "Cancel a batch, and delete it with its runs"},
-		func(ctx context.Context, in *BatchPath) (*struct{}, error) { return nil, s.Engine.Runs.DeleteBatch(ctx, in.ID) })
+		func(ctx context.Context, in *BatchPath) (*struct{}, error) {
+			return nil, s.Engine.Runs.DeleteBatch(ctx, in.ID)
+		})
 
 	handle(s, route{id: "pauseBatch", method: http.MethodPost, path: "/batches/{id}/pause", summary: "Start no more items"},
-		func(_ context.Context, in *BatchPath) (*batchReply, error) { return replyWith(s.Engine.Runs.PauseBatch(in.ID)) })
+		func(_ context.Context, in *BatchPath) (*batchReply, error) {
+			return replyWith(s.Engine.Runs.PauseBatch(in.ID))
+		})
 
 	handle(s, route{id: "resumeBatch", method: http.MethodPost, path: "/batches/{id}/resume", summary: "Let a paused batch go on"},
-		func(_ context.Context, in *BatchPath) (*batchReply, error) { return replyWith(s.Engine.Runs.ResumeBatch(in.ID)) })
+		func(_ context.Context, in *BatchPath) (*batchReply, error) {
+			return replyWith(s.Engine.Runs.ResumeBatch(in.ID))
+		})
 
 	handle(s, route{id: "cancelBatch", method: http.MethodPost, path: "/batches/{id}/cancel", summary: "End every item that is not finished"},
-		func(ctx context.Context, in *BatchPath) (*batchReply, error) { return replyWith(s.Engine.Runs.CancelBatch(ctx, in.ID)) })
+		func(ctx context.Context, in *BatchPath) (*batchReply, error) {
+			return replyWith(s.Engine.Runs.CancelBatch(ctx, in.ID))
+		})
 
 	handle(s, route{id: "retryBatch", method: http.MethodPost, path: "/batches/{id}/retry", summary: "Run again the items that finished other than ok"},
-		func(_ context.Context, in *BatchPath) (*batchReply, error) { return replyWith(s.Engine.Runs.RetryBatch(in.ID)) })
+		func(_ context.Context, in *BatchPath) (*batchReply, error) {
+			return replyWith(s.Engine.Runs.RetryBatch(in.ID))
+		})
 }
 
 func (s *server) awaitBatch(ctx context.Context, id string, wait engine.Wait) (*waited[*oneshot.Batch], error) {

@@ -188,7 +188,7 @@ func (b *Block) state() State {
 		return Done
 	case len(b.Requests) > 0:
 		return NeedsInput
-	case p.Turn != nil:
+	case p.Turn != nil, b.Kind == Run && p.Process != "":
 		return Running
 	case b.Kind == Run:
 		return Queued

@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/history"
 	"github.com/belay/belay/internal/metrics"
+	"github.com/belay/belay/internal/oneshot"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/sched"
 	"github.com/belay/belay/internal/turn"
@@ -58,12 +59,17 @@ func (c *serveCommand) wire(ctx context.Context, data *dataDir, url string, log 
 	})
 	e := engine.New(engine.Parts{Env: env, Catalog: agents, History: past, Sessions: sessions})
 	opened.add(e.Close)
+	e.Runs = oneshot.New(oneshot.Config{Env: env, Slots: slots, Place: e.PlaceRun})
 
 	served = api.Config{Engine: e, Metrics: metrics.Handler(database, env.Blocks, slots)}
 
 	// Every observer of the blocks is in place from here on.
 	opened.add(sessions.Close)
-	return served, sessions.Recover(ctx)
+	opened.add(e.Runs.Close)
+	if err := sessions.Recover(ctx); err != nil {
+		return served, err
+	}
+	return served, e.Runs.Recover(ctx)
 }
 
 // onlyHost is the hosts of a server that has no workers.

@@ -84,6 +84,8 @@ type Launch struct {
 	JSONSchema json.RawMessage `json:",omitempty"`
 	// Isolated leaves out the project's hooks and MCP servers.
 	Isolated bool
+	// MaxCostUSD, unless zero, is what it may spend. A CLI that has such a limit is given it.
+	MaxCostUSD float64 `json:",omitempty"`
 }
 
 // MCPServer is a server reached by URL, or started by Command. Every value

@@ -39,8 +39,12 @@ func (e *Engine) stopAll(ctx context.Context, list []*blocks.Block) error {
 	ctx = context.WithoutCancel(ctx)
 	var stops errgroup.Group
 	for _, b := range list {
+		stop := e.Sessions.Stop
+		if b.Kind == blocks.Run {
+			stop = e.Runs.Stop
+		}
 		stops.Go(func() error {
-			if err := e.Sessions.Stop(ctx, b.ID); !fault.Is(err, fault.NotFound) {
+			if err := stop(ctx, b.ID); !fault.Is(err, fault.NotFound) {
 				return err
 			}
 			return nil

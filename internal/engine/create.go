@@ -14,6 +14,7 @@ import (
 // Placement is what every kind of block is made from: which agent works where, and how.
 type Placement struct {
 	Agent          string     `json:"agent,omitempty" doc:"By default, the first that is installed."`
+	Worker         string     `json:"worker,omitempty" maxLength:"200" doc:"A worker's name, or any."`
 	Cwd            string     `json:"cwd,omitempty" maxLength:"4096" doc:"By default, the server's."`
 	Model          string     `json:"model,omitempty" maxLength:"200"`
 	PermissionMode agent.Mode `json:"permission_mode,omitempty" enum:"default,accept_edits,plan,bypass"`
@@ -76,7 +77,7 @@ func checkUnowned(r db.Reader, sessionID string) error {
 
 // place returns a block, not yet stored, with its defaults filled in and its directory checked.
 func (e *Engine) place(ctx context.Context, kind blocks.Kind, p Placement) (*blocks.Block, agent.Agent, error) {
-	b := &blocks.Block{Record: blocks.Record{Kind: kind, Settings: agent.Settings{
+	b := &blocks.Block{Record: blocks.Record{Kind: kind, Worker: p.Worker, Settings: agent.Settings{
 		Model: p.Model, PermissionMode: cmp.Or(p.PermissionMode, agent.ModeDefault), SystemPrompt: p.SystemPrompt,
 	}}}
 	host, err := e.Hosts.Host(b.Worker)

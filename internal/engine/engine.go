@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/agent/catalog"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/history"
+	"github.com/belay/belay/internal/oneshot"
 	"github.com/belay/belay/internal/turn"
 	"github.com/belay/belay/persistent"
 )
@@ -21,6 +22,7 @@ type Parts struct {
 	Catalog  *catalog.Catalog
 	History  *history.History
 	Sessions *persistent.Manager
+	Runs     *oneshot.Manager
 }
 
 // Engine carries out what clients ask.

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"strconv"
 	"strings"
 
 	"github.com/google/uuid"
@@ -141,6 +142,9 @@ func invoke(launch agent.Launch, past memo) agent.Invocation {
 	}
 	if len(launch.JSONSchema) > 0 {
 		add("--json-schema", string(launch.JSONSchema))
+	}
+	if launch.MaxCostUSD > 0 {
+		add("--max-budget-usd", strconv.FormatFloat(launch.MaxCostUSD, 'f', -1, 64))
 	}
 	if launch.Isolated {
 		add("--setting-sources", "user", "--strict-mcp-config")
