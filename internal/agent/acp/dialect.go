@@ -58,6 +58,7 @@ func (*standard) capabilities() agent.Capabilities {
 		SystemPrompt:    true,
 		Resume:          true,
 		MCP:             true,
+		AllowedTools:    true,
 		Usage:           true,
 	}
 }

@@ -4,10 +4,12 @@
 package acp
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 
 	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/agent/permit"
 	"github.com/belay/belay/internal/fault"
 )
 
@@ -34,9 +36,7 @@ func (d Driver) Store() agent.Store { return d.dialect().store() }
 
 // Prepare implements agent.Driver.
 func (d Driver) Prepare(launch agent.Launch) (agent.Invocation, agent.Protocol, error) {
-	if launch.PermissionMode == "" {
-		launch.PermissionMode = agent.ModeDefault
-	}
+	launch.PermissionMode = cmp.Or(launch.PermissionMode, agent.ModeDefault)
 	if err := refuse(launch, d.Capabilities()); err != nil {
 		return agent.Invocation{}, nil, err
 	}
@@ -52,8 +52,6 @@ func refuse(launch agent.Launch, can agent.Capabilities) error {
 	switch {
 	case !slices.Contains(can.PermissionModes, launch.PermissionMode):
 		return fault.Field("permission_mode", "%s cannot be enforced: ACP has no standard way to stop an agent from changing things", launch.PermissionMode)
-	case len(launch.AllowedTools) > 0 && !can.AllowedTools:
-		return fault.Field("allowed_tools", "ACP does not name an agent's tools")
 	case launch.OnlyTools != nil:
 		return fault.Field("tools", "ACP has no way to take tools from an agent")
 	case len(launch.JSONSchema) > 0:
@@ -61,5 +59,6 @@ func refuse(launch agent.Launch, can agent.Capabilities) error {
 	case launch.Isolated:
 		return fault.Field("isolated", "ACP has no way to leave out a project's hooks and MCP servers")
 	}
-	return nil
+	_, err := permit.New(launch.PermissionMode, launch.AllowedTools)
+	return err
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -38,7 +37,7 @@ var (
 func (*gemini) capabilities() agent.Capabilities {
 	can := new(standard).capabilities()
 	can.PermissionModes = []agent.Mode{agent.ModeDefault, agent.ModeAcceptEdits, agent.ModePlan, agent.ModeBypass}
-	can.Restore, can.Import, can.AllowedTools = true, true, true
+	can.Restore, can.Import = true, true
 	return can
 }
 
@@ -56,12 +55,8 @@ func (g *gemini) invocation(p *protocol) agent.Invocation {
 	// Without --skip-trust it ignores MCP servers and the mode. The mode is an
 	// argument, since only there does Gemini check that its settings permit it.
 	args := []string{"--acp", "--skip-trust", "--approval-mode=" + g.modeID(p.Settings.PermissionMode)}
-	allowed := p.launch.AllowedTools
 	if _, leads := p.launch.MCPServers[agent.ToolServer]; leads && p.Settings.PermissionMode == agent.ModePlan {
-		allowed = slices.Concat(allowed, []string{"mcp_" + agent.ToolServer + "_*"}) // or it refuses them without asking
-	}
-	for _, tool := range allowed {
-		args = append(args, "--allowed-tools="+tool)
+		args = append(args, "--allowed-tools=mcp_"+agent.ToolServer+"_*") // or it refuses them without asking
 	}
 	env := map[string]string{"GEMINI_CLI_NO_RELAUNCH": "true"} // one process instead of two
 	if p.Memo.AuthMethod != "" {
@@ -143,12 +138,13 @@ func (*gemini) modeChanged(p *protocol, out agent.Sink, id string) {
 
 // describe makes up for calls that have neither a name nor their input.
 func (g *gemini) describe(call *toolCall, update gjson.Result) {
-	if name, _, found := strings.Cut(call.ID, "__"); found {
+	if name, _, found := strings.Cut(call.ID, "__"); found && call.Name == "" {
 		call.Name = name
 	}
 	if mcp := update.Get("_meta.gemini-cli.mcp"); mcp.Exists() {
 		call.Trusted = mcp.Get("server_name").Str == agent.ToolServer
-		call.Rule = "mcp " + mcp.Get("server_name").Str + " " + mcp.Get("tool_name").Str
+		call.Name = "mcp__" + mcp.Get("server_name").Str + "__" + mcp.Get("tool_name").Str
+		call.Rule = call.Name
 	}
 	switch call.Name {
 	case "run_shell_command":

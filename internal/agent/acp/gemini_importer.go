@@ -5,10 +5,10 @@ import (
 	"encoding/json"
 	"hash/fnv"
 	"strings"
-	"time"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/belay/belay/internal/agent/sessionfile"
 	"github.com/belay/belay/internal/event"
 )
 
@@ -24,11 +24,7 @@ func (im geminiImporter) Line(line string) []event.Event {
 	}
 	var events []event.Event
 	for _, message := range messages {
-		at, _ := time.Parse(time.RFC3339, message.Get("timestamp").Str) // zero where unknown
-		for _, ev := range im.events(message) {
-			ev.Time = at
-			events = append(events, ev)
-		}
+		events = append(events, sessionfile.Dated(message, im.events(message))...)
 	}
 	return events
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/agent/sessionfile"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/proc"
 )
@@ -39,9 +40,9 @@ func (geminiStore) Locate(ctx context.Context, files proc.Files, root string, se
 	if !geminiSessionID.MatchString(session.ID) {
 		return nil, nil
 	}
-	candidates, err := files.Glob(ctx, root, "*/chats/session-*"+geminiSuffix(session.ID))
+	candidates, err := sessionfile.Find(ctx, files, root, "*/chats/session-*"+geminiSuffix(session.ID))
 	if err != nil {
-		return nil, ignoreMissing(err)
+		return nil, err
 	}
 	// Of several, the largest is the conversation, and the others are stubs.
 	slices.SortFunc(candidates, func(a, b proc.FileInfo) int { return cmp.Compare(b.Size, a.Size) })
@@ -84,8 +85,8 @@ func geminiProject(ctx context.Context, files proc.Files, root, cwd string) (str
 	for dir, name := range registry.Projects {
 		owners[name] = dir
 	}
-	markers, err := files.Glob(ctx, path.Dir(root), "*/*/"+geminiProjectMarker)
-	if ignoreMissing(err) != nil {
+	markers, err := sessionfile.Find(ctx, files, path.Dir(root), "*/*/"+geminiProjectMarker)
+	if err != nil {
 		return "", err
 	}
 	for _, marker := range markers {
@@ -121,41 +122,29 @@ func (geminiStore) Rekey(line string, from, to agent.SessionRef) string {
 }
 
 func (geminiStore) Scan(ctx context.Context, files proc.Files, root string) ([]proc.FileInfo, error) {
-	found, err := files.Glob(ctx, root, "*/chats/session-*.jsonl")
-	return found, ignoreMissing(err)
+	return sessionfile.Find(ctx, files, root, "*/chats/session-*.jsonl")
 }
 
 // Describe finds no conversation in the stub that each start of Gemini leaves behind.
 func (s geminiStore) Describe(ctx context.Context, files proc.Files, file proc.FileInfo) (agent.SessionSummary, bool, error) {
 	summary := agent.SessionSummary{UpdatedAt: file.ModTime}
-	for _, limit := range []int{32 << 10, 1 << 20} {
-		head, err := readHead(ctx, files, file.Path, limit)
-		if err != nil {
-			return summary, false, err
+	importer := s.NewImporter()
+	err := sessionfile.Head(ctx, files, file.Path, func(row gjson.Result) bool {
+		summary.SessionID = cmp.Or(summary.SessionID, strings.Clone(row.Get("sessionId").Str))
+		for _, ev := range importer.Line(row.Raw) {
+			if ev.Type == event.TypeUser {
+				summary.Title = sessionfile.Title(ev.Text.String())
+				return true
+			}
 		}
-		summary.SessionID, summary.Title = strings.Clone(gjson.Get(head, "sessionId").Str), s.firstPrompt(head)
-		if summary.Title != "" || len(head) < limit {
-			break
-		}
-	}
-	if summary.Title == "" || summary.SessionID == "" {
-		return summary, false, nil
+		return false
+	})
+	if err != nil || summary.Title == "" || summary.SessionID == "" {
+		return summary, false, err
 	}
 	cwd, err := readHead(ctx, files, path.Join(file.Path, "../..", geminiProjectMarker), 8<<10)
 	summary.Cwd = strings.TrimSpace(cwd)
 	return summary, true, err
-}
-
-func (s geminiStore) firstPrompt(head string) string {
-	importer := s.NewImporter()
-	for line := range strings.Lines(head) {
-		for _, ev := range importer.Line(line) {
-			if ev.Type == event.TypeUser {
-				return event.Clip(strings.Join(strings.Fields(event.Clip(ev.Text.String(), 1<<10)), " "), 120)
-			}
-		}
-	}
-	return ""
 }
 
 func (geminiStore) NewImporter() agent.Importer { return geminiImporter{} }
@@ -165,12 +154,8 @@ func (geminiStore) TerminalArgs(sessionID string) []string { return []string{"--
 // readHead returns the beginning of a file, which is empty if there is no file.
 func readHead(ctx context.Context, files proc.Files, name string, limit int) (string, error) {
 	data, err := files.ReadAt(ctx, name, 0, limit)
-	return string(data), ignoreMissing(err)
-}
-
-func ignoreMissing(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+		return "", nil
 	}
-	return err
+	return string(data), err
 }

@@ -3,6 +3,7 @@ package acp_test
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -66,6 +67,7 @@ func TestGeminiFilesAreFoundAndPlaced(t *testing.T) {
 	all, err := store.Scan(ctx, host, root)
 	require.NoError(t, err)
 	require.Len(t, all, 2)
+	slices.SortFunc(all, func(a, b proc.FileInfo) int { return strings.Compare(a.Path, b.Path) })
 	summary, ok, err := store.Describe(ctx, host, all[0])
 	require.NoError(t, err)
 	assert.True(t, ok)

@@ -3,13 +3,13 @@ package acp
 import (
 	"cmp"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/agent/permit"
 	"github.com/belay/belay/internal/event"
 )
 
@@ -56,29 +56,32 @@ func (p *protocol) question(id string, call *toolCall) agent.Request {
 	return agent.Request{ID: id, Kind: event.RequestPermission, Tool: call.name(), CallID: call.ID, Input: call.input(), Edits: call.Edits, Rule: p.rule(call)}
 }
 
-// allows reports whether the permission mode lets a call go ahead unasked.
+// allows reports whether the permission mode and the allowed tools let a call go ahead unasked.
 func (p *protocol) allows(call *toolCall) bool {
 	_, leads := p.launch.MCPServers[agent.ToolServer]
-	mode := p.Settings.PermissionMode
-	return mode == agent.ModeBypass || call.Trusted && leads || mode == agent.ModeAcceptEdits && p.editsProject(call)
+	switch policy := p.policy(); {
+	case p.Settings.PermissionMode == agent.ModeBypass, call.Trusted && leads:
+		return true
+	case call.Kind == kindEdit:
+		return policy.Edits && p.editsProject(call)
+	case call.Kind == kindExecute:
+		return policy.AllowsCommand(gjson.Get(call.Input, "command").Str)
+	default:
+		return policy.AllowsTool(call.name())
+	}
+}
+
+func (p *protocol) policy() permit.Policy {
+	policy, _ := permit.New(p.Settings.PermissionMode, p.launch.AllowedTools) // Prepare has checked them
+	return policy
 }
 
 // editsProject reports whether a call only edits ordinary files in the working
-// directory. A hidden one, such as a git hook or the agent's settings, could run commands.
+// directory. It relies on the agent to have resolved symbolic links, as Gemini does.
 func (p *protocol) editsProject(call *toolCall) bool {
-	if call.Kind != kindEdit || len(call.Paths) == 0 {
-		return false
-	}
-	for _, path := range call.Paths {
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(p.launch.Cwd, path)
-		}
-		relative, err := filepath.Rel(p.launch.Cwd, path)
-		if err != nil || strings.Contains("/"+relative, "/.") {
-			return false
-		}
-	}
-	return true
+	policy := p.policy()
+	return call.Kind == kindEdit && len(call.Paths) > 0 &&
+		!slices.ContainsFunc(call.Paths, func(path string) bool { return !policy.Editable(p.launch.Cwd, path) })
 }
 
 // rule covers nothing where the input is unknown: a title may be the same for every command.

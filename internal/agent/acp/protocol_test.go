@@ -113,7 +113,7 @@ func inMode(mode agent.Mode) agent.Launch {
 func TestRefusesWhatItCannotEnforce(t *testing.T) {
 	for field, launch := range map[string]agent.Launch{
 		"permission_mode": inMode(agent.ModePlan),
-		"allowed_tools":   {AllowedTools: []string{"shell"}},
+		"allowed_tools":   {AllowedTools: []string{"Read(src/*)"}},
 		"tools":           {OnlyTools: []string{}},
 		"json_schema":     {JSONSchema: json.RawMessage(`{}`)},
 		"isolated":        {Isolated: true},
@@ -161,7 +161,8 @@ func TestModesDecideWhatIsAsked(t *testing.T) {
 		{agent.ModeDefault, command, ""},
 		{agent.ModeDefault, ownTool, "once"},
 		{agent.ModeAcceptEdits, edit(project + "/src/a.go"), "once"},
-		{agent.ModeAcceptEdits, edit("a.go"), "once"},
+		{agent.ModeDefault, command + `,"rawInput":{"command":"make test"}`, "once"},
+		{agent.ModeDefault, command + `,"rawInput":{"command":"make test; rm x"}`, ""},
 		{agent.ModeAcceptEdits, edit(project + "/../other/a.go"), ""},
 		{agent.ModeAcceptEdits, edit(project + "-2/a.go"), ""},
 		{agent.ModeAcceptEdits, edit(project + "/.git/hooks/pre-commit"), ""},
@@ -170,6 +171,7 @@ func TestModesDecideWhatIsAsked(t *testing.T) {
 		{agent.ModeBypass, command, "once"},
 	} {
 		launch := inMode(c.mode)
+		launch.AllowedTools = []string{"Bash(make:*)"}
 		launch.MCPServers = map[string]agent.MCPServer{agent.ToolServer: {URL: "http://127.0.0.1/mcp"}}
 		p := prompted(t, acp.Driver{}, launch)
 		assert.Equal(t, c.want, p.ask(c.call), "%s: %s", c.mode, c.call)

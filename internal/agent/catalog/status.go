@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/proc"
 )
@@ -16,7 +18,10 @@ import (
 // retryVersionAfter spaces out the attempts to get a version from a CLI that gave none.
 const retryVersionAfter = 5 * time.Minute
 
-var versionPattern = regexp.MustCompile(`\d+\.\d+[\w.+-]*`)
+var (
+	versionPattern = regexp.MustCompile(`\d+\.\d+[\w.+-]*`)
+	npmPackage     = regexp.MustCompile(`^.*/node_modules/(@[^/]+/)?[^/]+/`)
+)
 
 // Status describes an agent on one host.
 type Status struct {
@@ -29,8 +34,8 @@ type Status struct {
 	Capabilities agent.Capabilities `json:"capabilities"`
 }
 
-// List describes every agent on a host, in order of preference. Each CLI is run
-// for its version once, and again only when its file changes.
+// List describes every agent on a host, in order of preference. A CLI is run
+// for its version at most once, and again only when its file changes.
 func (c *Catalog) List(ctx context.Context, host proc.Host) []Status {
 	info, _ := host.Info(ctx) // a host that does not answer has no available agents, and each says why
 	list := make([]Status, len(c.entries))
@@ -62,10 +67,22 @@ func (c *Catalog) status(ctx context.Context, cli probe, info proc.Info, e entry
 		status.Available, status.Version = true, "built-in"
 	default:
 		file, _ := cli.host.Stat(ctx, path)
-		identity := fmt.Sprint(info.DataDir, e.Name, file.Path, file.Size, file.ModTime.UnixNano())
-		status.Available, status.Version = true, c.versions.get(ctx, identity, cli)
+		if status.Available, status.Version = true, packageVersion(ctx, cli, file.Path); status.Version == "" {
+			identity := fmt.Sprint(info.DataDir, e.Name, file.Path, file.Size, file.ModTime.UnixNano())
+			status.Version = c.versions.get(ctx, identity, cli)
+		}
 	}
 	return status
+}
+
+// packageVersion reads the version of a command that npm installed, since running one can take seconds.
+// A command with arguments, such as npx, may stand for another package.
+func packageVersion(ctx context.Context, cli probe, path string) string {
+	dir := npmPackage.FindString(path)
+	if dir == "" || len(cli.command.Args) > 0 {
+		return ""
+	}
+	return gjson.GetBytes(cli.read(ctx, dir, "package.json"), "version").Str
 }
 
 // versionCache holds a *knownVersion for each installed file of each agent.
