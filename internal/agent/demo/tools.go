@@ -123,6 +123,9 @@ func (s *session) writeFile(argument string) error {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(cwd, path)
 	}
+	if dir, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil { // a link may lead out of the project
+		path = filepath.Join(dir, filepath.Base(path))
+	}
 	inside := strings.HasPrefix(filepath.Clean(path), cwd+"/")
 	rule := "Write"
 	if !inside {
