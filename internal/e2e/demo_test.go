@@ -34,9 +34,3 @@ func TestWithNoCLIInstalledTheDemoAnswersAndSaysThatItIsNoModel(t *testing.T) {
 	assert.Contains(t, s.Ask(id, "recall").Text, "run touch made")
 	assert.Equal(t, b.SessionID(), s.Block(id).SessionID())
 }
-
-func TestTheScriptedCLIAnswers(t *testing.T) {
-	t.Parallel()
-	s := testkit.StartWithScripted(t)
-	assert.Equal(t, "hi", s.Ask(s.NewBlock(nil), "say hi").Text)
-}

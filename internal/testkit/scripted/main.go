@@ -113,6 +113,10 @@ func (c *cli) read(stdin io.Reader) {
 		c.record("Inputs", strings.TrimSpace(line))
 		switch frame := gjson.Parse(line); {
 		case frame.Get("type").Str == "user":
+			select {
+			case <-c.interrupts: // it came too late for its own turn
+			default:
+			}
 			c.prompts <- frame.Get("message.content").Str + frame.Get(`message.content.#(type=="text").text`).Str
 		case frame.Get("type").Str == "control_response":
 			c.answers <- struct{}{}
