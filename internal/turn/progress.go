@@ -15,7 +15,7 @@ import (
 // so however often it changes it is written once a commit.
 type progress struct {
 	action string
-	fill   event.ContextFill
+	fill   *event.ContextFill
 	spent  event.Spend
 }
 
@@ -29,7 +29,8 @@ func (p *Pump) stageProgress() {
 		if latest.action != "" {
 			b.LastAction = latest.action
 		}
-		if fill := latest.fill; fill != (event.ContextFill{}) {
+		if latest.fill != nil {
+			fill := *latest.fill
 			if fill.Size == 0 && b.Context != nil {
 				fill.Size = b.Context.Size
 			}
@@ -48,8 +49,8 @@ func (s sink) Spent(spend event.Spend) {
 }
 
 func (s sink) Context(fill event.ContextFill) {
-	if p := s.p; fill != p.progress.fill {
-		p.progress.fill, p.progressChanged = fill, true
+	if p := s.p; p.progress.fill == nil || fill != *p.progress.fill {
+		p.progress.fill, p.progressChanged = new(fill), true
 	}
 }
 
