@@ -5,6 +5,7 @@ package testkit
 import (
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -102,6 +103,13 @@ func (s *Sandbox) Environ() []string {
 		environ = append(environ, name+"="+s.Env[name])
 	}
 	return environ
+}
+
+// Exec returns a program to run in the sandbox, which is killed if it outlasts the test.
+func (s *Sandbox) Exec(t testing.TB, path string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(t.Context(), path, args...)
+	cmd.Dir, cmd.Env = s.Work, s.Environ()
+	return cmd
 }
 
 // systemPath returns where the ordinary commands are. Where an agent CLI is
