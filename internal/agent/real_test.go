@@ -188,6 +188,10 @@ func TestResumeTakesNewSettings(t *testing.T) {
 		assert.True(t, request.Contains("look") && request.Contains("Not on a Friday."))
 		assert.Equal(t, "m2", request.Model)
 		assert.Equal(t, c.model.Usage().Tokens()-before.Tokens(), end.Spend["m2"].Tokens())
+		second.Stop()
+
+		c.start(agent.Launch{SessionID: first.SessionID(), Memo: second.Memo}).Turn("as usual")
+		assert.Equal(t, "m1", c.model.LastRequest(t).Model)
 	})
 }
 

@@ -117,15 +117,7 @@ func (p *protocol) askPatch(out agent.Sink, id string, params gjson.Result) {
 		}
 	}
 	check := p.Conn.Call(out, "command/exec", object{"command": argv, "sandboxPolicy": object{"type": "dangerFullAccess"}})
-	p.Checks[check] = id
-}
-
-func (p *protocol) checked(out agent.Sink, message jsonrpc.Message) {
-	id := p.Checks[message.CallID]
-	delete(p.Checks, message.CallID)
-	if _, open := p.Requests[id]; open {
-		p.decidePatch(out, id, message.Result.Get("exitCode").Raw == "0")
-	}
+	p.Waiting[check] = id
 }
 
 func (p *protocol) decidePatch(out agent.Sink, id string, inside bool) {

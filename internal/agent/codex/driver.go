@@ -65,7 +65,7 @@ func (d Driver) Prepare(launch agent.Launch) (agent.Invocation, agent.Protocol, 
 	}
 	p := &protocol{
 		launch: launch, Settings: launch.Settings, Conn: jsonrpc.Conn{Bare: true},
-		Threads: map[string]*thread{}, Calls: map[string]call{}, Requests: map[string]request{}, Checks: map[int64]string{},
+		Threads: map[string]*thread{}, Calls: map[string]call{}, Requests: map[string]request{}, Waiting: map[int64]string{},
 	}
 	_ = json.Unmarshal(launch.Memo, &p.Memo) // there is none at first
 	return agent.Invocation{Args: []string{"app-server"}}, p, nil

@@ -41,7 +41,7 @@ type protocol struct {
 	Turn     *turn
 	Calls    map[string]call    // tool calls without a result, by item
 	Requests map[string]request // by JSON-RPC id
-	Checks   map[int64]string   // for each look for symbolic links, the request that waits for it
+	Waiting  map[int64]string   // for a call of ours, the request or thread that it is about
 
 	LimitLifts int64 // in Unix seconds, when a rate limit has been reached
 	InEcho     bool  // stderr is within a record that stdout has too
@@ -64,9 +64,10 @@ func (p *protocol) Start(out agent.Sink) {
 	})
 }
 
-// Apply needs no call, as every turn carries the model and the mode.
+// Apply needs no call, as every turn carries the model and the mode. Codex's
+// own subagents would keep the mode that they began with.
 func (p *protocol) Apply(_ agent.Sink, settings agent.Settings) bool {
-	if settings.SystemPrompt != p.Settings.SystemPrompt {
+	if settings.SystemPrompt != p.Settings.SystemPrompt || settings.PermissionMode != p.Settings.PermissionMode && len(p.Threads) > 1 {
 		return false
 	}
 	p.Settings = settings
@@ -119,6 +120,8 @@ func (p *protocol) dropped(out agent.Sink, beginning string) {
 }
 
 func (p *protocol) response(out agent.Sink, message jsonrpc.Message) {
+	about := p.Waiting[message.CallID]
+	delete(p.Waiting, message.CallID)
 	switch message.Method {
 	case "initialize":
 		p.survey(out)
@@ -129,9 +132,11 @@ func (p *protocol) response(out agent.Sink, message jsonrpc.Message) {
 	case "turn/start", "thread/compact/start":
 		p.accepted(out, message)
 	case "thread/backgroundTerminals/list":
-		p.endCommands(out, message.Result.Get("data"))
+		p.endCommands(out, about, message.Result.Get("data"))
 	case "command/exec":
-		p.checked(out, message)
+		if _, open := p.Requests[about]; open {
+			p.decidePatch(out, about, message.Result.Get("exitCode").Raw == "0")
+		}
 	}
 }
 

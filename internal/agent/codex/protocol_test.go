@@ -71,10 +71,11 @@ func working(t *testing.T, launch agent.Launch) server {
 
 func TestResumeIsRejected(t *testing.T) {
 	for name, outcome := range map[string]string{
-		"missing":    `"error":{"code":-32600,"message":"no rollout found for thread id x"}`,
-		"unreadable": `"error":{"code":-32603,"message":"failed to read thread: failed to read session metadata"}`,
-		"another":    `"result":{"thread":{"id":"other","preview":"hi"}}`,
-		"blank":      `"result":{"thread":{"id":"` + threadID + `","preview":""},"turnsBackwardsCursor":null}`,
+		"missing":       `"error":{"code":-32600,"message":"no rollout found for thread id x"}`,
+		"unreadable":    `"error":{"code":-32603,"message":"failed to read thread: failed to read session metadata"}`,
+		"orphaned fork": `"error":{"code":-32600,"message":"invalid paginated history lineage for x: missing source rollout"}`,
+		"another":       `"result":{"thread":{"id":"other","preview":"hi"}}`,
+		"blank":         `"result":{"thread":{"id":"` + threadID + `","preview":""},"turnsBackwardsCursor":null}`,
 	} {
 		s := opening(t, agent.Launch{SessionID: threadID})
 		s.respond("thread/resume", outcome)
@@ -106,6 +107,20 @@ func TestSteerThatArrivesAsTheTurnEnds(t *testing.T) {
 	s.notify("turn/completed", `"turn":{"id":"t2","status":"completed"}`)
 	assert.Len(t, s.Ends, 1)
 	assert.Zero(t, s.Begun)
+}
+
+func TestCancelFindsACommandThatWasNotAnnounced(t *testing.T) {
+	s := working(t, agent.Launch{})
+	s.Cancel()
+	s.notify("turn/completed", `"turn":{"id":"t1","status":"interrupted"}`)
+	s.respond("thread/backgroundTerminals/list", `"result":{"data":[{"itemId":"c","processId":"7","command":"sleep 9"}]}`)
+	assert.Equal(t, "7", s.call("thread/backgroundTerminals/terminate").Get("params.processId").Str)
+	assert.Empty(t, s.Ends)
+	s.respond("thread/backgroundTerminals/terminate", `"result":{}`)
+	assert.Equal(t, event.StatusCancelled, s.Ends[0].Status)
+	require.Len(t, s.Events, 2)
+	assert.JSONEq(t, `{"command":"sleep 9"}`, string(s.Events[0].Input))
+	assert.True(t, s.Events[1].IsError)
 }
 
 func TestSettingsChangeBetweenTurns(t *testing.T) {

@@ -17,7 +17,7 @@ import (
 
 // notThere finds the refusals to resume that mean a missing or unreadable file.
 // The others, such as a conversation that is open in a terminal, lose nothing.
-var notThere = regexp.MustCompile(`no rollout found|invalid session id|failed to (read|load) (thread|session|rollout)`)
+var notThere = regexp.MustCompile(`no rollout found|invalid paginated history|invalid session id|failed to (read|load) (thread|session|rollout)`)
 
 // thread is the conversation, or one of Codex's own subagents.
 type thread struct {

@@ -18,8 +18,9 @@ import (
 type turn struct {
 	Result     event.Result
 	Spend      event.Spend
-	Incomplete bool    // a call of the model was cut, and Codex never reports those
-	Drafts     []draft // the items that are streaming
+	Incomplete bool     // a call of the model was cut, and Codex never reports those
+	Drafts     []draft  // the items that are streaming
+	Threads    []string // those that have worked on it
 	Compacting bool
 	Cancelled  bool
 	Swept      bool // after a cancel: its commands have been looked for
@@ -133,8 +134,12 @@ func (p *protocol) turnStarted(out agent.Sink, params gjson.Result) {
 	}
 	t := p.thread(params)
 	t.Turn, t.Phase = params.Get("turn.id").Str, running
+	id := params.Get("threadId").Str
+	if !slices.Contains(p.Turn.Threads, id) {
+		p.Turn.Threads = append(p.Turn.Threads, id)
+	}
 	if p.Turn.Cancelled {
-		p.interrupt(out, params.Get("threadId").Str)
+		p.interrupt(out, id)
 	}
 }
 
@@ -154,23 +159,28 @@ func (p *protocol) turnEnded(out agent.Sink, params gjson.Result, result event.R
 	}
 }
 
-// findCommands looks for the commands of a cancelled turn, which an interrupt leaves running.
+// findCommands looks for the commands of a cancelled turn, which an interrupt
+// leaves running. The newest may not have been announced yet.
 func (p *protocol) findCommands(out agent.Sink) {
-	for _, id := range slices.Sorted(maps.Keys(p.Threads)) {
-		for _, c := range p.Calls {
-			if c.Thread == id && !c.Background {
-				p.Conn.Call(out, "thread/backgroundTerminals/list", object{"threadId": id})
-				break
-			}
-		}
+	for _, id := range p.Turn.Threads {
+		p.Waiting[p.Conn.Call(out, "thread/backgroundTerminals/list", object{"threadId": id})] = id
 	}
 }
 
 // endCommands spares what earlier turns left running, such as a dev server.
-func (p *protocol) endCommands(out agent.Sink, terminals gjson.Result) {
+func (p *protocol) endCommands(out agent.Sink, threadID string, terminals gjson.Result) {
 	for _, terminal := range terminals.Array() {
-		if c, open := p.Calls[terminal.Get("itemId").Str]; open && !c.Background {
-			p.Conn.Call(out, "thread/backgroundTerminals/terminate", object{"threadId": c.Thread, "processId": terminal.Get("processId").Str})
+		id := terminal.Get("itemId").Str
+		c, announced := p.Calls[id]
+		if !announced {
+			p.Calls[id] = call{Thread: threadID}
+			out.Event(event.Event{
+				Type: event.TypeToolCall, CallID: id, ParentCallID: p.threadNamed(threadID).SpawnedBy,
+				Name: shellTool, Input: inputFrom(terminal.Get("{command}")),
+			})
+		}
+		if !c.Background {
+			p.Conn.Call(out, "thread/backgroundTerminals/terminate", object{"threadId": threadID, "processId": terminal.Get("processId").Str})
 		}
 	}
 }

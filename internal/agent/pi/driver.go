@@ -27,6 +27,9 @@ const (
 	outputTool  = "StructuredOutput"
 )
 
+// choseModel, in the memo, says that the conversation has a model that Belay named. Pi keeps that on a resume.
+const choseModel = "chose_model"
+
 const planInstructions = "You are in plan mode. Read and explore, change nothing, and answer with what you would do."
 
 //go:embed extension.mjs
@@ -162,6 +165,9 @@ func extensionConfig(launch agent.Launch, policy permit.Policy) []byte {
 	config := object{
 		"mode": launch.PermissionMode, "policy": policy, "instructions": instructions, "mcpServers": servers,
 		"askTitle": askTitle, "deniedEntry": deniedEntry, "outputTool": outputTool, "ownTools": "mcp__" + agent.ToolServer + "__",
+	}
+	if launch.Model == "" && gjson.GetBytes(launch.Memo, choseModel).Bool() {
+		config["resetModel"] = true
 	}
 	if len(launch.JSONSchema) > 0 {
 		config["schema"] = launch.JSONSchema

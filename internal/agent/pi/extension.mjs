@@ -16,6 +16,7 @@ const harmless = ["codemode", "tool_search", config.outputTool];
 export default function (pi) {
   for (const [name, server] of Object.entries(config.mcpServers)) pi.registerMcpServer(name, server);
   if (config.schema) demandOutput(pi);
+  if (config.resetModel) pi.on("session_start", (_, ctx) => useDefaultModel(pi, ctx));
   if (mode !== "bypass") pi.on("tool_call", (call, ctx) => gate(pi, call, ctx));
 
   pi.on("before_agent_start", ({ systemPromptOptions: options }) => {
@@ -23,6 +24,12 @@ export default function (pi) {
   });
   // Or a running command would outlive Pi.
   pi.on("session_shutdown", (_, ctx) => ctx.abort());
+}
+
+async function useDefaultModel(pi, ctx) {
+  const { defaultProvider, defaultModel } = pi.getSettings();
+  const model = ctx.modelRegistry.find(defaultProvider, defaultModel);
+  if (model) await pi.setModel(model);
 }
 
 async function gate(pi, call, ctx) {

@@ -163,6 +163,9 @@ func (p *protocol) state(out agent.Sink, data gjson.Result) {
 		p.reject(out)
 		return
 	}
+	if !p.Ready {
+		out.Remember(event.JSON(object{choseModel: p.launch.Model != ""}))
+	}
 	p.Ready, p.Window = true, data.Get("model.contextWindow").Int()
 	p.Model = cmp.Or(data.Get("model.id").Str, p.Model)
 	out.Session(id)
