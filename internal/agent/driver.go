@@ -102,6 +102,11 @@ type MCPServer struct {
 // ToolServer names Belay's own MCP server. Its tools need no approval in any mode.
 const ToolServer = "belay"
 
+// ToolNames returns the tools of that server, for a CLI that can allow them only one by one.
+func ToolNames() []string {
+	return []string{"subagents", "message_subagent", "message_lead_agent", "stop_subagent"}
+}
+
 // Invocation is a driver's part of a command line. Args and Env may refer to
 // Files through proc.FilesDir.
 type Invocation struct {

@@ -55,8 +55,12 @@ func (g *gemini) invocation(p *protocol) agent.Invocation {
 	// Without --skip-trust it ignores MCP servers and the mode. The mode is an
 	// argument, since only there does Gemini check that its settings permit it.
 	args := []string{"--acp", "--skip-trust", "--approval-mode=" + g.modeID(p.Settings.PermissionMode)}
-	if _, leads := p.launch.MCPServers[agent.ToolServer]; leads && p.Settings.PermissionMode == agent.ModePlan {
-		args = append(args, "--allowed-tools=mcp_"+agent.ToolServer+"_*") // or it refuses them without asking
+	if p.Settings.PermissionMode == agent.ModePlan {
+		// Otherwise it refuses these without asking; a wildcard does not match when the
+		// call is made. They also displace the user's own list, which would loosen the mode.
+		for _, tool := range agent.ToolNames() {
+			args = append(args, "--allowed-tools=mcp_"+agent.ToolServer+"_"+tool)
+		}
 	}
 	env := map[string]string{"GEMINI_CLI_NO_RELAUNCH": "true"} // one process instead of two
 	if p.Memo.AuthMethod != "" {
