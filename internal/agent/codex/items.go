@@ -154,13 +154,13 @@ func join(texts gjson.Result) string {
 }
 
 func checklist(plan gjson.Result) string {
-	text := "Plan:"
+	lines := []string{"Plan:"}
 	for _, step := range plan.Array() {
-		mark := "\n[ ] "
+		mark := "[ ] "
 		if step.Get("status").Str == "completed" {
-			mark = "\n[x] "
+			mark = "[x] "
 		}
-		text += mark + step.Get("step").Str
+		lines = append(lines, mark+step.Get("step").Str)
 	}
-	return text
+	return strings.Join(lines, "\n")
 }
