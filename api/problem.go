@@ -5,9 +5,11 @@ import (
 	"errors"
 	"net/http"
 	"strings"
+	"syscall"
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/proc"
@@ -44,7 +46,10 @@ func problemFor(err error) *problem {
 	if errors.Is(err, proc.ErrUnreachable) {
 		return newProblem(http.StatusServiceUnavailable, event.ReasonWorkerSilent, err.Error())
 	}
-	known, ok := errors.AsType[*fault.Error](err)
+	if errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) {
+		return newProblem(http.StatusServiceUnavailable, "out_of_descriptors", "the server has too many open files")
+	}
+	known, ok := errors.AsType[*fault.Error](db.Explain(err))
 	if !ok {
 		return newProblem(http.StatusInternalServerError, "internal", "the server failed; its log says why")
 	}

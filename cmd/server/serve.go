@@ -97,6 +97,7 @@ func (c *serveCommand) listen(ctx context.Context) (net.Listener, string, error)
 	} else if err != nil {
 		return nil, "", err
 	}
+	listener = api.LimitConnections(listener.(*net.TCPListener))
 	host, _, _ := net.SplitHostPort(c.Listen)
 	address := listener.Addr().(*net.TCPAddr)
 	if address.IP.IsUnspecified() {

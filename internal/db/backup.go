@@ -20,7 +20,7 @@ func (d *DB) Backup(ctx context.Context) (file *os.File, size int64, err error) 
 	path := backupPath(d.path)
 	defer func() { _ = removeBackup(d.path) }() // or else the next start does
 	if err := d.copyTo(ctx, path); err != nil {
-		return nil, 0, explain(err)
+		return nil, 0, Explain(err)
 	}
 	info, err := os.Stat(path)
 	if err != nil {

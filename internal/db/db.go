@@ -4,21 +4,15 @@ package db
 
 import (
 	"context"
-	"embed"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net/url"
 	"sync"
 	"time"
 
 	"github.com/jmoiron/sqlx"
 	_ "github.com/mattn/go-sqlite3" // the driver
-	"github.com/pressly/goose/v3"
 )
-
-//go:embed migrations/*.sql
-var migrations embed.FS
 
 const (
 	// Every commit is fsynced, and deleting can give space back to the file system.
@@ -48,6 +42,7 @@ type DB struct {
 	queue   []job
 	closed  bool
 	stats   Stats
+	damage  error // once met, nothing more is written; only the writer uses it
 	stopped chan struct{}
 }
 
@@ -70,15 +65,15 @@ func Open(ctx context.Context, path string) (*DB, error) {
 	d := &DB{path: path, stopped: make(chan struct{})}
 	d.arrived = sync.NewCond(&d.mu)
 
+	if err := createOrInspect(ctx, path); err != nil {
+		return nil, err
+	}
 	err := removeBackup(path)
 	if err != nil {
 		return nil, err
 	}
-	if d.writer, err = Connect(ctx, path, writerOptions, 1); err != nil {
+	if d.writer, err = connectWriter(ctx, path); err != nil {
 		return nil, err
-	}
-	if err := migrate(ctx, d.writer); err != nil {
-		return nil, errors.Join(fmt.Errorf("database %s: %w", path, err), d.writer.Close())
 	}
 	if d.Read, err = Connect(ctx, path, readerOptions, readers); err != nil {
 		return nil, errors.Join(err, d.writer.Close())
@@ -107,26 +102,6 @@ func Connect(ctx context.Context, path, options string, connections int) (*sqlx.
 	pool.SetMaxOpenConns(connections)
 	pool.SetMaxIdleConns(connections)
 	return pool, nil
-}
-
-func migrate(ctx context.Context, writer *sqlx.DB) error {
-	files, err := fs.Sub(migrations, "migrations")
-	if err != nil {
-		return err
-	}
-	provider, err := goose.NewProvider(goose.DialectSQLite3, writer.DB, files, goose.WithAllowOutofOrder(true))
-	if err != nil {
-		return err
-	}
-	found, known, err := provider.GetVersions(ctx)
-	if err != nil {
-		return err
-	}
-	if found > known {
-		return fmt.Errorf("written by a newer version of Belay (format %d; this one reads up to %d): upgrade Belay", found, known)
-	}
-	_, err = provider.Up(ctx)
-	return err
 }
 
 // Now returns the time as it is stored: in UTC, to the millisecond.

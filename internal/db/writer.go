@@ -112,7 +112,10 @@ func (d *DB) run() {
 					fn()
 				}
 			}
-			j.done(explain(j.err))
+			if cause, ok := errors.AsType[sqlite3.Error](j.err); ok && isDamage(cause) {
+				d.damage = cause
+			}
+			j.done(Explain(j.err))
 			*j = job{}
 		}
 	}
@@ -142,6 +145,9 @@ func (d *DB) nextGroup() []job {
 
 // commit records each job's own failure in the job, and returns one that fails them all.
 func (d *DB) commit(group []job) error {
+	if d.damage != nil {
+		return d.damage
+	}
 	tx, err := d.writer.Beginx()
 	if err != nil {
 		return err
@@ -175,8 +181,8 @@ func (j *job) run() (err error) {
 	return j.write(&j.tx)
 }
 
-// explain turns a failure of the disk into an error that a user can act on.
-func explain(err error) error {
+// Explain turns a failure of the disk into an error that a user can act on.
+func Explain(err error) error {
 	var cause sqlite3.Error
 	if !errors.As(err, &cause) {
 		return err
@@ -184,6 +190,10 @@ func explain(err error) error {
 	switch {
 	case cause.Code == sqlite3.ErrFull || cause.SystemErrno == syscall.ENOSPC || cause.SystemErrno == syscall.EDQUOT:
 		return fault.New(fault.StorageFull, "storage_full", "cannot store: the disk under the data directory is full")
+	case isDamage(cause):
+		return fault.New(fault.Unavailable, "storage_damaged", "the database is damaged: stop Belay, and restore a backup")
+	case cause.SystemErrno == syscall.EMFILE || cause.SystemErrno == syscall.ENFILE:
+		return fault.New(fault.Unavailable, "storage_failed", "the database cannot be reached: %v", cause.SystemErrno)
 	case cause.Code == sqlite3.ErrConstraint || cause.Code == sqlite3.ErrError:
 		return err
 	default:
