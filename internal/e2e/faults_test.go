@@ -93,6 +93,7 @@ func TestMetricsCountTurnsAndNeedTheToken(t *testing.T) {
 	id := s.NewBlock(nil)
 	s.Ask(id, "say one")
 	s.Ask(id, "say two")
+	s.Patch("/blocks/"+id, testkit.JSON{"name": "counted"}).Block() // a later commit, so the counters have caught up
 	request := s.NewRequest(http.MethodGet, "", nil)
 	request.URL.Path = "/metrics"
 
