@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/agent/permit"
 	"github.com/belay/belay/internal/event"
 )
 
@@ -81,7 +82,7 @@ func (s *session) permit(call toolCall, request agent.Request) (refusal string, 
 		return "", nil
 	case mode == agent.ModePlan:
 		return "Nothing may be changed in plan mode.", nil
-	case mode == agent.ModeBypass, slices.Contains(s.launch.AllowedTools, call.name):
+	case mode == agent.ModeBypass, s.policy().AllowsTool(call.name):
 		return "", nil
 	}
 	answer, err := s.ask(request)
@@ -91,9 +92,14 @@ func (s *session) permit(call toolCall, request agent.Request) (refusal string, 
 	return cmp.Or(answer.Message, "The user denied it."), nil
 }
 
+func (s *session) policy() permit.Policy {
+	policy, _ := permit.New(s.launch.PermissionMode, s.launch.AllowedTools) // a list that it cannot read allows nothing
+	return policy
+}
+
 func (s *session) shell(line string) error {
 	return s.use(toolCall{
-		name: "Bash", input: object{"command": line}, rule: "Bash " + line, builtIn: true,
+		name: "Bash", input: object{"command": line}, rule: "Bash " + line, builtIn: true, approved: s.policy().AllowsCommand(line),
 		do: func(ctx context.Context) (string, error) {
 			var printed beginning
 			cmd := exec.CommandContext(ctx, "/bin/sh", "-c", line) //nolint:gosec // running the user's command is the point
@@ -126,14 +132,14 @@ func (s *session) writeFile(argument string) error {
 	if dir, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil { // a link may lead out of the project
 		path = filepath.Join(dir, filepath.Base(path))
 	}
-	inside := strings.HasPrefix(filepath.Clean(path), cwd+"/")
+	inside := s.policy().Editable(cwd, path)
 	rule := "Write"
 	if !inside {
 		rule += " " + path
 	}
 	return s.use(toolCall{
 		name: "Write", input: object{"file_path": path, "content": content}, edits: []event.Edit{{Path: path, New: content}},
-		rule: rule, builtIn: true, approved: inside && s.launch.PermissionMode == agent.ModeAcceptEdits,
+		rule: rule, builtIn: true, approved: inside && s.policy().Edits,
 		do: func(context.Context) (string, error) {
 			file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 			if err != nil {
