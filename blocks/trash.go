@@ -46,15 +46,4 @@ func (s *Store) purgeSome(tx *db.Tx) (more bool, err error) {
 	return len(ids) > 0, nil
 }
 
-func shrinkSome(tx *db.Tx) (more bool, err error) {
-	// The pragma frees one page for each row that is asked of it.
-	rows, err := tx.Query(`PRAGMA incremental_vacuum(1024)`)
-	if err != nil {
-		return false, err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		more = true
-	}
-	return more, rows.Err()
-}
+func shrinkSome(tx *db.Tx) (more bool, err error) { return db.FreePages(tx, 1024) }

@@ -174,8 +174,7 @@ func (x *Index) compact(ctx context.Context) error {
 			return err
 		}
 	}
-	var freed []struct{} // the pragma frees one page for each row that is asked of it
-	if err := x.write.SelectContext(ctx, &freed, `PRAGMA incremental_vacuum`); err != nil {
+	if _, err := db.FreePages(x.write, 0); err != nil {
 		return err
 	}
 	_, err := x.write.ExecContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`)

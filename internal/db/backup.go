@@ -59,16 +59,3 @@ func removeBackup(path string) error {
 	}
 	return nil
 }
-
-// Shrink gives the file system back the space that deletes have freed, unless a long read is under way.
-func (d *DB) Shrink() error {
-	var busy, written, moved int
-	err := d.writer.QueryRow(`PRAGMA wal_checkpoint(PASSIVE)`).Scan(&busy, &written, &moved)
-	// Truncating waits for readers, and a backup is the only one that takes long.
-	if err != nil || moved < written || !d.backingUp.TryLock() {
-		return err
-	}
-	defer d.backingUp.Unlock()
-	_, err = d.writer.Exec(`PRAGMA wal_checkpoint(TRUNCATE)`)
-	return err
-}

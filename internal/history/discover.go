@@ -71,9 +71,7 @@ func (h *History) CLISessions(ctx context.Context, q SessionQuery) ([]CLISession
 
 // scan returns the main files by position. Profiles that share a directory list it once.
 func (h *History) scan(ctx context.Context, q SessionQuery) (map[string]sessionFile, error) {
-	agents := slices.DeleteFunc(h.deps.Agents.All(), func(a agent.Agent) bool {
-		return !a.Capabilities().Import || a.Command.Path == proc.Self
-	})
+	agents := slices.DeleteFunc(h.deps.Agents.All(), func(a agent.Agent) bool { return !a.Capabilities().Import })
 	if q.Agent != "" {
 		a, err := h.deps.Agents.Get(q.Agent)
 		if err != nil {
@@ -113,13 +111,14 @@ func (h *History) describe(ctx context.Context, file sessionFile) (CLISession, b
 	session := CLISession{Agent: file.agent, SessionSummary: summary}
 	session.UpdatedAt = session.UpdatedAt.UTC()
 	owners, err := blocks.OwnersOfSession(h.deps.DB.Read, summary.SessionID)
-	if len(owners) > 0 {
-		session.BlockID = owners[0].ID
+	if len(owners) == 0 {
+		return session, true, err
 	}
-	if len(owners) > 0 && strings.HasPrefix(session.Title, strings.TrimSpace(recordOpen)) {
+	session.BlockID = owners[0].ID
+	if strings.HasPrefix(session.Title, strings.TrimSpace(recordOpen)) {
 		session.Title = owners[0].Name
 	}
-	return session, true, err
+	return session, owners[0].ParentID == nil, nil // no person began a subagent's
 }
 
 // Find describes a conversation of a block's agent. The summary is empty if it is not on disk.

@@ -200,8 +200,8 @@ func (m *mirror) update(ctx context.Context, why occasion) error {
 	if m.block, err = blocks.Get(m.deps.DB.Read, before.ID); err != nil {
 		return err
 	}
-	atRest := before.Private.Turn == nil || before.Private.Process == "" || why == atExit
-	if atRest && !m.found && !m.Unplaced {
+	atRest := before.Private.Turn == nil || why == atExit
+	if (atRest || before.Private.Process == "") && !m.found && !m.Unplaced {
 		if err := m.noteGap(); err != nil {
 			return err
 		}

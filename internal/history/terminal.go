@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"regexp"
@@ -20,13 +21,18 @@ func (h *History) TerminalCommand(ctx context.Context, b *blocks.Block) (string,
 	if err != nil {
 		return "", err
 	}
-	if a.Driver.Store() == nil || a.Command.Path == proc.Self {
+	if a.Driver.Store() == nil {
 		return "", fault.New(fault.Conflict, "no_terminal", "the agent %s cannot be continued in a terminal", a.Name)
 	}
 	if sessionOf(b) == "" {
 		return "", fault.New(fault.Conflict, "no_conversation", "the agent has no conversation for this block yet: send a message first")
 	}
-	if err := h.withMirror(ctx, b.ID, "", func(m *mirror) error { return m.handOver(ctx) }); err != nil {
+	if err := h.withMirror(ctx, b.ID, "", func(m *mirror) (err error) {
+		if a.Command.Path == proc.Self {
+			a.Command.Path, err = m.host.LookPath(ctx, proc.Self)
+		}
+		return cmp.Or(err, m.handOver(ctx))
+	}); err != nil {
 		return "", err
 	}
 	return commandLine(a, b.Cwd, sessionOf(b)), nil

@@ -1,0 +1,162 @@
+package bench
+
+import (
+	"flag"
+	"fmt"
+	"io"
+	"net/http"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/filestore"
+	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/testkit"
+)
+
+var historyShare = flag.Float64("history-share", 1, "run the benchmarks of history at this share of their size")
+
+func scaled(size int) int { return int(float64(size) * *historyShare) }
+
+// prose returns about 200 bytes, of a few common words and some of a large vocabulary.
+func prose(n int) string {
+	var text strings.Builder
+	for i := range 8 {
+		fmt.Fprintf(&text, "the test of retry w%d ", (n*8+i)*7919%50_021)
+	}
+	return text.String()
+}
+
+// serverWithHistory returns a server that has one block of so many events, all
+// indexed. The word zeugma is in one of them, halfway.
+func serverWithHistory(b *testing.B, events int) (s *testkit.Server, id string) {
+	s = testkit.StartServer(b)
+	s.Stop()
+	database, err := db.Open(b.Context(), filepath.Join(s.DataDir, "belay.db"))
+	require.NoError(b, err)
+	files := filestore.New(database)
+	block := &blocks.Block{Record: blocks.Record{Kind: blocks.Session, Agent: "demo", Cwd: s.Work}}
+	require.NoError(b, database.Write(func(tx *db.Tx) error { return blocks.New(database, files).Create(tx, block) }))
+	rare := map[int]string{events / 2: "zeugma", events - 1: "finis"}
+	for first := 0; first < events; first += 10_000 {
+		var batch filestore.Batch
+		for n := first; n < min(events, first+10_000); n++ {
+			batch.Add(event.Event{Type: event.TypeText, Text: event.TextOf(prose(n) + rare[n])})
+		}
+		require.NoError(b, database.Write(func(tx *db.Tx) error {
+			_, err := files.AppendBatch(tx, block.ID, &batch)
+			return err
+		}))
+	}
+	require.NoError(b, database.Close())
+
+	s.Start()
+	awaitIndex(b, s)
+	s.Restart()
+	return s, block.ID
+}
+
+// awaitIndex waits until the last word, finis, can be found. A search itself waits while the index is behind.
+func awaitIndex(b *testing.B, s *testkit.Server) {
+	for deadline := time.Now().Add(30 * time.Minute); s.Get("/search?q=finis").Field("hits.#").Int() == 0; {
+		require.True(b, time.Now().Before(deadline), "the index is not being built")
+	}
+}
+
+// compareGets times two requests by turns, and reports the first as a multiple of the second.
+func compareGets(b *testing.B, unit string, large *testkit.Server, largePath string, small *testkit.Server, smallPath string) {
+	var times [2][]time.Duration
+	for range 501 {
+		for i, get := range []func() testkit.Response{
+			func() testkit.Response { return large.Get(largePath) }, func() testkit.Response { return small.Get(smallPath) },
+		} {
+			began := time.Now()
+			get().Expect(http.StatusOK)
+			times[i] = append(times[i], time.Since(began))
+		}
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(middle(times[0]).Seconds()*1000, "ms")
+	b.ReportMetric(float64(middle(times[0]))/float64(middle(times[1])), unit)
+}
+
+// reportGrowth reports how far a server's memory rises, at its peak, during some work.
+func reportGrowth(b *testing.B, s *testkit.Server, work func()) {
+	before, _ := s.RSS()
+	began := time.Now()
+	work()
+	took := time.Since(began)
+	_, peak := s.RSS()
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(took.Seconds(), "s")
+	b.ReportMetric(float64(peak-before)/(1<<20), "added-MiB")
+}
+
+func BenchmarkLongHistory(b *testing.B) {
+	long, longID := serverWithHistory(b, scaled(1_000_000))
+	tenth, _ := serverWithHistory(b, scaled(100_000))
+	short, shortID := serverWithHistory(b, 1000)
+
+	b.Run("newest-page", func(b *testing.B) {
+		compareGets(b, "x-short", long, "/blocks/"+longID+"/events", short, "/blocks/"+shortID+"/events")
+	})
+	b.Run("rare-word", func(b *testing.B) {
+		require.Equal(b, int64(1), long.Get("/search?q=zeugma").Field("hits.#").Int())
+		compareGets(b, "x-tenth", long, "/search?q=zeugma", tenth, "/search?q=zeugma")
+	})
+	for _, format := range []string{"jsonl", "markdown"} {
+		long.Restart()
+		b.Run("export-"+format, func(b *testing.B) {
+			reportGrowth(b, long, func() {
+				reply, err := long.HTTP.Do(long.NewRequest(http.MethodGet, "/blocks/"+longID+"/export?format="+format, nil))
+				require.NoError(b, err)
+				defer reply.Body.Close()
+				size, err := io.Copy(io.Discard, reply.Body)
+				require.NoError(b, err)
+				require.Greater(b, size, int64(scaled(1_000_000)*150))
+			})
+		})
+	}
+}
+
+// The peak covers the mirror, the log and the search index.
+func BenchmarkImport(b *testing.B) {
+	s := testkit.StartWithScripted(b)
+	turns := scaled(200_000_000) / 6000
+	session := s.WriteTranscript(b, func(f *testkit.Transcript) {
+		for n := range turns {
+			f.Prompt(prose(n))
+			f.Command("go test ./...", strings.Repeat(prose(n+1)+"\n", 24))
+			f.Answer(prose(n + 2))
+		}
+		f.Answer("finis")
+	})
+	reportGrowth(b, s, func() {
+		id := s.NewBlock(testkit.JSON{"session_id": session.SessionID})
+		require.Equal(b, int64(turns*4+1), s.Block(id).LastSeq)
+		awaitIndex(b, s)
+	})
+}
+
+func BenchmarkCLISessions(b *testing.B) {
+	s := testkit.StartWithScripted(b)
+	for n := range scaled(5000) {
+		s.WriteTranscript(b, func(f *testkit.Transcript) {
+			f.Prompt(prose(n))
+			f.Command("cat log", strings.Repeat("line\n", 20_000))
+		})
+	}
+	var times []time.Duration
+	for range 21 {
+		began := time.Now()
+		require.Equal(b, int64(100), s.Get("/cli-sessions").Field("sessions.#").Int())
+		times = append(times, time.Since(began))
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(middle(times).Seconds()*1000, "ms")
+}
