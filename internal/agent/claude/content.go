@@ -11,49 +11,9 @@ import (
 	"github.com/belay/belay/internal/event"
 )
 
-// reply is an assistant frame, which holds some blocks of a model's message.
-type reply struct {
-	parent         string // the call whose built-in subagent it comes from
-	apiError       string // set if it is the CLI's account of a failure
-	aborted        bool
-	id, model      string
-	content, usage gjson.Result
-}
-
-// readReply takes all its fields in one pass over each level: these frames are most of an agent's output.
-func readReply(frame gjson.Result) (r reply) {
-	readMessage := func(key, value gjson.Result) bool {
-		switch key.Str {
-		case "id":
-			r.id = value.Str
-		case "model":
-			r.model = value.Str
-		case "content":
-			r.content = value
-		case "usage":
-			r.usage = value
-		}
-		return true
-	}
-	frame.ForEach(func(key, value gjson.Result) bool {
-		switch key.Str {
-		case "message":
-			value.ForEach(readMessage)
-		case "parent_tool_use_id":
-			r.parent = value.Str
-		case "error":
-			r.apiError = value.Str
-		case "aborted":
-			r.aborted = value.Bool()
-		}
-		return true
-	})
-	return r
-}
-
-func (p *protocol) assistant(out agent.Sink, frame gjson.Result) bool {
-	r := readReply(frame)
-	if !r.content.IsArray() {
+func (p *protocol) assistant(out agent.Sink, line string) bool {
+	r, valid := readReply(line)
+	if !valid || len(r.blocks) == 0 {
 		return false
 	}
 	if r.parent == "" {
@@ -69,8 +29,8 @@ func (p *protocol) assistant(out agent.Sink, frame gjson.Result) bool {
 	p.countMessage(out, r)
 
 	understood := true
-	r.content.ForEach(func(_, block gjson.Result) bool {
-		ev, known := modelEvent(block)
+	for _, block := range r.blocks {
+		ev, known := block.event()
 		understood = understood && known
 		if item := p.item(ev.Type); item != nil && r.parent == "" {
 			ev.Item, ev.Partial, *item = *item, r.aborted, ""
@@ -79,35 +39,8 @@ func (p *protocol) assistant(out agent.Sink, frame gjson.Result) bool {
 			ev.ParentCallID = r.parent
 			out.Event(ev)
 		}
-		return true
-	})
+	}
 	return understood
-}
-
-// modelEvent converts a block of a model's message. One with nothing to show gives an event of no type.
-func modelEvent(block gjson.Result) (ev event.Event, known bool) {
-	words := func(kind event.Type, field string) (event.Event, bool) {
-		value := block.Get(field)
-		if value.Str == "" {
-			return event.Event{}, value.Type == gjson.String
-		}
-		return event.Event{Type: kind, Text: event.TextFromJSON(value.Raw)}, true
-	}
-	switch block.Get("type").Str {
-	case "text":
-		return words(event.TypeText, "text")
-	case "thinking":
-		return words(event.TypeThinking, "thinking")
-	case "redacted_thinking":
-		return event.Event{}, true
-	case "tool_use":
-		name, input := block.Get("name").Str, block.Get("input")
-		return event.Event{
-			Type: event.TypeToolCall, CallID: strings.Clone(block.Get("id").Str), Name: name,
-			Input: rawJSON(input), Edits: editsOf(name, input),
-		}, true
-	}
-	return event.Event{}, false
 }
 
 // user handles what the CLI tells the model. Only tool results are news to Belay.
@@ -171,7 +104,8 @@ func (p *protocol) streamEvent(out agent.Sink, frame gjson.Result) bool {
 		p.Resuming = ""
 		p.working(out)
 		p.discardItems(out)
-		p.countMessage(out, readReply(ev))
+		r, _ := readReply(ev.Raw) // it is part of a valid frame
+		p.countMessage(out, r)
 	case "message_delta":
 		p.countOutput(out, ev.Get("usage.output_tokens").Int())
 	}

@@ -39,12 +39,12 @@ func (im *importer) repeats(id string) bool {
 func rowEvents(row gjson.Result) (events []event.Event) {
 	switch row.Get("type").Str {
 	case "assistant":
-		r := readReply(row)
-		if r.model == syntheticModel {
+		r, valid := readReply(row.Raw)
+		if !valid || r.model == syntheticModel {
 			return nil
 		}
-		for _, block := range r.content.Array() {
-			if ev, _ := modelEvent(block); ev.Type != "" {
+		for _, block := range r.blocks {
+			if ev, _ := block.event(); ev.Type != "" {
 				events = append(events, ev)
 			}
 		}

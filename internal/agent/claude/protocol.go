@@ -15,11 +15,7 @@ import (
 	"github.com/belay/belay/internal/proc"
 )
 
-const (
-	resumeRejected = "No conversation found with session ID"
-	// shallowLine is a length within which JSON cannot nest deeper than encoding/json allows.
-	shallowLine = 16 << 10
-)
+const resumeRejected = "No conversation found with session ID"
 
 // object is a JSON object to encode.
 type object = map[string]any
@@ -147,25 +143,19 @@ func (p *protocol) Line(out agent.Sink, line proc.Line) bool {
 	if !utf8.ValidString(text) {
 		text = strings.ToValidUTF8(text, "\uFFFD")
 	}
+	if strings.HasPrefix(text, `{"type":"assistant",`) {
+		return p.assistant(out, text) // which checks it as it reads
+	}
 	if !isJSON(text) {
 		return strings.HasPrefix(text, resumeRejected) && p.rejects(out, text)
 	}
 	return p.frame(out, gjson.Parse(text))
 }
 
-// isJSON is quick for the short lines that are the rule. gjson would recurse
-// without limit on a long line of brackets.
-func isJSON(line string) bool {
-	if len(line) <= shallowLine {
-		return gjson.Valid(line)
-	}
-	return json.Valid([]byte(line))
-}
-
 func (p *protocol) frame(out agent.Sink, frame gjson.Result) bool {
 	switch frame.Get("type").Str {
 	case "assistant":
-		return p.assistant(out, frame)
+		return p.assistant(out, frame.Raw)
 	case "stream_event":
 		return p.streamEvent(out, frame)
 	case "user":
@@ -230,6 +220,11 @@ func (p *protocol) Exited(out agent.Sink, exit proc.Exit) {
 	if t := p.Memo.Totals; t != nil && exit.Signal != "SIGKILL" && !exit.Lost && p.Greeted {
 		t.Saved = t.Latest
 		p.remember(out)
+	}
+	if !p.inTurn() && p.Held == nil && p.Tasks.Running > 0 && len(p.Meter.Seen) > 0 {
+		// A background subagent was cut, and only a turn can account for what it spent.
+		out.BeginTurn()
+		out.Spent(p.Meter.Seen)
 	}
 	// Without its last result, a run that was killed or went on working did not end as the held one says.
 	if p.Held != nil && (p.Held.Status != event.StatusOK || exit.Code == 0 && !p.Turn.Running) {

@@ -125,6 +125,15 @@ func TestAFinishedTaskCountsUntilItsTurnBeginsOrTheCLIIsIdle(t *testing.T) {
 	assert.Len(t, d.Ends, 2)
 }
 
+func TestABackgroundSubagentThatIsCutKeepsItsTokens(t *testing.T) {
+	d := begin(t, agent.Launch{})
+	d.Stdout(oneTask, success("started", ""), strings.Replace(says("working"), "null", `"call"`, 1))
+	assert.Zero(t, d.Begun)
+	d.Exited(proc.Exit{Code: 143})
+	assert.Equal(t, 1, d.Begun)
+	assert.Equal(t, int64(101), d.SpentSoFar.Total().Tokens())
+}
+
 func TestARunWithABackgroundTaskEndsOnceWithEverythingSpent(t *testing.T) {
 	d := begin(t, agent.Launch{OneShot: true})
 	assert.True(t, d.InputClosed)

@@ -35,14 +35,14 @@ type totals struct {
 // countMessage counts a model's message once, in however many frames it comes.
 func (p *protocol) countMessage(out agent.Sink, r reply) {
 	m := &p.Meter
-	if !r.usage.IsObject() || r.model == syntheticModel || m.Counted[r.parent] == r.id {
+	if r.usage == "" || r.model == syntheticModel || m.Counted[r.parent] == r.id {
 		return
 	}
 	if m.Counted == nil {
 		m.Counted = map[string]string{}
 	}
 	m.Counted[strings.Clone(r.parent)] = strings.Clone(r.id)
-	used := apiUsage(r.usage)
+	used := apiUsage(gjson.Parse(r.usage))
 	if r.parent != "" {
 		p.see(out, strings.Clone(r.model), used)
 		return

@@ -1,0 +1,112 @@
+package claude
+
+import (
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/belay/belay/internal/event"
+)
+
+// reply is an assistant frame, which holds some blocks of a model's message.
+// These frames are most of an agent's output, and are read in one pass.
+type reply struct {
+	parent    string // the call whose built-in subagent it comes from
+	apiError  string // set if it is the CLI's account of a failure
+	aborted   bool
+	id, model string
+	usage     string // JSON
+	blocks    []block
+}
+
+// block is a part of a model's message. Each field is JSON.
+type block struct{ kind, words, id, name, input string }
+
+// readReply reads anything that holds a model's message.
+func readReply(text string) (r reply, valid bool) {
+	s := scanner{text: text}
+	var aborted string
+	valid = s.object(func(key string) bool {
+		switch key {
+		case "message":
+			return s.object(func(key string) bool {
+				switch key {
+				case "id":
+					return s.raw(&r.id)
+				case "model":
+					return s.raw(&r.model)
+				case "usage":
+					return s.raw(&r.usage)
+				case "content":
+					return s.array(func() bool {
+						r.blocks = append(r.blocks, block{})
+						return r.blocks[len(r.blocks)-1].read(&s)
+					})
+				}
+				return s.skip()
+			})
+		case "parent_tool_use_id":
+			return s.raw(&r.parent)
+		case "error":
+			return s.raw(&r.apiError)
+		case "aborted":
+			return s.raw(&aborted)
+		}
+		return s.skip()
+	})
+	r.parent, r.apiError, r.id, r.model = decode(r.parent), decode(r.apiError), decode(r.id), decode(r.model)
+	r.aborted = aborted == "true"
+	return r, valid && s.atEnd()
+}
+
+func (b *block) read(s *scanner) bool {
+	return s.object(func(key string) bool {
+		switch key {
+		case "type":
+			return s.raw(&b.kind)
+		case "text", "thinking":
+			return s.raw(&b.words)
+		case "id":
+			return s.raw(&b.id)
+		case "name":
+			return s.raw(&b.name)
+		case "input":
+			return s.raw(&b.input)
+		}
+		return s.skip()
+	})
+}
+
+// event converts a block. One with nothing to show gives an event of no type.
+func (b block) event() (ev event.Event, known bool) {
+	switch b.kind {
+	case `"text"`:
+		ev.Type = event.TypeText
+	case `"thinking"`:
+		ev.Type = event.TypeThinking
+	case `"tool_use"`:
+		name, input := decode(b.name), gjson.Parse(b.input)
+		return event.Event{
+			Type: event.TypeToolCall, CallID: strings.Clone(decode(b.id)), Name: name,
+			Input: rawJSON(input), Edits: editsOf(name, input),
+		}, true
+	default:
+		return ev, b.kind == `"redacted_thinking"`
+	}
+	if b.words == `""` || !strings.HasPrefix(b.words, `"`) {
+		return event.Event{}, b.words == `""`
+	}
+	ev.Text = event.TextFromJSON(b.words)
+	return ev, true
+}
+
+// decode returns the string that a JSON value is, or "" if it is none.
+func decode(value string) string {
+	switch {
+	case len(value) < 2 || value[0] != '"':
+		return ""
+	case strings.Contains(value, `\`):
+		return gjson.Parse(value).Str
+	}
+	return value[1 : len(value)-1]
+}
