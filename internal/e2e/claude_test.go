@@ -236,7 +236,6 @@ func TestABackgroundTaskKeepsClaudeWaitingAndStartsAnotherTurn(t *testing.T) {
 	s, model := testkit.StartWithClaude(t, "--idle-after", "1ms")
 	id := s.NewBlock(nil)
 	task := mockmodel.Script("gate background", "sh touch made", "say Child done.")
-	model.When("<task-notification>", mockmodel.Script("say It is done."))
 
 	assert.Equal(t, "Started.", s.Ask(id, mockmodel.Script(`call Agent {"description":"work","prompt":"`+task+`"}`, "say Started.")).Text)
 	between := s.Block(id)
@@ -351,4 +350,32 @@ func TestClaudeQuotingTheRejectionChangesNothing(t *testing.T) {
 	assert.False(t, s.Block(id).ResumeFailed())
 	assert.Equal(t, session, s.Block(id).SessionID())
 	assert.Empty(t, s.Events(id).OfType(event.TypeDivider))
+}
+
+func TestAnIsolatedRunOfClaudeHasItsOwnMCPServersAndNotTheProjects(t *testing.T) {
+	t.Parallel()
+	s, model := testkit.StartWithClaude(t)
+	testkit.WriteFile(t, filepath.Join(s.Work, ".claude", "settings.json"), `{"hooks":{"SessionStart":[{"hooks":[{"type":"command","command":"touch hooked"}]}]}}`)
+	testkit.WriteFile(t, filepath.Join(s.Work, ".mcp.json"), `{"mcpServers":{"project":{"command":"touch","args":["connected"]}}}`)
+	servers := testkit.JSON{"mine": testkit.JSON{"url": serveEchoTool(t, "made-up"), "headers": testkit.JSON{"X-Key": "made-up"}}}
+	run := func(prompt string, isolated bool) event.Result {
+		return *s.Post("/runs?wait=true", testkit.JSON{
+			"prompt": prompt, "isolated": isolated, "mcp_servers": servers, "allowed_tools": []string{"mcp__mine"},
+		}).Block().Result
+	}
+
+	assert.Equal(t, "echo: hi", run(mockmodel.Script(`call echo {"text":"hi"}`, "quote"), true).Text)
+	assert.Contains(t, model.LastRequest(t).Tools, "mcp__mine__echo")
+	assert.NoFileExists(t, filepath.Join(s.Work, "hooked"))
+	assert.NoFileExists(t, filepath.Join(s.Work, "connected"))
+
+	// A run also waits for a background command, and for the turn that follows it.
+	result := run(mockmodel.Script(`call Bash {"command":"sleep 1","run_in_background":true}`, "say It has ended."), false)
+	assert.Equal(t, "It has ended.", result.Text)
+	assert.FileExists(t, filepath.Join(s.Work, "hooked"))
+	var spent int64
+	for _, run := range s.Get("/blocks?kind=run").Field("blocks.#.usage.own.output_tokens").Array() {
+		spent += run.Int()
+	}
+	assert.Equal(t, model.Usage().OutputTokens, spent)
 }
