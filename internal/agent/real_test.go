@@ -164,6 +164,24 @@ func TestRunDoesOnlyWhatIsAllowed(t *testing.T) {
 	})
 }
 
+func TestRunSaysThatAServerFailedAndLeavesNoFile(t *testing.T) {
+	eachCLI(t, func(t *testing.T, c cli) {
+		servers := c.toolServers()
+		servers["broken"] = agent.MCPServer{URL: servers["other"].URL + "/?key=hidden", Headers: map[string]string{"Authorization": "wrong"}}
+		talk := c.start(agent.Launch{OneShot: true, MCPServers: servers})
+		end := talk.Turn("hello")
+		talk.Stop()
+
+		shown := string(event.JSON([]any{end.Error, talk.Events, talk.Unknown}))
+		assert.Contains(t, shown, "broken")
+		assert.NotContains(t, shown, "hidden")
+		assert.NotContains(t, shown, "server other")
+		left, err := filepath.Glob(filepath.Join(c.Env["TMPDIR"], "jiti", "*"))
+		require.NoError(t, err)
+		assert.Empty(t, left, "Pi keeps a compiled copy of each extension")
+	})
+}
+
 func TestResumeTakesNewSettings(t *testing.T) {
 	eachCLI(t, func(t *testing.T, c cli) {
 		var picture bytes.Buffer

@@ -16,8 +16,12 @@ import (
 // maxWarnings bounds the warnings that a block remembers having shown.
 const maxWarnings = 16
 
-// logRecord finds the start of a record in Codex's log, and its source.
-var logRecord = regexp.MustCompile(`^\S+ \S*(?:ERROR|WARN)\S* (?:\x1b\[2m)?([\w:]*\w)`)
+var (
+	// logRecord finds the start of a record in Codex's log, and its source.
+	logRecord = regexp.MustCompile(`^\S+ +\S*(?:ERROR|WARN)\S* (?:\x1b\[2m)?([\w:]*\w)`)
+	// echoes are the sources whose records stdout has too.
+	echoes = regexp.MustCompile(`^(?:codex_app_server|codex_core::tools::router|codex_core::session|rmcp::.*)$`)
+)
 
 // protocol is the dialogue with one app-server, which holds one conversation.
 type protocol struct {
@@ -98,14 +102,15 @@ func (p *protocol) Line(out agent.Sink, line proc.Line) bool {
 	return true
 }
 
-// isNoise finds the log records that repeat a warning or a tool's result.
+// isNoise finds the log records that repeat a warning, an error or a tool's
+// result, and any line that would give away the address of an MCP server.
 func (p *protocol) isNoise(line string) bool {
 	if record := logRecord.FindStringSubmatch(line); record != nil {
-		p.InEcho = record[1] == "codex_app_server" || record[1] == "codex_core::tools::router"
-	} else if line != "" && line[0] != ' ' {
+		p.InEcho = echoes.MatchString(record[1])
+	} else if line != "" && line[0] != ' ' && line[0] != ',' {
 		p.InEcho = false
 	}
-	return p.InEcho
+	return p.InEcho || p.withoutSecrets(line) != line
 }
 
 // dropped keeps Codex from waiting for an answer, and the turn for its end, when the line that it took is lost.

@@ -179,11 +179,13 @@ func TestLostLinesLeaveNobodyWaiting(t *testing.T) {
 	assert.Equal(t, event.CodeOutputLost, s.Ends[0].Error.Code)
 }
 
-func TestAnswerThatIsNotJSONFailsARunWithASchema(t *testing.T) {
-	s := working(t, agent.Launch{JSONSchema: []byte(`{}`)})
-	s.notify("item/completed", `"item":{"type":"agentMessage","id":"m","text":"four"}`)
-	s.notify("turn/completed", `"turn":{"id":"t1","status":"completed"}`)
-	assert.Equal(t, event.CodeModelError, s.Ends[0].Error.Code)
+func TestAnswerMustFitItsSchema(t *testing.T) {
+	for answer, status := range map[string]event.Status{"4": event.StatusOK, "four": event.StatusError, "[4]": event.StatusError} {
+		s := working(t, agent.Launch{JSONSchema: []byte(`{"$schema":"http://json-schema.org/draft-04/schema#","type":"integer"}`)})
+		s.notify("item/completed", `"item":{"type":"agentMessage","id":"m","text":"`+answer+`"}`)
+		s.notify("turn/completed", `"turn":{"id":"t1","status":"completed"}`)
+		assert.Equal(t, status, s.Ends[0].Status, answer)
+	}
 }
 
 func TestNoiseIsShownOnceOrNever(t *testing.T) {
@@ -197,6 +199,15 @@ func TestNoiseIsShownOnceOrNever(t *testing.T) {
 	first.Stderr("\x1b[2m2026-01-01T00:00:00Z\x1b[0m \x1b[31mERROR\x1b[0m \x1b[2mcodex_app_server\x1b[0m\x1b[2m:\x1b[0m careful", "    more of it", "panicked")
 	first.Stdout("a sentence")
 	assert.Equal(t, []proc.Line{{Text: "panicked", Stderr: true}, {Text: "a sentence"}}, first.Unknown)
+}
+
+func TestAddressOfAnMCPServerStaysSecret(t *testing.T) {
+	const url = "http://127.0.0.1/mcp?key=secret"
+	s := opening(t, agent.Launch{MCPServers: map[string]agent.MCPServer{"docs": {URL: url}}})
+	s.Stderr("cannot reach " + url)
+	s.respond("thread/start", `"error":{"code":-32603,"message":"MCP: cannot reach `+url+`"}`)
+	assert.Empty(t, s.Unknown)
+	assert.Equal(t, "Codex refused: MCP: cannot reach the address of docs", s.Ends[0].Error.Message)
 }
 
 func TestSettingsThatCannotBeHonoured(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/agent"
@@ -134,6 +135,9 @@ func (p *protocol) turnStarted(out agent.Sink, params gjson.Result) {
 	}
 	t := p.thread(params)
 	t.Turn, t.Phase = params.Get("turn.id").Str, running
+	if p.Turn.Spend == nil { // should the process be killed before its first figures
+		out.Spent(event.Spend{p.threadNamed(p.Root).Model: {Incomplete: true}})
+	}
 	id := params.Get("threadId").Str
 	if !slices.Contains(p.Turn.Threads, id) {
 		p.Turn.Threads = append(p.Turn.Threads, id)
@@ -190,11 +194,8 @@ func (p *protocol) endTurn(out agent.Sink) {
 	switch {
 	case p.Turn.Cancelled:
 		end.Result = event.CutShort(event.StatusCancelled, "The turn was cancelled.")
-	case end.Status != event.StatusOK || len(p.launch.JSONSchema) == 0:
-	case json.Valid([]byte(end.Text)):
-		end.Output = event.JSON(json.RawMessage(end.Text))
-	default:
-		end.Result = event.Failed(event.CodeModelError, "The answer is not JSON, though json_schema asks for it.")
+	case end.Status == event.StatusOK && len(p.launch.JSONSchema) > 0:
+		end.Result = structured(end.Text, p.launch.JSONSchema)
 	}
 	p.closeCalls(out)
 	for _, id := range slices.Sorted(maps.Keys(p.Requests)) {
@@ -202,4 +203,20 @@ func (p *protocol) endTurn(out agent.Sink) {
 	}
 	p.Turn = nil
 	out.EndTurn(end)
+}
+
+// structured checks an answer against its schema, which Codex only passes on and not every provider enforces.
+func structured(answer string, schemaJSON json.RawMessage) event.Result {
+	var value any
+	err := json.Unmarshal([]byte(answer), &value)
+	if schema := new(jsonschema.Schema); err == nil && json.Unmarshal(schemaJSON, schema) == nil {
+		schema.Schema = "" // the validator refuses a draft that it does not know
+		if resolved, unusable := schema.Resolve(nil); unusable == nil {
+			err = resolved.Validate(value)
+		}
+	}
+	if err != nil {
+		return event.Failed(event.CodeModelError, "The answer does not fit json_schema: %s", event.Clip(err.Error(), 500))
+	}
+	return event.Result{Status: event.StatusOK, Text: answer, Output: event.JSON(json.RawMessage(answer))}
 }

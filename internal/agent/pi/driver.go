@@ -24,6 +24,7 @@ import (
 const (
 	askTitle    = "belay:permission" // of a dialog that is a request for approval
 	deniedEntry = "belay:denied"     // a call that a run could not ask about
+	noticeEntry = "belay:notice"     // a run has no other way to show one
 	outputTool  = "StructuredOutput"
 )
 
@@ -164,7 +165,8 @@ func extensionConfig(launch agent.Launch, policy permit.Policy) []byte {
 	}
 	config := object{
 		"mode": launch.PermissionMode, "policy": policy, "instructions": instructions, "mcpServers": servers,
-		"askTitle": askTitle, "deniedEntry": deniedEntry, "outputTool": outputTool, "ownTools": "mcp__" + agent.ToolServer + "__",
+		"askTitle": askTitle, "deniedEntry": deniedEntry, "noticeEntry": noticeEntry,
+		"outputTool": outputTool, "ownTools": "mcp__" + agent.ToolServer + "__",
 	}
 	if launch.Model == "" && gjson.GetBytes(launch.Memo, choseModel).Bool() {
 		config["resetModel"] = true

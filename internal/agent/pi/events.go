@@ -189,6 +189,8 @@ func (p *protocol) entry(out agent.Sink, entry gjson.Result) {
 	switch {
 	case entry.Get("type").Str == "usage":
 		p.count(out, entry.Get("model").Str, entry.Get("usage"))
+	case entry.Get("customType").Str == noticeEntry:
+		out.Event(event.Notice(entry.Get("data").Str))
 	case entry.Get("customType").Str == deniedEntry && p.Turn != nil && len(p.Turn.Denied) < maxDenials:
 		p.Turn.Denied = append(p.Turn.Denied, event.Denial{Tool: entry.Get("data.tool").Str, Input: inputFrom(entry.Get("data.input"))})
 	}

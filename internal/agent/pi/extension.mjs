@@ -22,8 +22,18 @@ export default function (pi) {
   pi.on("before_agent_start", ({ systemPromptOptions: options }) => {
     options.appendSystemPrompt = [options.appendSystemPrompt, config.instructions].filter(Boolean).join("\n\n");
   });
+  pi.on("agent_settled", (_, ctx) => ctx.hasUI || reportSilentServers(pi));
   // Or a running command would outlive Pi.
   pi.on("session_shutdown", (_, ctx) => ctx.abort());
+}
+
+// Pi tells only a user interface that an MCP server failed.
+function reportSilentServers(pi) {
+  for (const server of Object.keys(config.mcpServers)) {
+    if (!pi.getAllTools().some(({ name }) => name.startsWith(`mcp__${server.replaceAll("-", "_")}__`))) {
+      pi.appendEntry(config.noticeEntry, `The MCP server ${server} offered no tools. It may have failed to start.`);
+    }
+  }
 }
 
 async function useDefaultModel(pi, ctx) {
