@@ -37,6 +37,7 @@ function reportSilentServers(pi) {
 }
 
 async function useDefaultModel(pi, ctx) {
+  if (process.argv.includes("--model")) return; // a profile's
   const { defaultProvider, defaultModel } = pi.getSettings();
   const model = ctx.modelRegistry.find(defaultProvider, defaultModel);
   if (model) await pi.setModel(model);
