@@ -122,25 +122,39 @@ func BenchmarkLongHistory(b *testing.B) {
 			})
 		})
 	}
+	long.Restart()
+	b.Run("delete", func(b *testing.B) {
+		reportGrowth(b, long, func() {
+			long.Delete("/blocks/" + longID).Expect(http.StatusNoContent)
+			require.Eventually(b, func() bool { return long.StoredBytes() < 1<<20 }, 30*time.Minute, 100*time.Millisecond)
+		})
+	})
 }
 
 // The peak covers the mirror, the log and the search index.
 func BenchmarkImport(b *testing.B) {
-	s := testkit.StartWithScripted(b)
-	turns := scaled(200_000_000) / 6000
-	session := s.WriteTranscript(b, func(f *testkit.Transcript) {
-		for n := range turns {
-			f.Prompt(prose(n))
-			f.Command("go test ./...", strings.Repeat(prose(n+1)+"\n", 24))
-			f.Answer(prose(n + 2))
-		}
-		f.Answer("finis")
-	})
-	reportGrowth(b, s, func() {
-		id := s.NewBlock(testkit.JSON{"session_id": session.SessionID})
-		require.Equal(b, int64(turns*4+1), s.Block(id).LastSeq)
-		awaitIndex(b, s)
-	})
+	for _, shape := range []struct {
+		name        string
+		outputLines int
+	}{{"small-rows", 0}, {"usual-rows", 24}, {"5MB-rows", 25_000}} {
+		b.Run(shape.name, func(b *testing.B) {
+			s := testkit.StartWithScripted(b)
+			turns := scaled(200_000_000) / (1300 + 200*shape.outputLines)
+			session := s.WriteTranscript(b, func(f *testkit.Transcript) {
+				for n := range turns {
+					f.Prompt(prose(n))
+					f.Command("go test ./...", strings.Repeat(prose(n+1)+"\n", shape.outputLines))
+					f.Answer("Done.")
+				}
+				f.Answer("finis")
+			})
+			reportGrowth(b, s, func() {
+				id := s.NewBlock(testkit.JSON{"session_id": session.SessionID})
+				require.Equal(b, int64(turns*4+1), s.Block(id).LastSeq)
+				awaitIndex(b, s)
+			})
+		})
+	}
 }
 
 func BenchmarkCLISessions(b *testing.B) {

@@ -172,16 +172,6 @@ func TestArchiveHidesABlockAndKeepsEverything(t *testing.T) {
 	assert.Contains(t, s.Ask(id, "recall").Text, "marzipan")
 }
 
-func dataSize(s *testkit.Server) (size int64) {
-	files, _ := filepath.Glob(filepath.Join(s.DataDir, "*.db*"))
-	for _, file := range files {
-		if info, err := os.Stat(file); err == nil {
-			size += info.Size()
-		}
-	}
-	return size
-}
-
 func TestDeleteFreesTheSpaceAndLeavesAForkWhole(t *testing.T) {
 	t.Parallel()
 	s := testkit.StartWithScripted(t)
@@ -196,7 +186,7 @@ func TestDeleteFreesTheSpaceAndLeavesAForkWhole(t *testing.T) {
 	})
 	fork := s.Post("/blocks/"+id+"/fork", nil).Block()
 	awaitHits(t, s, "finis", 2)
-	require.Greater(t, dataSize(s), int64(10<<20))
+	require.Greater(t, s.StoredBytes(), int64(10<<20))
 
 	s.Delete("/blocks/" + id).Expect(http.StatusNoContent)
 	assert.Equal(t, fork.ID, awaitHits(t, s, "needle", 1).Field("hits.0.block_id").Str)
@@ -205,7 +195,7 @@ func TestDeleteFreesTheSpaceAndLeavesAForkWhole(t *testing.T) {
 
 	s.Delete("/blocks/" + fork.ID).Expect(http.StatusNoContent)
 	s.Get(blob).Problem(http.StatusNotFound)
-	testkit.WaitFor(t, "the space to be freed", func() bool { return dataSize(s) < 1<<20 })
+	testkit.WaitFor(t, "the space to be freed", func() bool { return s.StoredBytes() < 1<<20 })
 }
 
 func TestABackupOfABusyServerIsRestored(t *testing.T) {

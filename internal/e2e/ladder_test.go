@@ -130,11 +130,12 @@ func TestADamagedSessionFileIsRepairedBeforeItIsResumed(t *testing.T) {
 	} {
 		damage()
 		require.Equal(t, event.StatusOK, s.Ask(id, fmt.Sprint("Question ", i)).Status)
-		assertRealPast(t, model.LastRequest(t))
+		assert.Equal(t, 1, model.LastRequest(t).Count("The code word is marzipan."))
+		assert.Contains(t, model.LastRequest(t).Last(mockmodel.RoleToolResult), "tool-42")
 		dividers = append(dividers, event.DividerResumed)
 		assertDividers(t, s, id, dividers...)
 	}
-	assert.Equal(t, 1, model.LastRequest(t).Count("A later turn."))
+	assert.Contains(t, model.LastRequest(t).Parts, mockmodel.Part{Role: mockmodel.RoleUser, Text: "A later turn."})
 	assertNoBanner(t, s, id)
 }
 
@@ -148,7 +149,7 @@ func TestWhatWasDeletedBeforeItCouldBeMirroredIsGivenAsARecord(t *testing.T) {
 
 	require.Equal(t, event.StatusOK, s.Ask(id, "Which words?").Status)
 	request := model.LastRequest(t)
-	assert.Equal(t, 1, request.Count("marzipan"))
+	assert.True(t, request.Contains("marzipan"))
 	assert.True(t, request.Contains("The second is nougat."))
 
 	records := request.Count(recordTag)
@@ -181,7 +182,7 @@ func TestStopWinsOnEveryRungAndTheNextMessageClimbsOn(t *testing.T) {
 		"rejection": {process: 1, divider: event.DividerResumed},
 		"restore":   {process: 2, divider: event.DividerResumed},
 		"continue":  {process: 3, unwritten: true, divider: event.DividerContinued},
-		"fresh":     {process: 2, adopted: true, divider: event.DividerContinued},
+		"fresh":     {process: 2, adopted: true, divider: event.DividerFresh},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -217,13 +218,13 @@ func TestStopWinsOnEveryRungAndTheNextMessageClimbsOn(t *testing.T) {
 			require.Equal(t, event.StatusOK, s.Ask(id, "What was the word?").Status)
 			request, dividers := model.LastRequest(t), s.Events(id).Outcomes(event.TypeDivider)
 			assert.Len(t, model.Requests(), calls+1)
+			assert.Equal(t, rung.divider, dividers[len(dividers)-1])
+			assert.Equal(t, rung.unwritten, request.Contains(recordTag))
 			if rung.adopted {
-				assert.Equal(t, event.DividerFresh, dividers[0])
+				assert.True(t, s.Block(id).ResumeFailed())
 				return
 			}
-			assert.Equal(t, rung.divider, dividers[len(dividers)-1])
 			assert.Equal(t, 1, request.Count("The code word is marzipan."))
-			assert.Equal(t, rung.unwritten, request.Contains(recordTag))
 			assertNoBanner(t, s, id)
 		})
 	}

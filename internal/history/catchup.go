@@ -3,18 +3,24 @@ package history
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/filestore"
+	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/event"
 )
 
-// saveLag is how long after a turn a CLI may still be saving it.
-const saveLag = 3 * time.Second
+const (
+	// saveLag is how long after a turn a CLI may still be saving it.
+	saveLag = 3 * time.Second
+	// repeatsWithin is how far back a row is known again when the CLI writes it a second time.
+	repeatsWithin = 8 << 20
+)
 
 // catchUp adds to the transcript the turns in the mirror that Belay did not run.
 func (m *mirror) catchUp(ctx context.Context) error {
@@ -37,7 +43,29 @@ func (m *mirror) catchUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return m.importFrom(ctx, ours)
+	importer, err := m.importer(ctx)
+	if err != nil {
+		return err
+	}
+	return m.importFrom(ctx, importer, ours)
+}
+
+// importer returns one that has seen the rows just before Imported, unless no event follows them.
+func (m *mirror) importer(ctx context.Context) (agent.Importer, error) {
+	importer := m.store.NewImporter()
+	if news, err := m.holds(ctx, m.Imported, anyEvent); err != nil || !news {
+		return importer, err
+	}
+	from := max(0, m.Imported-repeatsWithin)
+	for l, err := range lines(ctx, io.LimitReader(m.main().Open(m.deps.DB.Read, from), m.Imported-from)) {
+		if err != nil {
+			return nil, err
+		}
+		if l.whole() {
+			importer.Line(l.text)
+		}
+	}
+	return importer, nil
 }
 
 // recentPrompts returns the prompts that Belay has sent and the files may only now have gained.
@@ -59,9 +87,8 @@ func (m *mirror) recentPrompts() ([]string, error) {
 	return prompts, nil
 }
 
-func (m *mirror) importFrom(ctx context.Context, ours []string) error {
+func (m *mirror) importFrom(ctx context.Context, importer agent.Importer, ours []string) error {
 	in := intake{mirror: m, ours: ours}
-	importer := m.store.NewImporter()
 	for l, err := range lines(ctx, m.main().Open(m.deps.DB.Read, m.Imported)) {
 		if err != nil {
 			return err
@@ -152,7 +179,9 @@ func (h *History) Saved(ctx context.Context, b *blocks.Block, prompt *blocks.Mes
 			return err
 		}
 		known = true
-		saved, err = m.hasPrompt(ctx, m.TurnStart, func(saved string) bool { return isPrompt(withoutRecord(saved), prompt.Text) })
+		saved, err = m.holds(ctx, m.TurnStart, func(ev event.Event) bool {
+			return ev.Type == event.TypeUser && isPrompt(withoutRecord(ev.Text.String()), prompt.Text)
+		})
 		return err
 	})
 	if saved || err != nil || known && prompt.Mode == blocks.ModeSteer {
@@ -162,21 +191,21 @@ func (h *History) Saved(ctx context.Context, b *blocks.Block, prompt *blocks.Mes
 	return logHas(h.deps.DB.Read, b.ID, prompt.Seq, b.LastSeq, isAnswer)
 }
 
-// hasPrompt reports whether the main copy holds a wanted prompt, from an offset on.
-func (m *mirror) hasPrompt(ctx context.Context, from int64, wanted func(string) bool) (bool, error) {
+// holds reports whether the main copy has a wanted event, from an offset on.
+func (m *mirror) holds(ctx context.Context, from int64, wanted func(event.Event) bool) (bool, error) {
 	importer := m.store.NewImporter()
 	for l, err := range lines(ctx, m.main().Open(m.deps.DB.Read, from)) {
 		if err != nil {
 			return false, err
 		}
-		if l.whole() && slices.ContainsFunc(importer.Line(l.text), func(ev event.Event) bool {
-			return ev.Type == event.TypeUser && wanted(ev.Text.String())
-		}) {
+		if l.whole() && slices.ContainsFunc(importer.Line(l.text), wanted) {
 			return true, nil
 		}
 	}
 	return false, nil
 }
+
+func anyEvent(event.Event) bool { return true }
 
 // isPrompt reports whether what a CLI saved is a prompt that it was sent. It
 // may have joined it to others, or added the files that it names.

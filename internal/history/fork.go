@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/fault"
 )
 
 // Fork stores a new block with the past of another. On the same agent it gets
@@ -85,7 +86,14 @@ func (m *mirror) forkInto(ctx context.Context, fork *blocks.Block) (*mirror, err
 	if to.Files, err = m.entriesFor(ctx, agent.SessionRef{ID: to.sessionID, Cwd: m.Cwd}); err != nil {
 		return nil, err
 	}
-	return to, m.rekeyInto(ctx, to, m.deps.DB.Write)
+	if err := m.rekeyInto(ctx, to, m.deps.DB.Write); err != nil {
+		return nil, err
+	}
+	now := mirror{deps: m.deps, block: m.block, sessionID: m.sessionID}
+	if err := now.load(); err != nil || now.Generation == m.Generation {
+		return to, err
+	}
+	return nil, fault.New(fault.Conflict, "block_changed", "the block was moved or deleted while it was being forked: try again")
 }
 
 func (h *History) finishFork(tx *db.Tx, source, fork *blocks.Block, to *mirror) error {

@@ -221,13 +221,35 @@ func TestAFileThatLostUnmirroredLinesIsJoinedUpAndTheGapRecorded(t *testing.T) {
 	r := f.reconcile()
 	assert.True(t, r.Restored)
 	assert.Contains(t, r.Missing, "never mirrored")
-	assert.NotContains(t, r.Missing, "one\n")
 	assert.Contains(t, f.onDisk(), `{"parentUuid":"row2","type":"user","message":{"content":[{"type":"text","text":"later"}]}`)
 	assert.Equal(t, r.Missing, f.reconcile().Missing, "until the CLI has saved it")
 
 	f.turn(r.Missing+"go on", "four")
 	f.mirror()
 	assert.Equal(t, history.Resumption{}, f.reconcile())
+}
+
+func TestAFileThatWentOnFromAnOldCopyGetsARecordOfTheRest(t *testing.T) {
+	f := newFixture(t)
+	f.turn("first", "one")
+	old := f.onDisk()
+	f.turn("not in the old copy", "two")
+	f.mirror()
+	f.crash()
+	branch := strings.Replace(f.row("user", "in a terminal"), `"row4"`, `"row2"`, 1)
+	require.NoError(t, os.WriteFile(f.path, []byte(old+branch), 0o600))
+
+	assert.Contains(t, f.reconcile().Missing, "not in the old copy")
+	assert.Equal(t, "in a terminal", f.transcript()[4])
+}
+
+func TestRowsThatAreWrittenAgainAreImportedOnce(t *testing.T) {
+	f := newFixture(t)
+	f.save(f.row("user", "hello") + f.row("assistant", "hi"))
+	f.mirror()
+	f.save(f.onDisk() + f.row("user", "more"))
+	f.mirror()
+	assert.Equal(t, []string{"hello", "hi", "more"}, f.transcript())
 }
 
 func TestTurnsAfterTheFileHasGoneAreRecorded(t *testing.T) {

@@ -67,8 +67,33 @@ func (m *mirror) merge(ctx context.Context, c *copied, file proc.FileInfo) error
 	}
 	c.fingerprint, c.Short = read.fingerprint, mended || known.anyUnseen()
 	// What was written between the last read and the damage is gone. A chain shows whether there was any.
-	if c == m.Files[0] && (mended || c.Short && (known.chain == nil || !known.grew)) {
+	switch {
+	case c != m.Files[0] || !c.Short:
+		return nil
+	case mended:
+		return m.noteBreak()
+	case known.branched: // it went on from an old copy, and the CLI will follow only that branch
+		m.Lacks = new(int64(0))
+		return nil
+	case known.grew:
+		return nil
+	default:
 		return m.noteGap()
+	}
+}
+
+// noteBreak records that lines are certainly lost. They may be the end of the last turn that was compared.
+func (m *mirror) noteBreak() error {
+	from := int64(0)
+	for prompt, err := range backward(m.deps.DB.Read, m.block.ID, 0, m.Covered, event.TypeUser) {
+		if err != nil {
+			return err
+		}
+		from = prompt.Seq - 1
+		break
+	}
+	if m.block.LastSeq > 0 && (m.Lacks == nil || from < *m.Lacks) {
+		m.Lacks = &from
 	}
 	return nil
 }
@@ -130,7 +155,8 @@ type inventory struct {
 	lines map[uint64]bool // whether the CLI's file has it too
 	ids   map[uint64]struct{}
 	last  string // the newest id
-	grew  bool   // the CLI's file has added to the chain
+	// The CLI's file has added to the chain, and if it has branched, not at its end.
+	grew, branched bool
 }
 
 func (v *inventory) hash(s string) uint64 { return maphash.String(v.seed, s) }
@@ -147,7 +173,8 @@ func (v *inventory) add(text string, fromFile bool) {
 	if !fromFile {
 		v.lines[v.hash(text)] = false
 	}
-	if id, _ := v.links(text); id != "" {
+	if id, parent := v.links(text); id != "" {
+		v.branched = v.branched || fromFile && !v.grew && parent.Str != v.last
 		v.ids[v.hash(id)], v.last, v.grew = struct{}{}, strings.Clone(id), fromFile
 	}
 }

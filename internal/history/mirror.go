@@ -113,6 +113,9 @@ func (h *History) withMirror(ctx context.Context, blockID, sessionID string, fn 
 	if m.sessionID == "" || b.Kind != blocks.Session {
 		return nil
 	}
+	if _, err := h.deps.Agents.Get(b.Agent); err != nil && sessionID == "" {
+		return nil //nolint:nilerr // its profile has been removed, which its next message reports
+	}
 	if m.site, err = h.site(ctx, b.Agent, b.Worker); err != nil || m.store == nil {
 		return err
 	}

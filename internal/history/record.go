@@ -84,6 +84,9 @@ func buildRecord(r db.Reader, blockID string, after, before int64, preface strin
 			after = ev.Seq
 			break
 		}
+		if ev.Outcome == event.DividerFresh && !rec.answered {
+			return "", nil // the fresh start itself was cut short
+		}
 		rec.add(ev)
 	}
 	if !rec.hasContent {
@@ -123,9 +126,11 @@ type record struct {
 	asked      int64 // the oldest request taken before that
 	full       bool  // only requests are still taken
 	hasContent bool
+	answered   bool
 }
 
 func (rec *record) add(ev event.Event) {
+	rec.answered = rec.answered || isAnswer(ev)
 	if rec.full {
 		rec.addOldRequest(ev)
 		return

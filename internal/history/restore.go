@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/filestore"
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/proc"
 )
@@ -53,7 +54,7 @@ func (h *History) Reconcile(ctx context.Context, b *blocks.Block) (Resumption, e
 		if r.Missing, err = m.missing(); err != nil || !owed || len(m.Files) == 0 {
 			return err
 		}
-		saved, err := m.hasPrompt(ctx, 0, func(saved string) bool { return strings.HasPrefix(saved, recordOpen) })
+		saved, err := m.holds(ctx, 0, func(ev event.Event) bool { return strings.HasPrefix(ev.Text.String(), recordOpen) })
 		owed = !saved
 		return err
 	})
@@ -99,13 +100,7 @@ func (m *mirror) usable(ctx context.Context) (bool, error) {
 	if len(m.Files) == 0 {
 		return false, nil
 	}
-	importer := m.store.NewImporter()
-	for l, err := range lines(ctx, m.main().Open(m.deps.DB.Read, 0)) {
-		if err != nil || l.whole() && len(importer.Line(l.text)) > 0 {
-			return err == nil, err
-		}
-	}
-	return false, nil
+	return m.holds(ctx, 0, anyEvent)
 }
 
 // repair writes the files that hold less than their copies, or belong somewhere else by now.

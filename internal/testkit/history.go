@@ -54,3 +54,14 @@ func (f *Transcript) row(role string, content JSON) {
 	fmt.Fprintf(f, `{"type":%q,"uuid":"row%d","cwd":%s,"sessionId":%q,"timestamp":"2026-01-02T03:04:05.000Z","message":{"role":%[1]q,"content":[%[5]s]}}`+"\n",
 		role, f.rows, event.JSON(f.cwd), f.SessionID, event.JSON(content))
 }
+
+// StoredBytes returns the size of the server's database and search index.
+func (s *Server) StoredBytes() (size int64) {
+	files, _ := filepath.Glob(filepath.Join(s.DataDir, "*.db*"))
+	for _, file := range files {
+		if info, err := os.Stat(file); err == nil {
+			size += info.Size()
+		}
+	}
+	return size
+}
