@@ -32,7 +32,7 @@ func TestBadRequestsGetAClearErrorAndChangeNothing(t *testing.T) {
 		{"POST /blocks", "{\"name\":\"\xff\"}", 400, "UTF-8"},
 		{"POST /blocks", strings.Repeat("[", 100_000), 400, "body"},
 		{"POST /blocks", `[]`, 422, "object"},
-		{"POST /blocks", `{"nmae":"x"}`, 422, "nmae"},
+		{"POST /blocks", `{"colour":"x"}`, 422, "colour"},
 		{"POST /blocks", `{"name":7}`, 422, "name"},
 		{"POST /blocks", `{"cwd":"/no/such/place"}`, 422, "cwd: /no/such/place"},
 		{"POST /blocks", `{"cwd":"/bin/sh"}`, 422, "cwd"},

@@ -61,7 +61,7 @@ func build(name, pkg string, race bool) (string, error) {
 	if err := lock.Lock(); err != nil {
 		return "", err
 	}
-	defer lock.Close() //nolint:errcheck // it ends with the process anyway
+	defer lock.Close()
 
 	cmd := exec.CommandContext(context.Background(), "go", "build", "-buildvcs=false", fmt.Sprint("-race=", race), "-o", path, pkg)
 	cmd.Dir = Root()

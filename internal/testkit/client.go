@@ -117,7 +117,7 @@ func (c *Client) Try(request *http.Request) (Response, error) {
 	if err != nil {
 		return Response{t: c.t}, err
 	}
-	defer response.Body.Close() //nolint:errcheck // only read
+	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	return Response{Status: response.StatusCode, Header: response.Header, Body: body, t: c.t}, err
 }

@@ -109,7 +109,7 @@ func (s *Server) Start() {
 	require.False(s.t, s.Running(), "the server is already running")
 	log, err := os.OpenFile(s.logPath(), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	require.NoError(s.t, err)
-	defer log.Close() //nolint:errcheck // the server has its own copy
+	defer log.Close()
 
 	cmd := s.Command(slices.Concat([]string{"--listen", s.listen, "--data-dir", s.DataDir}, s.Args)...)
 	cmd.Stdout, cmd.Stderr = log, log

@@ -111,7 +111,7 @@ func (d *Dialogue) do(step func(agent.Protocol, agent.Sink)) {
 	require.NotEqual(d.t, "null", string(d.saved), "the protocol cannot be saved")
 
 	step(d.protocol, &d.Recorder)
-	require.Equal(d.t, d.Recorder.timeless(), d.twin.timeless(), "the protocol acts differently once saved and restored")
+	require.Equal(d.t, d.timeless(), d.twin.timeless(), "the protocol acts differently once saved and restored")
 }
 
 // timeless returns what was recorded, less the times that may come from a clock.

@@ -103,8 +103,9 @@ func (p *protocol) result(out agent.Sink, frame gjson.Result) {
 			return
 		}
 	}
-	covered := p.cover(frame)
-	if !failed && covered == 0 && frame.Get("num_turns").Raw == "0" && (len(p.Pending) > 0 || p.Turn.Cancelling) {
+	covered, spend := p.cover(frame), p.spend(out, frame)
+	empty := !failed && covered == 0 && len(spend) == 0 && frame.Get("num_turns").Raw == "0"
+	if empty && (len(p.Pending) > 0 || p.Turn.Cancelling) {
 		// After a resume, the CLI notes lost background tasks in a turn of no content.
 		if p.Turn.Running = false; len(p.Pending) == 0 {
 			p.end(out, agent.TurnEnd{Result: cancelled(), Spend: event.Spend{}})
@@ -112,7 +113,7 @@ func (p *protocol) result(out agent.Sink, frame gjson.Result) {
 		return
 	}
 
-	end := agent.TurnEnd{Result: p.outcome(frame, failed), Spend: p.spend(out, frame)}
+	end := agent.TurnEnd{Result: p.outcome(frame, failed), Spend: spend}
 	if p.OneShot {
 		end.Denied = denials(frame)
 		end = p.afterHeld(end)

@@ -51,7 +51,7 @@ func callTool(ctx context.Context, server agent.MCPServer, tool string, argument
 	if err != nil {
 		return "", err
 	}
-	defer connection.Close() //nolint:errcheck // the call is over
+	defer connection.Close()
 	result, err := connection.CallTool(ctx, &mcp.CallToolParams{Name: tool, Arguments: arguments})
 	if err != nil {
 		return "", err

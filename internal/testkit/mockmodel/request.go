@@ -3,6 +3,7 @@ package mockmodel
 import (
 	"encoding/json"
 	"net/http"
+	"slices"
 	"strings"
 )
 
@@ -51,9 +52,9 @@ func (r Request) Contains(text string) bool { return r.Count(text) > 0 }
 
 // Last returns the text of the newest part with the role.
 func (r Request) Last(role Role) string {
-	for i := len(r.Parts) - 1; i >= 0; i-- {
-		if r.Parts[i].Role == role {
-			return r.Parts[i].Text
+	for _, part := range slices.Backward(r.Parts) {
+		if part.Role == role {
+			return part.Text
 		}
 	}
 	return ""
