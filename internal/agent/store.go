@@ -58,3 +58,10 @@ type Chained interface {
 	// LinkFields returns the members that hold a line's own id and its parent's.
 	LinkFields() (id, parent string)
 }
+
+// Expiring is a Store whose CLI, as it starts, deletes the conversations that
+// are old by their own account, even the one that it is about to resume.
+type Expiring interface {
+	// Renewal returns the line that marks a conversation as used at a time.
+	Renewal(now time.Time) string
+}

@@ -65,6 +65,12 @@ func TestConformanceTurnsAndApprovals(t *testing.T) {
 		if c.model != nil {
 			assert.Positive(t, c.Block(id).Context.Used)
 			checkImageAndMenu(t, c, id)
+
+			before := len(c.Events(id))
+			assert.Equal(t, "through", c.succeed(id, c.script("status 500 1", "say through")).Text)
+			retried := c.Events(id)[before:]
+			assert.NotEmpty(t, retried.OfType(event.TypeNotice), "a retry is a notice")
+			assert.Len(t, retried.OfType(event.TypeResult), 1, "and the turn ends once")
 		}
 
 		failed := c.Ask(id, c.script("status 400"))

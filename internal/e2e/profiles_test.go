@@ -113,19 +113,20 @@ func TestAnyACPAgentCanBeAProfile(t *testing.T) {
 	assert.False(t, s.Block(id).ResumeFailed())
 }
 
+// The conversation is also so old that Gemini would delete it as it starts.
 func TestALongReplayNeitherBreaksTheConnectionNorAppearsTwice(t *testing.T) {
 	t.Parallel()
 	const sessionID, exchanges = "5e551011-0000-4000-8000-000000000000", 2500
 	model, s := mockmodel.Start(t), testkit.NewServer(t)
 	s.UseGemini(t, model.URL)
 	var file strings.Builder
-	fmt.Fprintf(&file, `{"sessionId":%q,"projectHash":"0","kind":"main"}`+"\n", sessionID)
+	fmt.Fprintf(&file, `{"sessionId":%q,"projectHash":"0","kind":"main","lastUpdated":"2020-01-01T10:00:00Z"}`+"\n", sessionID)
 	for i := range exchanges {
 		fmt.Fprintf(&file, `{"id":"u%d","type":"user","content":[{"text":"question %[1]d"}]}`+"\n"+`{"id":"g%[1]d","type":"gemini","content":"answer %[1]d"}`+"\n", i)
 	}
 	project := filepath.Join(s.Home, ".gemini", "tmp", "work")
 	testkit.WriteFile(t, filepath.Join(project, ".project_root"), s.Work)
-	testkit.WriteFile(t, filepath.Join(project, "chats", "session-2026-01-01T10-00-5e551011.jsonl"), file.String())
+	testkit.WriteFile(t, filepath.Join(project, "chats", "session-2020-01-01T10-00-5e551011.jsonl"), file.String())
 	s.Start()
 
 	id := s.NewBlock(testkit.JSON{"agent": "gemini", "session_id": sessionID})

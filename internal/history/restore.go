@@ -51,6 +51,7 @@ func (h *History) Reconcile(ctx context.Context, b *blocks.Block) (Resumption, e
 				m.Lacks = new(int64(0))
 			}
 		}
+		m.renew(ctx)
 		if r.Missing, err = m.missing(); err != nil || !owed || len(m.Files) == 0 {
 			return err
 		}
@@ -81,6 +82,7 @@ func (h *History) Restore(ctx context.Context, b *blocks.Block, sessionID string
 		} else if err != nil {
 			return err
 		}
+		m.renew(ctx)
 		r.Restored = true
 		r.Missing, err = m.missing()
 		return err

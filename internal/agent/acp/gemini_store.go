@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -119,6 +120,11 @@ func (geminiStore) Rekey(line string, from, to agent.SessionRef) string {
 	oldID, oldProject := keys(from)
 	newID, newProject := keys(to)
 	return strings.NewReplacer(oldID, newID, oldProject, newProject).Replace(line)
+}
+
+// Renewal implements agent.Expiring. By default Gemini keeps a conversation for 30 days.
+func (geminiStore) Renewal(now time.Time) string {
+	return `{"$set":{"lastUpdated":"` + now.UTC().Format(time.RFC3339) + `"}}`
 }
 
 func (geminiStore) Scan(ctx context.Context, files proc.Files, root string) ([]proc.FileInfo, error) {

@@ -93,7 +93,7 @@ func TestProfilesAddAgentsAndChangeBuiltInOnes(t *testing.T) {
 	for _, each := range c.All() {
 		assert.Subset(t, each.Command.Unset, []string{"CLAUDECODE", "CODEX_THREAD_ID", "GEMINI_CLI_IN_SHELL"}, each.Name)
 	}
-	_, err = c.Get("wrok")
+	_, err = c.Get("missing")
 	assert.ErrorContains(t, err, "work")
 }
 
