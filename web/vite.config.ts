@@ -6,12 +6,16 @@ export default defineConfig({
   base: "./",
   resolve: {
     // virtua is written for React.
-    alias: { "react-dom": "preact/compat", react: "preact/compat" },
+    alias: { "react/jsx-runtime": "preact/jsx-runtime", "react-dom": "preact/compat", react: "preact/compat" },
   },
   build: {
+    target: ["chrome123", "firefox125", "safari17.5"],
     assetsInlineLimit: 0,
-    modulePreload: { polyfill: false },
     cssCodeSplit: false,
+    modulePreload: { polyfill: false },
+    license: { fileName: "licenses.txt" },
+    // virtua says "use client", which means nothing here.
+    rolldownOptions: { checks: { moduleLevelDirective: false } },
   },
   server: { proxy: { "/api": { target: server, ws: true, changeOrigin: false } } },
   test: { include: ["src/**/*.test.{ts,tsx}"] },

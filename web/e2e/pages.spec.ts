@@ -1,0 +1,109 @@
+import { AxeBuilder } from "@axe-core/playwright";
+import type { Page } from "@playwright/test";
+import { expect, test } from "./support/fixtures";
+import { showcase } from "./support/showcase";
+
+const SCREENS = {
+  desktop: { width: 1440, height: 900 },
+  phone: { width: 390, height: 844 },
+};
+
+/**
+ * Checks what is on the screen with axe, and that nothing sticks out sideways.
+ * With SCREENSHOTS set to a directory, it also saves a picture in each theme.
+ */
+async function inspect(page: Page, name: string): Promise<void> {
+  await expect(page.getByRole("status", { name: "Loading" })).toHaveCount(0);
+  const screen = page.viewportSize()?.width === SCREENS.phone.width ? "phone" : "desktop";
+  // Each page is checked in both themes, one on each screen.
+  const themes = screen === "phone" ? (["light", "dark"] as const) : (["dark", "light"] as const);
+  for (const colorScheme of themes) {
+    await page.emulateMedia({ colorScheme });
+    if (process.env.SCREENSHOTS)
+      await page.screenshot({ path: `${process.env.SCREENSHOTS}/${name}-${screen}-${colorScheme}.png` });
+  }
+
+  const { violations } = await new AxeBuilder({ page })
+    .setLegacyMode()
+    .options({ resultTypes: ["violations"] })
+    .analyze();
+  const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
+  expect
+    .soft(
+      serious.flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`)),
+      name,
+    )
+    .toEqual([]);
+  const overflowing = await page
+    .locator("html, .page, .pane, .bar, .composer, dialog")
+    .evaluateAll((all) =>
+      all.filter((element) => element.scrollWidth > element.clientWidth + 1).map((element) => element.className),
+    );
+  expect.soft(overflowing, name).toEqual([]);
+}
+
+for (const [screen, viewport] of Object.entries(SCREENS)) {
+  test.describe(screen, () => {
+    test.use({ viewport, hasTouch: screen === "phone", isMobile: screen === "phone" });
+
+    test("every page is accessible when empty", async ({ server, app, page }) => {
+      await server.start();
+      await page.goto(server.url);
+      await expect(page.getByLabel("Token")).toBeVisible();
+      await inspect(page, "empty-login");
+
+      await page.goto("about:blank");
+      await app.open();
+      await expect(page.getByText("No agent CLI was found")).toBeVisible();
+      await inspect(page, "empty-overview");
+      for (const name of ["Search", "Batches", "Usage", "Workers", "Import", "Archive"]) {
+        await page.goto(`${server.url}#/${name.toLowerCase()}`);
+        await expect(page.getByRole("heading", { name, level: 1 })).toBeVisible();
+        await inspect(page, `empty-${name.toLowerCase()}`);
+      }
+      await page.goto(`${server.url}#/b/${await server.newBlock("")}`);
+      await expect(page.getByText("Ready when you are")).toBeVisible();
+      await inspect(page, "empty-block");
+    });
+
+    test("every page is accessible when busy", async ({ sandbox, belay, app, page }) => {
+      const ids = await showcase(sandbox, belay);
+      await app.open();
+
+      async function visit(name: string, route: string, expected: string) {
+        await page.goto(`${belay.url}#${route}`);
+        await expect(app.main.getByText(expected).filter({ visible: true }).first()).toBeVisible();
+        await inspect(page, name);
+      }
+      await visit("overview", "/", "Allow Bash?");
+      await visit("panes", `/b/${ids.finished},${ids.approval}`, "200 senders");
+      await visit("four-panes", `/b/${ids.approval},${ids.finished},${ids.question},${ids.lead}`, "Allow Bash?");
+      await visit("found", `/b/${ids.finished}@5`, "time.Sleep");
+      await visit("changes", `/b/${ids.finished}:changes`, "3 files changed");
+      //SUB
+      await visit("search", "/search?q=webhook", "Tool call");
+      await visit("batches", "/batches", "tickets.csv");
+      await visit("batch", `/batches/${ids.batch}`, "Card declined");
+      //USAGE
+
+      await page.keyboard.press("Control+k");
+      await expect(page.getByRole("combobox")).toBeFocused();
+      await inspect(page, "palette");
+      for (const [command, title] of [
+        ["new block", "New block"],
+        ["new batch", "New batch"],
+      ]) {
+        await page.keyboard.type(`${command}\n`);
+        await expect(app.dialog.getByRole("heading")).toHaveText(`${title}`);
+        await inspect(page, `${command}`.replace(" ", "-"));
+        await page.keyboard.press("Escape");
+        await page.keyboard.press("Control+k");
+      }
+      await page.keyboard.press("Escape");
+      if (screen === "phone") await app.button("Open the sidebar").click();
+      await app.button("Preferences", app.sidebar).click();
+      await expect(page.getByRole("menu")).toBeVisible();
+      await inspect(page, "sidebar");
+    });
+  });
+}

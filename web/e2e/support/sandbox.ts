@@ -1,0 +1,100 @@
+import { type ChildProcess, execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdirSync, mkdtempSync, readdirSync, realpathSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { programs } from "./programs";
+
+const COMMANDS = ["sh", "bash", "env", "git", "sleep", "cat", "ls", "touch", "uname", "id", "ps"];
+
+/** A scratch home, and an environment built from nothing, with no agent CLI but those installed in it. */
+export class Sandbox {
+  readonly dir = realpathSync(mkdtempSync(join(tmpdir(), "belay-ui-")));
+  readonly home = this.mkdir("home");
+  readonly work = this.mkdir("home/project");
+  readonly env: Record<string, string> = {
+    HOME: this.home,
+    TMPDIR: this.mkdir("tmp"),
+    PATH: this.mkdir("bin"),
+    LANG: "C.UTF-8",
+  };
+  private readonly children: ChildProcess[] = [];
+
+  constructor() {
+    const system = new Map(
+      ["/usr/bin", "/bin"].flatMap((dir) => readdirSync(dir).map((name) => [name, join(dir, name)])),
+    );
+    for (const name of COMMANDS) this.install(name, system.get(name) ?? name);
+  }
+
+  mkdir(name: string): string {
+    mkdirSync(join(this.dir, name), { recursive: true });
+    return join(this.dir, name);
+  }
+
+  write(path: string, content: string): string {
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, content);
+    return path;
+  }
+
+  install(name: string, program: string): void {
+    symlinkSync(program, join(this.dir, "bin", name));
+  }
+
+  /** Installs the real Claude Code, logged in to a mock model. Returns the model's URL. */
+  async installClaude(): Promise<string> {
+    const { printed: url } = await this.start(programs.mockModel, [], /http:\S+/);
+    this.install("claude", realpathSync(programs.claude));
+    Object.assign(this.env, {
+      ANTHROPIC_BASE_URL: url,
+      ANTHROPIC_API_KEY: "made-up",
+      CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
+    });
+    return url;
+  }
+
+  /** Makes a directory a git repository that holds these files. */
+  repository(dir: string, files: Record<string, string>): string {
+    for (const [name, content] of Object.entries(files)) this.write(join(dir, name), content);
+    const identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"];
+    for (const args of [
+      ["init", "-qb", "main"],
+      ["add", "."],
+      [...identity, "commit", "-qm", "Begin"],
+    ]) {
+      execFileSync("git", args, { cwd: dir, env: this.env });
+    }
+    return dir;
+  }
+
+  /** Starts a program that ends with the sandbox, and waits until it prints something that matches. */
+  start(program: string, args: string[], ready: RegExp): Promise<{ child: ChildProcess; printed: string }> {
+    const child = spawn(program, args, { cwd: this.work, env: this.env, stdio: ["ignore", "pipe", "pipe"] });
+    this.children.push(child);
+    return new Promise((resolve, reject) => {
+      let output = "";
+      const read = (chunk: Buffer) => {
+        output = (output + chunk).slice(-10_000);
+        const [printed] = ready.exec(output) ?? [];
+        if (printed) resolve({ child, printed });
+      };
+      child.stdout.on("data", read);
+      child.stderr.on("data", read);
+      child.on("error", reject).on("close", () => reject(new Error(`${program} ended: ${output}`)));
+    });
+  }
+
+  async close(): Promise<void> {
+    for (const child of this.children.toReversed()) await end(child, "SIGTERM");
+    rmSync(this.dir, { recursive: true, force: true, maxRetries: 5 });
+  }
+}
+
+export async function end(child: ChildProcess, signal: NodeJS.Signals): Promise<void> {
+  if (child.exitCode !== null || child.signalCode !== null) return;
+  const overdue = setTimeout(() => child.kill("SIGKILL"), 15_000);
+  child.kill(signal);
+  await once(child, "exit");
+  clearTimeout(overdue);
+}

@@ -1,0 +1,50 @@
+import type { components } from "./schema";
+
+// The UI's names for the types that `npm run generate` makes from the OpenAPI document.
+type Schemas = components["schemas"];
+
+export type Agent = Schemas["Status"];
+export type AgentMenu = Schemas["Menu"];
+export type Answer = Schemas["Decision"];
+export type Attachment = Schemas["Attachment"];
+export type Batch = Schemas["Batch"];
+export type BatchItem = Schemas["ListedItem"];
+export type BatchPatch = Schemas["BatchPatch"];
+export type BlobRef = Schemas["Blob"];
+export type Block = Schemas["Block"];
+export type BlockEvent = Schemas["Event"];
+export type BlockPatch = Schemas["BlockPatch"] & { max_cost_usd?: number | null };
+export type Capabilities = Schemas["Capabilities"];
+export type CliSession = Schemas["CLISession"];
+export type Diff = Schemas["Diff"];
+export type Directory = Schemas["Listing"];
+export type Edit = Schemas["Edit"];
+export type FileDiff = Schemas["FileDiff"];
+export type Hit = Schemas["SearchHit"];
+export type Message = Schemas["Message"];
+export type NewBatch = Schemas["NewBatch"];
+export type NewBlock = Schemas["NewSession"] & { subagents?: boolean; max_cost_usd?: number };
+export type NewFork = Schemas["NewFork"];
+export type NewMessage = Schemas["NewMessage"];
+export type PermissionMode = Block["permission_mode"];
+export type SendMode = Message["mode"];
+export type ServerInfo = Schemas["ServerInfo"];
+export type Upload = Schemas["Image"];
+export type Usage = Schemas["Usage"];
+export interface Worker {
+  name: string;
+  online: boolean;
+  slots: number;
+  used: number;
+  draining: boolean;
+  agents: string[];
+}
+export type BroadcastTarget = "all_nested" | "all" | "youngest" | "names";
+export interface UsageGroup extends Usage {
+  key: string;
+  name?: string;
+}
+export interface UsageReport {
+  total: Usage;
+  groups: UsageGroup[];
+}

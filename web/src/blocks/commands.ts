@@ -1,0 +1,62 @@
+import {
+  Archive,
+  ArchiveRestore,
+  CircleSlash,
+  Download,
+  FileDiff,
+  GitBranch,
+  GitFork,
+  Pencil,
+  ScrollText,
+  Settings2,
+  Square,
+  SquareTerminal,
+  Trash2,
+} from "lucide-preact";
+import type { Block } from "../api/types";
+import { childrenByParent } from "../state/blocks";
+import { activePane, showView } from "../state/navigation";
+import { toggleVerbose, verbose } from "../state/preferences";
+import type { PaneView } from "../state/routes";
+import { capabilitiesOf } from "../state/server";
+import type { MenuItem } from "../ui/Menu";
+import { archive, cancelTurn, exportBlock, stop, update } from "./actions";
+import { openDelete, openFork, openRename, openSettings, openTerminal } from "./dialogs";
+import { isBusy, isInTurn } from "./status";
+
+export function toggleView(block: Block, view: PaneView): void {
+  const pane = activePane.value;
+  showView(block.id, pane?.id === block.id && pane.view === view ? "chat" : view);
+}
+
+/** Everything that can be done to a block now, for its menu, the palette and the shortcuts. */
+export function blockCommands(block: Block): MenuItem[] {
+  const isSession = block.kind === "session";
+  const hasProcess = isBusy(block) || Boolean(block.meta["session:active_pid"]);
+  const inTerminal =
+    isSession && Boolean(block.meta["agent:sessionid"]) && capabilitiesOf(block.agent)?.import === true;
+  const commands: (MenuItem | false)[] = [
+    { label: "Changes", icon: FileDiff, keys: "d", run: () => toggleView(block, "changes") },
+    childrenByParent.value.has(block.id) && {
+      label: "Subagents",
+      icon: GitFork,
+      keys: "t",
+      run: () => toggleView(block, "subagents"),
+    },
+    { label: "Show stderr and raw lines", icon: ScrollText, checked: verbose.value, run: toggleVerbose },
+    { label: "Rename…", icon: Pencil, keys: "r", divided: true, run: () => openRename(block) },
+    isSession && { label: "Settings…", icon: Settings2, run: () => openSettings(block) },
+    { label: "Fork…", icon: GitBranch, keys: "f", run: () => openFork(block) },
+    inTerminal && { label: "Continue in a terminal…", icon: SquareTerminal, run: () => openTerminal(block) },
+    { label: "Export as Markdown", icon: Download, run: () => exportBlock(block, "markdown") },
+    { label: "Export as JSONL", icon: Download, run: () => exportBlock(block, "jsonl") },
+    block.archived
+      ? { label: "Unarchive", icon: ArchiveRestore, divided: true, run: () => update(block, { archived: false }) }
+      : { label: "Archive", icon: Archive, divided: true, run: () => archive(block) },
+    isSession &&
+      isInTurn(block) && { label: "Cancel the turn", icon: CircleSlash, keys: "mod+.", run: () => cancelTurn(block) },
+    hasProcess && { label: "Stop the agent", icon: Square, run: () => stop(block) },
+    { label: "Delete…", icon: Trash2, danger: true, run: () => openDelete(block) },
+  ];
+  return commands.filter((command) => command !== false);
+}

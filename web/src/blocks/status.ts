@@ -1,0 +1,74 @@
+import type { Block } from "../api/types";
+import type { Tone } from "../ui/feedback";
+
+/** The meta keys that the UI reads or writes. */
+export const FLAGS = {
+  interrupted: "session:was_interrupted",
+  resumeFailed: "session:resume_failed",
+  failureDismissed: "result:dismissed",
+  seen: "ui:seen_seq",
+} as const;
+
+const STATUSES = {
+  new: { label: "New", tone: "grey" },
+  queued: { label: "Queued", tone: "grey" },
+  working: { label: "Working", tone: "blue" },
+  waiting: { label: "Waiting", tone: "blue" },
+  needs_input: { label: "Needs you", tone: "amber" },
+  stalled: { label: "Stalled", tone: "red" },
+  rate_limited: { label: "Rate-limited", tone: "amber" },
+  retrying: { label: "Retrying", tone: "amber" },
+  reconnecting: { label: "Reconnecting", tone: "blue" },
+  worker_silent: { label: "Worker silent", tone: "red" },
+  ok: { label: "Done", tone: "green" },
+  error: { label: "Failed", tone: "red" },
+  timeout: { label: "Timed out", tone: "red" },
+  cancelled: { label: "Cancelled", tone: "grey" },
+  interrupted: { label: "Interrupted", tone: "violet" },
+} as const satisfies Record<string, { label: string; tone: Tone }>;
+
+export type StatusName = keyof typeof STATUSES;
+export type BlockStatus = { name: StatusName; label: string; tone: Tone };
+
+/** Describes a status, a reason's code or a batch item's state. */
+export function statusNamed(name: string): BlockStatus {
+  const known = name in STATUSES ? (name as StatusName) : "working";
+  return { name: known, ...STATUSES[known] };
+}
+
+/** The one thing to say about a block, from its state, its reason, its flags and its last result. */
+export function statusOf(block: Block): BlockStatus {
+  if (block.state === "needs_input") return statusNamed(block.state);
+  if (isBusy(block))
+    return statusNamed(block.reason && block.reason.code in STATUSES ? block.reason.code : block.state);
+  if (block.meta[FLAGS.interrupted]) return statusNamed("interrupted");
+  if (block.result?.error?.code === "rate_limited") return statusNamed("rate_limited");
+  return statusNamed(block.result?.status ?? (block.last_seq > 0 ? "ok" : "new"));
+}
+
+export function isBusy(block: Block): boolean {
+  return block.state !== "idle" && block.state !== "done";
+}
+
+/** Whether a turn is under way, which could be cancelled or steered. */
+export function isInTurn(block: Block): boolean {
+  return block.state === "running" || block.state === "needs_input";
+}
+
+export function hasFailed(block: Block): boolean {
+  const status = block.result?.status ?? "ok";
+  return !isBusy(block) && status !== "ok" && status !== "cancelled" && !block.meta[FLAGS.failureDismissed];
+}
+
+export function holdsMessages(block: Block): boolean {
+  return block.state === "idle" && block.pending > 0;
+}
+
+/** Whether it has stopped with output that the person has not seen. */
+export function isUnread(block: Block): boolean {
+  return !isBusy(block) && block.last_seq > Number(block.meta[FLAGS.seen] ?? 0);
+}
+
+export function nameOf(block: Pick<Block, "name">): string {
+  return block.name || "Untitled";
+}

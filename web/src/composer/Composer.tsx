@@ -1,0 +1,136 @@
+import { ArrowUp, ChevronDown, ImagePlus, Square, X } from "lucide-preact";
+import { useRef } from "preact/hooks";
+import { api } from "../api/client";
+import type { Block, SendMode, Upload } from "../api/types";
+import { cancelTurn, stop } from "../blocks/actions";
+import { isBusy, isInTurn } from "../blocks/status";
+import { useResource } from "../lib/hooks";
+import { hasModifier } from "../lib/keys";
+import { capabilitiesOf } from "../state/server";
+import { toast } from "../state/toasts";
+import { IMAGE_TYPES } from "../transcript/Attachments";
+import { Button, IconButton } from "../ui/Button";
+import { Menu, type MenuItem } from "../ui/Menu";
+import { MessageInput } from "./MessageInput";
+import { ModelMenu, PermissionMenu, Spend } from "./Settings";
+import { useDraft } from "./useDraft";
+
+export function Composer({ block, onSend }: { block: Block; onSend(): void }) {
+  const draft = useDraft(block.id);
+  const picker = useRef<HTMLInputElement>(null);
+  const can = capabilitiesOf(block.agent);
+  const inTurn = isInTurn(block);
+  // An agent tells its commands and models once it has started.
+  const menu = useResource(() => api.menu(block.id), [block.id, inTurn]).data;
+
+  function send(mode: SendMode) {
+    void draft.send(mode);
+    if (!draft.blank) onSend();
+  }
+
+  function onEnter(event: KeyboardEvent) {
+    if (!inTurn || !hasModifier(event)) send("queue");
+    else if (event.shiftKey) send("now");
+    else send(can?.steer ? "steer" : "queue");
+  }
+
+  function takeFiles(event: Event, list: FileList | null | undefined) {
+    const files = [...(list ?? [])];
+    if (files.length === 0) return;
+    event.preventDefault();
+    if (can?.images) void draft.attach(files);
+    else toast({ title: `${block.agent} does not take images`, failed: true });
+  }
+
+  const sendModes = (): MenuItem[] => [
+    { label: "Queue", hint: "After this turn", keys: "enter", run: () => send("queue") },
+    ...(can?.steer ? [{ label: "Steer", hint: "Into this turn", keys: "mod+enter", run: () => send("steer") }] : []),
+    { label: "Cancel and send", hint: "In place of this turn", keys: "mod+shift+enter", run: () => send("now") },
+  ];
+
+  return (
+    <fieldset
+      class="composer"
+      aria-label="Composer"
+      onPaste={(event) => takeFiles(event, event.clipboardData?.files)}
+      onDrop={(event) => takeFiles(event, event.dataTransfer?.files)}
+      onDragOver={(event) => event.dataTransfer?.types.includes("Files") && event.preventDefault()}
+    >
+      <DraftImages images={draft.images} onChange={(images) => draft.edit({ images })} />
+      <MessageInput
+        blockId={block.id}
+        text={draft.text}
+        placeholder={inTurn ? "Queue a message" : `Message ${block.agent}`}
+        commands={(can?.slash_commands && menu?.commands) || []}
+        onChange={(text) => draft.edit({ text })}
+        onEnter={onEnter}
+      />
+      <div class="composer-tools">
+        {can?.images && (
+          <IconButton compact icon={ImagePlus} label="Attach images" onClick={() => picker.current?.click()} />
+        )}
+        <input
+          ref={picker}
+          type="file"
+          accept={IMAGE_TYPES.join()}
+          multiple
+          hidden
+          onChange={(event) => {
+            takeFiles(event, event.currentTarget.files);
+            event.currentTarget.value = "";
+          }}
+        />
+        {can && <PermissionMenu block={block} modes={can.permission_modes} />}
+        {can?.model && <ModelMenu block={block} models={menu?.models ?? []} />}
+        <Spend block={block} />
+        {isBusy(block) && (
+          <IconButton
+            compact
+            variant={undefined}
+            class="halt"
+            icon={Square}
+            label={inTurn ? "Cancel the turn" : "Stop the agent"}
+            onClick={() => (inTurn ? cancelTurn : stop)(block)}
+          />
+        )}
+        {inTurn && !draft.blank ? (
+          <span class="split-button">
+            <Button compact variant="primary" onClick={() => send("queue")}>
+              Queue
+            </Button>
+            <Menu compact variant="primary" icon={ChevronDown} label="Other ways to send" items={sendModes} />
+          </span>
+        ) : (
+          <IconButton
+            compact
+            variant="primary"
+            icon={ArrowUp}
+            label="Send"
+            disabled={draft.blank || draft.sending}
+            onClick={() => send("queue")}
+          />
+        )}
+      </div>
+    </fieldset>
+  );
+}
+
+function DraftImages({ images, onChange }: { images: Upload[]; onChange(images: Upload[]): void }) {
+  if (images.length === 0) return null;
+  return (
+    <ul class="draft-images">
+      {images.map((image, index) => (
+        <li key={index}>
+          <img src={`data:${image.media_type};base64,${image.data}`} alt={image.name} />
+          <IconButton
+            compact
+            variant={undefined}
+            icon={X}
+            label={`Remove ${image.name}`}
+            onClick={() => onChange(images.toSpliced(index, 1))}
+          />
+        </li>
+      ))}
+    </ul>
+  );
+}

@@ -1,0 +1,33 @@
+import { Clock, Pause, X } from "lucide-preact";
+import { api } from "../api/client";
+import type { Block } from "../api/types";
+import { firstLine } from "../lib/format";
+import { useResource } from "../lib/hooks";
+import { attempt } from "../state/toasts";
+import { IconButton } from "../ui/Button";
+
+/** The messages that the agent has not been given yet. */
+export function Queue({ block: { id, pending, version } }: { block: Block }) {
+  const { data, reload } = useResource(
+    () => (pending > 0 ? api.pendingMessages(id) : undefined),
+    [id, pending, version],
+  );
+  if (pending === 0 || !data?.messages.length) return null;
+
+  const withdraw = (messageId: string) => attempt("withdraw the message", api.withdraw(id, messageId)).then(reload);
+  return (
+    <ul class="queue" aria-label="Queued messages">
+      {data.messages.map((message) => (
+        <li key={message.id} class="row">
+          {message.state === "held" ? <Pause /> : <Clock />}
+          <span class="grow truncate" title={message.text}>
+            {message.from && `${message.from}: `}
+            {firstLine(message.text) || "Image"}
+          </span>
+          <span class="small">{message.state === "held" ? "Held" : "Queued"}</span>
+          <IconButton compact icon={X} label="Withdraw" onClick={() => withdraw(message.id)} />
+        </li>
+      ))}
+    </ul>
+  );
+}

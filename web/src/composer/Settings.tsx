@@ -1,0 +1,81 @@
+import { Cpu, Shield, ShieldOff } from "lucide-preact";
+import type { AgentMenu, Block, PermissionMode } from "../api/types";
+import { PERMISSION_MODES, update } from "../blocks/actions";
+import { openSettings } from "../blocks/dialogs";
+import { describeUsage, formatCount, formatSpend } from "../lib/format";
+import { Menu } from "../ui/Menu";
+
+const NEARLY_FULL = 85;
+
+export function PermissionMenu({ block, modes }: { block: Block; modes: PermissionMode[] }) {
+  const { label } = PERMISSION_MODES[block.permission_mode];
+  const items = () =>
+    modes.map((mode) => ({
+      ...PERMISSION_MODES[mode],
+      checked: mode === block.permission_mode,
+      run: () => update(block, { permission_mode: mode }),
+    }));
+  return (
+    <Menu
+      compact
+      class="setting"
+      icon={block.permission_mode === "bypass" ? ShieldOff : Shield}
+      label={`Permissions: ${label}`}
+      items={items}
+    >
+      <span class="truncate">{label}</span>
+    </Menu>
+  );
+}
+
+export function ModelMenu({ block, models }: { block: Block; models: AgentMenu["models"] }) {
+  const item = (model: string, label: string, hint?: string) => ({
+    label,
+    hint,
+    checked: model === block.model,
+    run: () => update(block, { model }),
+  });
+  const items = () => [
+    item("", "Default model"),
+    ...models.filter(({ name }) => name !== "default").map(({ name, description }) => item(name, name, description)),
+    { label: "Another model…", divided: true, run: () => openSettings(block) },
+  ];
+  const label = block.model || "Default model";
+  return (
+    <Menu compact class="setting model" icon={Cpu} label={`Model: ${label}`} items={items}>
+      <span class="truncate">{label}</span>
+    </Menu>
+  );
+}
+
+/** How full the context is, and what the block has spent, alone and with its subagents. */
+export function Spend({ block: { context, usage } }: { block: Block }) {
+  const [own, subtree] = [formatSpend(usage.own), formatSpend(usage.subtree)];
+  return (
+    <span class="spend small muted numeric">
+      {context && <ContextFill {...context} />}
+      {own && <span title={describeUsage(usage.own)}>{own}</span>}
+      {subtree !== own && (
+        <span title={`With subagents: ${describeUsage(usage.subtree)}`}>
+          {subtree} <span class="spend-word">with subagents</span>
+          <span class="spend-short">all</span>
+        </span>
+      )}
+    </span>
+  );
+}
+
+function ContextFill({ used, size }: { used: number; size: number }) {
+  if (size === 0) return <span>{formatCount(used)} in context</span>;
+  const percent = Math.min(100, Math.ceil((100 * used) / size));
+  const label = `Context: ${formatCount(used)} of ${formatCount(size)} tokens`;
+  return (
+    <span class="context-fill" title={label} data-tone={percent >= NEARLY_FULL ? "amber" : "grey"}>
+      <svg viewBox="0 0 16 16" role="img" aria-label={label}>
+        <circle cx="8" cy="8" r="6" />
+        <circle cx="8" cy="8" r="6" pathLength={100} stroke-dasharray={`${percent} 100`} />
+      </svg>
+      {percent}%
+    </span>
+  );
+}

@@ -1,0 +1,53 @@
+import { useSignal } from "@preact/signals";
+import { api } from "../api/client";
+import type { SendMode, Upload } from "../api/types";
+import { randomId } from "../lib/browser";
+import { useAction } from "../lib/hooks";
+import { attempt } from "../state/toasts";
+import { isImageType } from "../transcript/Attachments";
+import { type Draft, loadDraft, remainder, saveDraft } from "./drafts";
+
+/** A block's unsent message. It stays in the composer, and in storage, until the server has accepted it. */
+export function useDraft(blockId: string) {
+  const draft = useSignal<Draft | undefined>(undefined);
+  draft.value ??= loadDraft(blockId);
+  const current = () => draft.peek() ?? loadDraft(blockId);
+  const { busy, run } = useAction();
+
+  function store(next: Draft) {
+    draft.value = next;
+    saveDraft(blockId, next);
+  }
+  const edit = (change: Partial<Draft>) => store({ ...current(), ...change, messageId: undefined });
+
+  async function attach(files: File[]) {
+    const added = await attempt("attach that", Promise.all(files.map(readImage)));
+    if (added) edit({ images: [...current().images, ...added] });
+  }
+
+  const send = (mode: SendMode) =>
+    run(async () => {
+      const sent = { ...current(), messageId: current().messageId ?? randomId() };
+      if (isBlank(sent)) return;
+      store(sent);
+      const message = { id: sent.messageId, text: sent.text, mode, attachments: sent.images };
+      if (await attempt("send the message", api.sendMessage(blockId, message))) store(remainder(current(), sent));
+    });
+
+  return { ...draft.value, blank: isBlank(draft.value), sending: busy, edit, attach, send };
+}
+
+function isBlank({ text, images }: Draft): boolean {
+  return text.trim() === "" && images.length === 0;
+}
+
+function readImage(file: File): Promise<Upload> {
+  return new Promise((resolve, reject) => {
+    const { name, type } = file;
+    if (!isImageType(type)) throw new Error(`${name} is not a PNG, JPEG, GIF or WebP image.`);
+    const reader = new FileReader();
+    reader.onload = () => resolve({ name, media_type: type, data: String(reader.result).split(",")[1] ?? "" });
+    reader.onerror = () => reject(reader.error);
+    reader.readAsDataURL(file);
+  });
+}

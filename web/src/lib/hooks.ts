@@ -1,0 +1,97 @@
+import { computed } from "@preact/signals";
+import { useCallback, useEffect, useMemo, useRef, useState } from "preact/hooks";
+import { messageOf } from "../api/http";
+
+export interface Resource<T> {
+  /** The latest value. It stays while the next is loading. */
+  data?: T;
+  error?: string;
+  loading: boolean;
+  reload(): void;
+}
+
+/** Loads a value, and again whenever one of `inputs` changes. A reply that has been overtaken is dropped. */
+export function useResource<T>(load: () => Promise<T> | undefined, inputs: unknown[]): Resource<T> {
+  const [state, setState] = useState<Omit<Resource<T>, "reload">>({ loading: true });
+  const [reloads, setReloads] = useState(0);
+
+  // biome-ignore lint/correctness/useExhaustiveDependencies: the caller names what `load` depends on.
+  useEffect(() => {
+    let current = true;
+    const loading = load();
+    setState(({ data }) => (loading ? { data, loading: true } : { loading: false }));
+    loading?.then(
+      (data) => current && setState({ data, loading: false }),
+      (error) => current && setState(({ data }) => ({ data, error: messageOf(error), loading: false })),
+    );
+    return () => {
+      current = false;
+    };
+  }, [...inputs, reloads]);
+
+  return { ...state, reload: useCallback(() => setReloads((count) => count + 1), []) };
+}
+
+/** Reloads a resource some time after each reply, while `active`. */
+export function usePolling({ loading, reload }: Resource<unknown>, ms: number, active = true): void {
+  useEffect(() => {
+    if (loading || !active) return undefined;
+    const timer = setTimeout(reload, ms);
+    return () => clearTimeout(timer);
+  }, [loading, reload, ms, active]);
+}
+
+export function useDebounced<T>(value: T, ms: number): T {
+  const [settled, setSettled] = useState(value);
+  useEffect(() => {
+    const timer = setTimeout(() => setSettled(value), ms);
+    return () => clearTimeout(timer);
+  }, [value, ms]);
+  return settled;
+}
+
+/** Reads signals through `select`, rendering again only when its result changes. */
+export function useSelector<T>(select: () => T, inputs: unknown[]): T {
+  // biome-ignore lint/correctness/useExhaustiveDependencies: the caller names what `select` depends on.
+  return useMemo(() => computed(select), inputs).value;
+}
+
+/** Runs one action at a time, and keeps its failure for display. */
+export function useAction() {
+  const [state, setState] = useState<{ busy: boolean; error?: string }>({ busy: false });
+  const running = useRef(false);
+
+  async function run(action: () => Promise<unknown>): Promise<void> {
+    if (running.current) return;
+    running.current = true;
+    setState({ busy: true });
+    const error = await action().then(() => undefined, messageOf);
+    running.current = false;
+    setState({ busy: false, error });
+  }
+  return { ...state, run };
+}
+
+/** A form's values, and a function that changes some of them. */
+export function useFields<T extends object>(initial: T): [T, (change: Partial<T>) => void] {
+  const [fields, setFields] = useState(initial);
+  return [fields, (change) => setFields((current) => ({ ...current, ...change }))];
+}
+
+/** A list that grows a page at a time, and starts again when one of `inputs` changes. */
+export function usePages<T>(
+  load: (cursor?: string) => Promise<{ items: T[]; next?: string | null }> | undefined,
+  inputs: unknown[],
+) {
+  const first = useResource(() => load(), inputs);
+  const [grown, setGrown] = useState<{ from: unknown; items: T[]; next?: string | null }>();
+  const { run, error } = useAction();
+  const list = grown && grown.from === first.data ? grown : first.data;
+
+  const more = () =>
+    run(async () => {
+      const page = await load(list?.next ?? undefined);
+      if (list && page) setGrown({ from: first.data, items: [...list.items, ...page.items], next: page.next });
+    });
+  return { ...first, data: list?.items, error: first.error ?? error, more: list?.next ? more : undefined };
+}

@@ -1,0 +1,31 @@
+import { Ellipsis } from "lucide-preact";
+import { memo } from "preact/compat";
+import type { Block } from "../api/types";
+import { blockCommands } from "../blocks/commands";
+import { BlockTime, StatusMark, UnreadMark } from "../blocks/StatusMark";
+import { nameOf, statusOf } from "../blocks/status";
+import { describeUsage, formatSpend } from "../lib/format";
+import { blockHref } from "../state/routes";
+import { Menu } from "../ui/Menu";
+
+export const BlockRow = memo(({ block }: { block: Block }) => (
+  <li class="block-row">
+    <a class="list-row" href={blockHref(block.id)}>
+      <StatusMark status={statusOf(block)} />
+      <span class="block-name row">
+        <span class="truncate">{nameOf(block)}</span>
+        {block.kind === "run" && <span class="tag">run</span>}
+        <UnreadMark block={block} />
+      </span>
+      <span class="block-action truncate muted">{block.reason?.message ?? block.last_action}</span>
+      <span class="block-agent truncate small muted">{block.agent}</span>
+      <span class="block-time small muted">
+        <BlockTime block={block} />
+      </span>
+      <span class="block-cost small muted numeric" title={describeUsage(block.usage.subtree)}>
+        {formatSpend(block.usage.subtree)}
+      </span>
+    </a>
+    <Menu compact icon={Ellipsis} label={`Actions for ${nameOf(block)}`} items={() => blockCommands(block)} />
+  </li>
+));

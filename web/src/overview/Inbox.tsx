@@ -1,0 +1,70 @@
+import { computed } from "@preact/signals";
+import { CircleCheck, Play } from "lucide-preact";
+import { memo } from "preact/compat";
+import { useState } from "preact/hooks";
+import type { Block } from "../api/types";
+import { resume } from "../blocks/actions";
+import { BlockTime } from "../blocks/StatusMark";
+import { FLAGS, holdsMessages, nameOf } from "../blocks/status";
+import { baseName } from "../lib/format";
+import { Banners } from "../requests/Banners";
+import { Requests } from "../requests/RequestCard";
+import { inbox, useBlock } from "../state/blocks";
+import { blockHref } from "../state/routes";
+import { Button } from "../ui/Button";
+import { Section, ShowMore } from "../ui/Page";
+
+const PAGE = 20;
+
+/** The interrupted blocks, less those that the resume of their lead will reach. */
+export const resumable = computed(() => {
+  const cut = inbox.value.filter((block) => block.meta[FLAGS.interrupted] || holdsMessages(block));
+  return cut.filter((block) => !cut.some((lead) => lead.id === block.parent_id));
+});
+
+export const resumeAll = () => Promise.all(resumable.value.map(resume));
+
+export function Inbox() {
+  const [limit, setLimit] = useState(PAGE);
+  const waiting = inbox.value;
+  if (waiting.length === 0)
+    return (
+      <p class="all-clear row muted" data-tone="green">
+        <CircleCheck class="toned" /> Nothing needs you.
+      </p>
+    );
+
+  const action = resumable.value.length > 1 && (
+    <Button compact icon={Play} onClick={resumeAll}>
+      Resume all ({resumable.value.length})
+    </Button>
+  );
+  return (
+    <Section title="Needs you" note={waiting.length} actions={action}>
+      <ul class="card list">
+        {waiting.slice(0, limit).map((block) => (
+          <InboxItem key={block.id} block={block} />
+        ))}
+      </ul>
+      <ShowMore onClick={waiting.length > limit ? () => setLimit(limit + PAGE) : undefined} />
+    </Section>
+  );
+}
+
+const InboxItem = memo(({ block }: { block: Block }) => {
+  const lead = useBlock(block.parent_id);
+  return (
+    <li class="inbox-item">
+      <a href={blockHref(block.id)}>
+        <strong class="truncate">{nameOf(block)}</strong>
+        <span class="truncate small muted">
+          {lead ? `subagent of ${nameOf(lead)}` : baseName(block.project)} · {block.agent} · <BlockTime block={block} />
+        </span>
+      </a>
+      <div class="stack">
+        <Requests block={block} />
+        <Banners block={block} />
+      </div>
+    </li>
+  );
+});

@@ -1,0 +1,75 @@
+import { Search, SearchX } from "lucide-preact";
+import { api } from "../api/client";
+import type { Hit } from "../api/types";
+import { nameOf } from "../blocks/status";
+import { useDebounced, usePages } from "../lib/hooks";
+import { navigate } from "../state/navigation";
+import { blockHref } from "../state/routes";
+import { Empty, Loaded } from "../ui/feedback";
+import { SearchBox } from "../ui/fields";
+import { Page, ShowMore } from "../ui/Page";
+
+const KINDS: Record<string, string> = {
+  user: "Prompt",
+  text: "Answer",
+  tool_call: "Tool call",
+  tool_result: "Tool result",
+};
+
+export function SearchPage({ query }: { query: string }) {
+  const settled = useDebounced(query.trim(), 150);
+  const pages = usePages(
+    (cursor) =>
+      settled ? api.search(settled, cursor).then((page) => ({ items: page.hits, next: page.next_cursor })) : undefined,
+    [settled],
+  );
+
+  return (
+    <Page title="Search">
+      <SearchBox
+        label="Search every transcript"
+        autofocus
+        value={query}
+        onChange={(typed) => navigate({ page: "search", query: typed }, { replace: true })}
+      />
+      {!settled && (
+        <Empty icon={Search} title="Search prompts, answers and tools">
+          Put a phrase in quotes, or end a word with * to match its beginning.
+        </Empty>
+      )}
+      <Loaded resource={pages}>
+        {(hits) =>
+          hits.length === 0 ? (
+            <Empty icon={SearchX} title="Nothing found">
+              No transcript has “{settled}”.
+            </Empty>
+          ) : (
+            <ul class="card list" aria-label="Results">
+              {hits.map((hit) => (
+                <HitRow key={`${hit.block_id}@${hit.seq}`} hit={hit} query={settled} />
+              ))}
+            </ul>
+          )
+        }
+      </Loaded>
+      <ShowMore onClick={pages.more} />
+    </Page>
+  );
+}
+
+function HitRow({ hit, query }: { hit: Hit; query: string }) {
+  // Only letters and digits reach the pattern. Its group puts the matches at the odd places of the split.
+  const words = query.match(/[\p{L}\p{N}]+/gu);
+  const parts = words ? hit.snippet.split(new RegExp(`(${words.join("|")})`, "iu")) : [hit.snippet];
+  return (
+    <li>
+      <a class="list-row hit" href={blockHref(hit.block_id, hit.seq)}>
+        <span class="row">
+          <strong class="truncate">{nameOf({ name: hit.block_name })}</strong>
+          <span class="tag">{KINDS[hit.type] ?? hit.type}</span>
+        </span>
+        <span class="snippet">{parts.map((part, index) => (index % 2 ? <mark key={index}>{part}</mark> : part))}</span>
+      </a>
+    </li>
+  );
+}

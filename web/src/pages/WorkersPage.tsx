@@ -1,0 +1,118 @@
+import { Cloud, CloudOff, Ellipsis, Pause, Play, Plus, Server, Trash2 } from "lucide-preact";
+import { useState } from "preact/hooks";
+import { api } from "../api/client";
+import type { Worker } from "../api/types";
+import { usePolling, useResource } from "../lib/hooks";
+import { openDialog } from "../state/overlay";
+import { attempt } from "../state/toasts";
+import { Button, CommandLine } from "../ui/Button";
+import { Dialog, FormDialog } from "../ui/Dialog";
+import { Empty, Loaded, Meter } from "../ui/feedback";
+import { TextField } from "../ui/fields";
+import { Menu } from "../ui/Menu";
+import { Page } from "../ui/Page";
+
+export function WorkersPage() {
+  const list = useResource(api.workers, []);
+  usePolling(list, 2000);
+  const add = (
+    <Button icon={Plus} onClick={() => openDialog(<AddWorker />)}>
+      Add a worker
+    </Button>
+  );
+  return (
+    <Page title="Workers" actions={add}>
+      <Loaded resource={list}>
+        {({ workers }) =>
+          workers.length === 0 ? (
+            <Empty icon={Server} title="Every agent runs on this machine">
+              A worker runs agents on another one. Start the server with <code class="numeric">--cluster-listen</code>{" "}
+              to accept workers.
+            </Empty>
+          ) : (
+            <ul class="card list">
+              {workers.map((worker) => (
+                <WorkerRow key={worker.name} worker={worker} onChange={list.reload} />
+              ))}
+            </ul>
+          )
+        }
+      </Loaded>
+    </Page>
+  );
+}
+
+function WorkerRow({
+  worker: { name, online, draining, used, slots, agents },
+  onChange,
+}: {
+  worker: Worker;
+  onChange(): void;
+}) {
+  const control = (action: "drain" | "undrain") =>
+    attempt(`${action} ${name}`, api.controlWorker(name, action)).then(onChange);
+  const confirmRemoval = () =>
+    openDialog(
+      <FormDialog
+        title={`Remove ${name}?`}
+        submitLabel="Remove"
+        danger
+        onSubmit={() => api.removeWorker(name).then(onChange)}
+      >
+        <p>Its credential stops working. To come back, it must be added again.</p>
+      </FormDialog>,
+    );
+  const items = () => [
+    draining
+      ? { label: "Take new work", icon: Play, run: () => control("undrain") }
+      : { label: "Drain", hint: "Takes no new work", icon: Pause, run: () => control("drain") },
+    { label: "Remove…", icon: Trash2, danger: true, run: confirmRemoval },
+  ];
+  return (
+    <li class="list-row">
+      <div class="grow">
+        <div class="row">
+          <strong class="truncate">{name}</strong>
+          <span class="status" data-tone={online ? "green" : "grey"}>
+            {online ? <Cloud /> : <CloudOff />}
+            {online ? "Online" : "Offline"}
+          </span>
+          {draining && (
+            <span class="tag" data-tone="amber">
+              Draining
+            </span>
+          )}
+        </div>
+        <p class="truncate small muted">{agents?.join(", ") || "No agents reported"}</p>
+      </div>
+      <div class="load">
+        <span class="small muted numeric">
+          {used} of {slots} slots
+        </span>
+        <Meter label={`Load of ${name}`} total={slots} parts={[{ value: used }]} />
+      </div>
+      <Menu icon={Ellipsis} label={`Actions for ${name}`} items={items} />
+    </li>
+  );
+}
+
+function AddWorker() {
+  const [name, setName] = useState("");
+  const [join, setJoin] = useState<string>();
+
+  async function add() {
+    setJoin((await api.addWorker(name)).join);
+    return false;
+  }
+
+  return join ? (
+    <Dialog title={`Start ${name}`}>
+      <p>Run this on the other machine. It holds the worker's credential, and is not shown again.</p>
+      <CommandLine command={`belay worker --data-dir ~/belay-worker --join ${join}`} />
+    </Dialog>
+  ) : (
+    <FormDialog title="Add a worker" submitLabel="Add" onSubmit={add}>
+      <TextField label="Name" placeholder="build-1" required autofocus value={name} onChange={setName} />
+    </FormDialog>
+  );
+}

@@ -1,0 +1,124 @@
+import { CircleSlash, Download, Ellipsis, Hourglass, Pause, Play, RotateCw, Settings2, Trash2 } from "lucide-preact";
+import { api } from "../../api/client";
+import type { Batch, BatchPatch } from "../../api/types";
+import { CostCapField } from "../../blocks/AgentFields";
+import { StatusMark } from "../../blocks/StatusMark";
+import { saveFile } from "../../lib/browser";
+import { describeUsage, formatSpend } from "../../lib/format";
+import { useFields, usePolling, useResource } from "../../lib/hooks";
+import { navigate } from "../../state/navigation";
+import { openDialog } from "../../state/overlay";
+import { attempt } from "../../state/toasts";
+import { Button } from "../../ui/Button";
+import { FormDialog } from "../../ui/Dialog";
+import { Callout, Loaded } from "../../ui/feedback";
+import { NumberField } from "../../ui/fields";
+import { Menu } from "../../ui/Menu";
+import { Page } from "../../ui/Page";
+import { batchName, batchStatus, finishedCount, Progress } from "./Progress";
+import { Results } from "./Results";
+
+interface Props {
+  batch: Batch;
+  onChange(): void;
+}
+
+export function BatchPage({ id }: { id: string }) {
+  const resource = useResource(() => api.batch(id), [id]);
+  const { data, reload } = resource;
+  usePolling(resource, data?.state === "done" ? 5000 : 1000);
+  return (
+    <Page title={data ? batchName(data) : "Batch"} actions={data && <Actions batch={data} onChange={reload} />}>
+      <Loaded resource={resource}>
+        {(batch) => (
+          <>
+            <div class="stack">
+              <div class="row wrap">
+                <StatusMark status={batchStatus(batch)} />
+                <span class="grow numeric">
+                  {finishedCount(batch)} of {batch.total} finished
+                </span>
+                <span class="muted">{batch.concurrency} at a time</span>
+                <strong title={describeUsage(batch.usage)}>{formatSpend(batch.usage)}</strong>
+              </div>
+              <Progress batch={batch} />
+              {batch.reason && (
+                <Callout tone="amber" icon={Hourglass}>
+                  {batch.reason.message}
+                </Callout>
+              )}
+            </div>
+            <Results batch={batch} />
+          </>
+        )}
+      </Loaded>
+    </Page>
+  );
+}
+
+function Actions({ batch, onChange }: Props) {
+  const { id, state } = batch;
+  const control = (action: Parameters<typeof api.controlBatch>[1]) =>
+    attempt(`${action} the batch`, api.controlBatch(id, action)).then(onChange);
+  const retryable = finishedCount(batch) - batch.counts.ok;
+
+  async function download(format?: "csv") {
+    const content = await attempt("download the results", api.batchResults(id, format));
+    if (content) saveFile(`${batchName(batch).replace(/\.\w+$/, "")}-results.${format ?? "jsonl"}`, content);
+  }
+
+  const confirmDeletion = () =>
+    openDialog(
+      <FormDialog
+        title={`Delete ${batchName(batch)}?`}
+        submitLabel="Delete"
+        danger
+        onSubmit={() => api.deleteBatch(id).then(() => navigate({ page: "batches" }))}
+      >
+        <p>This ends its runs, and deletes their results and transcripts. It cannot be undone.</p>
+      </FormDialog>,
+    );
+
+  const downloads = () => [
+    { label: "CSV", run: () => download("csv") },
+    { label: "JSONL", run: () => download() },
+  ];
+  const others = () => [
+    { label: "Limits…", icon: Settings2, run: () => openDialog(<Limits batch={batch} onChange={onChange} />) },
+    ...(state === "done" ? [] : [{ label: "Cancel the rest", icon: CircleSlash, run: () => control("cancel") }]),
+    { label: "Delete…", icon: Trash2, danger: true, run: confirmDeletion },
+  ];
+  return (
+    <>
+      {state === "running" && (
+        <Button icon={Pause} onClick={() => control("pause")}>
+          Pause
+        </Button>
+      )}
+      {state === "paused" && (
+        <Button icon={Play} variant="primary" onClick={() => control("resume")}>
+          Resume
+        </Button>
+      )}
+      {state === "done" && retryable > 0 && (
+        <Button icon={RotateCw} onClick={() => control("retry")}>
+          Retry {retryable}
+        </Button>
+      )}
+      <Menu icon={Download} label="Download results" items={downloads} />
+      <Menu icon={Ellipsis} label="Actions" items={others} />
+    </>
+  );
+}
+
+function Limits({ batch, onChange }: Props) {
+  const [patch, change] = useFields<BatchPatch>({});
+  return (
+    <FormDialog title="Limits" submitLabel="Save" onSubmit={() => api.updateBatch(batch.id, patch).then(onChange)}>
+      <div class="fields">
+        <NumberField label="At a time" value={batch.concurrency} onChange={(concurrency) => change({ concurrency })} />
+        <CostCapField value={batch.max_cost_usd} onChange={(cap) => change({ max_cost_usd: cap ?? null })} />
+      </div>
+    </FormDialog>
+  );
+}

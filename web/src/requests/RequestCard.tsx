@@ -1,0 +1,177 @@
+import { ClipboardList, type LucideIcon, MessageCircleQuestion, ShieldQuestion } from "lucide-preact";
+import type { ComponentChildren } from "preact";
+import { useId, useState } from "preact/hooks";
+import { api } from "../api/client";
+import type { Answer, Block, BlockEvent } from "../api/types";
+import { useAction } from "../lib/hooks";
+import { remember } from "../state/blocks";
+import { attempt } from "../state/toasts";
+import { LongText } from "../text/LongText";
+import { ToolInput } from "../transcript/ToolInput";
+import { toolName } from "../transcript/tools";
+import { Button } from "../ui/Button";
+import { Choice } from "../ui/fields";
+import { planOf, type Question, questionsOf } from "./inputs";
+
+interface CardProps {
+  request: BlockEvent;
+  cwd: string;
+  answer(answer: Answer): void;
+}
+
+/** A block's open requests, each answerable in place. */
+export function Requests({ block }: { block: Block }) {
+  return (
+    <>
+      {block.requests.map((request) => (
+        <RequestCard key={request.request_id} block={block} request={request} />
+      ))}
+    </>
+  );
+}
+
+function RequestCard({ block, request }: { block: Block; request: BlockEvent }) {
+  const { run } = useAction();
+  const answer = (body: Answer) =>
+    run(() => attempt("answer", remember(api.answer(block.id, request.request_id ?? "", body))));
+  const Card = request.kind === "question" ? QuestionCard : ApprovalCard;
+  return <Card request={request} cwd={block.cwd} answer={answer} />;
+}
+
+function Frame({
+  icon: Icon,
+  title,
+  actions,
+  children,
+}: {
+  icon: LucideIcon;
+  title: string;
+  actions: ComponentChildren;
+  children: ComponentChildren;
+}) {
+  return (
+    <fieldset class="request" data-tone="amber" aria-label={title}>
+      <p class="row">
+        <Icon class="toned" />
+        <strong class="truncate">{title}</strong>
+      </p>
+      <div class="request-body" tabIndex={0}>
+        {children}
+      </div>
+      <div class="row wrap">{actions}</div>
+    </fieldset>
+  );
+}
+
+function ApprovalCard({ request, cwd, answer }: CardProps) {
+  const [message, setMessage] = useState("");
+  const isPlan = request.kind === "plan";
+  const note = isPlan ? "What should change?" : "Reason, if you deny";
+  const actions = (
+    <>
+      <Button variant="primary" onClick={() => answer({ decision: "allow" })}>
+        {isPlan ? "Approve plan" : "Allow"}
+      </Button>
+      {!isPlan && <Button onClick={() => answer({ decision: "allow_always" })}>Always allow</Button>}
+      <Button onClick={() => answer({ decision: "deny", message: message || undefined })}>
+        {isPlan ? "Keep planning" : "Deny"}
+      </Button>
+      <input
+        class="input request-note"
+        aria-label={note}
+        placeholder={note}
+        value={message}
+        onInput={(event) => setMessage(event.currentTarget.value)}
+      />
+    </>
+  );
+  return isPlan ? (
+    <Frame icon={ClipboardList} title="Approve this plan?" actions={actions}>
+      <LongText as="markdown" text={planOf(request)} blob={request.blob} />
+    </Frame>
+  ) : (
+    <Frame icon={ShieldQuestion} title={`Allow ${toolName(request.tool)}?`} actions={actions}>
+      <ToolInput event={request} cwd={cwd} />
+    </Frame>
+  );
+}
+
+interface Reply {
+  chosen: string[];
+  typed: string;
+}
+
+function QuestionCard({ request, answer }: CardProps) {
+  const questions = questionsOf(request);
+  const [replies, setReplies] = useState<Reply[]>([]);
+  const replyTo = (index: number) => replies[index] ?? { chosen: [], typed: "" };
+  const answers = questions.map(({ question }, index) => {
+    const { chosen, typed } = replyTo(index);
+    return [question, [...chosen, typed.trim()].filter(Boolean).join(", ")] as const;
+  });
+
+  const actions = (
+    <>
+      <Button
+        variant="primary"
+        disabled={answers.some(([, text]) => !text)}
+        onClick={() => answer({ decision: "allow", answers: Object.fromEntries(answers) })}
+      >
+        Answer
+      </Button>
+      <Button onClick={() => answer({ decision: "deny" })}>Skip</Button>
+    </>
+  );
+  return (
+    <Frame
+      icon={MessageCircleQuestion}
+      title={questions.length > 1 ? "The agent has questions" : "The agent has a question"}
+      actions={actions}
+    >
+      {questions.map((question, index) => (
+        <QuestionField
+          key={index}
+          {...question}
+          reply={replyTo(index)}
+          onChange={(reply) => setReplies(Object.assign([...replies], { [index]: reply }))}
+        />
+      ))}
+    </Frame>
+  );
+}
+
+function QuestionField({
+  question,
+  multiple,
+  options,
+  reply,
+  onChange,
+}: Question & { reply: Reply; onChange(reply: Reply): void }) {
+  const group = useId();
+  const choose = (label: string, on: boolean) => {
+    const others = reply.chosen.filter((chosen) => chosen !== label);
+    onChange(multiple ? { ...reply, chosen: on ? [...others, label] : others } : { chosen: [label], typed: "" });
+  };
+  return (
+    <fieldset class="question">
+      <legend>{question}</legend>
+      {options.map(({ label, description }) => (
+        <Choice
+          key={label}
+          label={label}
+          hint={description}
+          group={multiple ? undefined : group}
+          value={reply.chosen.includes(label)}
+          onChange={(on) => choose(label, on)}
+        />
+      ))}
+      <input
+        class="input"
+        aria-label="Your own answer"
+        placeholder="Your own answer"
+        value={reply.typed}
+        onInput={(event) => onChange({ chosen: multiple ? reply.chosen : [], typed: event.currentTarget.value })}
+      />
+    </fieldset>
+  );
+}

@@ -1,0 +1,138 @@
+import {
+  Archive,
+  ArrowDown,
+  ArrowUp,
+  Bell,
+  ChartColumn,
+  Columns2,
+  Hand,
+  Import,
+  Inbox,
+  Keyboard,
+  Layers,
+  LogOut,
+  type LucideIcon,
+  MessageSquare,
+  Monitor,
+  Moon,
+  Play,
+  Plus,
+  Search,
+  Server,
+  Sun,
+  X,
+} from "lucide-preact";
+import { token } from "../api/http";
+import { blockCommands } from "../blocks/commands";
+import { openNewBlock } from "../blocks/NewBlockDialog";
+import { resumable, resumeAll } from "../overview/Inbox";
+import { focusPane } from "../panes/focus";
+import { blocks, inbox, projects } from "../state/blocks";
+import { activePane, closePane, navigate, openBlock, panes } from "../state/navigation";
+import { openDialog } from "../state/overlay";
+import { notificationsWanted, type Theme, theme } from "../state/preferences";
+import type { Route } from "../state/routes";
+import { lazy } from "../ui/lazy";
+import type { MenuItem } from "../ui/Menu";
+import { toggleNotifications } from "./attention";
+import { openPalette } from "./Palette";
+import { ShortcutsDialog } from "./ShortcutsDialog";
+
+const NewBatchDialog = lazy(async () => (await import("../pages/batches/NewBatchDialog")).NewBatchDialog);
+
+export const PAGES: { label: string; icon: LucideIcon; keys: string; route: Route }[] = [
+  { label: "Overview", icon: Inbox, keys: "g o", route: { page: "overview" } },
+  { label: "Search", icon: Search, keys: "/", route: { page: "search", query: "" } },
+  { label: "Batches", icon: Layers, keys: "g b", route: { page: "batches" } },
+  { label: "Usage", icon: ChartColumn, keys: "g u", route: { page: "usage" } },
+  { label: "Workers", icon: Server, keys: "g w", route: { page: "workers" } },
+  { label: "Import", icon: Import, keys: "g i", route: { page: "import" } },
+  { label: "Archive", icon: Archive, keys: "g a", route: { page: "archive" } },
+];
+
+export const openNewBatch = () => openDialog(<NewBatchDialog />);
+
+/** Every command that applies now. The palette lists them, and their keys are the shortcuts. */
+export function allCommands(): MenuItem[] {
+  const block = blocks.value.get(activePane.value?.id ?? "");
+  return [...globalCommands(), ...paneCommands(), ...(block ? blockCommands(block) : []), ...preferenceCommands()];
+}
+
+function globalCommands(): MenuItem[] {
+  const listed = projects.value.flatMap(({ members }) => members);
+  return [
+    { label: "New block", icon: Plus, keys: "n", run: () => openNewBlock() },
+    { label: "New batch", icon: Plus, run: openNewBatch },
+    { label: "Next that needs you", icon: Hand, keys: "a", run: () => step(inbox.value, 1) },
+    { label: "Next block", icon: ArrowDown, keys: "j", run: () => step(listed, 1) },
+    { label: "Previous block", icon: ArrowUp, keys: "k", run: () => step(listed, -1) },
+    ...(resumable.value.length > 0 ? [{ label: "Resume all", icon: Play, run: resumeAll }] : []),
+    ...PAGES.map(({ label, icon, keys, route }) => ({
+      label: `Go to ${label}`,
+      icon,
+      keys,
+      run: () => navigate(route),
+    })),
+  ];
+}
+
+function paneCommands(): MenuItem[] {
+  const active = activePane.value;
+  if (!active) return [];
+  return [
+    { label: "Write a message", icon: MessageSquare, keys: "i", run: () => focusPane(active.id, "composer") },
+    { label: "Open a block beside this one…", icon: Columns2, keys: "s", run: () => openPalette({ beside: true }) },
+    { label: "Close the pane", icon: X, keys: "x", run: () => closePane(active.id) },
+    ...panes.value.map(({ id }, index) => ({
+      label: `Go to pane ${index + 1}`,
+      icon: Columns2,
+      keys: `${index + 1}`,
+      run: () => focusPane(id),
+    })),
+  ];
+}
+
+export function preferenceCommands(): MenuItem[] {
+  const themeItem = (label: string, icon: LucideIcon, chosen: Theme) => ({
+    label,
+    icon,
+    checked: theme.value === chosen,
+    run() {
+      theme.value = chosen;
+    },
+  });
+  const signOut = () => {
+    token.value = "";
+  };
+  return [
+    themeItem("System theme", Monitor, "system"),
+    themeItem("Light theme", Sun, "light"),
+    themeItem("Dark theme", Moon, "dark"),
+    {
+      label: "Desktop notifications",
+      icon: Bell,
+      divided: true,
+      checked: notificationsWanted.value,
+      run: toggleNotifications,
+    },
+    {
+      label: "Keyboard shortcuts",
+      icon: Keyboard,
+      keys: "?",
+      run: () => openDialog(<ShortcutsDialog commands={allCommands()} />),
+    },
+    { label: "Sign out", icon: LogOut, divided: true, run: signOut },
+  ];
+}
+
+/** Opens the next or the previous block of a list, passing over those that other panes show. */
+function step(list: { id: string }[], by: 1 | -1): void {
+  const current = activePane.value?.id;
+  const others = new Set(panes.value.map(({ id }) => id).filter((id) => id !== current));
+  const free = list.filter(({ id }) => !others.has(id));
+  const ordered = by === 1 ? free : free.toReversed();
+  const next = ordered[(ordered.findIndex(({ id }) => id === current) + 1) % ordered.length] ?? list[0];
+  if (!next) return;
+  openBlock(next.id);
+  focusPane(next.id);
+}

@@ -1,0 +1,34 @@
+import { signal } from "@preact/signals";
+import { api } from "../api/client";
+import { hasStatus, messageOf, token } from "../api/http";
+import { navigate } from "../state/navigation";
+
+export const linkSignIn = signal<{ pending?: boolean; error?: string }>({});
+
+/** Takes `#code=…` or `#token=…` out of the address bar, and signs in with it. */
+export async function signInFromUrl(): Promise<void> {
+  const [, kind, secret = ""] = /^#(code|token)=(.+)$/.exec(location.hash) ?? [];
+  if (!kind) return;
+  navigate({ page: "overview" }, { replace: true });
+  linkSignIn.value = { pending: true };
+  try {
+    await (kind === "code" ? signInWithCode(secret) : signInWithToken(decodeURIComponent(secret)));
+    linkSignIn.value = {};
+  } catch (error) {
+    linkSignIn.value = { error: messageOf(error) };
+  }
+}
+
+async function signInWithCode(code: string): Promise<void> {
+  token.value = (await api.login(code)).token;
+}
+
+export async function signInWithToken(candidate: string): Promise<void> {
+  const refusal = new Error("That is not this server's token.");
+  // Anything else cannot be put in a header.
+  if (!/^[ -~]+$/.test(candidate)) throw refusal;
+  await api.server(candidate).catch((error) => {
+    throw hasStatus(error, 401) ? refusal : error;
+  });
+  token.value = candidate;
+}

@@ -1,0 +1,44 @@
+import { computed, signal } from "@preact/signals";
+import { hrefOf, MAX_PANES, type Pane, type PaneView, parseRoute, type Route } from "./routes";
+
+const hash = signal(location.hash);
+addEventListener("hashchange", () => {
+  hash.value = location.hash;
+});
+
+export const route = computed(() => parseRoute(hash.value));
+export const panes = computed(() => (route.value.page === "panes" ? route.value.panes : []));
+
+/** The block last worked in. Shortcuts act on its pane, and a phone shows that one alone. */
+export const focusedId = signal<string>();
+export const activePane = computed(() => panes.value.find(({ id }) => id === focusedId.value) ?? panes.value[0]);
+
+export function navigate(to: Route, { replace = false } = {}): void {
+  if (replace) history.replaceState(null, "", hrefOf(to));
+  else location.hash = hrefOf(to);
+  hash.value = location.hash;
+}
+
+function showPanes(next: Pane[]): void {
+  navigate(next.length > 0 ? { page: "panes", panes: next } : { page: "overview" });
+}
+
+/** Shows a block in place of the active pane or, while there is room, beside it. */
+export function openBlock(id: string, { beside = false } = {}): void {
+  const open = panes.value;
+  if (!open.some((pane) => pane.id === id)) {
+    const added: Pane = { id, view: "chat" };
+    const append = open.length === 0 || (beside && open.length < MAX_PANES);
+    showPanes(append ? [...open, added] : open.map((pane) => (pane === activePane.value ? added : pane)));
+  }
+  focusedId.value = id;
+}
+
+export function closePane(id: string): void {
+  if (panes.value.some((pane) => pane.id === id)) showPanes(panes.value.filter((pane) => pane.id !== id));
+}
+
+export function showView(id: string, view: PaneView): void {
+  openBlock(id);
+  showPanes(panes.value.map((pane) => (pane.id === id ? { id, view } : pane)));
+}

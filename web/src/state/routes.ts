@@ -1,0 +1,79 @@
+export type PaneView = "chat" | "changes" | "subagents";
+
+export interface Pane {
+  id: string;
+  view: PaneView;
+  /** The event to show first, in place of the newest. */
+  seq?: number;
+}
+
+export type Route =
+  | { page: "overview" | "batches" | "usage" | "workers" | "import" | "archive" }
+  | { page: "panes"; panes: Pane[] }
+  | { page: "batch"; id: string }
+  | { page: "search"; query: string };
+
+export const MAX_PANES = 4;
+
+/** Reads a URL fragment. Panes are written `#/b/ID,ID:changes,ID@SEQ`. Anything unknown is the overview. */
+export function parseRoute(hash: string): Route {
+  const [path = "", search] = hash.replace(/^#\/?/, "").split("?");
+  const [page, rest] = path.split("/");
+  switch (page) {
+    case "b": {
+      const panes = parsePanes(rest ?? "");
+      return panes.length > 0 ? { page: "panes", panes } : { page: "overview" };
+    }
+    case "batches":
+      return rest ? { page: "batch", id: decode(rest) } : { page };
+    case "search":
+      return { page, query: new URLSearchParams(search).get("q") ?? "" };
+    case "usage":
+    case "workers":
+    case "import":
+    case "archive":
+      return { page };
+    default:
+      return { page: "overview" };
+  }
+}
+
+export function hrefOf(route: Route): string {
+  switch (route.page) {
+    case "overview":
+      return "#/";
+    case "panes":
+      return `#/b/${route.panes.map(formatPane).join(",")}`;
+    case "batch":
+      return `#/batches/${encodeURIComponent(route.id)}`;
+    case "search":
+      return route.query ? `#/search?${new URLSearchParams({ q: route.query })}` : "#/search";
+    default:
+      return `#/${route.page}`;
+  }
+}
+
+export function blockHref(id: string, seq?: number): string {
+  return hrefOf({ page: "panes", panes: [{ id, view: "chat", seq }] });
+}
+
+function parsePanes(list: string): Pane[] {
+  const panes = new Map<string, Pane>();
+  for (const part of list.split(",")) {
+    const [, name, view = "chat", seq] = /^([^:@]+)(?::(changes|subagents))?(?:@(\d+))?$/.exec(part) ?? [];
+    if (name) panes.set(name, { id: decode(name), view: view as PaneView, seq: seq ? Number(seq) : undefined });
+  }
+  return [...panes.values()].slice(0, MAX_PANES);
+}
+
+function formatPane({ id, view, seq }: Pane): string {
+  return `${encodeURIComponent(id)}${view === "chat" ? "" : `:${view}`}${seq ? `@${seq}` : ""}`;
+}
+
+function decode(segment: string): string {
+  try {
+    return decodeURIComponent(segment);
+  } catch {
+    return segment;
+  }
+}

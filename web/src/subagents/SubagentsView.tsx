@@ -1,0 +1,129 @@
+import { Columns2, GitFork, Square } from "lucide-preact";
+import { useLayoutEffect, useState } from "preact/hooks";
+import { VList } from "virtua";
+import type { Block } from "../api/types";
+import { stop } from "../blocks/actions";
+import { BlockTime, StatusMark } from "../blocks/StatusMark";
+import { isBusy, nameOf, statusOf } from "../blocks/status";
+import { formatSpend } from "../lib/format";
+import { Requests } from "../requests/RequestCard";
+import { blocks, descendantsOf } from "../state/blocks";
+import { openBlock } from "../state/navigation";
+import { leaseLog, useLog } from "../transcript/leases";
+import { Transcript } from "../transcript/Transcript";
+import { IconButton } from "../ui/Button";
+import { Empty } from "../ui/feedback";
+import { Broadcast } from "./Broadcast";
+import { RecentLeases } from "./recent";
+import { groupSubagents } from "./tree";
+
+/** A block's tree of subagents, the transcript of one of them, and a way to message them. */
+export function SubagentsView({ lead }: { lead: Block }) {
+  const [recent] = useState(() => new RecentLeases(leaseLog));
+  useLayoutEffect(() => () => recent.releaseAll(), [recent]);
+  const [selectedId, setSelectedId] = useState<string>();
+
+  const subagents = descendantsOf(lead.id);
+  if (subagents.length === 0)
+    return (
+      <Empty icon={GitFork} title="No subagents">
+        They appear here when this block hands out tasks.
+      </Empty>
+    );
+
+  const { running, waiting, finished } = groupSubagents(subagents);
+  const rows = Object.entries({ Running: running, Waiting: waiting, Finished: finished }).flatMap(([title, members]) =>
+    members.length > 0 ? [`${title} · ${members.length}`, ...members] : [],
+  );
+  const selected = subagents.find(({ id }) => id === selectedId);
+
+  function select(id: string) {
+    recent.touch(id);
+    setSelectedId(id);
+  }
+
+  return (
+    <>
+      <div class="subagents" data-open={selected !== undefined}>
+        <section class="subagent-tree" aria-label="Subagents">
+          <VList data={rows}>
+            {(row) =>
+              typeof row === "string" ? (
+                <h3 key={row}>{row}</h3>
+              ) : (
+                <TreeRow key={row.id} block={row} lead={lead} selected={row === selected} onSelect={select} />
+              )
+            }
+          </VList>
+        </section>
+        {selected && <Drilldown key={selected.id} block={selected} />}
+      </div>
+      <Broadcast lead={lead} selected={selected} />
+    </>
+  );
+}
+
+function TreeRow({
+  block,
+  lead,
+  selected,
+  onSelect,
+}: {
+  block: Block;
+  lead: Block;
+  selected: boolean;
+  onSelect(id: string): void;
+}) {
+  const parent = block.parent_id === lead.id ? undefined : blocks.value.get(block.parent_id ?? "");
+  const about = [block.role, block.agent, parent && `under ${nameOf(parent)}`].filter(Boolean).join(" · ");
+  return (
+    <button
+      type="button"
+      class="tree-row"
+      aria-pressed={selected}
+      style={{ "--depth": block.depth - lead.depth - 1 }}
+      onClick={() => onSelect(block.id)}
+    >
+      <span class="row">
+        <strong class="truncate">{nameOf(block)}</strong>
+        <span class="grow truncate small muted">{about}</span>
+        <span class="small muted">
+          <BlockTime block={block} />
+        </span>
+      </span>
+      <span class="row small muted">
+        <StatusMark status={statusOf(block)} />
+        <span class="grow truncate">{block.reason?.message ?? block.last_action}</span>
+        <span class="numeric">{formatSpend(block.usage.subtree)}</span>
+      </span>
+    </button>
+  );
+}
+
+function Drilldown({ block }: { block: Block }) {
+  const log = useLog(block.id);
+  return (
+    <section class="drilldown" aria-label={nameOf(block)}>
+      <header class="row">
+        <h3 class="grow truncate">{nameOf(block)}</h3>
+        {isBusy(block) && (
+          <IconButton compact icon={Square} label={`Stop ${nameOf(block)}`} onClick={() => stop(block)} />
+        )}
+        <IconButton
+          compact
+          icon={Columns2}
+          label="Open in a pane"
+          onClick={() => openBlock(block.id, { beside: true })}
+        />
+      </header>
+      <Transcript log={log} cwd={block.cwd} />
+      {block.requests.length > 0 && (
+        <div class="dock column">
+          <div class="dock-notices">
+            <Requests block={block} />
+          </div>
+        </div>
+      )}
+    </section>
+  );
+}

@@ -1,0 +1,120 @@
+import MarkdownIt, { type Token } from "markdown-it";
+import { type ComponentChildren, h } from "preact";
+import { memo } from "preact/compat";
+import { Code } from "./Code";
+
+// Tokens become elements directly, never HTML, so nothing that an agent writes can be markup.
+const parser = new MarkdownIt({ html: false, linkify: true });
+parser.linkify.set({ fuzzyLink: false, fuzzyEmail: false });
+parser.validateLink = (url) => /^(https?:|mailto:)/i.test(url) || isFileLink(url);
+
+/** Agents link to files by path. Those are shown, but lead nowhere. */
+function isFileLink(url: string): boolean {
+  return url.startsWith("file:") || !/^[a-z][a-z\d+-]*:/i.test(url);
+}
+
+interface Section {
+  /** The Markdown that it was made from. */
+  source: string;
+  tokens: Token[];
+}
+
+export const Markdown = memo(({ text }: { text: string }) => (
+  <div class="markdown">
+    {sectionsOf(text).map((section, index) => (
+      <SectionView key={index} {...section} />
+    ))}
+  </div>
+));
+
+// While text streams in, only its last section is rendered again.
+const SectionView = memo(
+  ({ tokens }: Section) => <>{render(tokens)}</>,
+  (before, after) => before.source === after.source,
+);
+
+function sectionsOf(text: string): Section[] {
+  const lines = text.split(/\r\n?|\n/);
+  const sections: Section[] = [];
+  for (const token of parser.parse(text, {})) {
+    if (token.level === 0 && token.map) sections.push({ source: lines.slice(...token.map).join("\n"), tokens: [] });
+    sections.at(-1)?.tokens.push(token);
+  }
+  return sections;
+}
+
+function render(tokens: Token[]): ComponentChildren[] {
+  const open: { token: Token; siblings: ComponentChildren[] }[] = [];
+  let nodes: ComponentChildren[] = [];
+  for (const token of tokens) {
+    if (token.nesting === 1) {
+      open.push({ token, siblings: nodes });
+      nodes = [];
+      continue;
+    }
+    const parent = token.nesting === -1 ? open.pop() : undefined;
+    const node = parent ? container(parent.token, nodes) : leaf(token);
+    nodes = parent?.siblings ?? nodes;
+    nodes.push(node);
+  }
+  return nodes;
+}
+
+const attribute = (token: Token, name: string) => String(token.attrGet(name) ?? "");
+
+function container(token: Token, children: ComponentChildren[]): ComponentChildren {
+  if (token.hidden) return children;
+  switch (token.type) {
+    case "link_open":
+      return link(attribute(token, "href"), children);
+    case "heading_open":
+      // The page's own headings take the first two levels.
+      return h("h3", { class: token.tag }, children);
+    case "table_open":
+      return (
+        <div class="markdown-table" tabIndex={0}>
+          <table>{children}</table>
+        </div>
+      );
+    case "ordered_list_open":
+      return <ol start={Number(attribute(token, "start") || 1)}>{children}</ol>;
+    default:
+      return h(token.tag, { "data-align": attribute(token, "style").split(":")[1] }, children);
+  }
+}
+
+function leaf(token: Token): ComponentChildren {
+  switch (token.type) {
+    case "inline":
+      return render(token.children ?? []);
+    case "fence":
+    case "code_block":
+      return <Code text={token.content.replace(/\n$/, "")} language={token.info.trim().split(/\s/)[0]} />;
+    case "code_inline":
+      return <code>{token.content}</code>;
+    case "softbreak":
+    case "hardbreak":
+      return <br />;
+    case "hr":
+      return <hr />;
+    case "image":
+      // Fetching it would tell its host that it was read, and whatever the agent put in its URL.
+      return link(attribute(token, "src"), `Image: ${token.content || attribute(token, "src")}`);
+    default:
+      return token.content;
+  }
+}
+
+function link(url: string, children: ComponentChildren): ComponentChildren {
+  if (isFileLink(url))
+    return (
+      <span class="file-link" title={url}>
+        {children}
+      </span>
+    );
+  return (
+    <a class="link" href={url} title={url} target="_blank" rel="noopener noreferrer">
+      {children}
+    </a>
+  );
+}

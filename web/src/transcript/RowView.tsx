@@ -1,0 +1,170 @@
+import { Brain, Check, CircleSlash, CircleX, GitFork, Info } from "lucide-preact";
+import { memo } from "preact/compat";
+import type { BlockEvent } from "../api/types";
+import { asText, describeUsage, firstLine, formatDuration, formatSpend, formatTime } from "../lib/format";
+import { blockHref } from "../state/routes";
+import { LongText } from "../text/LongText";
+import { CopyButton } from "../ui/Button";
+import { Callout } from "../ui/feedback";
+import { Attachments } from "./Attachments";
+import { Fold } from "./Fold";
+import type { LiveItem } from "./log";
+import type { EventRow } from "./rows";
+import { AskedRow, ToolRow } from "./ToolRow";
+
+const DIVIDERS: Record<string, string> = {
+  interrupted: "The server stopped",
+  resumed: "Conversation restored and resumed",
+  continued: "Continued from a record of the conversation",
+  fresh: "A fresh conversation starts here",
+  compacted: "Context compacted",
+  cleared: "Context cleared",
+};
+
+const FAILURES: Record<string, string> = { error: "The turn failed", timeout: "The turn timed out" };
+
+export const EventRowView = memo(({ found, ...row }: EventRow & { found: boolean }) => (
+  <div
+    class="entry"
+    data-type={row.event.type}
+    data-seq={row.event.seq}
+    data-found={found || undefined}
+    data-nested={row.event.parent_call_id ? true : undefined}
+  >
+    <Content {...row} />
+  </div>
+));
+
+export function LiveRowView({ item: { id, kind, text } }: { item: LiveItem }) {
+  return (
+    <div class="entry" data-type={kind} aria-busy>
+      {kind === "thinking" ? (
+        <Thinking id={id} text={text.value} label="Thinking…" />
+      ) : (
+        <LongText as="markdown" text={text.value} />
+      )}
+    </div>
+  );
+}
+
+function Content(row: EventRow) {
+  const { event } = row;
+  const text = event.text ?? "";
+  switch (event.type) {
+    case "user":
+      return <UserMessage event={event} />;
+    case "text":
+      return (
+        <>
+          <LongText as="markdown" text={text} blob={event.blob} />
+          {event.partial && <span class="tag">Cut short</span>}
+        </>
+      );
+    case "thinking":
+      return <Thinking id={event.seq} text={text} blob={event.blob} label="Thought" />;
+    case "tool_call":
+    case "tool_result":
+      return <ToolRow {...row} />;
+    case "request":
+      return event.kind === "permission" ? <ToolRow {...row} /> : <AskedRow {...row} />;
+    case "result":
+      return <TurnEnd {...row} />;
+    case "divider":
+      return (
+        <p class="divider" data-outcome={event.outcome}>
+          {DIVIDERS[event.outcome ?? ""] ?? event.outcome}
+          {event.turn_cut && " during this turn"} · {formatTime(event.time)}
+        </p>
+      );
+    case "subagent":
+      return (
+        <a class="line" href={blockHref(event.block_id ?? "")}>
+          <GitFork />
+          <span class="line-name">{event.name}</span>
+          {event.status === "ok" ? "finished" : (event.status ?? "started")}
+        </a>
+      );
+    case "notice":
+      return (
+        <div class="notice">
+          <Info />
+          <div class="grow">
+            <LongText as="plain" text={text} blob={event.blob} />
+          </div>
+        </div>
+      );
+    default:
+      return (
+        <div class="log-line">
+          <span class="tag">{event.type}</span>
+          <div class="grow">
+            <LongText as="plain" text={text} blob={event.blob} />
+          </div>
+        </div>
+      );
+  }
+}
+
+function UserMessage({ event }: { event: BlockEvent }) {
+  return (
+    <div class={event.from ? "message relayed" : "message"} title={formatTime(event.time)}>
+      {event.from ? <p class="small muted">From {event.from}</p> : <span class="visually-hidden">You:</span>}
+      <LongText as="plain" text={event.text ?? ""} blob={event.blob} />
+      <Attachments attachments={event.attachments} />
+    </div>
+  );
+}
+
+function Thinking({
+  id,
+  label,
+  text,
+  blob,
+}: {
+  id: number | string;
+  label: string;
+  text: string;
+  blob?: BlockEvent["blob"];
+}) {
+  const summary = (
+    <>
+      <Brain />
+      <span class="line-name">{label}</span>
+      <span class="truncate">{firstLine(text).replaceAll("**", "")}</span>
+    </>
+  );
+  return (
+    <Fold id={id} summary={summary}>
+      {() => <LongText as="markdown" text={text} blob={blob} />}
+    </Fold>
+  );
+}
+
+function TurnEnd({ event, tookMs, unsaid }: EventRow) {
+  const { status = "ok", text, output, usage, error, denied, blob } = event;
+  const ok = status === "ok";
+  const failure = FAILURES[status];
+  const facts = [
+    !failure && (ok ? "Done" : status.replace(/^./, (letter) => letter.toUpperCase())),
+    formatTime(event.time),
+    tookMs !== undefined && tookMs >= 1000 && formatDuration(tookMs),
+    formatSpend(usage),
+    denied?.length && `refused, with nobody to ask: ${denied.map(({ tool }) => tool).join(", ")}`,
+  ];
+  return (
+    <>
+      {ok && unsaid && text && <LongText as="markdown" text={text} blob={blob} />}
+      {output != null && <LongText as="code" language="json" text={asText(output)} blob={blob} />}
+      {failure && (
+        <Callout tone="red" icon={CircleX} title={failure}>
+          {error?.message}
+        </Callout>
+      )}
+      <div class="turn-end" title={usage && describeUsage(usage)}>
+        {!failure && (ok ? <Check /> : <CircleSlash />)}
+        <span>{facts.filter(Boolean).join(" · ")}</span>
+        {ok && text && !blob && <CopyButton text={text} label="Copy the answer" />}
+      </div>
+    </>
+  );
+}

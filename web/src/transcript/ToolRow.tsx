@@ -1,0 +1,96 @@
+import { ClipboardList, LoaderCircle, MessageCircleQuestion } from "lucide-preact";
+import { useContext, useMemo } from "preact/hooks";
+import { asText } from "../lib/format";
+import { planOf, questionsOf } from "../requests/inputs";
+import { ChangeCount } from "../text/DiffView";
+import { countChanges, editLines } from "../text/diff";
+import { LongText } from "../text/LongText";
+import type { Tone } from "../ui/feedback";
+import { Attachments } from "./Attachments";
+import { Fold, ViewContext } from "./Fold";
+import type { EventRow } from "./rows";
+import { ToolInput } from "./ToolInput";
+import { summarize, toolName } from "./tools";
+
+const OUTCOMES: Record<string, [label: string, tone: Tone]> = {
+  open: ["Waiting for you", "amber"],
+  allow: ["Allowed", "grey"],
+  allow_always: ["Always allowed", "grey"],
+  deny: ["Denied", "red"],
+  expired: ["Expired", "grey"],
+  cancelled: ["Cancelled", "grey"],
+};
+
+function Outcome({ outcome = "", allowed }: { outcome?: string; allowed?: string }) {
+  const [label, tone] = OUTCOMES[outcome] ?? [];
+  return label ? (
+    <span class="tag" data-tone={tone}>
+      {(outcome === "allow" && allowed) || label}
+    </span>
+  ) : null;
+}
+
+/** A call and its result, a result whose call is on an earlier page, or a request for permission. */
+export function ToolRow({ event, result, outcome, abandoned }: EventRow) {
+  const { cwd } = useContext(ViewContext);
+  const { icon: Icon, subject } = summarize(event, cwd);
+  const changes = useMemo(() => event.edits && countChanges(event.edits.flatMap(editLines)), [event]);
+  const unanswered = event.type === "tool_call" && !result && outcome !== "open";
+  const output = asText(result?.output);
+
+  const summary = (
+    <>
+      {unanswered && !abandoned ? <LoaderCircle class="spin" /> : <Icon />}
+      <span class="line-name truncate">{event === result ? "Result" : toolName(event.name ?? event.tool)}</span>
+      <code class="truncate">{subject}</code>
+      {changes && <ChangeCount {...changes} />}
+      <Outcome outcome={outcome} />
+      {result?.is_error && outcome !== "deny" && (
+        <span class="tag" data-tone="red">
+          Failed
+        </span>
+      )}
+      {unanswered && abandoned && <span class="tag">No result</span>}
+    </>
+  );
+  return (
+    <>
+      <Fold id={event.seq} summary={summary}>
+        {() => (
+          <>
+            {event !== result && <ToolInput event={event} cwd={cwd} />}
+            {output && (
+              <div class="tool-output">
+                <LongText as="code" text={output} blob={result?.blob} />
+              </div>
+            )}
+          </>
+        )}
+      </Fold>
+      <Attachments attachments={result?.attachments} />
+    </>
+  );
+}
+
+/** The record of a question or a plan. While it is open, its card is above the composer. */
+export function AskedRow({ event, outcome }: EventRow) {
+  const isPlan = event.kind === "plan";
+  const text = isPlan
+    ? planOf(event)
+    : questionsOf(event)
+        .map(({ question }) => question)
+        .join("\n\n");
+  const summary = (
+    <>
+      {isPlan ? <ClipboardList /> : <MessageCircleQuestion />}
+      <span class="line-name">{isPlan ? "Plan" : "Question"}</span>
+      <span class="truncate">{text.slice(0, 200).replace(/^#+/, "").split("\n")[0]}</span>
+      <Outcome outcome={outcome} allowed={isPlan ? "Approved" : "Answered"} />
+    </>
+  );
+  return (
+    <Fold id={event.seq} summary={summary}>
+      {() => <LongText as="markdown" text={text} blob={event.blob} />}
+    </Fold>
+  );
+}

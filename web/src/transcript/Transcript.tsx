@@ -1,0 +1,113 @@
+import { useSignal } from "@preact/signals";
+import { ArrowDown } from "lucide-preact";
+import type { ComponentChildren, Ref } from "preact";
+import { memo } from "preact/compat";
+import { useEffect, useImperativeHandle, useLayoutEffect, useMemo, useRef } from "preact/hooks";
+import { Virtualizer, type VirtualizerHandle } from "virtua";
+import { syncCount } from "../state/blocks";
+import { verbose } from "../state/preferences";
+import { Button } from "../ui/Button";
+import { Loading, Problem } from "../ui/feedback";
+import { type View, ViewContext } from "./Fold";
+import type { Log, Span } from "./log";
+import { EventRowView, LiveRowView } from "./RowView";
+import { rowIndexOf, rowsOf } from "./rows";
+import { useFollow } from "./useFollow";
+
+/** The next page is fetched when the reader comes within this many pixels of an end. */
+const PREFETCH = 600;
+
+export interface TranscriptHandle {
+  jumpToLatest(): void;
+}
+
+interface TranscriptProps {
+  handle?: Ref<TranscriptHandle>;
+  log: Log;
+  cwd: string;
+  /** The event to show first, in place of the newest. */
+  target?: number;
+  /** What to show while there are no events. */
+  empty?: ComponentChildren;
+}
+
+export function Transcript({ handle, log, cwd, target, empty }: TranscriptProps) {
+  const span = log.span.value;
+  const error = log.error.value;
+
+  const syncs = syncCount.value;
+  useEffect(() => {
+    if (syncs > 0 && log.error.peek()) void log.open();
+  }, [log, syncs]);
+
+  return (
+    <div class="transcript">
+      {error && (
+        <div class="column">
+          <Problem onRetry={() => log.open()}>{error}</Problem>
+        </div>
+      )}
+      {!span && !error && <Loading />}
+      {span &&
+        (span.events.length > 0 ? <Rows handle={handle} log={log} span={span} cwd={cwd} target={target} /> : empty)}
+    </div>
+  );
+}
+
+const Rows = memo(({ handle = null, log, span, cwd, target }: Omit<TranscriptProps, "empty"> & { span: Span }) => {
+  const showAll = verbose.value;
+  const rows = useMemo(() => rowsOf(span, showAll), [span, showAll]);
+  const list = useRef<VirtualizerHandle>(null);
+  const { scroller, following } = useFollow(log, target === undefined);
+  const unfolded: View["unfolded"] = useSignal(new Set());
+  const view = useMemo(() => ({ cwd, unfolded }), [cwd, unfolded]);
+
+  const found = useRef(target === undefined ? undefined : rows[rowIndexOf(rows, target)]?.key).current;
+  // biome-ignore lint/correctness/useExhaustiveDependencies: the jump is made once, with the first rows.
+  useLayoutEffect(() => {
+    if (target === undefined || found === undefined) return;
+    unfolded.value = new Set([found]);
+    list.current?.scrollToIndex(rowIndexOf(rows, target), { align: "center" });
+  }, []);
+
+  function fetchNearEnds() {
+    const element = scroller.current;
+    if (!element || log.error.peek()) return;
+    const below = element.scrollHeight - element.scrollTop - element.clientHeight;
+    // A view that is about to move to its end is at the top only for a moment.
+    if (element.scrollTop < PREFETCH && (!following.peek() || below < PREFETCH)) void log.loadOlder();
+    if (below < PREFETCH) void log.loadNewer();
+  }
+  // A page of rows that are hidden or folded may not fill the view, and then nothing scrolls.
+  useEffect(() => {
+    const timer = setTimeout(fetchNearEnds, 100);
+    return () => clearTimeout(timer);
+  });
+
+  async function jumpToLatest() {
+    if (!span.attached) await log.open();
+    following.value = true;
+  }
+  useImperativeHandle(handle, () => ({ jumpToLatest }));
+
+  return (
+    <ViewContext.Provider value={view}>
+      <div ref={scroller} class="transcript-scroller" role="log" aria-live="off" aria-label="Transcript" tabIndex={0}>
+        <Virtualizer ref={list} data={rows} shift={span.shifted} bufferSize={400} onScroll={fetchNearEnds}>
+          {(row) =>
+            "live" in row ? (
+              <LiveRowView key={row.key} item={row.live} />
+            ) : (
+              <EventRowView {...row} key={row.key} found={row.key === found} />
+            )
+          }
+        </Virtualizer>
+      </div>
+      {!following.value && (
+        <Button class="jump" compact icon={ArrowDown} onClick={jumpToLatest}>
+          Jump to latest
+        </Button>
+      )}
+    </ViewContext.Provider>
+  );
+});
