@@ -63,7 +63,7 @@ func (o *owner) startIfNeeded() error {
 
 // launchAgent opens the turn, unless one is in hand, and starts a process for it.
 func (m *Manager) launchAgent(ctx context.Context, b *blocks.Block, hooks turn.Hooks) launched {
-	plan, err := m.plan(ctx, b)
+	plan, err := m.plan(m.env.Patiently(ctx, b.ID), b)
 	if err != nil {
 		return launched{err: err}
 	}

@@ -14,6 +14,7 @@ import (
 
 type commands struct {
 	Serve   serveCommand   `cmd:"" default:"withargs" help:"Run the server. This is the default."`
+	Worker  workerCommands `cmd:"" help:"Run or stop a worker."`
 	OpenAPI openAPICommand `cmd:"" name:"openapi" help:"Print the API's OpenAPI document."`
 }
 

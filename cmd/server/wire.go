@@ -11,13 +11,13 @@ import (
 	"github.com/belay/belay/internal/agent/catalog"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/engine"
-	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/history"
 	"github.com/belay/belay/internal/metrics"
 	"github.com/belay/belay/internal/oneshot"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/sched"
 	"github.com/belay/belay/internal/turn"
+	"github.com/belay/belay/internal/workers"
 	"github.com/belay/belay/persistent"
 )
 
@@ -50,14 +50,23 @@ func (c *serveCommand) wire(ctx context.Context, data *dataDir, url string, log 
 		return served, err
 	}
 	opened.add(index.Close)
-	env := &turn.Env{DB: database, Files: files, Blocks: blocks.New(database, files), Hosts: onlyHost{local}, Agents: agents, Log: log}
+	env := &turn.Env{DB: database, Files: files, Blocks: blocks.New(database, files), Agents: agents, Log: log}
 	slots := sched.New(c.MaxAgents)
+	pool, err := workers.Open(ctx, workers.Config{
+		DB: database, Blocks: env.Blocks, Slots: slots, Local: local, DataDir: data.path,
+		Listen: c.ClusterListen, Advertise: c.ClusterAdvertise, KeepAgents: c.keptWorkerArgs(), Version: version(), Log: log,
+	})
+	if err != nil {
+		return served, err
+	}
+	opened.add(pool.Close)
+	env.Hosts = pool
 	past := history.New(history.Deps{DB: database, Files: files, Index: index, Blocks: env.Blocks, Hosts: env.Hosts, Agents: agents, Log: log})
 	sessions := persistent.New(persistent.Config{
 		Env: env, Slots: slots, History: past,
 		IdleAfter: c.IdleAfter, StartTimeout: c.StartTimeout, StallAfter: c.StallAfter,
 	})
-	e := engine.New(engine.Parts{Env: env, Catalog: agents, History: past, Sessions: sessions})
+	e := engine.New(engine.Parts{Env: env, Catalog: agents, History: past, Sessions: sessions, Workers: pool})
 	opened.add(e.Close)
 	e.Runs = oneshot.New(oneshot.Config{Env: env, Slots: slots, Place: e.PlaceRun})
 
@@ -69,15 +78,9 @@ func (c *serveCommand) wire(ctx context.Context, data *dataDir, url string, log 
 	if err := sessions.Recover(ctx); err != nil {
 		return served, err
 	}
-	return served, e.Runs.Recover(ctx)
-}
-
-// onlyHost is the hosts of a server that has no workers.
-type onlyHost struct{ local proc.Host }
-
-func (h onlyHost) Host(worker string) (proc.Host, error) {
-	if worker != "" {
-		return nil, fault.Field("worker", "there is no worker %q", worker)
+	if err := e.Runs.Recover(ctx); err != nil {
+		return served, err
 	}
-	return h.local, nil
+	pool.Settle()
+	return served, nil
 }

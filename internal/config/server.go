@@ -30,6 +30,11 @@ type Server struct {
 	TLSKey       string        `env:"BELAY_TLS_KEY" path:"" check:"file" placeholder:"FILE" help:"The certificate's private key."`
 	LogLevel     string        `env:"BELAY_LOG_LEVEL" default:"info" enum:"debug,info,warn,error" help:"Least level to log: ${enum}."`
 
+	KeepAgents       bool          `env:"BELAY_KEEP_AGENTS" help:"Run agents on a worker of the server's own, so that they outlast it."`
+	KeepFor          time.Duration `env:"BELAY_KEEP_FOR" default:"1h" check:"positive" help:"How long kept agents go on without a server."`
+	ClusterListen    string        `env:"BELAY_CLUSTER_LISTEN" check:"address" placeholder:"ADDR" help:"Address to accept workers on."`
+	ClusterAdvertise string        `env:"BELAY_CLUSTER_ADVERTISE" check:"address" placeholder:"ADDR" help:"Address to put in join strings, if workers reach the server by another."`
+
 	// Profiles are the config file's, in its order.
 	Profiles []Profile `kong:"-"`
 

@@ -13,10 +13,11 @@ import (
 
 // Cancel ends a block's turn, and returns the block once it has ended.
 func (e *Engine) Cancel(ctx context.Context, id string) (*blocks.Block, error) {
-	if _, err := e.session(id, "cancel a turn and go on; stop it instead"); err != nil {
+	b, err := e.session(id, "cancel a turn and go on; stop it instead")
+	if err != nil {
 		return nil, err
 	}
-	if err := e.Sessions.Cancel(ctx, id); err != nil {
+	if err := e.order(ctx, b, e.Sessions.Cancel); err != nil {
 		return nil, err
 	}
 	return e.Block(id)
@@ -44,7 +45,7 @@ func (e *Engine) stopAll(ctx context.Context, list []*blocks.Block) error {
 			stop = e.Runs.Stop
 		}
 		stops.Go(func() error {
-			if err := stop(ctx, b.ID); !fault.Is(err, fault.NotFound) {
+			if err := e.order(ctx, b, stop); !fault.Is(err, fault.NotFound) {
 				return err
 			}
 			return nil

@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/turn"
+	"github.com/belay/belay/internal/workers"
 )
 
 // Placement is what every kind of block is made from: which agent works where, and how.
@@ -77,7 +78,10 @@ func checkUnowned(r db.Reader, sessionID string) error {
 
 // place returns a block, not yet stored, with its defaults filled in and its directory checked.
 func (e *Engine) place(ctx context.Context, kind blocks.Kind, p Placement) (*blocks.Block, agent.Agent, error) {
-	b := &blocks.Block{Record: blocks.Record{Kind: kind, Worker: p.Worker, Settings: agent.Settings{
+	if p.Worker == workers.Any {
+		return e.placeAnywhere(ctx, kind, p)
+	}
+	b := &blocks.Block{Record: blocks.Record{Kind: kind, Worker: workers.Resolve(p.Worker), Settings: agent.Settings{
 		Model: p.Model, PermissionMode: cmp.Or(p.PermissionMode, agent.ModeDefault), SystemPrompt: p.SystemPrompt,
 	}}}
 	host, err := e.Hosts.Host(b.Worker)

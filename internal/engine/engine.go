@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/history"
 	"github.com/belay/belay/internal/oneshot"
 	"github.com/belay/belay/internal/turn"
+	"github.com/belay/belay/internal/workers"
 	"github.com/belay/belay/persistent"
 )
 
@@ -22,6 +23,7 @@ type Parts struct {
 	Catalog  *catalog.Catalog
 	History  *history.History
 	Sessions *persistent.Manager
+	Workers  *workers.Pool
 	Runs     *oneshot.Manager
 }
 

@@ -20,7 +20,7 @@ const settingsPrefix = "BELAY_"
 
 // Getenv implements Host.
 func (l *Local) Getenv(_ context.Context, name string) (string, error) {
-	return environment(Command{})[name], nil
+	return Environment(Command{})[name], nil
 }
 
 // LookPath implements Host.
@@ -44,7 +44,7 @@ func (l *Local) job(spec Spec) (keeper.Job, error) {
 	if info, err := os.Stat(job.Dir); err != nil || !info.IsDir() {
 		return keeper.Job{}, fmt.Errorf("%s: %w", job.Dir, ErrNoDir)
 	}
-	env := environment(spec.Command)
+	env := Environment(spec.Command)
 	env["PWD"] = job.Dir
 	var err error
 	if job.Path, err = resolve(spec.Path, job.Dir, env["PATH"]); err != nil {
@@ -64,7 +64,8 @@ func (l *Local) job(spec Spec) (keeper.Job, error) {
 	return job, nil
 }
 
-func environment(command Command) map[string]string {
+// Environment returns the variables that a command would get on this machine.
+func Environment(command Command) map[string]string {
 	env := map[string]string{}
 	for _, variable := range os.Environ() {
 		name, value, _ := strings.Cut(variable, "=")

@@ -211,6 +211,9 @@ func (p *Pump) Send(m *blocks.Message, preamble string) error {
 		if m.State != blocks.MessageRunning {
 			p.write(func(tx *db.Tx) error { return p.env.Begin(tx, p.blockID, m.ID) })
 		}
+		if p.delayedFor(event.ReasonWorkerSilent) {
+			p.setDelay(p.state.Delay) // an idle block showed no reason
+		}
 		p.state.InTurn, p.state.Sent, p.lastProgress = true, append(p.state.Sent, m.ID), p.now
 		p.protocol.Send(s, message)
 	})

@@ -43,6 +43,7 @@ func (e *Env) Start(ctx context.Context, b *blocks.Block, launch agent.Launch, t
 	if err != nil {
 		return nil, err
 	}
+	ctx = e.Patiently(ctx, b.ID)
 	info, err := host.Info(ctx)
 	if err != nil {
 		return nil, err

@@ -21,6 +21,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/proc/ptable"
 )
 
 // name is a keeper's argv[0].
@@ -112,7 +114,7 @@ func (k *keeper) start() error {
 	if err != nil {
 		return err
 	}
-	k.record.command = identify(pid)
+	k.record.command = ptable.Identify(pid)
 	_ = k.record.save(k.job.StateDir) // the marker alone will do
 	return nil
 }

@@ -33,12 +33,7 @@ type record struct {
 func newRecord() record {
 	// The generator is seeded by the system, and a marker has only to be unique.
 	marker := markerPrefix + strconv.FormatUint(rand.Uint64(), 36) + strconv.FormatUint(rand.Uint64(), 36) //nolint:gosec // see above
-	return record{bootID: ptable.BootID(), marker: marker, keeper: identify(os.Getpid())}
-}
-
-func identify(pid int) ptable.Identity {
-	entry, _ := ptable.Lookup(pid)
-	return ptable.Identity{PID: pid, Start: entry.Start}
+	return record{bootID: ptable.BootID(), marker: marker, keeper: ptable.Identify(os.Getpid())}
 }
 
 func (r record) save(stateDir string) error {

@@ -26,7 +26,7 @@ func TestSweepSignalsOnlyTheRecordedProcess(t *testing.T) {
 			sleeper := exec.Command("sleep", "600")
 			require.NoError(t, sleeper.Start())
 			defer func() { _, _ = sleeper.Process.Kill(), sleeper.Wait() }()
-			id, stateDir := identify(sleeper.Process.Pid), t.TempDir()
+			id, stateDir := ptable.Identify(sleeper.Process.Pid), t.TempDir()
 			r := newRecord()
 			r.keeper, r.command = ptable.Identity{}, id
 			c.alter(&r)

@@ -83,7 +83,7 @@ func spawn() (*Tree, error) {
 		Stdout:   pollable(ours[1], "stdout"),
 		Stderr:   pollable(ours[2], "stderr"),
 		lifeline: pollable(ours[lifelineFD], "lifeline"),
-		keeper:   identify(pid),
+		keeper:   ptable.Identify(pid),
 	}
 	t.reports = bufio.NewReaderSize(t.lifeline, 128)
 	return t, nil

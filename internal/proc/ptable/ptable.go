@@ -23,17 +23,26 @@ type Entry struct {
 	Zombie  bool
 }
 
+// Identify returns the identity of the process that now has this pid.
+func Identify(pid int) Identity {
+	entry, _ := Lookup(pid) // if there is none, the identity is never alive
+	return Identity{PID: pid, Start: entry.Start}
+}
+
 // Alive reports whether this very process still runs.
 func (id Identity) Alive() bool {
 	entry, err := Lookup(id.PID)
 	return err == nil && entry.Start == id.Start && !entry.Zombie
 }
 
-func (id Identity) killByPID() error {
+// Kill sends SIGKILL to this very process, if it still runs.
+func (id Identity) Kill() error { return id.Signal(syscall.SIGKILL) }
+
+func (id Identity) signalByPID(signal syscall.Signal) error {
 	if !id.Alive() {
 		return nil
 	}
-	return ignoreGone(syscall.Kill(id.PID, syscall.SIGKILL))
+	return ignoreGone(syscall.Kill(id.PID, signal))
 }
 
 // Family returns the entries that isRoot accepts, and all their descendants. Zombies are left out.

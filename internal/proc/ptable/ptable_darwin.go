@@ -51,5 +51,5 @@ func BootID() string {
 	return id
 }
 
-// Kill sends SIGKILL to this very process, if it still runs.
-func (id Identity) Kill() error { return id.killByPID() }
+// Signal signals this very process, if it still runs.
+func (id Identity) Signal(signal unix.Signal) error { return id.signalByPID(signal) }

@@ -101,18 +101,18 @@ func BootID() string {
 	return strings.TrimSpace(string(id))
 }
 
-// Kill sends SIGKILL to this very process, if it still runs.
-func (id Identity) Kill() error {
+// Signal signals this very process, if it still runs.
+func (id Identity) Signal(signal unix.Signal) error {
 	// The descriptor pins the process, so the pid cannot change hands between the check and the signal.
 	fd, err := unix.PidfdOpen(id.PID, 0)
 	if err != nil {
-		return id.killByPID()
+		return id.signalByPID(signal)
 	}
 	defer unix.Close(fd) //nolint:errcheck // nothing was written
 	if !id.Alive() {
 		return nil
 	}
-	return ignoreGone(unix.PidfdSendSignal(fd, unix.SIGKILL, nil, 0))
+	return ignoreGone(unix.PidfdSendSignal(fd, signal, nil, 0))
 }
 
 func procFile(pid int, name string) string {

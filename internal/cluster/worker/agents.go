@@ -1,0 +1,140 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/belay/belay/internal/cluster/wire"
+	"github.com/belay/belay/internal/proc"
+)
+
+var errStopping = errors.New("the worker is stopping")
+
+// agent is a process and its output. It is held until the server releases it.
+type agent struct {
+	started chan struct{} // closed once the next three are final
+	err     error
+	stream  jetstream.Stream
+	process proc.Process // nil if it ended with an earlier worker
+
+	broken bool // a message could not be published, so its relay publishes no more
+
+	// Guarded by the worker's mutex.
+	exited   bool
+	released bool
+	backlog  backlog
+}
+
+func (a *agent) running() bool { return a.process != nil && !a.exited }
+
+func (w *worker) start(ctx context.Context, spec proc.Spec) (int, error) {
+	w.mu.Lock()
+	a, repeated := w.agents[spec.ID]
+	if w.stopping {
+		w.mu.Unlock()
+		return 0, errStopping
+	}
+	// One that ended with an earlier worker, before the server heard that it had started, has had no input.
+	if repeated = repeated && (a.process != nil || !a.exited); !repeated {
+		a = &agent{started: make(chan struct{})}
+		w.agents[spec.ID] = a
+		w.relays.Go(func() { w.runAgent(ctx, a, spec) })
+	}
+	w.mu.Unlock()
+	if <-a.started; a.err != nil {
+		return 0, a.err
+	}
+	return a.process.PID(), nil
+}
+
+func (w *worker) runAgent(ctx context.Context, a *agent, spec proc.Spec) {
+	var process proc.Process
+	if a.stream, a.err = w.broker.newStream(ctx, spec.ID); a.err == nil {
+		process, a.err = w.local.Start(ctx, spec)
+	}
+	w.update(func() {
+		if a.process = process; a.running() && w.stopping {
+			process.Kill()
+		}
+	})
+	close(a.started)
+	if a.err == nil {
+		w.relay(a)
+	}
+}
+
+// find returns an agent whose start has succeeded.
+func (w *worker) find(id string) (*agent, error) {
+	w.mu.Lock()
+	a := w.agents[id]
+	w.mu.Unlock()
+	if a != nil {
+		if <-a.started; a.err == nil {
+			return a, nil
+		}
+	}
+	return nil, fmt.Errorf("process %s: %w", id, proc.ErrGone)
+}
+
+func (w *worker) attach(_ context.Context, at wire.Position) (int, error) {
+	a, err := w.find(at.ID)
+	switch {
+	case err != nil:
+		return 0, err
+	case a.process != nil:
+		return a.process.PID(), nil
+	case a.stream.CachedInfo().State.LastSeq <= at.Cursor:
+		return 0, fmt.Errorf("the end of its output was lost in a power cut: %w", proc.ErrGone)
+	default:
+		return 0, nil
+	}
+}
+
+func (w *worker) control(ctx context.Context, orders wire.Orders) (wire.None, error) {
+	a, err := w.find(orders.ID)
+	if err != nil || a.process == nil {
+		return false, err
+	}
+	if orders.Input != nil {
+		a.process.Write(*orders.Input)
+	}
+	if orders.End {
+		a.process.Terminate(orders.Grace)
+	}
+	var freed bool
+	w.update(func() { freed = a.backlog.ack(orders.Ack) })
+	if freed {
+		// What is not purged now will be with the next, or with the whole stream.
+		_ = a.stream.Purge(ctx, jetstream.WithPurgeSequence(orders.Ack+1))
+	}
+	return false, nil
+}
+
+func (w *worker) lingering(ctx context.Context, id string) (bool, error) {
+	a, err := w.find(id)
+	if err != nil || a.process == nil {
+		return false, nil //nolint:nilerr // what is gone has left nothing running
+	}
+	return a.process.Lingering(ctx)
+}
+
+func (w *worker) list(context.Context, wire.None) ([]string, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Collect(maps.Keys(w.agents)), nil
+}
+
+func (w *worker) release(ctx context.Context, id string) (wire.None, error) {
+	if a, err := w.find(id); err == nil && a.process != nil {
+		w.update(func() { a.released = true })
+		a.process.Kill()
+	}
+	err := w.broker.deleteStream(ctx, id)
+	w.update(func() { delete(w.agents, id) })
+	return false, err
+}

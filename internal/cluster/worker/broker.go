@@ -1,0 +1,85 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/belay/belay/internal/cluster/wire"
+)
+
+// brokerTimeout is how long the broker may take over anything, on a machine that is busy with builds.
+const brokerTimeout = 2 * time.Minute
+
+// broker is the embedded NATS server, which listens on no port, and the worker's own client of it.
+type broker struct {
+	server  *server.Server
+	conn    *nats.Conn
+	streams jetstream.JetStream
+
+	stopAnswering context.CancelFunc
+	answering     sync.WaitGroup
+}
+
+func startBroker(dataDir string) (*broker, error) {
+	embedded, err := server.NewServer(&server.Options{
+		DontListen: true, NoSigs: true, NoLog: true,
+		JetStream: true, StoreDir: dataDir,
+		MaxPayload: wire.MaxMessage, MaxPending: 4 * wire.MaxMessage, WriteDeadline: brokerTimeout,
+		MaxPingsOut: math.MaxInt32, // wire.Watch decides when a link is dead
+	})
+	if err != nil {
+		return nil, err
+	}
+	b := &broker{server: embedded, stopAnswering: func() {}}
+	embedded.Start()
+	if !embedded.JetStreamEnabled() || !embedded.ReadyForConnections(brokerTimeout) {
+		err = errors.New("JetStream did not start in " + dataDir)
+	}
+	if err == nil {
+		b.conn, err = nats.Connect("", nats.InProcessServer(embedded), nats.Timeout(brokerTimeout))
+	}
+	if err == nil {
+		b.streams, err = jetstream.New(b.conn, jetstream.WithDefaultTimeout(brokerTimeout))
+	}
+	if err != nil {
+		b.close()
+		return nil, err
+	}
+	return b, nil
+}
+
+// serve answers requests, each on a goroutine of its own, until the broker is closed.
+func (b *broker) serve(handlers []wire.Handler) error {
+	var ctx context.Context
+	ctx, b.stopAnswering = context.WithCancel(context.Background())
+	for _, handler := range handlers {
+		subscription, err := b.conn.Subscribe(handler.Subject, func(msg *nats.Msg) {
+			// A reply that cannot be sent has lost its link, which the server knows.
+			b.answering.Go(func() { _ = msg.Respond(handler.Answer(ctx, msg.Data)) })
+		})
+		if err != nil {
+			return err
+		}
+		if err := subscription.SetPendingLimits(-1, -1); err != nil {
+			return err
+		}
+		b.answering.Add(1)
+		subscription.SetClosedHandler(func(string) { b.answering.Done() })
+	}
+	return b.conn.FlushTimeout(brokerTimeout)
+}
+
+func (b *broker) close() {
+	b.stopAnswering()
+	b.conn.Close()
+	b.answering.Wait()
+	b.server.Shutdown()
+	b.server.WaitForShutdown()
+}
