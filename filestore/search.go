@@ -160,7 +160,12 @@ func readIndexed(r db.Reader, url string) (string, error) {
 	} else if err != nil {
 		return "", err
 	}
+	size, err := file.Size(r)
+	if err != nil {
+		return "", err
+	}
 	var text strings.Builder
+	text.Grow(int(min(size, maxIndexed)))
 	_, err = io.Copy(&text, io.LimitReader(file.Open(r, 0), maxIndexed))
 	return text.String(), err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -20,6 +21,7 @@ const (
 	saveLag = 3 * time.Second
 	// repeatsWithin is how far back a row is known again when the CLI writes it a second time.
 	repeatsWithin = 8 << 20
+	hugeRow       = 2 << 20
 )
 
 // catchUp adds to the transcript the turns in the mirror that Belay did not run.
@@ -109,6 +111,9 @@ func (m *mirror) importFrom(ctx context.Context, importer agent.Importer, ours [
 			if err := in.flush(); err != nil {
 				return err
 			}
+		}
+		if l.size >= hugeRow {
+			debug.FreeOSMemory() // or the copies of one row pile up on those of the last
 		}
 	}
 	if in.torn > 0 {

@@ -124,16 +124,16 @@ func lines(ctx context.Context, r io.Reader) iter.Seq2[line, error] {
 
 func readLine(r *bufio.Reader) (line, error) {
 	var l line
-	var text strings.Builder
+	var parts []string // joined once, as growing one buffer would allocate a long line five times over
 	for {
 		part, err := r.ReadSlice('\n')
 		if l.size += int64(len(part)); l.size <= proc.MaxLine {
-			text.Write(part)
+			parts = append(parts, string(part))
 		}
 		if errors.Is(err, bufio.ErrBufferFull) {
 			continue
 		}
-		l.text, l.ended = strings.TrimRight(text.String(), "\r\n"), err == nil
+		l.text, l.ended = strings.TrimRight(strings.Join(parts, ""), "\r\n"), err == nil
 		if errors.Is(err, io.EOF) {
 			err = nil
 		}

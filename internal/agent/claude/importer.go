@@ -2,6 +2,8 @@ package claude
 
 import (
 	"hash/fnv"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -10,9 +12,13 @@ import (
 	"github.com/belay/belay/internal/event"
 )
 
+const maxRecent = 50_000
+
 // importer reads the rows of a session file.
 type importer struct {
-	seen map[uint64]struct{} // hashes of row ids, as a resume may write earlier rows again
+	// Hashes of row ids, as a resume may write earlier rows again. Sorted, they take a fraction of a map's room.
+	recent map[uint64]struct{}
+	older  []uint64
 }
 
 func (im *importer) Line(line string) []event.Event {
@@ -31,9 +37,14 @@ func (im *importer) Line(line string) []event.Event {
 func (im *importer) repeats(id string) bool {
 	hash := fnv.New64a()
 	_, _ = hash.Write([]byte(id))
-	_, seen := im.seen[hash.Sum64()]
-	im.seen[hash.Sum64()] = struct{}{}
-	return seen && id != ""
+	_, recent := im.recent[hash.Sum64()]
+	_, older := slices.BinarySearch(im.older, hash.Sum64())
+	if im.recent[hash.Sum64()] = struct{}{}; len(im.recent) >= maxRecent {
+		im.older = slices.AppendSeq(im.older, maps.Keys(im.recent))
+		slices.Sort(im.older)
+		clear(im.recent)
+	}
+	return (recent || older) && id != ""
 }
 
 func rowEvents(row gjson.Result) (events []event.Event) {

@@ -157,7 +157,7 @@ func headline(text string) string {
 
 func (store) LinkFields() (id, parent string) { return "uuid", "parentUuid" }
 
-func (store) NewImporter() agent.Importer { return &importer{seen: map[uint64]struct{}{}} }
+func (store) NewImporter() agent.Importer { return &importer{recent: map[uint64]struct{}{}} }
 
 func (store) TerminalArgs(sessionID string) []string { return []string{"--resume", sessionID} }
 
