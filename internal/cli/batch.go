@@ -1,0 +1,210 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/internal/batchfile"
+	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/oneshot"
+	"github.com/belay/belay/internal/runspec"
+)
+
+const pollEvery = 200 * time.Millisecond
+
+type batchCommand struct {
+	File   string `arg:"" optional:"" help:"JSONL or CSV; - for stdin."`
+	Prompt string `short:"p" placeholder:"TEMPLATE" help:"Make each prompt from the columns, as in 'Summarise {{title}}'."`
+	DryRun bool   `help:"Print the items as JSONL, and start nothing. Needs no server."`
+	Options
+	Concurrency *int     `short:"j" placeholder:"16" help:"Most items running at once."`
+	MaxCostUSD  *float64 `name:"max-cost-usd" placeholder:"USD" help:"Start no more items once the batch has spent this much."`
+	Name        string   `help:"Shown in lists (default: the file's)."`
+	ID          string   `help:"An id of your own. The same command again then attaches to the first batch."`
+	Detach      bool     `short:"d" help:"Print the batch's id, and do not wait."`
+
+	Attach string `placeholder:"ID" help:"Follow a batch that exists. --concurrency and --max-cost-usd then change it."`
+	Resume bool   `help:"With --attach: let a paused batch go on."`
+	Retry  bool   `help:"With --attach: run again the items that are not ok."`
+
+	Output string `short:"o" placeholder:"FILE" help:"Write the results here, and not to stdout."`
+	As     string `name:"format" enum:",jsonl,csv" default:"" placeholder:"jsonl|csv" help:"Of the results (default: jsonl, or csv for an output file named so)."`
+	JSON   bool   `help:"Print JSON: results as JSONL, and with --detach the whole batch."`
+	Server
+}
+
+type batchReply = decoded[oneshot.Batch]
+
+func (b *batchCommand) Run() error {
+	request, err := b.request()
+	if err != nil {
+		return err
+	}
+	if b.DryRun {
+		var lines bytes.Buffer
+		for _, item := range request.items {
+			lines.Write(append(event.JSON(item), '\n'))
+		}
+		return emit(&lines)
+	}
+	c, err := b.connect()
+	if err != nil {
+		return err
+	}
+	ctx := context.Background()
+	var batch batchReply
+	if b.Attach != "" {
+		batch, err = b.attach(ctx, c)
+	} else {
+		batch, err = call[oneshot.Batch](ctx, c, http.MethodPost, "/batches", request.body(c))
+	}
+	switch {
+	case err != nil:
+		return err
+	case b.Detach && b.JSON:
+		return emitJSON(batch)
+	case b.Detach:
+		return emitLine(batch.value.ID)
+	}
+	return b.follow(c, batch.value)
+}
+
+// batchRequest is a batch as read from the command line and its file.
+type batchRequest struct {
+	oneshot.NewBatch
+	items []runspec.Item
+}
+
+// request refuses whatever it can before anything is spent.
+func (b *batchCommand) request() (r batchRequest, err error) {
+	switch {
+	case (b.File == "") == (b.Attach == ""), b.DryRun && b.File == "":
+		return r, exit(exitRefused, "give either a file, or --attach and a batch's id")
+	case b.Attach == "" && (b.Resume || b.Retry):
+		return r, exit(exitRefused, "--resume and --retry go with --attach")
+	case b.JSON && b.As == "csv":
+		return r, exit(exitRefused, "--json and --format csv contradict each other")
+	}
+	if err := checkOutput(b.Output, b.File); err != nil || b.Attach != "" {
+		return r, err
+	}
+	r.ID, r.Name, r.Concurrency, r.MaxCostUSD = b.ID, cmp.Or(b.Name, filepath.Base(b.File)), b.Concurrency, b.MaxCostUSD
+	if r.Defaults, err = b.spec(); err != nil {
+		return r, err
+	}
+	data, err := readBatchFile(b.File)
+	if err != nil {
+		return r, refused(err)
+	}
+	if r.items, err = batchfile.Parse(b.File, data, b.Prompt); err != nil {
+		return r, exit(exitRefused, "%s: %v", b.File, err)
+	}
+	return r, nil
+}
+
+func readBatchFile(path string) (data []byte, err error) {
+	file := os.Stdin
+	if path != "-" {
+		if file, err = os.Open(path); err != nil {
+			return nil, err
+		}
+		defer file.Close()
+	}
+	return io.ReadAll(io.LimitReader(file, runspec.MaxBatchBytes+1))
+}
+
+func checkOutput(output, input string) error {
+	if output == "" {
+		return nil
+	}
+	if _, err := os.Stat(filepath.Dir(output) + "/."); err != nil {
+		return exit(exitRefused, "--output: there is no directory %s", filepath.Dir(output))
+	}
+	if existing, err := os.Stat(output); err == nil && existing.IsDir() || sameFile(output, input) {
+		return exit(exitRefused, "--output: %s is a directory, or the batch file itself", output)
+	}
+	return nil
+}
+
+func (r batchRequest) body(c *client) oneshot.NewBatch {
+	r.Defaults.Cwd = c.workDir(r.Defaults.Cwd, r.Defaults.Worker)
+	for _, item := range r.items {
+		if item.Cwd != "" {
+			item.Cwd = c.workDir(item.Cwd, cmp.Or(item.Worker, r.Defaults.Worker))
+		}
+		r.Items = append(r.Items, oneshot.RawItem{RawMessage: event.JSON(item)})
+	}
+	return r.NewBatch
+}
+
+func (b *batchCommand) attach(ctx context.Context, c *client) (batchReply, error) {
+	path, patch := "/batches/"+url.PathEscape(b.Attach), oneshot.BatchPatch{Concurrency: b.Concurrency}
+	if b.MaxCostUSD != nil {
+		patch.MaxCostUSD = event.JSON(b.MaxCostUSD)
+	}
+	if patch.Concurrency != nil || patch.MaxCostUSD != nil {
+		if _, err := c.read(ctx, http.MethodPatch, path, patch); err != nil {
+			return batchReply{}, err
+		}
+	}
+	switch {
+	case b.Retry:
+		return call[oneshot.Batch](ctx, c, http.MethodPost, path+"/retry", nil)
+	case b.Resume:
+		return call[oneshot.Batch](ctx, c, http.MethodPost, path+"/resume", nil)
+	default:
+		return call[oneshot.Batch](ctx, c, http.MethodGet, path, nil)
+	}
+}
+
+// follow shows a batch's progress until it is done or needs a person, and then gives its results.
+func (b *batchCommand) follow(c *client, batch oneshot.Batch) error {
+	ctx, done := untilInterrupt()
+	defer done()
+	note("Batch %s: %d items. Ctrl-C leaves it running.", batch.ID, batch.Total)
+	path, again := "/batches/"+batch.ID, "belay batch --attach "+batch.ID
+	bar := newProgress(batch)
+	for batch.State != oneshot.BatchDone && (!batch.NeedsPerson() || batch.Counts.Running > 0) {
+		bar.show(batch)
+		time.Sleep(pollEvery)
+		reply, err := insist[oneshot.Batch](ctx, c, http.MethodGet, path, nil)
+		if err != nil {
+			bar.finish(batch)
+			if ctx.Err() != nil {
+				return exit(exitCancelled, "the batch goes on: follow it with `%s`, or end it with `belay stop %s`", again, batch.ID)
+			}
+			return err
+		}
+		batch = reply.value
+	}
+	bar.finish(batch)
+	if err := b.saveResults(ctx, c, path); err != nil {
+		return err
+	}
+	switch {
+	case batch.State != oneshot.BatchDone && batch.Reason.Code == event.CodeBudget:
+		return exit(exitNeedsPerson, "%s Use `%s --max-cost-usd N`.", batch.Reason.Message, again)
+	case batch.State != oneshot.BatchDone:
+		return exit(exitNeedsPerson, "the batch is paused: %s\nWhen it can go on: %s --resume", batch.Reason.Message, again)
+	case batch.Counts.OK < batch.Total:
+		return exit(exitFailed, "%d of %d items are not ok: run those again with `%s --retry`", batch.Total-batch.Counts.OK, batch.Total, again)
+	}
+	return nil
+}
+
+func (b *batchCommand) saveResults(ctx context.Context, c *client, path string) error {
+	path += "/results"
+	if b.As == "csv" || b.As == "" && !b.JSON && strings.EqualFold(filepath.Ext(b.Output), ".csv") {
+		path += "?format=csv"
+	}
+	_, err := c.download(ctx, path, cmp.Or(b.Output, "-"))
+	return err
+}
