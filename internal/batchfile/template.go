@@ -67,7 +67,7 @@ func (t *template) addRow(line int, values row, to *collector) error {
 		}
 	}
 	if !filled {
-		return atLine(line, "%s is empty, so the template has nothing to work on", quoteAll(t.columns))
+		return atLine(line, "there is nothing under %s for the template to work on", quoteAll(t.columns))
 	}
 	prompt.WriteString(t.texts[len(t.columns)])
 	item := runspec.Item{Key: strings.TrimSpace(values["key"]), Spec: runspec.Spec{Prompt: prompt.String()}}

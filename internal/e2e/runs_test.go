@@ -110,7 +110,7 @@ func TestSixteenStubbornRunsTimeOutAndTheSeventeenthStarts(t *testing.T) {
 }
 
 // Not parallel: sixteen real CLIs must all reach the model within their timeout.
-func TestSixteenRunsOfClaudeTimeOutOnAModelThatHangs(t *testing.T) { //nolint:paralleltest // see above
+func TestSixteenRunsOfClaudeTimeOutOnAModelThatHangs(t *testing.T) {
 	s, _ := testkit.StartWithClaude(t, "--max-agents", "16")
 	began := time.Now()
 	finishRun(s, "how fast is this machine?", nil)

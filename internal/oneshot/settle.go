@@ -85,7 +85,7 @@ func worthRetrying(failure *event.Error) bool {
 // backoff doubles with each failure, plus up to a quarter so that those who failed together part.
 func backoff(first, most time.Duration, failures int) time.Duration {
 	delay := min(first<<min(failures-1, 16), most)
-	return (delay + rand.N(delay/4)).Truncate(time.Millisecond) //nolint:gosec // jitter
+	return (delay + rand.N(delay/4)).Truncate(time.Millisecond)
 }
 
 func (m *Manager) requeue(tx *db.Tx, r *run, why event.Reason) error {

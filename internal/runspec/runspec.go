@@ -26,6 +26,9 @@ const (
 	MaxRetries    = 20
 
 	DefaultTimeout = 10 * time.Minute
+
+	maxModel        = 200
+	maxSystemPrompt = 100_000
 )
 
 // Spec is one run. A field left empty takes the batch's default, if there is one.
@@ -58,9 +61,16 @@ func DecodeItem(data []byte) (Item, error) {
 	var wire struct {
 		Key label `json:"key"`
 		ID  label `json:"id"`
+		// A data frame writes 1.0 for 1 in a column that has gaps.
+		Retries *float64 `json:"retries"`
 		Spec
 	}
 	err := Decode(data, &wire)
+	if n := wire.Retries; n != nil && err == nil {
+		if wire.Spec.Retries = new(int(*n)); float64(int(*n)) != *n {
+			err = fault.Field("retries", "must be a whole number")
+		}
+	}
 	return Item{Key: string(cmp.Or(wire.Key, wire.ID)), Spec: wire.Spec}, err
 }
 
@@ -170,7 +180,8 @@ func (s Spec) CheckOptions() error {
 			return fault.Field("mcp_servers", "%.40q needs a name, and either a url or a command", name)
 		}
 	}
-	return cmp.Or(CheckCap(s.MaxCostUSD), CheckLabel("name", s.Name))
+	return cmp.Or(CheckCap(s.MaxCostUSD), CheckLabel("name", s.Name), checkLength("model", s.Model, maxModel),
+		checkLength("system_prompt", s.SystemPrompt, maxSystemPrompt))
 }
 
 // CheckCap refuses a cost cap that is not an amount of money.
@@ -182,9 +193,11 @@ func CheckCap(dollars *float64) error {
 }
 
 // CheckLabel refuses a key, a name or an id that is too long.
-func CheckLabel(field, value string) error {
-	if len(value) > MaxLabel {
-		return fault.Field(field, "has %d bytes, and the limit is %d", len(value), MaxLabel)
+func CheckLabel(field, value string) error { return checkLength(field, value, MaxLabel) }
+
+func checkLength(field, value string, limit int) error {
+	if len(value) > limit && utf8.RuneCountInString(value) > limit {
+		return fault.Field(field, "has more than %d characters", limit)
 	}
 	return nil
 }
