@@ -2,6 +2,7 @@ package main
 
 import (
 	"crypto/rand"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -57,9 +58,17 @@ func (d *dataDir) token() (string, error) {
 }
 
 // advertise tells the client commands where the server is, until withdraw is called.
-func (d *dataDir) advertise(url string) (withdraw func() error, err error) {
-	return func() error { return os.Remove(d.file("server.json")) },
-		d.write("server.json", event.JSON(map[string]any{"url": url, "pid": os.Getpid()}))
+// It gives them its certificate too, if it has one, so that they can trust exactly that.
+func (d *dataDir) advertise(url, certFile, keyFile string) (withdraw func() error, err error) {
+	advert := map[string]any{"url": url, "pid": os.Getpid()}
+	if certFile != "" {
+		pair, err := tls.LoadX509KeyPair(certFile, keyFile)
+		if err != nil {
+			return nil, err
+		}
+		advert["certificate"] = pair.Certificate[0]
+	}
+	return func() error { return os.Remove(d.file("server.json")) }, d.write("server.json", event.JSON(advert))
 }
 
 // write replaces a file so that no reader sees half of it.

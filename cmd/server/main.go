@@ -10,10 +10,12 @@ import (
 
 	"github.com/belay/belay/api"
 	"github.com/belay/belay/internal/agent/demo"
+	"github.com/belay/belay/internal/cli"
 )
 
 type commands struct {
-	Serve   serveCommand   `cmd:"" default:"withargs" help:"Run the server. This is the default."`
+	Serve serveCommand `cmd:"" default:"withargs" help:"Run the server. This is the default."`
+	cli.Commands
 	Worker  workerCommands `cmd:"" help:"Run or stop a worker."`
 	OpenAPI openAPICommand `cmd:"" name:"openapi" help:"Print the API's OpenAPI document."`
 }
@@ -24,7 +26,7 @@ func main() {
 	}
 	ctx := kong.Parse(&commands{}, kong.Name("belay"), kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
 		kong.Description("Run coding agents as supervised subprocesses, from a browser or a script."))
-	ctx.FatalIfErrorf(ctx.Run())
+	ctx.FatalIfErrorf(ctx.Run(cli.Version(version())))
 }
 
 type openAPICommand struct{}

@@ -73,7 +73,7 @@ func (c *serveCommand) Run() (err error) {
 	served.BasePath, served.Hosts, served.MaxAgents = c.BasePath, append(c.AllowHost, listenHost), c.MaxAgents
 	failed := serveHTTP(listener, log, &opened, api.New(served))
 
-	withdraw, err := data.advertise(url)
+	withdraw, err := data.advertise(url, c.TLSCert, c.TLSKey)
 	if err != nil {
 		return err
 	}
