@@ -81,6 +81,7 @@ func register(routes chi.Router, config Config) huma.API {
 	s.batchRoutes()
 	s.historyRoutes()
 	s.workspaceRoutes()
+	s.treeRoutes()
 	s.workerRoutes()
 	return s.api
 }

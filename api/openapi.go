@@ -8,6 +8,8 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/go-chi/chi/v5"
 
+	"github.com/belay/belay/internal/delegate"
+	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/event"
 )
 
@@ -27,6 +29,8 @@ func newDocument() *huma.OpenAPI {
 	registry := huma.NewMapRegistry(schemaPrefix, huma.DefaultSchemaNamer)
 	registry.RegisterTypeAlias(reflect.TypeFor[event.Text](), reflect.TypeFor[string]())
 	registry.RegisterTypeAlias(reflect.TypeFor[huma.ErrorModel](), reflect.TypeFor[problem]())
+	registry.RegisterTypeAlias(reflect.TypeFor[delegate.Setting](), reflect.TypeFor[delegationSchema]())
+	registry.RegisterTypeAlias(reflect.TypeFor[engine.CapChange](), reflect.TypeFor[capSchema]())
 	return &huma.OpenAPI{
 		OpenAPI: "3.1.0",
 		Info: &huma.Info{

@@ -99,10 +99,15 @@ type Worktree struct {
 
 // Guards bound a tree of subagents.
 type Guards struct {
-	MaxDepth    int `json:"max_depth"`
-	MaxTotal    int `json:"max_total"`
-	Concurrency int `json:"concurrency"`
+	MaxDepth       int  `json:"max_depth"`
+	MaxTotal       int  `json:"max_total"`
+	Concurrency    int  `json:"concurrency"`
+	MaxTasks       int  `json:"max_tasks"`
+	RecursiveRoles bool `json:"recursive_roles"`
 }
+
+// DefaultGuards returns the guards of a tree whose person has named none.
+func DefaultGuards() *Guards { return &Guards{MaxDepth: 3, MaxTotal: 50, Concurrency: 8, MaxTasks: 30} }
 
 // Private is what the server knows of a block and does not show.
 type Private struct {
@@ -115,6 +120,14 @@ type Private struct {
 	// Background counts the agent's own background tasks, and BusyChildren the direct subagents at work.
 	Background   int `json:"background,omitempty"`
 	BusyChildren int `json:"busy_children,omitempty"`
+	// CutChildren and NeedyChildren count the direct subagents in whose subtrees
+	// something was cut, or awaits a person.
+	CutChildren   int `json:"cut_children,omitempty"`
+	NeedyChildren int `json:"needy_children,omitempty"`
+	// Reserved is how much of its max_total its subagents take up.
+	Reserved int `json:"reserved,omitempty"`
+	// Stopping is set while a subtree that it is in is being stopped. Meanwhile it starts nothing.
+	Stopping bool `json:"stopping,omitempty"`
 	// QueuedMessages and HeldMessages count its inbox.
 	QueuedMessages int `json:"queued_messages,omitempty"`
 	HeldMessages   int `json:"held_messages,omitempty"`
@@ -157,6 +170,8 @@ type Cut struct {
 	// Turn is false if only its queue or its subagents were.
 	Turn       bool     `json:"turn,omitempty"`
 	MessageIDs []string `json:"message_ids,omitempty"`
+	// Capped says that it was a cost cap, so raising that takes the block up again.
+	Capped bool `json:"capped,omitempty"`
 }
 
 // Lost says how far a block has come in getting its conversation back.
@@ -206,8 +221,16 @@ func (b *Block) state() State {
 // HasReason reports whether the block is held up for the reason with this code.
 func (b *Block) HasReason(code string) bool { return b.Reason != nil && b.Reason.Code == code }
 
+// InTree reports whether the block has a lead, or may have subagents.
+func (b *Block) InTree() bool {
+	return b.ParentID != nil || b.Subagents != nil || b.Private.Reserved > 0
+}
+
+// AwaitsPerson reports whether it has work that cannot go on until a person acts.
+func (b *Block) AwaitsPerson() bool { return len(b.Requests) > 0 || b.Private.HeldMessages > 0 }
+
 func (b *Block) needsPerson() bool {
-	return len(b.Requests) > 0 || b.Private.HeldMessages > 0 || b.hasUnseenFailure() ||
+	return b.AwaitsPerson() || b.hasUnseenFailure() ||
 		b.HasReason(event.ReasonStalled) || b.Meta.Flag(MetaInterrupted) || b.Meta.Flag(MetaResumeFailed)
 }
 

@@ -122,6 +122,11 @@ func RunningMessages(r db.Reader, blockID string) ([]*Message, error) {
 	return queryMessages(r, `WHERE block_id = ? AND state = 'running' ORDER BY seq`, blockID)
 }
 
+// QueuedByPerson returns the queued messages that a person sent, in the order of their turns.
+func QueuedByPerson(r db.Reader, blockID string) ([]*Message, error) {
+	return queryMessages(r, `WHERE block_id = ? AND state = 'queued' AND sender = '' ORDER BY urgent DESC, n`, blockID)
+}
+
 // ListMessages returns a page of a block's messages, oldest first. state is a
 // MessageState, "pending" for the queued and the held, or empty for all.
 func ListMessages(r db.Reader, blockID, state string, page Page) ([]*Message, *string, error) {

@@ -160,7 +160,7 @@ func changingColumns(b *Block, encoded row) []any {
 	if session == "" && b.Private.Lost != nil {
 		session = b.Private.Lost.SessionID
 	}
-	unsettled := !b.State.Settled() || b.Private.Process != "" || b.ActivePID() != 0
+	unsettled := !b.State.Settled() || b.Private.Process != "" || b.ActivePID() != 0 || b.Private.Stopping
 	return []any{
 		b.State, sql.NullString{String: session, Valid: session != ""}, b.Archived, b.Attention, unsettled,
 		encoded.Progress, encoded.Private, encoded.Record,

@@ -97,7 +97,11 @@ func (o *owner) rest() error {
 			o.restingAt = time.Now()
 		}
 		if b.Private.QueuedMessages > 0 {
-			return o.sendNext(b)
+			if admitted, err := o.admit(b); err != nil {
+				return err
+			} else if admitted {
+				return o.sendNext(b)
+			}
 		}
 		if err := o.unqueue(b); err != nil {
 			return err
@@ -113,7 +117,7 @@ func (o *owner) sendNext(b *blocks.Block) error {
 	if ready, err := o.acquireSlot(b); !ready {
 		return err
 	}
-	if o.outdated() || !o.pump.Apply(b) {
+	if o.outdated() || b.InTree() != o.hasTools || !o.pump.Apply(b) {
 		o.terminate(cancelled()) // the next process starts with the whole past, and the new settings
 		return nil
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/history"
@@ -23,6 +24,8 @@ type Config struct {
 	Env     *turn.Env
 	Slots   *sched.Scheduler
 	History *history.History
+	// Tools returns the MCP servers for a block's next process.
+	Tools func(context.Context, *blocks.Block) (map[string]agent.MCPServer, error)
 
 	// IdleAfter is how long an idle process is kept. Zero keeps it until its slot is needed.
 	IdleAfter time.Duration
@@ -58,7 +61,7 @@ func (m *Manager) observe(tx *db.Tx, before, after *blocks.Block) error {
 	if before == nil || after == nil || after.Kind != blocks.Session {
 		return nil
 	}
-	hasMail := after.Private.QueuedMessages != before.Private.QueuedMessages
+	hasMail := after.Private.QueuedMessages != before.Private.QueuedMessages || before.Private.Stopping && !after.Private.Stopping
 	settled := after.State.Settled() && !before.State.Settled() && after.Private.Process != ""
 	if id := after.ID; hasMail || settled {
 		tx.OnCommit(func() { m.tell(id, nil) })

@@ -54,6 +54,7 @@ type owner struct {
 type process struct {
 	pump     *turn.Pump
 	subagent bool
+	hasTools bool
 	steers   bool
 	turns    int  // that the owner has seen end
 	finished bool // it is a subagent whose task is done

@@ -4,6 +4,7 @@ import (
 	"context"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/db"
@@ -13,12 +14,13 @@ const continuePrompt = "Your last turn was interrupted before it finished. Check
 
 // Resume takes up an interrupted session: its cut turn, then its held messages.
 // It returns the message that continues the turn, or nil if none was cut.
-func (m *Manager) Resume(ctx context.Context, id string) (*blocks.Message, error) {
+// A note, unless empty, is added to the request to go on.
+func (m *Manager) Resume(ctx context.Context, id, note string) (*blocks.Message, error) {
 	b, err := blocks.Get(m.env.DB.Read, id)
 	if err != nil {
 		return nil, err
 	}
-	messages, err := m.resumption(ctx, b)
+	messages, err := m.resumption(ctx, b, note)
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +52,7 @@ func (m *Manager) Resume(ctx context.Context, id string) (*blocks.Message, error
 
 // resumption returns the messages that continue a cut turn: each prompt that
 // the CLI never saved, after a request to go on if it saved any.
-func (m *Manager) resumption(ctx context.Context, b *blocks.Block) ([]blocks.Message, error) {
+func (m *Manager) resumption(ctx context.Context, b *blocks.Block, note string) ([]blocks.Message, error) {
 	cut := b.Private.Cut
 	if cut == nil || !cut.Turn {
 		return nil, nil
@@ -68,7 +70,7 @@ func (m *Manager) resumption(ctx context.Context, b *blocks.Block) ([]blocks.Mes
 		}
 	}
 	if len(messages) == 0 || len(messages) < len(cut.MessageIDs) {
-		messages = slices.Insert(messages, 0, blocks.Message{Text: continuePrompt, From: "belay", Urgent: true})
+		messages = slices.Insert(messages, 0, blocks.Message{Text: strings.TrimSpace(continuePrompt + " " + note), From: "belay", Urgent: true})
 	}
 	return messages, nil
 }

@@ -10,14 +10,23 @@ import (
 	"github.com/belay/belay/internal/sched"
 )
 
-func claim(b *blocks.Block) sched.Claim {
-	return sched.Claim{Owner: b.Private.RootID, Name: cmp.Or(b.Name, b.ID), Place: b.Worker}
+// claim counts a subagent against its tree's concurrency. The top of the tree
+// is not counted, so that it can always answer a person.
+func (o *owner) claim(b *blocks.Block) sched.Claim {
+	c := sched.Claim{Owner: b.Private.RootID, Name: cmp.Or(b.Name, b.ID), Place: b.Worker}
+	if b.ParentID != nil {
+		c.Group, c.GroupLimit = b.Private.RootID, blocks.DefaultGuards().Concurrency
+		if top, err := blocks.Get(o.env.DB.Read, b.Private.RootID); err == nil && top.Subagents != nil {
+			c.GroupLimit = top.Subagents.Concurrency
+		}
+	}
+	return c
 }
 
 // acquireSlot reports whether the block may work. Until it may, the block shows why it waits.
 func (o *owner) acquireSlot(b *blocks.Block) (bool, error) {
 	if o.lease == nil {
-		o.lease = o.m.config.Slots.Request(claim(b))
+		o.lease = o.m.config.Slots.Request(o.claim(b))
 	}
 	o.lease.Work()
 	state := o.lease.State()

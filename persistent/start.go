@@ -50,6 +50,10 @@ func (o *owner) startIfNeeded() error {
 		o.releaseSlot()
 		return o.unqueue(b)
 	}
+	if admitted, err := o.admit(b); !admitted {
+		o.releaseSlot()
+		return err
+	}
 	if ready, err := o.acquireSlot(b); !ready {
 		return err
 	}
@@ -80,6 +84,9 @@ func (m *Manager) launchAgent(ctx context.Context, b *blocks.Block, hooks turn.H
 	}
 	launch := turn.Launch(b)
 	launch.SessionID = plan.sessionID
+	if launch.MCPServers, err = m.config.Tools(m.env.Patiently(ctx, b.ID), b); err != nil {
+		return launched{err: err}
+	}
 	pump, err := m.env.Start(ctx, b, launch, 0, hooks)
 	return launched{block: b, pump: pump, preamble: plan.preamble, err: err}
 }
@@ -137,7 +144,7 @@ func (o *owner) finishStart() error {
 }
 
 func (o *owner) adopt(b *blocks.Block, pump *turn.Pump) {
-	o.process = &process{pump: pump, subagent: b.ParentID != nil, turns: pump.Turns()}
+	o.process = &process{pump: pump, subagent: b.ParentID != nil, hasTools: b.InTree(), turns: pump.Turns()}
 	if a, err := o.env.Agents.Get(b.Agent); err == nil {
 		o.steers = a.Capabilities().Steer
 	}
@@ -151,7 +158,7 @@ func (o *owner) attach(ctx context.Context, b *blocks.Block) error {
 		return err
 	}
 	o.adopt(b, pump)
-	o.lease = o.m.config.Slots.Request(claim(b))
+	o.lease = o.m.config.Slots.Request(o.claim(b))
 	o.cancelBy = time.Now().Add(cancelGrace)
 	if pump.Ending() && !pump.Rejected() {
 		pump.Terminate(cancelled(), stopGrace) // the signal may not have reached it

@@ -63,8 +63,14 @@ func (c *serveCommand) Run() (err error) {
 		return err
 	}
 	defer listener.Close()
+	// Agents have a port of their own, where no certificate, host name or base path is in their way.
+	toolPort, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	defer toolPort.Close()
 
-	served, err := c.wire(ctx, data, url, log, &opened)
+	served, err := c.wire(ctx, data, token, "http://"+toolPort.Addr().String()+"/mcp", log, &opened)
 	if err != nil {
 		return err
 	}
@@ -72,6 +78,9 @@ func (c *serveCommand) Run() (err error) {
 	served.Auth, served.UI, served.Version = api.NewAuth(token), web.Handler(), version()
 	served.BasePath, served.Hosts, served.MaxAgents = c.BasePath, append(c.AllowHost, listenHost), c.MaxAgents
 	failed := serveHTTP(listener, log, &opened, api.New(served))
+	tools := served.Engine.Trees.Handler()
+	serveHTTP(toolPort, log, &opened, tools)
+	serveHTTP(served.Engine.Workers.Tools, log, &opened, tools)
 
 	withdraw, err := data.advertise(url, c.TLSCert, c.TLSKey)
 	if err != nil {

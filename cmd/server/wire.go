@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/filestore"
 	"github.com/belay/belay/internal/agent/catalog"
 	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/delegate"
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/history"
 	"github.com/belay/belay/internal/metrics"
@@ -22,12 +23,12 @@ import (
 )
 
 // wire builds the server's parts, from the ground up, and recovers what the last server left.
-func (c *serveCommand) wire(ctx context.Context, data *dataDir, url string, log zerolog.Logger, opened *closers) (served api.Config, err error) {
+func (c *serveCommand) wire(ctx context.Context, data *dataDir, token, toolsURL string, log zerolog.Logger, opened *closers) (served api.Config, err error) {
 	agents, err := catalog.New(c.Profiles)
 	if err != nil {
 		return served, err
 	}
-	local, err := proc.NewLocal(proc.LocalConfig{DataDir: data.path, ToolsURL: url + "/mcp", Log: log})
+	local, err := proc.NewLocal(proc.LocalConfig{DataDir: data.path, ToolsURL: toolsURL, Log: log})
 	if err != nil {
 		return served, err
 	}
@@ -62,11 +63,15 @@ func (c *serveCommand) wire(ctx context.Context, data *dataDir, url string, log 
 	opened.add(pool.Close)
 	env.Hosts = pool
 	past := history.New(history.Deps{DB: database, Files: files, Index: index, Blocks: env.Blocks, Hosts: env.Hosts, Agents: agents, Log: log})
+	keys := delegate.NewKeys(env, token)
 	sessions := persistent.New(persistent.Config{
-		Env: env, Slots: slots, History: past,
+		Env: env, Slots: slots, History: past, Tools: keys.Servers,
 		IdleAfter: c.IdleAfter, StartTimeout: c.StartTimeout, StallAfter: c.StallAfter,
 	})
-	e := engine.New(engine.Parts{Env: env, Catalog: agents, History: past, Sessions: sessions, Workers: pool})
+	trees := delegate.New(delegate.Config{
+		Env: env, Sessions: sessions, Keys: keys, Known: agents.All(), RoleDirs: c.RoleDirs(), Version: version(),
+	})
+	e := engine.New(engine.Parts{Env: env, Catalog: agents, History: past, Sessions: sessions, Trees: trees, Workers: pool})
 	opened.add(e.Close)
 	e.Runs = oneshot.New(oneshot.Config{Env: env, Slots: slots, Place: e.PlaceRun})
 
@@ -74,8 +79,12 @@ func (c *serveCommand) wire(ctx context.Context, data *dataDir, url string, log 
 
 	// Every observer of the blocks is in place from here on.
 	opened.add(sessions.Close)
+	opened.add(trees.Close)
 	opened.add(e.Runs.Close)
 	if err := sessions.Recover(ctx); err != nil {
+		return served, err
+	}
+	if err := trees.Recover(); err != nil {
 		return served, err
 	}
 	if err := e.Runs.Recover(ctx); err != nil {

@@ -3,8 +3,11 @@ package agent
 import (
 	"maps"
 	"slices"
+	"strings"
+	"unicode"
 
 	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/proc"
 )
 
@@ -37,6 +40,12 @@ func (a Agent) Capabilities() Capabilities {
 
 // Prepare returns the process to start, less its ID, and the protocol to speak with it.
 func (a Agent) Prepare(launch Launch) (proc.Spec, Protocol, error) {
+	if strings.HasPrefix(launch.Model, "-") || strings.ContainsFunc(launch.Model, unicode.IsControl) {
+		return proc.Spec{}, nil, fault.Field("model", "%q is not the name of a model", launch.Model)
+	}
+	if strings.ContainsRune(launch.SystemPrompt, 0) {
+		return proc.Spec{}, nil, fault.Field("system_prompt", "it holds a NUL character")
+	}
 	invocation, protocol, err := a.Driver.Prepare(launch)
 	if err != nil {
 		return proc.Spec{}, nil, err

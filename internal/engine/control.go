@@ -25,14 +25,22 @@ func (e *Engine) Cancel(ctx context.Context, id string) (*blocks.Block, error) {
 
 // Stop ends the processes of a block and its subagents, and returns the block once they are gone.
 func (e *Engine) Stop(ctx context.Context, id string) (*blocks.Block, error) {
-	subtree, err := blocks.Subtree(e.DB.Read, id)
+	b, err := e.Block(id)
 	if err != nil {
 		return nil, err
 	}
-	if err := e.stopAll(ctx, subtree); err != nil {
+	if err := e.stopTree(ctx, b); err != nil {
 		return nil, err
 	}
 	return e.Block(id)
+}
+
+// stopTree stops a block and its descendants, and carries on if the client hangs up.
+func (e *Engine) stopTree(ctx context.Context, b *blocks.Block) error {
+	if b.InTree() {
+		return e.order(context.WithoutCancel(ctx), b, e.Trees.Stop)
+	}
+	return e.stopAll(ctx, []*blocks.Block{b})
 }
 
 // stopAll stops blocks side by side, and carries on if the client hangs up.
@@ -63,7 +71,7 @@ func (e *Engine) Delete(ctx context.Context, id string, worktree WorktreeFate) e
 	if err := e.checkWorktree(ctx, subtree[0], worktree); err != nil {
 		return err
 	}
-	if err := e.stopAll(ctx, subtree); err != nil {
+	if err := e.stopTree(ctx, subtree[0]); err != nil {
 		return err
 	}
 	// The agent may have written something before it stopped.
@@ -88,10 +96,10 @@ func (e *Engine) Delete(ctx context.Context, id string, worktree WorktreeFate) e
 	return e.stopAll(ctx, slices.DeleteFunc(subtree, func(b *blocks.Block) bool { return b.State.Settled() && b.Private.Process == "" }))
 }
 
-// Resume takes up an interrupted session. It returns the message that continues its cut turn, if it had one.
+// Resume takes up an interrupted session and its subagents. It returns the message that continues its cut turn, if it had one.
 func (e *Engine) Resume(ctx context.Context, id string) (*blocks.Message, error) {
 	if _, err := e.session(id, "be resumed"); err != nil {
 		return nil, err
 	}
-	return e.Sessions.Resume(ctx, id)
+	return e.Trees.Resume(ctx, id)
 }

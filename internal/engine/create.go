@@ -25,6 +25,7 @@ type Placement struct {
 // NewSession asks for a session.
 type NewSession struct {
 	Placement
+	Bounds
 	Name      string      `json:"name,omitempty" maxLength:"200" doc:"By default, the beginning of its first message."`
 	SessionID string      `json:"session_id,omitempty" maxLength:"256" doc:"A conversation of the CLI to adopt."`
 	Meta      blocks.Meta `json:"meta,omitempty"`
@@ -38,6 +39,9 @@ func (e *Engine) CreateSession(ctx context.Context, request NewSession) (*blocks
 		return nil, err
 	}
 	if err := e.checkLaunch(ctx, b, turn.Launch(b)); err != nil {
+		return nil, err
+	}
+	if err := request.apply(b, a); err != nil {
 		return nil, err
 	}
 	b.Name = request.Name

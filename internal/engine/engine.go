@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/agent/catalog"
 	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/delegate"
 	"github.com/belay/belay/internal/history"
 	"github.com/belay/belay/internal/oneshot"
 	"github.com/belay/belay/internal/turn"
@@ -23,6 +24,7 @@ type Parts struct {
 	Catalog  *catalog.Catalog
 	History  *history.History
 	Sessions *persistent.Manager
+	Trees    *delegate.Trees
 	Workers  *workers.Pool
 	Runs     *oneshot.Manager
 }

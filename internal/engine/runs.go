@@ -7,6 +7,7 @@ import (
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/oneshot"
 	"github.com/belay/belay/internal/runspec"
+	"github.com/belay/belay/internal/usage"
 )
 
 // PlaceRun returns the block, not yet stored, that a run asks for.
@@ -20,7 +21,7 @@ func (e *Engine) PlaceRun(ctx context.Context, spec runspec.Spec) (*blocks.Block
 	}
 	b.Name, b.MaxCostUSD = cmp.Or(spec.Name, title(spec.Prompt)), spec.MaxCostUSD
 	if b.MaxCostUSD != nil {
-		if err := oneshot.CheckCosted(a); err != nil {
+		if err := usage.CheckCosted(a); err != nil {
 			return nil, err
 		}
 	}

@@ -6,10 +6,11 @@ import (
 	"io/fs"
 	"path/filepath"
 	"strings"
-	"unicode"
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/delegate"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/turn"
@@ -18,16 +19,19 @@ import (
 
 // BlockPatch changes what it names. Settings apply from the next turn.
 type BlockPatch struct {
-	Name           *string     `json:"name,omitempty" maxLength:"200"`
-	Archived       *bool       `json:"archived,omitempty"`
-	Cwd            *string     `json:"cwd,omitempty" minLength:"1" maxLength:"4096"`
-	Model          *string     `json:"model,omitempty" maxLength:"200"`
-	PermissionMode *agent.Mode `json:"permission_mode,omitempty" enum:"default,accept_edits,plan,bypass"`
-	SystemPrompt   *string     `json:"system_prompt,omitempty" maxLength:"100000"`
+	Name           *string           `json:"name,omitempty" maxLength:"200"`
+	Archived       *bool             `json:"archived,omitempty"`
+	Cwd            *string           `json:"cwd,omitempty" minLength:"1" maxLength:"4096"`
+	Model          *string           `json:"model,omitempty" maxLength:"200"`
+	PermissionMode *agent.Mode       `json:"permission_mode,omitempty" enum:"default,accept_edits,plan,bypass"`
+	SystemPrompt   *string           `json:"system_prompt,omitempty" maxLength:"100000"`
+	Subagents      *delegate.Setting `json:"subagents,omitempty" doc:"Guards that it does not name stay as they are."`
+	MaxCostUSD     CapChange         `json:"max_cost_usd,omitempty" doc:"Null removes the cap."`
 }
 
 func (p BlockPatch) changesSettings() bool {
-	return p.Cwd != nil || p.Model != nil || p.PermissionMode != nil || p.SystemPrompt != nil
+	return p.Cwd != nil || p.Model != nil || p.PermissionMode != nil || p.SystemPrompt != nil ||
+		p.Subagents != nil || p.MaxCostUSD.named
 }
 
 func (p BlockPatch) apply(b *blocks.Block) {
@@ -36,6 +40,9 @@ func (p BlockPatch) apply(b *blocks.Block) {
 	assign(&b.Model, p.Model)
 	assign(&b.PermissionMode, p.PermissionMode)
 	assign(&b.SystemPrompt, p.SystemPrompt)
+	if p.MaxCostUSD.named {
+		b.MaxCostUSD = p.MaxCostUSD.amount
+	}
 }
 
 func assign[T any](field, value *T) {
@@ -55,13 +62,23 @@ func (e *Engine) Patch(ctx context.Context, id string, patch BlockPatch) (*block
 			return nil, err
 		}
 	}
-	return e.update(id, func(b *blocks.Block) error {
-		patch.apply(b)
-		if patch.Cwd != nil {
-			b.Cwd, b.Project, b.Private.Origin = trial.Cwd, trial.Project, trial.Private.Origin
+	var patched *blocks.Block
+	err = e.DB.Write(func(tx *db.Tx) error {
+		if err := e.Blocks.Edit(tx, id, func(b *blocks.Block) {
+			patch.apply(b)
+			if patch.Cwd != nil {
+				b.Cwd, b.Project, b.Private.Origin = trial.Cwd, trial.Project, trial.Private.Origin
+			}
+		}); err != nil {
+			return err
 		}
-		return nil
+		if err := e.patchTree(tx, id, patch); err != nil {
+			return err
+		}
+		patched, err = blocks.Get(tx, id)
+		return err
 	})
+	return patched, err
 }
 
 // try applies a patch to a copy of a block and checks it, which may be too slow for a transaction.
@@ -88,12 +105,6 @@ func (e *Engine) PatchMeta(id string, patch blocks.Meta) (*blocks.Block, error) 
 
 // checkLaunch refuses now what the block's agent could not honour when it starts.
 func (e *Engine) checkLaunch(ctx context.Context, b *blocks.Block, launch agent.Launch) error {
-	if strings.HasPrefix(launch.Model, "-") || strings.ContainsFunc(launch.Model, unicode.IsControl) {
-		return fault.Field("model", "%q is not the name of a model", launch.Model)
-	}
-	if strings.ContainsRune(launch.SystemPrompt, 0) {
-		return fault.Field("system_prompt", "it holds a NUL character")
-	}
 	a, err := e.Catalog.Get(b.Agent)
 	if err != nil {
 		return err

@@ -44,17 +44,34 @@ func (e *Engine) AwaitBlock(ctx context.Context, id string, wait Wait) (b *block
 			return false, err
 		}
 		if wait == UntilPersonNeeded {
-			needs = personNeeded(b)
+			needs, err = e.personNeededIn(b)
 		}
-		return needs != nil || b.State.Settled() && b.Private.HeldMessages == 0, nil
+		return needs != nil || b.State.Settled() && b.Private.HeldMessages+b.Private.NeedyChildren == 0, err
 	})
 	return b, needs, err
+}
+
+// personNeededIn is personNeeded for a whole subtree.
+func (e *Engine) personNeededIn(b *blocks.Block) (*event.Reason, error) {
+	if b.AwaitsPerson() || b.Private.NeedyChildren == 0 {
+		return personNeeded(b), nil
+	}
+	subtree, err := blocks.Subtree(e.DB.Read, b.ID)
+	for _, below := range subtree {
+		if needs := personNeeded(below); needs != nil {
+			needs.Message = "Subagent " + below.Name + " (block " + below.ID + ") needs a person. " + needs.Message
+			return needs, nil
+		}
+	}
+	return nil, err
 }
 
 func personNeeded(b *blocks.Block) *event.Reason {
 	switch {
 	case len(b.Requests) > 0:
 		return &event.Reason{Code: string(blocks.NeedsInput), Message: "The agent waits for an answer to request " + b.Requests[0].RequestID + "."}
+	case b.Private.Cut != nil && b.Private.Cut.Capped && b.Private.HeldMessages > 0:
+		return &event.Reason{Code: event.CodeBudget, Message: "The block's messages are held until max_cost_usd is raised."}
 	case b.Private.HeldMessages > 0:
 		return &event.Reason{Code: string(blocks.MessageHeld), Message: "The block's messages are held until it is resumed."}
 	default:

@@ -78,7 +78,7 @@ func (e *Engine) placeAnywhere(ctx context.Context, kind blocks.Kind, p Placemen
 
 // order gives a block's owner an order and waits for its effect, but not for a worker that is silent.
 func (e *Engine) order(ctx context.Context, b *blocks.Block, give func(ctx context.Context, id string) error) error {
-	if b.Private.Process == "" {
+	if b.Private.Process == "" && b.Private.BusyChildren == 0 { // subagents work where their lead does
 		return give(ctx, b.ID)
 	}
 	ctx, cancel := e.Workers.UntilSilent(ctx, b.Worker)

@@ -5,11 +5,11 @@ import (
 	"context"
 	"encoding/json"
 
-	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/runspec"
+	"github.com/belay/belay/internal/usage"
 )
 
 // blocksAtOnce is itemsAtOnce for work that changes each item's block too.
@@ -57,20 +57,12 @@ func (m *Manager) checkCosted(id string) error {
 	}
 	for _, name := range names {
 		if a, err := m.env.Agents.Get(name); err == nil {
-			if err := CheckCosted(a); err != nil {
+			if err := usage.CheckCosted(a); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
-}
-
-// CheckCosted refuses a cap on an agent that reports no cost.
-func CheckCosted(a agent.Agent) error {
-	if a.Capabilities().Cost {
-		return nil
-	}
-	return fault.New(fault.Invalid, event.CodeUnsupported, "max_cost_usd: %s reports no cost; give its profile prices", a.Name)
 }
 
 // PauseBatch keeps a batch from starting more items.

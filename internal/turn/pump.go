@@ -27,6 +27,7 @@ type Pump struct {
 	protocol agent.Protocol
 	hooks    Hooks
 	journal  *journal
+	subagent bool
 
 	state   state
 	staged  entry
@@ -76,7 +77,7 @@ type state struct {
 func (e *Env) newPump(b *blocks.Block, process proc.Process, protocol agent.Protocol, hooks Hooks) *Pump {
 	now := db.Now()
 	return &Pump{
-		env: e, blockID: b.ID, process: process, protocol: protocol, hooks: hooks,
+		env: e, blockID: b.ID, process: process, protocol: protocol, hooks: hooks, subagent: b.ParentID != nil,
 		journal: newJournal(e, b.ID, process),
 		state:   state{Requests: map[string]openRequest{}, Tools: map[string]bool{}},
 		drafts:  drafts{blockID: b.ID},
@@ -95,6 +96,9 @@ func (p *Pump) Handle(out proc.Output) {
 		for _, line := range out.Lines {
 			if p.state.Rejected {
 				break // what a doomed attempt says is not for the user
+			}
+			if p.state.Ending && !p.state.InTurn && p.state.Background == 0 {
+				break // its work is over and has been reported: nothing that it adds can count
 			}
 			p.line(line)
 		}

@@ -142,6 +142,7 @@ func (p *Pump) finish(report agent.TurnEnd) {
 	if report.Text == "" {
 		report.Text = p.lastText.String()
 	}
+	report.Result = p.withStderr(report.Result)
 	report.Denied = slices.Concat(st.Denied, report.Denied)
 	if st.Background == 0 {
 		p.withdrawAll()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/belay/belay/blocks"
@@ -126,7 +127,7 @@ func (p *Pump) verdict(storeErr error) event.Result {
 	case storeErr != nil:
 		return event.Failed(event.CodeStorage, "The agent was ended because its output could not be stored: %v.", storeErr)
 	case p.state.Cut != nil:
-		return *p.state.Cut
+		return p.withStderr(*p.state.Cut)
 	case exit.TimedOut:
 		return event.CutShort(event.StatusTimeout, "The agent ran out of time, and was killed.")
 	case exit.Lost:
@@ -136,6 +137,17 @@ func (p *Pump) verdict(storeErr error) event.Result {
 	default:
 		return event.Failed(event.CodeCrashed, "%s", p.describeExit(" before it finished its turn"))
 	}
+}
+
+// withStderr adds the last of a subagent's stderr to its failure, since its lead sees nothing else.
+func (p *Pump) withStderr(result event.Result) event.Result {
+	if said := strings.TrimSpace(p.state.Stderr); p.subagent && result.Status == event.StatusError &&
+		result.Error != nil && !strings.Contains(result.Error.Message, said) {
+		explained := *result.Error
+		explained.Message += "\nOn stderr: " + said
+		result.Error = &explained
+	}
+	return result
 }
 
 func (p *Pump) describeExit(when string) string {

@@ -1,0 +1,64 @@
+package delegate
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/filestore"
+	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/event"
+)
+
+// completion tells a lead how a subagent's work ended. after is nil if it was deleted.
+func completion(r db.Reader, before, after *blocks.Block) (news, error) {
+	switch {
+	case after == nil:
+		return report(r, before, event.StatusCancelled, "was deleted before it finished.")
+	case before.Private.Stopping:
+		return report(r, after, event.StatusCancelled, "was stopped before it finished.")
+	case after.Result == nil || before.Private.Turn == nil && before.Pending > 0:
+		return report(r, after, event.StatusCancelled, "did not get its last message, which was withdrawn.")
+	case after.Result.Error != nil:
+		return report(r, after, after.Result.Status, "did not finish. "+describeError(after.Result.Error))
+	default:
+		return report(r, after, event.StatusOK, "has finished.")
+	}
+}
+
+// interim tells a lead that a subagent's turn is over, and its work is not.
+func interim(r db.Reader, b *blocks.Block) (news, error) {
+	what := "has not finished: it is waiting for subagents of its own. You will be told when it has."
+	if b.Result != nil && b.Result.Error != nil {
+		what += " Its last turn failed. " + describeError(b.Result.Error)
+	}
+	return report(r, b, event.Status(blocks.Waiting), what)
+}
+
+func report(r db.Reader, b *blocks.Block, status event.Status, what string) (news, error) {
+	var text strings.Builder
+	fmt.Fprintf(&text, "Subagent %s %s\n\n", b.Name, what)
+	if b.Result != nil && b.Result.Text != "" {
+		result, err := filestore.WholeResult(r, *b.Result)
+		if err != nil {
+			return news{}, err
+		}
+		if status != event.StatusOK {
+			text.WriteString("The last that it said:\n")
+		}
+		fmt.Fprintf(&text, "<answer>\n%s\n</answer>\n\n", result.Text)
+	}
+	text.WriteString(describeUsage(b.Usage.Subtree))
+	return news{status, text.String()}, nil
+}
+
+func describeError(e *event.Error) string { return fmt.Sprintf("Reason (%s): %s", e.Code, e.Message) }
+
+func describeUsage(u event.Usage) string {
+	cost := "cost unknown"
+	if u.CostUSD != nil {
+		cost = fmt.Sprintf("$%.4f", u.Cost())
+	}
+	return fmt.Sprintf("Its usage, with that of any subagents: %d input, %d output, %d cache read and %d cache write tokens; %s.",
+		u.InputTokens, u.OutputTokens, u.CacheReadTokens, u.CacheWriteTokens, cost)
+}

@@ -1,0 +1,99 @@
+// Package delegate lets a session hand tasks to subagents, each of which is a
+// session with a parent. It keeps no tree in memory: whatever follows from a
+// change to a subagent is written in the transaction of that change, so a crash
+// can neither lose a completion nor repeat one.
+package delegate
+
+import (
+	"context"
+	"sync"
+
+	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/turn"
+)
+
+// Sessions drives single sessions.
+type Sessions interface {
+	Stop(ctx context.Context, id string) error
+	Resume(ctx context.Context, id, note string) (*blocks.Message, error)
+}
+
+// Config is what Trees works with.
+type Config struct {
+	*turn.Env
+	Sessions Sessions
+	Keys     Keys
+	// Known are the agents that a lead is told of, where they are installed.
+	Known []agent.Agent
+	// RoleDirs hold the user's own roles, on the server's machine.
+	RoleDirs []string
+	Version  string
+}
+
+// Trees starts, links and stops subagents.
+type Trees struct {
+	Config
+
+	life     context.Context
+	end      context.CancelFunc
+	mu       sync.Mutex // orders the start of a drain and Close
+	draining sync.WaitGroup
+}
+
+// New returns the trees of the blocks in config.
+func New(config Config) *Trees {
+	t := &Trees{Config: config}
+	t.life, t.end = context.WithCancel(context.Background())
+	t.Blocks.Observe(t.observe)
+	return t
+}
+
+// Close gives up the stops that are under way. Recover finishes them after the next start.
+func (t *Trees) Close() error {
+	t.mu.Lock()
+	t.end()
+	t.mu.Unlock()
+	t.draining.Wait()
+	return nil
+}
+
+// Sender says on whose word something is done.
+type Sender int
+
+// The senders.
+const (
+	Person Sender = iota
+	Agent         // that of the block itself
+)
+
+// actor returns a block, if it may now act on its tree. A tool call can arrive
+// after its turn was stopped, and must then start nothing.
+func actor(r db.Reader, id string, by Sender) (*blocks.Block, error) {
+	b, err := blocks.Get(r, id)
+	switch {
+	case err != nil:
+		return nil, err
+	case b.Private.Stopping:
+		return nil, fault.New(fault.Conflict, "stopping", "this block is being stopped")
+	case by == Agent && b.State.Settled():
+		return nil, fault.New(fault.Conflict, "not_running", "this block's turn has ended")
+	default:
+		return b, nil
+	}
+}
+
+// lineage returns a block and its ancestors, from itself up.
+func lineage(r db.Reader, b *blocks.Block) ([]*blocks.Block, error) {
+	line := []*blocks.Block{b}
+	for b.ParentID != nil {
+		var err error
+		if b, err = blocks.Get(r, *b.ParentID); err != nil {
+			return nil, err
+		}
+		line = append(line, b)
+	}
+	return line, nil
+}

@@ -1,0 +1,110 @@
+package delegate
+
+import (
+	"database/sql"
+	"errors"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/fault"
+)
+
+const (
+	// topName is the sender of a message from the top of a tree, whose own name may be anything.
+	topName = "lead"
+
+	stockNames = `Ada Ben Cleo Dev Eli Fay Gus Hana Ivo Jo Kai Lena Milo Nia Otto Pia Quin Rosa Sam Tess Uma Vic Wren Xia Yuri Zoe
+		Ari Bea Cal Dora Emil Finn Gia Hugo Ida Jude Kit Leo Mae Ned Oda Paz Rex Sue Teo Una Val Wes Yan Zed`
+)
+
+var wellFormedName = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN _.-]{0,63}$`)
+
+// keepName has the index of names follow a change to a subagent, and refuses a name that will not do.
+func keepName(tx *db.Tx, before, after *blocks.Block) error {
+	switch {
+	case after == nil:
+		return tx.Do(`DELETE FROM subagents WHERE block_id = ?`, before.ID)
+	case before != nil && before.Name == after.Name:
+		return nil
+	}
+	key := strings.ToLower(after.Name)
+	switch {
+	case !wellFormedName.MatchString(after.Name) || strings.HasSuffix(key, " "):
+		return fault.Field("name", "a subagent's name is up to 64 letters, digits, spaces, dots, hyphens and underscores, which %q is not", after.Name)
+	case key == topName || key == "belay":
+		return fault.Field("name", "%q is reserved", after.Name)
+	}
+	if holder, err := holderOf(tx, after.Private.RootID, key); err != nil {
+		return err
+	} else if holder != "" && holder != after.ID {
+		return fault.New(fault.Conflict, "name_taken", "name: this tree already has a subagent called %q; send it a message, or choose another name", after.Name)
+	}
+	return tx.Do(`INSERT INTO subagents (block_id, root_id, name) VALUES (?, ?, ?) ON CONFLICT (block_id) DO UPDATE SET name = excluded.name`,
+		after.ID, after.Private.RootID, key)
+}
+
+// holderOf returns the id of the subagent that has a name in a tree, or "".
+func holderOf(r db.Reader, rootID, name string) (id string, err error) {
+	err = r.Get(&id, `SELECT block_id FROM subagents WHERE root_id = ? AND name = ?`, rootID, strings.ToLower(name))
+	if errors.Is(err, sql.ErrNoRows) {
+		return "", nil
+	}
+	return id, err
+}
+
+// nameAll gives each of some new subagents that has no name one that its tree does not have.
+func nameAll(r db.Reader, rootID string, children []*blocks.Block) error {
+	var next int
+	if err := r.Get(&next, `SELECT count(*) FROM subagents WHERE root_id = ?`, rootID); err != nil {
+		return err
+	}
+	stock := strings.Fields(stockNames)
+	for _, child := range children {
+		for ; child.Name == ""; next++ {
+			name := stock[next%len(stock)]
+			if round := next / len(stock); round > 0 {
+				name += strconv.Itoa(round + 1)
+			}
+			holder, err := holderOf(r, rootID, name)
+			if err != nil {
+				return err
+			}
+			if holder == "" && !slices.ContainsFunc(children, func(b *blocks.Block) bool { return strings.EqualFold(b.Name, name) }) {
+				child.Name = name
+			}
+		}
+	}
+	return nil
+}
+
+// descendant returns the subagent below lead that has a name.
+func descendant(r db.Reader, lead *blocks.Block, field, name string) (*blocks.Block, error) {
+	unknown := fault.Field(field, "there is no subagent called %q below this block", name)
+	id, err := holderOf(r, lead.Private.RootID, name)
+	if err != nil {
+		return nil, err
+	} else if id == "" {
+		return nil, unknown
+	}
+	b, err := blocks.Get(r, id)
+	if err != nil {
+		return nil, err
+	}
+	line, err := lineage(r, b)
+	if err == nil && !slices.ContainsFunc(line[1:], func(above *blocks.Block) bool { return above.ID == lead.ID }) {
+		err = unknown
+	}
+	return b, err
+}
+
+// senderName is how a block's agent signs what it sends to a subagent.
+func senderName(b *blocks.Block) string {
+	if b.ParentID == nil {
+		return topName
+	}
+	return b.Name
+}

@@ -1,0 +1,213 @@
+package delegate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/turn"
+	"github.com/belay/belay/internal/usage"
+)
+
+// maxAllowance keeps a sum of reservations far from overflow.
+const maxAllowance = 100000
+
+const briefing = "You are a subagent: a lead agent has handed you a task, and sees none of your work. " +
+	"Your last message is given to it whole, so make that a complete report."
+
+// Tasks is a request for subagents, from a person or an agent.
+type Tasks struct {
+	Tasks []Task `json:"tasks" nullable:"false"`
+}
+
+// Task is the work of one new subagent.
+type Task struct {
+	Prompt              string `json:"prompt" jsonschema:"The whole task. The subagent sees nothing of your conversation."`
+	Name                string `json:"name,omitempty" doc:"Unique in the tree. By default, a short first name." jsonschema:"A short name, unique in the tree. One is chosen if you give none."`
+	Agent               string `json:"agent,omitempty" doc:"By default the role's, or else the lead's." jsonschema:"Which agent does it. By default the role's, or else the same as you."`
+	Model               string `json:"model,omitempty" maxLength:"200" jsonschema:"By default the role's, or else yours if the agent is the same."`
+	Role                string `json:"role,omitempty" jsonschema:"One of the roles that this tool lists."`
+	MaxSubagentsAllowed int    `json:"max_subagents_allowed,omitempty" doc:"How many subagents it may have below it: none by default." jsonschema:"How many subagents it may start in its turn, at all levels together. 0 by default."`
+}
+
+// Spawn starts a subagent of a block for each task: all of them, or none.
+func (t *Trees) Spawn(ctx context.Context, leadID string, by Sender, request Tasks) ([]*blocks.Block, error) {
+	lead, err := actor(t.DB.Read, leadID, by)
+	if err != nil {
+		return nil, err
+	}
+	children, err := t.draftAll(ctx, lead, request.Tasks)
+	if err != nil {
+		return nil, err
+	}
+	err = t.DB.Write(func(tx *db.Tx) error {
+		lead, err := actor(tx, leadID, by)
+		if err != nil {
+			return err
+		}
+		if err := t.admit(tx, lead, request.Tasks, children); err != nil {
+			return err
+		}
+		if err := nameAll(tx, lead.Private.RootID, children); err != nil {
+			return err
+		}
+		for i, task := range request.Tasks {
+			children[i].Subagents = allowing(*lead.Subagents, task.MaxSubagentsAllowed)
+			message := blocks.Message{Text: task.Prompt}
+			if by == Agent {
+				message.From = senderName(lead)
+			}
+			if children[i], err = t.create(tx, children[i], message); err != nil {
+				return inTask(i, err)
+			}
+		}
+		return nil
+	})
+	return children, err
+}
+
+func (t *Trees) create(tx *db.Tx, child *blocks.Block, task blocks.Message) (*blocks.Block, error) {
+	if err := t.Blocks.Create(tx, child); err != nil {
+		return nil, err
+	}
+	return t.Blocks.UpdateInbox(tx, child.ID, func(_ *blocks.Block, inbox blocks.Inbox) error {
+		_, err := inbox.Post(task)
+		return err
+	})
+}
+
+// admit checks what another call could change: the guards and the cost caps.
+func (t *Trees) admit(tx *db.Tx, lead *blocks.Block, tasks []Task, children []*blocks.Block) error {
+	line, err := lineage(tx, lead)
+	if err != nil {
+		return err
+	}
+	if err := checkGuards(line, tasks); err != nil {
+		return err
+	}
+	for _, above := range line {
+		if above.MaxCostUSD == nil {
+			continue
+		}
+		if err := t.checkCosted(children); err != nil {
+			return err
+		}
+	}
+	return checkBudget(tx, lead)
+}
+
+// checkCosted refuses blocks whose cost a cap could not count.
+func (t *Trees) checkCosted(list []*blocks.Block) error {
+	for _, b := range list {
+		a, err := t.Agents.Get(b.Agent)
+		if err == nil {
+			err = usage.CheckCosted(a)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkBudget(r db.Reader, b *blocks.Block) error {
+	refusal, err := usage.OverCap(r, b)
+	if refusal != nil {
+		return fault.New(fault.Conflict, event.CodeBudget, "%s", refusal.Error.Message)
+	}
+	return err
+}
+
+// draftAll returns a block, not yet stored, for each task. It reads files, and so is no part of a transaction.
+func (t *Trees) draftAll(ctx context.Context, lead *blocks.Block, tasks []Task) ([]*blocks.Block, error) {
+	if len(tasks) == 0 {
+		return nil, fault.Field("tasks", "there must be at least one")
+	}
+	host, err := t.Hosts.Host(lead.Worker)
+	if err != nil {
+		return nil, err
+	}
+	info, err := host.Info(ctx)
+	if err != nil {
+		return nil, err
+	}
+	known, err := t.roles(ctx, lead)
+	if err != nil {
+		return nil, err
+	}
+	children := make([]*blocks.Block, len(tasks))
+	for i, task := range tasks {
+		if children[i], err = t.draft(lead, task, known, info.Privileged); err != nil {
+			return nil, inTask(i, err)
+		}
+	}
+	return children, nil
+}
+
+func (t *Trees) draft(lead *blocks.Block, task Task, known roles, privileged bool) (*blocks.Block, error) {
+	switch {
+	case strings.TrimSpace(task.Prompt) == "":
+		return nil, fault.Field("prompt", "a task needs some text")
+	case task.MaxSubagentsAllowed < 0 || task.MaxSubagentsAllowed > maxAllowance:
+		return nil, fault.Field("max_subagents_allowed", "must be from 0 to %d", maxAllowance)
+	}
+	role, err := known.get(task.Role)
+	if err != nil {
+		return nil, err
+	}
+	a, err := t.Agents.Get(cmp.Or(task.Agent, role.Agent, lead.Agent))
+	if err != nil {
+		return nil, err
+	}
+	if task.MaxSubagentsAllowed > 0 && !a.Capabilities().MCP {
+		return nil, cannotLead("max_subagents_allowed", a)
+	}
+	settings, err := settingsFor(a, lead, role, task)
+	if err != nil {
+		return nil, err
+	}
+
+	child := &blocks.Block{
+		Record: blocks.Record{
+			Kind: blocks.Session, Name: task.Name, Agent: a.Name, Settings: settings, Role: task.Role,
+			Cwd: lead.Cwd, Project: lead.Project, Worker: lead.Worker, ParentID: &lead.ID, Depth: lead.Depth + 1,
+		},
+		Private: blocks.Private{
+			RootID: lead.Private.RootID, Origin: lead.Private.Origin, OnlyTools: toolsWithin(lead.Private.OnlyTools, role.Tools),
+		},
+	}
+	launch := turn.Launch(child)
+	launch.Privileged = privileged
+	_, _, err = a.Prepare(launch)
+	return child, err
+}
+
+func settingsFor(a agent.Agent, lead *blocks.Block, role Role, task Task) (s agent.Settings, err error) {
+	// A model's name means nothing to another agent.
+	if s.Model = task.Model; cmp.Or(role.Agent, a.Name) == a.Name {
+		s.Model = cmp.Or(s.Model, role.Model)
+	}
+	if lead.Agent == a.Name {
+		s.Model = cmp.Or(s.Model, lead.Model)
+	}
+	if s.SystemPrompt = role.body; a.Capabilities().SystemPrompt {
+		s.SystemPrompt = strings.TrimSpace(briefing + "\n\n" + role.body)
+	}
+	s.PermissionMode, err = modeWithin(a, lead.PermissionMode, cmp.Or(role.PermissionMode, lead.PermissionMode))
+	return s, err
+}
+
+// inTask says which task an error about a field is in.
+func inTask(i int, err error) error {
+	if f, ok := errors.AsType[*fault.Error](err); ok && (f.Kind == fault.Invalid || f.Kind == fault.Conflict) {
+		return &fault.Error{Kind: f.Kind, Code: f.Code, Detail: fmt.Sprintf("tasks[%d].%s", i, f.Detail)}
+	}
+	return err
+}

@@ -1,0 +1,51 @@
+package engine
+
+import (
+	"encoding/json"
+
+	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/delegate"
+	"github.com/belay/belay/internal/usage"
+)
+
+// Bounds limit a new session and its subagents.
+type Bounds struct {
+	Subagents  *delegate.Setting `json:"subagents,omitempty" doc:"Lets it delegate: true, or the guards."`
+	MaxCostUSD *float64          `json:"max_cost_usd,omitempty" minimum:"0" nullable:"true" doc:"For it and its subagents together."`
+}
+
+func (bounds Bounds) apply(b *blocks.Block, a agent.Agent) error {
+	if b.MaxCostUSD = bounds.MaxCostUSD; b.MaxCostUSD != nil {
+		if err := usage.CheckCosted(a); err != nil {
+			return err
+		}
+	}
+	return bounds.Subagents.Apply(b, a)
+}
+
+// CapChange is a cost cap in a patch, where null differs from its absence.
+type CapChange struct {
+	named  bool
+	amount *float64
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (c *CapChange) UnmarshalJSON(data []byte) error {
+	c.named = true
+	return json.Unmarshal(data, &c.amount)
+}
+
+// patchTree does the part of a patch that reaches a block's descendants.
+func (e *Engine) patchTree(tx *db.Tx, id string, patch BlockPatch) error {
+	if patch.Subagents != nil {
+		if err := e.Trees.SetGuards(tx, id, patch.Subagents); err != nil {
+			return err
+		}
+	}
+	if patch.MaxCostUSD.named {
+		return e.Trees.Recap(tx, id)
+	}
+	return nil
+}
