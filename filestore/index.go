@@ -137,7 +137,7 @@ func (x *Index) run(ctx context.Context) {
 func (x *Index) awaitQuiet(ctx context.Context) {
 	for {
 		before := x.store.appended.Load()
-		if !pause(ctx, quietPeriod, x.hurry) || x.store.appended.Load()-before < burstBytes {
+		if !pause(ctx, quietPeriod, x.hurry) || !x.store.busySince(before, burstBytes) {
 			return
 		}
 	}
@@ -159,7 +159,7 @@ func (x *Index) catchUp(ctx context.Context) (done bool, err error) {
 	for _, step := range []func(context.Context) (bool, error){x.addSome, x.removeSome} {
 		for more := true; more; {
 			before := x.store.appended.Load()
-			if more, err = step(ctx); err != nil || x.store.appended.Load()-before >= burstBytes/4 {
+			if more, err = step(ctx); err != nil || x.store.busySince(before, burstBytes/4) {
 				return false, err
 			}
 		}

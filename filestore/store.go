@@ -16,6 +16,7 @@ type Store struct {
 
 	// The search index trails the logs by these.
 	appended atomic.Int64 // bytes
+	bulk     atomic.Int32 // writers that BeginBulk has announced
 	changed  chan struct{}
 
 	mu     sync.Mutex
@@ -33,6 +34,17 @@ func (s *Store) noteChange(tx *db.Tx, appended int64) {
 		s.appended.Add(appended)
 		signal(s.changed)
 	})
+}
+
+// BeginBulk announces a long run of writes, however slow, which the search index waits out.
+func (s *Store) BeginBulk() (end func()) {
+	s.bulk.Add(1)
+	return func() { s.bulk.Add(-1) }
+}
+
+// busySince reports whether the logs have grown by so many bytes since they held mark, or are about to.
+func (s *Store) busySince(mark, bytes int64) bool {
+	return s.appended.Load()-mark >= bytes || s.bulk.Load() > 0
 }
 
 // Purge removes a bounded part of a block's log and files, and reports whether

@@ -90,6 +90,7 @@ func (m *mirror) recentPrompts() ([]string, error) {
 }
 
 func (m *mirror) importFrom(ctx context.Context, importer agent.Importer, ours []string) error {
+	defer m.deps.Files.BeginBulk()()
 	in := intake{mirror: m, ours: ours}
 	for l, err := range lines(ctx, m.main().Open(m.deps.DB.Read, m.Imported)) {
 		if err != nil {
