@@ -3,7 +3,9 @@ package cluster
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"os"
 	"os/exec"
@@ -68,6 +70,24 @@ func Keep(ctx context.Context, hub *Hub, local proc.Host, dir string, args []str
 		}
 	}
 	return k, ctx.Err()
+}
+
+// EndKept ends the worker that an earlier server left in dir, if any, with its agents and their output.
+func EndKept(ctx context.Context, dir string) error {
+	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err := worker.Stop(ctx, dir); err != nil {
+		return err
+	}
+	remains, err := proc.NewLocal(proc.LocalConfig{DataDir: dir})
+	if err != nil {
+		return err
+	}
+	if err := remains.Sweep(ctx); err != nil {
+		return err
+	}
+	return worker.DiscardOutput(dir)
 }
 
 // supervise starts a worker whenever there is none.

@@ -24,6 +24,7 @@ type link struct {
 	drop    context.CancelFunc
 	conn    *nats.Conn
 	streams jetstream.JetStream
+	leaving bool // guarded by the Remote's mutex
 }
 
 // accepted gives the NATS client a connection that the worker dialled.
@@ -96,6 +97,9 @@ func (r *Remote) serve(conn net.Conn, hello wire.Hello) {
 	if err != nil {
 		r.log.Warn().Err(err).Msg("a worker's link could not be set up")
 		return
+	}
+	if _, err := l.conn.Subscribe(wire.LeavingSubject, func(*nats.Msg) { r.update(func() { l.leaving = true }) }); err != nil {
+		l.drop()
 	}
 	r.log.Info().Stringer("from", conn.RemoteAddr()).Msg("a worker is online")
 	r.update(func() {

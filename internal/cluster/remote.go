@@ -60,7 +60,7 @@ type Status struct {
 func (r *Remote) Status() Status {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return Status{Online: r.link != nil, Slots: r.hello.Slots, Version: r.hello.Version, Problem: r.problem}
+	return Status{Online: r.link != nil && !r.link.leaving, Slots: r.hello.Slots, Version: r.hello.Version, Problem: r.problem}
 }
 
 func (r *Remote) update(change func()) {
@@ -156,9 +156,12 @@ func (r *Remote) Remove(ctx context.Context, path string) error {
 // Start implements proc.Host.
 func (r *Remote) Start(ctx context.Context, spec proc.Spec) (proc.Process, error) {
 	p := r.hold(spec.ID, 0)
-	err := r.onLink(ctx, func(_ context.Context, l *link) error {
+	err := r.onLink(ctx, func(ctx context.Context, l *link) error {
 		// Not under ctx: a start that was given up half-way could overtake its own release.
 		pid, err := wire.Start.Call(l.ctx, l.conn, spec)
+		if errors.Is(err, proc.ErrUnreachable) {
+			<-ctx.Done() // its link is about to end, and the next one may do
+		}
 		p.pid.Store(int64(pid))
 		return err
 	})

@@ -260,3 +260,20 @@ func TestRemovedWorkerEndsWithItsAgents(t *testing.T) {
 	assert.Contains(t, s.Ask(id, "say again").Error.Message, `no worker "w"`)
 	s.Delete("/blocks/" + id).Expect(http.StatusNoContent)
 }
+
+func TestStoppingAWorkerCostsABatchOnlyWhatRanThere(t *testing.T) {
+	t.Parallel()
+	s, _ := startCluster(t)
+	w := s.StartScriptedWorker("w", "--slots", "1")
+	items := []testkit.JSON{{"prompt": "hang"}, {"prompt": "say one"}, {"prompt": "say two"}}
+	batch := "/batches/" + s.Post("/batches", testkit.JSON{"defaults": on(w), "items": items}).Expect(http.StatusCreated).Field("id").String()
+	testkit.WaitFor(t, "the first prompt", func() bool {
+		all := w.ScriptedProcesses(t)
+		return len(all) == 1 && len(all[0].Prompts) == 1
+	})
+	w.Signal(syscall.SIGTERM)
+	require.Zero(t, w.Wait())
+	w.Start()
+	assert.EqualValues(t, 0, s.Get(batch+"?wait=done").Field("counts.error").Int())
+	assert.Contains(t, string(s.Get(batch+"/results").Body), `"two"`)
+}

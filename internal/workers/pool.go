@@ -13,7 +13,6 @@ import (
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/cluster/wire"
-	"github.com/belay/belay/internal/cluster/worker"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/proc"
@@ -76,7 +75,7 @@ func Open(ctx context.Context, config Config) (*Pool, error) {
 	if dir := cluster.KeptDir(config.DataDir); err == nil && config.KeepAgents != nil {
 		p.kept, err = cluster.Keep(ctx, p.keptHub, config.Local, dir, config.KeepAgents)
 	} else if err == nil {
-		err = worker.Stop(ctx, dir)
+		err = cluster.EndKept(ctx, dir)
 	}
 	if err != nil {
 		return nil, errors.Join(err, p.Close())

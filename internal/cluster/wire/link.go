@@ -10,6 +10,8 @@ const (
 	Beat = 2 * time.Second
 	// BeatSubject carries the worker's beat. The server's is NATS's own ping.
 	BeatSubject = "beat"
+	// LeavingSubject is where a worker says that it is stopping, and starts nothing more.
+	LeavingSubject = "leaving"
 	// Silence is how long an end waits for anything at all before it gives the link up.
 	Silence = 4 * Beat
 	// MaxMessage is the largest request or reply.

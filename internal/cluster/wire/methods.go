@@ -33,7 +33,7 @@ const (
 
 // The methods for processes, which go by their Spec.ID. Each is safe to repeat.
 const (
-	// Start returns the pid.
+	// Start returns the pid, or proc.ErrUnreachable from a worker that is leaving.
 	Start Method[proc.Spec, int] = "process.start"
 	// Attach returns the pid, or proc.ErrGone unless the exit is yet to come after the cursor.
 	Attach    Method[Position, int] = "process.attach"
@@ -99,7 +99,10 @@ func newRemoteError(err error) *remoteError {
 		return nil
 	}
 	remote := &remoteError{Text: err.Error()}
-	for _, kind := range []error{proc.ErrNoCommand, proc.ErrNoDir, proc.ErrGone, fs.ErrNotExist, fs.ErrExist, fs.ErrPermission, context.DeadlineExceeded} {
+	for _, kind := range []error{
+		proc.ErrNoCommand, proc.ErrNoDir, proc.ErrGone, proc.ErrUnreachable,
+		fs.ErrNotExist, fs.ErrExist, fs.ErrPermission, context.DeadlineExceeded,
+	} {
 		if errors.Is(err, kind) {
 			remote.Kind = kind.Error()
 		}

@@ -2,7 +2,6 @@ package worker
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,8 +11,6 @@ import (
 	"github.com/belay/belay/internal/cluster/wire"
 	"github.com/belay/belay/internal/proc"
 )
-
-var errStopping = errors.New("the worker is stopping")
 
 // agent is a process and its output. It is held until the server releases it.
 type agent struct {
@@ -37,7 +34,7 @@ func (w *worker) start(ctx context.Context, spec proc.Spec) (int, error) {
 	a, repeated := w.agents[spec.ID]
 	if w.stopping {
 		w.mu.Unlock()
-		return 0, errStopping
+		return 0, proc.ErrUnreachable
 	}
 	// One that ended with an earlier worker, before the server heard that it had started, has had no input.
 	if repeated = repeated && (a.process != nil || !a.exited); !repeated {

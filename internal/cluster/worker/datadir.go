@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
+
 	"github.com/belay/belay/internal/cluster/wire"
 	"github.com/belay/belay/internal/proc/ptable"
 )
@@ -81,6 +83,11 @@ func Stop(ctx context.Context, dataDir string) error {
 		}
 	}
 	return err
+}
+
+// DiscardOutput empties the buffer of a worker that does not run.
+func DiscardOutput(dataDir string) error {
+	return os.RemoveAll(filepath.Join(dataDir, server.JetStreamStoreDir))
 }
 
 func replace(path string, data []byte) error {

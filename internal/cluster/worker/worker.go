@@ -115,6 +115,8 @@ func (w *worker) serve(ctx context.Context) error {
 }
 
 func (w *worker) stopAgents() {
+	// First, or the server would fill each slot that this frees.
+	_ = w.broker.conn.Publish(wire.LeavingSubject, nil)
 	w.update(func() {
 		w.stopping = true
 		for _, a := range w.agents {

@@ -1,0 +1,201 @@
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/internal/cluster/wire"
+	"github.com/belay/belay/internal/cluster/worker"
+	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/proc/ptable"
+)
+
+const patience = 90 * time.Second
+
+// fixture is a worker in this process, and the hub that it is connected to.
+type fixture struct {
+	*testing.T
+	dataDir string
+	join    wire.Join
+	hub     *Hub
+	remote  *Remote
+}
+
+func setUp(t *testing.T) *fixture {
+	t.Parallel()
+	f := &fixture{T: t, dataDir: t.TempDir()}
+	f.startHub()
+	var running sync.WaitGroup
+	running.Go(func() {
+		assert.NoError(t, worker.Run(t.Context(), worker.Config{DataDir: f.dataDir, Slots: 2, Buffer: 256 << 20}))
+	})
+	t.Cleanup(running.Wait)
+	f.awaitOnline()
+	f.hub.Settle()
+	return f
+}
+
+func (f *fixture) startHub() {
+	text, err := NewCertificate()
+	require.NoError(f, err)
+	certificate, err := ParseCertificate(text)
+	require.NoError(f, err)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(f, err)
+	hub := NewHub("v2", NewTools(), zerolog.Nop())
+	f.Cleanup(func() { _ = hub.Close() })
+	f.join = wire.Join{Addresses: []string{listener.Addr().String()}, Pin: wire.Digest(certificate.Certificate[0]), Name: "w", Secret: "secret"}
+	f.hub, f.remote = hub, hub.Add("w", wire.Digest([]byte("secret")), func() {})
+	hub.Serve(listener, certificate)
+	require.NoError(f, worker.SaveJoin(f.dataDir, f.join))
+}
+
+func (f *fixture) awaitOnline() {
+	require.Eventually(f, func() bool { return f.remote.Status().Online }, patience, 5*time.Millisecond)
+}
+
+func (f *fixture) dropLink() {
+	f.remote.mu.Lock()
+	defer f.remote.mu.Unlock()
+	if f.remote.link != nil {
+		f.remote.link.drop()
+	}
+}
+
+func (f *fixture) start(id, script string) proc.Process {
+	ctx := proc.Patiently(f.Context(), func(bool) {})
+	p, err := f.remote.Start(ctx, proc.Spec{ID: id, Command: proc.Command{Path: "sh", Args: []string{"-c", script}}})
+	require.NoError(f, err)
+	return p
+}
+
+// next returns the next Output that has lines or the exit.
+func (f *fixture) next(p proc.Process) proc.Output {
+	for {
+		select {
+		case output := <-p.Output():
+			if output.Lines != nil || output.Exit != nil {
+				return output
+			}
+		case <-time.After(patience):
+			require.FailNow(f, "no output")
+		}
+	}
+}
+
+func TestFilesAndErrorsCrossUnchanged(t *testing.T) {
+	f := setUp(t)
+	ctx, host := t.Context(), f.remote
+	path, content := filepath.Join(t.TempDir(), "new", "file"), bytes.Repeat([]byte("\xff\x00a"), filePiece)
+	require.NoError(t, host.WriteAt(ctx, path, 0, content))
+	require.NoError(t, host.Rename(ctx, path, path+"2"))
+	read, err := host.ReadAt(ctx, path+"2", 1, 1<<30)
+	require.NoError(t, err)
+	assert.True(t, bytes.Equal(content[1:], read))
+	found, err := host.Glob(ctx, filepath.Dir(path), "*2")
+	require.NoError(t, err)
+	require.Len(t, found, 1)
+	assert.EqualValues(t, len(content), found[0].Size)
+
+	require.NoError(t, host.Remove(ctx, path+"2"))
+	_, err = host.Stat(ctx, path+"2")
+	require.ErrorIs(t, err, fs.ErrNotExist)
+	_, err = host.Start(ctx, proc.Spec{ID: "a", Command: proc.Command{Path: "no-such-agent"}})
+	require.ErrorIs(t, err, proc.ErrNoCommand)
+	_, err = host.Run(ctx, proc.Command{Path: "true", Dir: path})
+	require.ErrorIs(t, err, proc.ErrNoDir)
+	_, err = host.Attach(ctx, "unknown", 0)
+	require.ErrorIs(t, err, proc.ErrGone)
+}
+
+func TestBrokenLinksLoseAndRepeatNothing(t *testing.T) {
+	f := setUp(t)
+	starts := filepath.Join(t.TempDir(), "starts")
+	time.AfterFunc(2*time.Millisecond, f.dropLink) // with the start on its way
+	p := f.start("a", "echo >>"+starts+"; exec cat")
+
+	const lines = 1000
+	for i := range uint64(lines) {
+		p.Write(proc.Input{Seq: i + 1, Data: []byte(strconv.FormatUint(i, 10) + "\n"), Close: i == lines-1})
+	}
+	seen := 0
+	for output := f.next(p); output.Exit == nil; output = f.next(p) {
+		for _, line := range output.Lines {
+			require.Equal(t, strconv.Itoa(seen), line.Text)
+			if seen++; seen%200 == 100 {
+				f.dropLink()
+			}
+		}
+		p.Ack(output.Cursor)
+	}
+	assert.Equal(t, lines, seen)
+	started, err := os.ReadFile(starts)
+	require.NoError(t, err)
+	assert.Equal(t, "\n", string(started))
+}
+
+func TestLargeInputAndOutput(t *testing.T) {
+	f := setUp(t)
+	p := f.start("a", "cat")
+	p.Write(proc.Input{Seq: 1, Data: bytes.Repeat([]byte("x"), 40<<20), Close: true})
+	assert.Equal(t, 40<<20, len(f.next(p).Lines[0].Text))
+	assert.Equal(t, &proc.Exit{}, f.next(p).Exit)
+}
+
+func TestNextServerGoesOnFromItsCursor(t *testing.T) {
+	f := setUp(t)
+	kept, forgotten := f.start("kept", "cat"), ptable.Identify(f.start("forgotten", "cat").PID())
+	kept.Write(proc.Input{Seq: 1, Data: []byte("stored\n")})
+	stored := f.next(kept)
+	kept.Ack(stored.Cursor)
+	kept.Write(proc.Input{Seq: 2, Data: []byte("not stored\n")})
+	f.next(kept)
+
+	require.NoError(t, f.hub.Close())
+	f.startHub()
+	f.awaitOnline()
+	again, err := f.remote.Attach(t.Context(), "kept", stored.Cursor)
+	require.NoError(t, err)
+	assert.Equal(t, kept.PID(), again.PID())
+	assert.Equal(t, []proc.Line{{Text: "not stored"}}, f.next(again).Lines)
+	assert.True(t, forgotten.Alive(), "nothing is ended before recovery is over")
+
+	f.hub.Settle()
+	require.Eventually(t, func() bool { return !forgotten.Alive() }, patience, 5*time.Millisecond)
+	again.Write(proc.Input{Seq: 2, Data: []byte("not stored\n")})
+	again.Write(proc.Input{Seq: 3, Data: []byte("new\n")})
+	assert.Equal(t, []proc.Line{{Text: "new"}}, f.next(again).Lines)
+}
+
+func TestVersionMismatchIsReportedAndKillsNothing(t *testing.T) {
+	f := setUp(t)
+	p := f.start("a", "cat")
+	dialer := tls.Dialer{Config: &tls.Config{InsecureSkipVerify: true}}
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	conn, err := dialer.DialContext(ctx, "tcp", f.join.Addresses[0])
+	require.NoError(t, err)
+	defer conn.Close()
+	require.NoError(t, wire.WriteGreeting(conn, wire.Hello{Protocol: wire.Protocol + 1, Version: "v3", Name: "w", Secret: "secret", Purpose: wire.ForLink}))
+	var welcome wire.Welcome
+	require.NoError(t, wire.ReadGreeting(conn, &welcome))
+
+	assert.False(t, welcome.Revoked, "only that makes a worker end its agents")
+	assert.Regexp(t, `version mismatch.*v3.*v2`, welcome.Refusal)
+	assert.Equal(t, welcome.Refusal, f.remote.Status().Problem)
+	p.Write(proc.Input{Seq: 1, Data: []byte("alive\n")})
+	assert.Equal(t, "alive", f.next(p).Lines[0].Text)
+}
