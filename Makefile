@@ -1,9 +1,19 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
-.PHONY: build test lint generate check-generated bench
+.PHONY: build dist test lint generate check-generated bench
 
 build:
 	go build -o belay ./cmd/server
+
+DIST := dist
+NAME = belay-$(shell git describe --tags --always --dirty)-$(shell go env GOOS)-$(shell go env GOARCH)
+
+dist:
+	mkdir -p $(DIST)/$(NAME)
+	go build -trimpath -ldflags '-s -w' -o $(DIST)/$(NAME)/belay ./cmd/server
+	cp -R LICENSE README.md docs $(DIST)/$(NAME)
+	tar -czf $(DIST)/$(NAME).tar.gz -C $(DIST) $(NAME)
+	rm -r $(DIST)/$(NAME)
 
 # With BELAY_TEST_ALL, a test that would have to skip fails instead.
 test:
@@ -11,10 +21,12 @@ test:
 	BELAY_TEST_ALL=1 go test -race -timeout 30m ./...
 	npm --prefix web test
 	npm --prefix web run e2e
+	.ci/release
 
 lint:
 	.ci/tools golangci-lint web
 	.tools/bin/golangci-lint run
+	GOOS=darwin go vet ./internal/proc/...
 	npm --prefix web run lint
 	npm --prefix web run typecheck
 
