@@ -26,7 +26,7 @@ test:
 lint:
 	.ci/tools golangci-lint web
 	.tools/bin/golangci-lint run
-	GOOS=darwin go vet ./internal/proc/...
+	GOOS=darwin GOARCH=arm64 CGO_ENABLED=0 go vet ./cmd/server ./internal/proc/...
 	npm --prefix web run lint
 	npm --prefix web run typecheck
 

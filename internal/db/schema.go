@@ -9,7 +9,6 @@ import (
 	"os"
 
 	"github.com/jmoiron/sqlx"
-	"github.com/mattn/go-sqlite3"
 	"github.com/pressly/goose/v3"
 )
 
@@ -57,8 +56,8 @@ func createOrInspect(ctx context.Context, path string) error {
 		return err
 	}
 	err = inspect(ctx, path, file.Size())
-	if cause, ok := errors.AsType[sqlite3.Error](err); ok && (isDamage(cause) || cause.Code == sqlite3.ErrError) {
-		return damaged(path, cause.Error())
+	if found := diagnose(err); found == damage || found == badStatement {
+		return damaged(path, err.Error())
 	}
 	return err
 }
@@ -123,10 +122,6 @@ func inspect(ctx context.Context, path string, size int64) error {
 func hasWAL(path string) bool {
 	wal, err := os.Stat(path + "-wal")
 	return err == nil && wal.Size() > 0
-}
-
-func isDamage(cause sqlite3.Error) bool {
-	return cause.Code == sqlite3.ErrCorrupt || cause.Code == sqlite3.ErrNotADB
 }
 
 func damaged(path, how string) error {

@@ -2,14 +2,11 @@ package db
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"runtime/debug"
-	"syscall"
 	"time"
 
 	"github.com/jmoiron/sqlx"
-	"github.com/mattn/go-sqlite3"
 
 	"github.com/belay/belay/internal/fault"
 )
@@ -112,8 +109,8 @@ func (d *DB) run() {
 					fn()
 				}
 			}
-			if cause, ok := errors.AsType[sqlite3.Error](j.err); ok && isDamage(cause) {
-				d.damage = cause
+			if diagnose(j.err) == damage {
+				d.damage = j.err
 			}
 			j.done(Explain(j.err))
 			*j = job{}
@@ -126,7 +123,7 @@ func (d *DB) count(took time.Duration, err error) {
 	defer d.mu.Unlock()
 	d.stats.Commits++
 	d.stats.Busy += took
-	if _, failed := errors.AsType[sqlite3.Error](err); failed {
+	if diagnose(err) > badStatement {
 		d.stats.Failed++
 	}
 }
@@ -181,22 +178,3 @@ func (j *job) run() (err error) {
 	return j.write(&j.tx)
 }
 
-// Explain turns a failure of the disk into an error that a user can act on.
-func Explain(err error) error {
-	var cause sqlite3.Error
-	if !errors.As(err, &cause) {
-		return err
-	}
-	switch {
-	case cause.Code == sqlite3.ErrFull || cause.SystemErrno == syscall.ENOSPC || cause.SystemErrno == syscall.EDQUOT:
-		return fault.New(fault.StorageFull, "storage_full", "cannot store: the disk under the data directory is full")
-	case isDamage(cause):
-		return fault.New(fault.Unavailable, "storage_damaged", "the database is damaged: stop Belay, and restore a backup")
-	case cause.SystemErrno == syscall.EMFILE || cause.SystemErrno == syscall.ENFILE:
-		return fault.New(fault.Unavailable, "storage_failed", "the database cannot be reached: %v", cause.SystemErrno)
-	case cause.Code == sqlite3.ErrConstraint || cause.Code == sqlite3.ErrError:
-		return err
-	default:
-		return fault.New(fault.Unavailable, "storage_failed", "cannot store: %v", cause)
-	}
-}

@@ -1,0 +1,29 @@
+package db
+
+import "github.com/belay/belay/internal/fault"
+
+// diagnosis is what an error says of the database. Those after badStatement are the machine's fault.
+type diagnosis int
+
+const (
+	notSQLite diagnosis = iota
+	badStatement
+	diskFull
+	damage
+	otherFailure
+)
+
+// Explain turns a failure of the machine under the database into an error that
+// a user can act on, and returns any other as it is.
+func Explain(err error) error {
+	switch diagnose(err) {
+	case diskFull:
+		return fault.New(fault.StorageFull, "storage_full", "cannot store: the disk under the data directory is full")
+	case damage:
+		return fault.New(fault.Unavailable, "storage_damaged", "the database is damaged: stop Belay, and restore a backup")
+	case otherFailure:
+		return fault.New(fault.Unavailable, "storage_failed", "the database cannot be used: %v", err)
+	default:
+		return err
+	}
+}
