@@ -175,9 +175,6 @@ func (o *owner) reap() error {
 			o.attempts.rejected++
 			o.again = true
 		}
-		if !o.again {
-			o.releaseSlot()
-		}
 		if !o.pump.Rejected() {
 			o.mirror()
 		}
