@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"runtime"
 	"sync"
 	"time"
 
@@ -17,7 +18,7 @@ import (
 
 const (
 	// indexFormat changes with the schema, or with what counts as a word. The index is then built again.
-	indexFormat = 1
+	indexFormat = 2
 	indexSchema = `
 		CREATE VIRTUAL TABLE words USING fts4 (text, order=desc, matchinfo=fts3);
 		INSERT INTO words (words) VALUES ('automerge=8');
@@ -26,8 +27,8 @@ const (
 	indexWriterOptions = "_journal_mode=WAL&_synchronous=NORMAL&_auto_vacuum=INCREMENTAL&_txlock=immediate&_stmt_cache_size=16"
 	indexReaderOptions = "_query_only=true&_stmt_cache_size=16"
 
-	// A document's id is its block's number in the index, then its seq.
-	seqBits = 36
+	// A document's id is its block's number in the index, its event's seq, and which part of that it is.
+	seqBits, partBits = 32, 6
 
 	// The indexer rests while the logs grow by more than burstBytes in a quietPeriod.
 	quietPeriod = 250 * time.Millisecond
@@ -36,7 +37,11 @@ const (
 	retryIndexing = 10 * time.Second
 )
 
-func docID(block, seq int64) int64 { return block<<seqBits | seq }
+func docID(block, seq int64) int64 { return (block<<seqBits | seq) << partBits }
+
+func splitDocID(doc int64) (block, seq int64) {
+	return doc >> (seqBits + partBits), doc >> partBits & (1<<seqBits - 1)
+}
 
 // Index is the full-text index of all logs. It is a database of its own, so that
 // no commit ever waits for it, and it holds nothing that cannot be made again.
@@ -116,6 +121,7 @@ func (x *Index) Close() error {
 
 // run sleeps until the logs change, and then catches up with them whenever they are quiet.
 func (x *Index) run(ctx context.Context) {
+	runtime.LockOSThread() // the C allocator keeps freed memory for each thread that has used it
 	for ctx.Err() == nil {
 		done, err := x.catchUp(ctx)
 		if err != nil && ctx.Err() == nil {

@@ -100,13 +100,15 @@ func (x *Index) addBlock(tx *sqlx.Tx, chunks []logChunk) error {
 		for line := range strings.Lines(chunk.Data) {
 			seq++
 			_, text, err := searchable(x.store.db.Read, line)
-			if text = indexable(text); err == nil && text != "" {
-				_, err = insert.Exec(docID(n, seq), text)
-			}
 			if err != nil {
 				return err
 			}
-			size += int64(len(text))
+			for i, part := range parts(text) {
+				if _, err := insert.Exec(docID(n, seq)+i, part); err != nil {
+					return err
+				}
+				size += int64(len(part))
+			}
 		}
 	}
 	_, err = tx.Exec(`UPDATE indexed SET bytes = bytes + ? WHERE n = ?`, size, n)

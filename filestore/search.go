@@ -82,11 +82,16 @@ func (x *Index) span(q Query) (low, high int64, err error) {
 
 // appendHits reads the events that were found, and returns the highest document that is left to look at.
 func (x *Index) appendHits(hits []Hit, found []int64, p phrase) (_ []Hit, high int64, err error) {
+	var block int64
 	var blockID string
 	var chunk Lines
 	for i, doc := range found {
-		n, seq := doc>>seqBits, doc&(1<<seqBits-1)
-		if i == 0 || n != found[i-1]>>seqBits {
+		if i > 0 && doc > high {
+			continue // another part of the same event
+		}
+		n, seq := splitDocID(doc)
+		if n != block {
+			block = n
 			if blockID, err = x.liveBlock(n); err != nil || blockID == "" {
 				return hits, docID(n, 0) - 1, err
 			}
@@ -103,9 +108,9 @@ func (x *Index) appendHits(hits []Hit, found []int64, p phrase) (_ []Hit, high i
 			return nil, 0, err
 		}
 		if text != "" {
-			hits = append(hits, Hit{BlockID: blockID, Seq: seq, Type: kind, Snippet: snippet(text, p), Position: doc})
+			hits = append(hits, Hit{BlockID: blockID, Seq: seq, Type: kind, Snippet: snippet(text, p), Position: docID(n, seq)})
 		}
-		high = doc - 1
+		high = docID(n, seq) - 1
 	}
 	return hits, high, nil
 }

@@ -128,6 +128,7 @@ func TestHitsArePagedNarrowedAndShownInContext(t *testing.T) {
 	assert.Equal(t, "a2 a1", places(x.find(filestore.Query{Text: "common", Before: first[1].Position})))
 	assert.Equal(t, "a3 a2 a1", places(x.find(filestore.Query{Text: "common", BlockID: "a"})))
 	assert.Empty(t, x.find(filestore.Query{Text: "common", BlockID: "empty"}))
+	assert.Equal(t, "b2", places(x.find(filestore.Query{Text: "hay"})), "a long event is one hit")
 	assert.Regexp(t, `^….{20,70} hay é the Needle is here hay .{100,200}…$`, x.await("needle", 1)[0].Snippet)
 }
 

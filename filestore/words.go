@@ -1,6 +1,7 @@
 package filestore
 
 import (
+	"bytes"
 	"iter"
 	"slices"
 	"strings"
@@ -18,7 +19,8 @@ const (
 	// maxWord is how many bytes of a word count, which keeps hashes and base64 from filling the index.
 	maxWord = 64
 	// maxQueryWords bounds the work of one query.
-	maxQueryWords = 64
+	maxQueryWords        = 64
+	maxPart, partOverlap = 512 << 10, 8 << 10
 )
 
 // words yields the folded words of a text in NFC, with their offsets. A word is only valid until the next.
@@ -114,15 +116,26 @@ func plainLetters(r rune) string {
 	}
 }
 
-// indexable returns the words of a text with spaces between them.
-func indexable(text string) string {
-	var out strings.Builder
-	out.Grow(len(text))
-	for _, word := range words(norm.NFC.String(text)) {
-		out.Write(word)
-		out.WriteByte(' ')
+// parts yields the words of a text, with spaces between them, in numbered pieces: FTS needs
+// many times a document's size in memory. Each begins with the end of the last, so that no phrase is cut.
+func parts(text string) iter.Seq2[int64, string] {
+	return func(yield func(int64, string) bool) {
+		var n int64
+		part := make([]byte, 0, min(len(text)+1, maxPart))
+		for _, word := range words(norm.NFC.String(text)) {
+			if len(part) >= maxPart {
+				if !yield(n, string(part)) || n+1 == 1<<partBits {
+					return
+				}
+				end := part[len(part)-partOverlap:]
+				n, part = n+1, append(part[:0], end[bytes.IndexByte(end, ' ')+1:]...)
+			}
+			part = append(append(part, word...), ' ')
+		}
+		if len(part) > 0 {
+			yield(n, string(part))
+		}
 	}
-	return out.String()
 }
 
 // phrase is words that must follow each other. The last may be a prefix.
@@ -136,7 +149,10 @@ func parseQuery(query string) []phrase {
 	var phrases []phrase
 	room := maxQueryWords
 	add := func(text string, prefix bool) {
-		p := phrase{words: strings.Fields(indexable(text)), prefix: prefix || strings.HasSuffix(text, "*")}
+		p := phrase{prefix: prefix || strings.HasSuffix(text, "*")}
+		for _, word := range words(norm.NFC.String(text)) {
+			p.words = append(p.words, string(word))
+		}
 		if p.words = p.words[:min(len(p.words), room)]; len(p.words) > 0 {
 			phrases, room = append(phrases, p), room-len(p.words)
 		}
