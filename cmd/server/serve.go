@@ -20,6 +20,7 @@ import (
 	"github.com/belay/belay/api"
 	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/footprint"
 	"github.com/belay/belay/web"
 )
 
@@ -89,6 +90,7 @@ func (c *serveCommand) Run() (err error) {
 	opened.add(withdraw)
 	fmt.Printf("Belay is running. Open %s/#code=%s\n", url, served.Auth.LoginCode())
 
+	go footprint.ShedWhenIdle(ctx)
 	select {
 	case <-ctx.Done():
 		log.Info().Msg("shutting down")

@@ -107,9 +107,10 @@ func privateMiB(b *testing.B, pid int) float64 {
 
 // The server and its keepers are measured; the agents themselves are not Belay's.
 func BenchmarkIdle(b *testing.B) {
-	const settle, window = 5 * time.Second, 60 * time.Second
+	const settle, window = 6 * time.Second, 130 * time.Second // the runtime collects every two minutes
 	s := testkit.StartWithScripted(b)
 	s.Get("/blocks").Expect(200)
+	starting, _ := s.RSS()
 	time.Sleep(settle)
 	fresh, _ := s.RSS()
 
@@ -132,6 +133,7 @@ func BenchmarkIdle(b *testing.B) {
 
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(100*used.Seconds()/window.Seconds(), "%-of-a-core")
+	b.ReportMetric(float64(starting)/(1<<20), "RSS-at-start-MiB")
 	b.ReportMetric(float64(fresh)/(1<<20), "RSS-MiB")
 	b.ReportMetric(float64(withAgents)/(1<<20), "RSS-with-agents-MiB")
 	b.ReportMetric(privateMiB(b, pids[1]), "keeper-MiB")

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/db"
@@ -21,7 +22,7 @@ const (
 		Ari Bea Cal Dora Emil Finn Gia Hugo Ida Jude Kit Leo Mae Ned Oda Paz Rex Sue Teo Una Val Wes Yan Zed`
 )
 
-var wellFormedName = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN _.-]{0,63}$`)
+var wellFormedName = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN _.-]*$`)
 
 // keepName has the index of names follow a change to a subagent, and refuses a name that will not do.
 func keepName(tx *db.Tx, before, after *blocks.Block) error {
@@ -33,7 +34,7 @@ func keepName(tx *db.Tx, before, after *blocks.Block) error {
 	}
 	key := strings.ToLower(after.Name)
 	switch {
-	case !wellFormedName.MatchString(after.Name) || strings.HasSuffix(key, " "):
+	case !wellFormedName.MatchString(after.Name) || utf8.RuneCountInString(key) > 64 || strings.HasSuffix(key, " "):
 		return fault.Field("name", "a subagent's name is up to 64 letters, digits, spaces, dots, hyphens and underscores, which %q is not", after.Name)
 	case key == topName || key == "belay":
 		return fault.Field("name", "%q is reserved", after.Name)
