@@ -158,6 +158,7 @@ func (k *Kept) Attach(ctx context.Context, id string, cursor uint64) (proc.Proce
 
 // Info implements proc.Host. Agents reach the tools through the worker, whose address outlasts the server's.
 func (k *Kept) Info(ctx context.Context) (proc.Info, error) {
+	_, _ = k.Worker.awaitLink(ctx) // one that is being replaced will have another
 	info, err := k.Host.Info(ctx)
 	if url := k.Worker.lastHello().Info.ToolsURL; url != "" {
 		info.ToolsURL = url

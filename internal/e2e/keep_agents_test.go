@@ -199,3 +199,30 @@ func TestOwnWorkerIsListedAndGoesWhenItKeepsNothing(t *testing.T) {
 	s.Stop()
 	assert.False(t, worker.Alive())
 }
+
+func TestKeptLeadDelegatesWhileTheServerIsAway(t *testing.T) {
+	t.Parallel()
+	model := mockmodel.Start(t)
+	s := testkit.NewServer(t)
+	s.UseClaude(t, model.URL)
+	s.KeepAgents()
+	s.Start()
+	lead := s.NewBlock(testkit.JSON{"subagents": true})
+	s.Send(lead, mockmodel.Script("gate lead", `call subagents {"tasks":[{"prompt":"[[gate child ;; say From below.]]"}]}`, "say Delegated."))
+	model.AwaitGate(t, "lead")
+
+	s.Kill9()
+	model.Open("lead")
+	s.Start()
+	model.AwaitGate(t, "child")
+	s.WaitState(lead, "waiting")
+	s.Kill9()
+	model.Open("child")
+	s.Start()
+
+	assert.False(t, s.WaitSettled(lead).Interrupted())
+	assert.Equal(t, `["From below."]`, s.Get("/blocks?parent_id="+lead).Field("blocks.#.result.text").Raw)
+	heard := s.Events(lead).Texts(event.TypeUser)
+	require.Len(t, heard, 2)
+	assert.Contains(t, heard[1], "From below.")
+}

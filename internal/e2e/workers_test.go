@@ -4,6 +4,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -16,6 +17,7 @@ import (
 	"github.com/belay/belay/internal/cluster/wire"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/testkit"
+	"github.com/belay/belay/internal/testkit/mockmodel"
 )
 
 // cable is a stable address for a server's cluster port, which a test can unplug.
@@ -276,4 +278,28 @@ func TestStoppingAWorkerCostsABatchOnlyWhatRanThere(t *testing.T) {
 	w.Start()
 	assert.EqualValues(t, 0, s.Get(batch+"?wait=done").Field("counts.error").Int())
 	assert.Contains(t, string(s.Get(batch+"/results").Body), `"two"`)
+}
+
+func TestClaudeOnAWorkerHasItsWorktreeToolsAndRestore(t *testing.T) {
+	t.Parallel()
+	model := mockmodel.Start(t)
+	s, _ := startCluster(t)
+	w := s.NewWorker("w")
+	w.UseClaude(t, model.URL)
+	w.Start()
+	initRepository(t, w.Sandbox)
+
+	created := s.Post("/blocks", testkit.JSON{"worker": "w", "worktree": true, "subagents": true, "permission_mode": "accept_edits"})
+	id := created.Block().ID
+	assert.Contains(t, created.Field("worktree.path").String(), w.DataDir)
+	s.Ask(id, mockmodel.Script("sh echo new > created", `call subagents {"tasks":[{"prompt":"[[say From below.]]"}]}`, "say Delegated."))
+	s.WaitSettled(id)
+	child := s.Get("/blocks/" + id + "/tree").Field("blocks.1")
+	assert.Equal(t, []string{"w", "From below."}, []string{child.Get("worker").String(), child.Get("result.text").String()})
+	assert.Equal(t, "created", s.Get("/blocks/"+id+"/diff").Field("files.0.path").String())
+
+	s.Control(id, "stop")
+	require.NoError(t, os.RemoveAll(filepath.Join(w.Home, ".claude", "projects")))
+	assert.Equal(t, "Back.", s.Ask(id, mockmodel.Script("say Back.")).Text)
+	assert.Equal(t, []event.Outcome{event.DividerResumed}, s.Events(id).Outcomes(event.TypeDivider))
 }
