@@ -61,6 +61,9 @@ func (m *Manager) observe(tx *db.Tx, before, after *blocks.Block) error {
 	if before == nil || after == nil || after.Kind != blocks.Session {
 		return nil
 	}
+	if guards := after.Subagents; guards != nil && guards != before.Subagents && after.ParentID == nil {
+		tx.OnCommit(func() { m.config.Slots.SetGroupLimit(after.ID, guards.Concurrency) })
+	}
 	hasMail := after.Private.QueuedMessages != before.Private.QueuedMessages || before.Private.Stopping && !after.Private.Stopping
 	settled := after.State.Settled() && !before.State.Settled() && after.Private.Process != ""
 	if id := after.ID; hasMail || settled {

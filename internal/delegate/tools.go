@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/belay/belay/blocks"
@@ -38,7 +39,7 @@ type (
 // Handler serves the tools over MCP, at any path, to whoever has a block's token.
 // It keeps no sessions, so an agent costs it nothing between calls and does not notice a restart.
 func (t *Trees) Handler() http.Handler {
-	schemas := mcp.NewSchemaCache()
+	schemas, tasks := mcp.NewSchemaCache(), tasksSchema()
 	protocol := mcp.NewStreamableHTTPHandler(
 		func(r *http.Request) *mcp.Server { return r.Context().Value(serverKey{}).(*mcp.Server) },
 		// The token keeps web pages out, and a worker's requests come with a Host of their own.
@@ -62,7 +63,7 @@ func (t *Trees) Handler() http.Handler {
 			SchemaCache: schemas, Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
 		})
 		if b.Subagents != nil || b.Private.Reserved > 0 {
-			t.addLeadTools(r.Context(), server, b)
+			t.addLeadTools(r.Context(), server, b, tasks)
 		}
 		if b.ParentID != nil {
 			t.addSubagentTools(server, b)
@@ -71,21 +72,33 @@ func (t *Trees) Handler() http.Handler {
 	})
 }
 
+// tasksSchema gives the list one plain type: models tend to send a list that may also be null as a string.
+func tasksSchema() *jsonschema.Schema {
+	schema, err := jsonschema.For[Tasks](nil)
+	if err != nil {
+		panic(err) // its tags are wrong
+	}
+	list := schema.Properties["tasks"]
+	list.Type, list.Types = "array", nil
+	return schema
+}
+
 // addTool keeps a failure that is not a fault from the agent, as the API keeps it from a client.
-func addTool[In any](t *Trees, server *mcp.Server, name, description string, call func(context.Context, In) (string, error)) {
-	mcp.AddTool(server, &mcp.Tool{Name: name, Description: description},
+func addTool[In any](t *Trees, server *mcp.Server, tool *mcp.Tool, call func(context.Context, In) (string, error)) {
+	mcp.AddTool(server, tool,
 		func(ctx context.Context, _ *mcp.CallToolRequest, in In) (*mcp.CallToolResult, any, error) {
 			text, err := call(ctx, in)
 			if _, safe := errors.AsType[*fault.Error](err); err != nil && !safe {
-				t.Log.Error().Err(err).Str("tool", name).Msg("a tool failed")
+				t.Log.Error().Err(err).Str("tool", tool.Name).Msg("a tool failed")
 				err = errors.New("the server failed, and did nothing; its log says why")
 			}
 			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}}, nil, err
 		})
 }
 
-func (t *Trees) addLeadTools(ctx context.Context, server *mcp.Server, lead *blocks.Block) {
-	addTool(t, server, "subagents", t.describeSubagents(ctx, lead), func(ctx context.Context, in Tasks) (string, error) {
+func (t *Trees) addLeadTools(ctx context.Context, server *mcp.Server, lead *blocks.Block, tasks *jsonschema.Schema) {
+	start := &mcp.Tool{Name: "subagents", Description: t.describeSubagents(ctx, lead), InputSchema: tasks}
+	addTool(t, server, start, func(ctx context.Context, in Tasks) (string, error) {
 		children, err := t.Spawn(ctx, lead.ID, Agent, in)
 		if err != nil {
 			return "", err
@@ -97,28 +110,31 @@ func (t *Trees) addLeadTools(ctx context.Context, server *mcp.Server, lead *bloc
 		return "Started " + strings.Join(names, ", ") + ". Each one's answer will come to you as a message. " + doNotWait, nil
 	})
 
-	addTool(t, server, "message_subagent",
-		"Send a message to a subagent below you, by name. It steers one that is running, and resumes one that has finished, "+
+	addTool(t, server, &mcp.Tool{
+		Name: "message_subagent",
+		Description: "Send a message to a subagent below you, by name. It steers one that is running, and resumes one that has finished, " +
 			"which remembers its work. Returns at once; the answer goes to its lead as a message.",
-		func(ctx context.Context, in toSubagent) (string, error) {
-			return "Sent. " + doNotWait, t.messageDown(ctx, lead.ID, in.Name, in.Message)
-		})
+	}, func(ctx context.Context, in toSubagent) (string, error) {
+		return "Sent. " + doNotWait, t.messageDown(ctx, lead.ID, in.Name, in.Message)
+	})
 
-	addTool(t, server, "stop_subagent",
-		"Stop a subagent below you, by name, and all the subagents below it. Returns at once; its lead gets a message when they have ended.",
-		func(_ context.Context, in oneSubagent) (string, error) {
-			if hadWork, err := t.stopBelow(lead.ID, in.Name); !hadWork {
-				return in.Name + " had already finished.", err
-			}
-			return in.Name + " is being stopped.", nil
-		})
+	addTool(t, server, &mcp.Tool{
+		Name:        "stop_subagent",
+		Description: "Stop a subagent below you, by name, and all the subagents below it. Returns at once; its lead gets a message when they have ended.",
+	}, func(_ context.Context, in oneSubagent) (string, error) {
+		if hadWork, err := t.stopBelow(lead.ID, in.Name); !hadWork {
+			return in.Name + " had already finished.", err
+		}
+		return in.Name + " is being stopped.", nil
+	})
 }
 
 func (t *Trees) addSubagentTools(server *mcp.Server, b *blocks.Block) {
-	addTool(t, server, "message_lead_agent",
-		"Send a message to the agent that started you, such as a question or an urgent finding. Returns at once. "+
+	addTool(t, server, &mcp.Tool{
+		Name: "message_lead_agent",
+		Description: "Send a message to the agent that started you, such as a question or an urgent finding. Returns at once. " +
 			"Do not use it for your final answer, which reaches your lead when you end your turn.",
-		func(_ context.Context, in toLead) (string, error) { return "Sent.", t.messageUp(b.ID, in.Message) })
+	}, func(_ context.Context, in toLead) (string, error) { return "Sent.", t.messageUp(b.ID, in.Message) })
 }
 
 // describeSubagents leaves out what changes from call to call, which would spoil the model's prompt cache.

@@ -48,6 +48,9 @@ func TestDefaultGuards(t *testing.T) {
 	assert.Contains(t, s.Block(a).Reason.Message, "at most 8 at once")
 	assert.Equal(t, event.StatusOK, s.Ask(lead, "say still here").Status, "the lead does not queue behind its subagents")
 
+	s.Patch("/blocks/"+lead, testkit.JSON{"subagents": testkit.JSON{"concurrency": 10}}).Expect(http.StatusOK)
+	testkit.WaitFor(t, "two more to run", func() bool { return countState(treeOf(s, lead), "running") == 10 })
+
 	s.Delete("/blocks/" + a).Expect(http.StatusNoContent)
 	startTasks(s, lead, task("a", "hang", 9))
 }

@@ -100,3 +100,14 @@ func TestRealTreeSurvivesKill9(t *testing.T) {
 	r.Post("/blocks/"+r.lead+"/resume", nil).Expect(http.StatusOK)
 	r.assertFinishedOnce(t)
 }
+
+func TestEveryAgentLeadsAndFollows(t *testing.T) {
+	forEachAgent(t, func(t *testing.T, c *trial) {
+		lead := newLead(c.Server)
+		c.succeed(lead, c.script(delegating(task("child", c.script("say child's report"), 0)), "say started"))
+		top := c.WaitSettled(lead)
+		assert.Contains(t, completionOf(t, c.Server, lead, "child"), "<answer>\nchild's report\n")
+		assert.Equal(t, event.StatusOK, top.Result.Status)
+		assert.Equal(t, tokensOf(c.served(3)), tokensOf(top.Usage.Subtree))
+	})
+}

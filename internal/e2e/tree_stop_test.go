@@ -1,10 +1,12 @@
 package e2e
 
 import (
+	"database/sql"
 	"net/http"
 	"path/filepath"
 	"testing"
 
+	_ "github.com/mattn/go-sqlite3" // to inject a fault
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -215,4 +217,36 @@ func TestLateOutputOfAFinishedSubagentChangesNothing(t *testing.T) {
 	assert.Equal(t, "the answer", b.Result.Text)
 	assert.EqualValues(t, 100, b.Usage.Own.InputTokens)
 	assert.Contains(t, completionOf(t, s, lead, "child"), "the answer")
+}
+
+func TestStorageFailureLeavesNoSubagentUntracked(t *testing.T) {
+	t.Parallel()
+	s := testkit.StartServer(t)
+	database, err := sql.Open("sqlite3", filepath.Join(s.DataDir, "belay.db")+"?_busy_timeout=60000")
+	require.NoError(t, err)
+	defer database.Close()
+	_, err = database.ExecContext(t.Context(), `CREATE TRIGGER fault BEFORE INSERT ON messages
+		WHEN new.text = 'doomed' OR new.sender = 'unlucky' BEGIN SELECT RAISE(ABORT, 'injected'); END`)
+	require.NoError(t, err)
+
+	lead := newLead(s)
+	postTasks(s, lead, task("first", "hang", 0), task("second", "doomed", 0)).Problem(http.StatusInternalServerError)
+	assert.Len(t, treeOf(s, lead), 1, "a failure at launch takes the siblings along")
+	assert.Empty(t, s.Processes())
+
+	gate, open := newGate(t, s, "finish")
+	started := startTasks(s, lead, task("unlucky", "wait "+gate, 0), task("sibling", "hang", 0))
+	waitAtWork(s, started[0].ID, started[1].ID)
+	unlucky := testkit.FindProcess(t, s.Block(started[0].ID).PID())
+	open()
+	testkit.WaitGone(t, unlucky)
+	assert.Nil(t, s.Block(started[0].ID).Result, "a result was stored without its completion")
+
+	_, err = database.ExecContext(t.Context(), `DROP TRIGGER fault`)
+	require.NoError(t, err)
+	s.WaitEvent(lead, event.TypeUser, "unlucky")
+	assert.Contains(t, completionOf(t, s, lead, "unlucky"), "(storage)")
+	assert.Equal(t, "running", s.Block(started[1].ID).State)
+	s.Control(lead, "stop")
+	assert.Empty(t, s.Processes())
 }

@@ -280,3 +280,18 @@ func TestTreeCarriesOnUnderKeepAgents(t *testing.T) {
 	assert.Contains(t, completionOf(t, s, lead, "middle"), "has finished")
 	s.Control(lead, "stop")
 }
+
+func TestArchivingALeadHidesItsTree(t *testing.T) {
+	t.Parallel()
+	s := testkit.StartServer(t)
+	lead := newLead(s)
+	s.Send(lead, "delegate delegate say hi")
+	s.WaitSettled(lead)
+	for _, step := range []struct {
+		archived bool
+		listed   int64
+	}{{true, 0}, {false, 3}} {
+		s.Patch("/blocks/"+lead, testkit.JSON{"archived": step.archived}).Expect(http.StatusOK)
+		assert.Equal(t, step.listed, s.Get("/blocks").Field("blocks.#").Int())
+	}
+}

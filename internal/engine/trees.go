@@ -39,6 +39,11 @@ func (c *CapChange) UnmarshalJSON(data []byte) error {
 
 // patchTree does the part of a patch that reaches a block's descendants.
 func (e *Engine) patchTree(tx *db.Tx, id string, patch BlockPatch) error {
+	if patch.Archived != nil {
+		if err := e.archive(tx, id, *patch.Archived); err != nil {
+			return err
+		}
+	}
 	if patch.Subagents != nil {
 		if err := e.Trees.SetGuards(tx, id, patch.Subagents); err != nil {
 			return err
@@ -46,6 +51,20 @@ func (e *Engine) patchTree(tx *db.Tx, id string, patch BlockPatch) error {
 	}
 	if patch.MaxCostUSD.named {
 		return e.Trees.Recap(tx, id)
+	}
+	return nil
+}
+
+// archive hides or shows a block's subagents with it.
+func (e *Engine) archive(tx *db.Tx, id string, archived bool) error {
+	subtree, err := blocks.Subtree(tx, id)
+	if err != nil {
+		return err
+	}
+	for _, below := range subtree[1:] {
+		if err := e.Blocks.Edit(tx, below.ID, func(b *blocks.Block) { b.Archived = archived }); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -85,6 +85,17 @@ func (s *Scheduler) SetCapacity(place string, slots int) {
 	s.settle()
 }
 
+// SetGroupLimit changes the limit of a group that has leases. Those that are busy stay so.
+func (s *Scheduler) SetGroupLimit(name string, limit int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if g := s.groups[name]; g != nil {
+		g.limit = limit
+		s.reopen(g)
+		s.settle()
+	}
+}
+
 // Stats returns the current counts.
 func (s *Scheduler) Stats() Stats {
 	s.mu.Lock()

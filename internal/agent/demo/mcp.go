@@ -17,8 +17,10 @@ import (
 	"github.com/belay/belay/internal/event"
 )
 
+// delegate allows its subagent as many of its own as "delegate delegate say hi" needs.
 func (s *session) delegate(task string) error {
-	return s.callMCP("subagents " + string(event.JSON(object{"tasks": []object{{"prompt": task}}})))
+	tasks := []object{{"prompt": task, "max_subagents_allowed": strings.Count(task, "delegate ")}}
+	return s.callMCP("subagents " + string(event.JSON(object{"tasks": tasks})))
 }
 
 func (s *session) callMCP(argument string) error {
