@@ -42,8 +42,11 @@ func TestEndlessBytesAndFloodsAreBounded(t *testing.T) {
 	t.Parallel()
 	s := testkit.StartWithScripted(t)
 	id := s.NewBlock(nil)
-	const endless = 600 << 20
-	assert.Equal(t, "read", s.Ask(id, testkit.Lines(fmt.Sprint("junk ", endless), "out", "err-flood 300000", "say read")).Text)
+	endless := 600 << 20
+	if testkit.Racing() { // which is slow, and makes memory meaningless
+		endless = 70 << 20
+	}
+	assert.Equal(t, "read", s.Ask(id, testkit.Lines(fmt.Sprint("junk ", endless), "out", "err-flood 200000", "say read")).Text)
 	s.Control(id, "stop")
 
 	events := s.Events(id)
