@@ -4,6 +4,8 @@ import (
 	"database/sql"
 	"net/http"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	_ "github.com/mattn/go-sqlite3" // to inject a fault
@@ -249,4 +251,31 @@ func TestStorageFailureLeavesNoSubagentUntracked(t *testing.T) {
 	assert.Equal(t, "running", s.Block(started[1].ID).State)
 	s.Control(lead, "stop")
 	assert.Empty(t, s.Processes())
+}
+
+// The server is killed again and again, wherever the tree happens to be.
+func TestEveryCompletionArrivesOnceWheneverTheServerIsKilled(t *testing.T) {
+	t.Parallel()
+	s := testkit.StartServer(t)
+	lead := s.NewBlock(testkit.JSON{"subagents": testkit.JSON{"concurrency": 3}})
+	leaf := testkit.JSON{"prompt": "say done"}
+	startTasks(s, lead, slices.Repeat([]testkit.JSON{task("", delegating(leaf, leaf, leaf), 3)}, 4)...)
+	for range 5 {
+		before := totalUsage(s).InputTokens
+		testkit.WaitFor(t, "two more turns", func() bool { return totalUsage(s).InputTokens >= before+200 || s.Block(lead).State == "idle" })
+		s.Kill9()
+		s.Start()
+		s.Post("/blocks/"+lead+"/resume", nil).Block()
+	}
+	assert.Equal(t, s.WaitSettled(lead).Usage.Subtree, totalUsage(s))
+
+	tree := treeOf(s, lead)
+	memories := map[string]string{} // what each lead's own conversation holds
+	for _, b := range tree[1:] {
+		assert.Equal(t, event.StatusOK, b.Result.Status, b.Name)
+		if memories[b.ParentID] == "" {
+			memories[b.ParentID] = s.Ask(b.ParentID, "recall").Text
+		}
+		assert.Equal(t, 1, strings.Count(memories[b.ParentID], "Subagent "+b.Name+" has finished"), b.Name)
+	}
 }
