@@ -55,7 +55,7 @@ func BenchmarkRunsAgainstXargs(b *testing.B) {
 		belay += timeBatch(b, s, prompt, each, 4)
 
 		cmd := exec.CommandContext(b.Context(), "xargs", "-P4", "-n1",
-			filepath.Join(s.Bin, "claude"), "-p", "--verbose", "--output-format", "stream-json", "--no-session-persistence")
+			filepath.Join(s.Bin, "claude"), "-p", "--verbose", "--output-format", "stream-json", "--permission-mode", "default", "--no-session-persistence")
 		cmd.Dir, cmd.Env, cmd.Stdin = s.Work, s.Environ(), strings.NewReader(strings.Repeat(prompt+"\n", each))
 		began := time.Now()
 		output, err := cmd.Output()

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -266,4 +267,19 @@ func TestABatchIsMadeOnceAndWholeOrNotAtAll(t *testing.T) {
 	assert.Equal(t, id, s.Get("/batches/nightly").Field("id").Str)
 	s.Post("/batches", batchRequest(s, testkit.JSON{"id": "nightly"}, "say other")).Problem(409)
 	assert.Equal(t, "[20000]", s.Get("/batches").Field("batches.#.total").Raw)
+}
+
+func TestItemsForAnyWorkerMoveOnFromOneThatIsGone(t *testing.T) {
+	t.Parallel()
+	s, _ := startCluster(t)
+	leaving, _ := s.StartScriptedWorker("leaving", "--slots", "1"), s.StartScriptedWorker("staying", "--slots", "1")
+	gate := filepath.Join(s.Dir, "go")
+	b := startBatch(t, s, testkit.JSON{"defaults": testkit.JSON{"worker": "any", "retries": 1}}, slices.Repeat([]string{"await " + gate}, 4)...)
+	b.await("counts.running", "2")
+	assert.Contains(t, b.await("reason.code", "queued").Field("reason.message").Str, "is full")
+
+	leaving.Signal(syscall.SIGTERM)
+	require.Zero(t, leaving.Wait())
+	testkit.WriteFile(t, gate, "")
+	assert.EqualValues(t, 4, b.finish().Field("counts.ok").Int())
 }

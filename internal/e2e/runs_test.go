@@ -44,12 +44,17 @@ func scriptedFailure(status int) string {
 // holdings is what a server holds that a run could leak.
 type holdings struct{ goroutines, descriptors, files int }
 
-func holdingsOf(t *testing.T, s *testkit.Server) (h holdings) {
+func serverMetric(t *testing.T, s *testkit.Server, name string) int {
 	request := s.NewRequest("GET", "", nil)
 	request.URL.Path = "/metrics"
 	metrics, err := s.Try(request)
 	require.NoError(t, err)
-	h.goroutines, _ = strconv.Atoi(string(regexp.MustCompile(`\ngo_goroutines (\d+)`).FindSubmatch(metrics.Expect(200).Body)[1]))
+	value, _ := strconv.Atoi(string(regexp.MustCompile(`\n` + name + ` (\d+)`).FindSubmatch(metrics.Expect(200).Body)[1]))
+	return value
+}
+
+func holdingsOf(t *testing.T, s *testkit.Server) (h holdings) {
+	h.goroutines = serverMetric(t, s, "go_goroutines")
 	if runtime.GOOS == "linux" {
 		open, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", s.PID()))
 		for _, link := range open {

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/belay/belay/blocks"
@@ -18,28 +19,33 @@ import (
 	"github.com/belay/belay/internal/sched"
 )
 
-// anyWorker, as a spec's worker, leaves the choice to Config.Place.
-const anyWorker = "any"
-
-// dispatcher starts one batch's items. It holds one item and one place in the
-// scheduler's queue at a time, however many are left.
+// dispatcher starts one batch's items. It queues for one item at a time, however many are left.
 type dispatcher struct {
 	m        *Manager
 	id       string
 	wake     chan struct{}
 	defaults *runspec.Spec
-	next     *candidate
-	lease    *sched.Lease
-	claim    sched.Claim
+	// queued is the next item, once for each place where it waits: one that
+	// may run on any worker starts on the first to have room.
+	queued []*candidate
+	// stuck is why the last item could not be placed, and until when not to try again.
+	stuck      *event.Reason
+	stuckUntil time.Time
 }
 
-// candidate is the item that starts when there is a slot.
+// candidate is an item that starts when its lease is ready.
 type candidate struct {
 	item    int
 	spec    runspec.Spec
 	block   *blocks.Block
 	isFirst bool // the block is not stored yet
+	lease   *sched.Lease
 }
+
+func (c *candidate) movable() bool { return c.spec.Worker == anyWorker }
+
+// anyWorker, as a spec's worker, leaves the choice to Config.Place.
+const anyWorker = "any"
 
 // wakeBatch tells a batch's waiters and its dispatcher of a change, starting that if need be. It never blocks.
 func (m *Manager) wakeBatch(id string) {
@@ -82,8 +88,8 @@ func (d *dispatcher) wait(alarm time.Time) {
 		due = time.After(time.Until(alarm))
 	}
 	var slot <-chan struct{}
-	if d.lease != nil {
-		slot = d.lease.Changed()
+	if len(d.queued) > 0 {
+		slot = d.queued[0].lease.Changed() // the alarm covers the others
 	}
 	select {
 	case <-d.wake:
@@ -107,10 +113,10 @@ func (d *dispatcher) retire() bool {
 }
 
 func (d *dispatcher) standDown() {
-	if d.lease != nil {
-		d.lease.Release()
+	for _, c := range d.queued {
+		c.lease.Release()
 	}
-	d.next, d.lease = nil, nil
+	d.queued = nil
 }
 
 // step does what the batch is ready for. It says whether there will be more
@@ -142,57 +148,58 @@ func (d *dispatcher) step() (more bool, alarm time.Time, err error) {
 }
 
 func (d *dispatcher) startNext(b *Batch) (alarm time.Time, err error) {
+	ready := func(c *candidate) bool { return c.lease.State().Ready }
 	var why *event.Reason
-	if d.next == nil || d.next.isFirst && d.next.spec.Worker == anyWorker && !d.lease.State().Ready {
-		if alarm, why, err = d.choose(); err != nil {
+	if len(d.queued) == 0 || d.queued[0].movable() && !slices.ContainsFunc(d.queued, ready) {
+		if alarm, why, err = d.enqueue(); err != nil {
 			return alarm, err
 		}
 	}
-	if d.next == nil {
-		return alarm, d.show(b, why)
-	}
-	slot := d.lease.State()
-	if !slot.Ready {
-		if d.next.spec.Worker == anyWorker { // another worker may have room first
-			alarm = time.Now().Add(tryAgainAfter)
+	i := slices.IndexFunc(d.queued, ready)
+	if i < 0 {
+		if len(d.queued) > 0 {
+			why = d.queued[0].lease.State().Reason
 		}
-		return alarm, d.show(b, slot.Reason)
+		return alarm, d.show(b, why)
 	}
 	started := false
 	err = d.m.env.DB.Write(func(tx *db.Tx) (err error) {
-		started, err = d.start(tx, d.next, d.lease)
+		started, err = d.start(tx, d.queued[i])
 		return err
 	})
 	if started && err == nil {
-		d.lease = nil // the item's owner has it
+		d.queued = slices.Delete(d.queued, i, i+1) // the item's owner has its lease
 	}
 	d.standDown()
 	signal(d.wake)
-	return alarm, err
+	return time.Time{}, err
 }
 
-// choose finds the next item and queues for its slot. If none can start, it says until when, and why.
-func (d *dispatcher) choose() (alarm time.Time, why *event.Reason, err error) {
-	row, alarm, err := d.nextItem()
-	if err != nil || row == nil {
+// enqueue finds the next item and queues for its slot. It says when to look again, and why if none could queue.
+func (d *dispatcher) enqueue() (alarm time.Time, why *event.Reason, err error) {
+	if time.Now().Before(d.stuckUntil) {
+		return d.stuckUntil, d.stuck, nil
+	}
+	row, due, err := d.nextItem()
+	if row == nil || len(d.queued) > 0 && d.queued[0].item != row.Item {
 		d.standDown()
-		return alarm, &event.Reason{Code: event.ReasonRetrying, Message: "Its failed items wait to be tried again", Until: &alarm}, err
+	}
+	if err != nil || row == nil {
+		return due, &event.Reason{Code: event.ReasonRetrying, Message: "Its failed items wait to be tried again", Until: &due}, err
 	}
 	next, err := d.prepare(row)
-	if err != nil {
-		d.standDown()
-		return time.Now().Add(tryAgainAfter), &event.Reason{Code: event.ReasonQueued, Message: "Its next item cannot be placed: " + err.Error()}, nil
+	if alarm = time.Now().Add(tryAgainAfter); err != nil {
+		d.stuck, d.stuckUntil = &event.Reason{Code: event.ReasonQueued, Message: "Its next item cannot be placed: " + err.Error()}, alarm
+		return alarm, d.stuck, nil
 	}
-	wanted := claim(next.block)
-	if _, err := d.m.env.Hosts.Host(wanted.Place); err != nil {
-		wanted.Place = "" // the worker has been removed, and the item must get to fail
+	if !slices.ContainsFunc(d.queued, func(c *candidate) bool { return c.block.Worker == next.block.Worker }) {
+		next.lease = d.m.request(next.block)
+		d.queued = append(d.queued, next)
 	}
-	if d.lease == nil || wanted.Place != d.claim.Place {
-		d.standDown()
-		d.lease, d.claim = d.m.slots.Request(wanted), wanted
+	if !next.movable() {
+		alarm = time.Time{}
 	}
-	d.next = next
-	return time.Time{}, nil, nil
+	return alarm, nil, nil
 }
 
 // nextItem returns a retry that is due, or else the first item that has no
@@ -229,17 +236,17 @@ func (d *dispatcher) prepare(row *itemRow) (next *candidate, err error) {
 		return nil, err
 	}
 	next.spec = next.spec.Over(*d.defaults)
-	if !next.isFirst {
+	if !next.isFirst && !next.movable() {
 		next.block, err = blocks.Get(d.m.env.DB.Read, *row.BlockID)
 		return next, err
 	}
 	next.block, err = d.m.place(d.m.ctx, next.spec)
-	if fault.Is(err, fault.Invalid) && next.spec.Worker != anyWorker {
+	if fault.Is(err, fault.Invalid) && !next.movable() {
 		next.block = unplaced(next.spec)
 	} else if err != nil {
 		return nil, err
 	}
-	next.block.BatchID = &d.id
+	next.block.ID, next.block.BatchID = *cmp.Or(row.BlockID, new(blocks.NewID())), &d.id
 	return next, nil
 }
 
@@ -252,7 +259,7 @@ func unplaced(spec runspec.Spec) *blocks.Block {
 }
 
 // start begins an item's attempt, unless the item or the batch has changed since it was chosen.
-func (d *dispatcher) start(tx *db.Tx, next *candidate, lease *sched.Lease) (bool, error) {
+func (d *dispatcher) start(tx *db.Tx, next *candidate) (bool, error) {
 	b, err := queryBatch(tx, `visible AND id = ?`, d.id)
 	if err != nil || b.State != BatchRunning || b.Counts.Running >= b.Concurrency {
 		return false, err
@@ -269,7 +276,7 @@ func (d *dispatcher) start(tx *db.Tx, next *candidate, lease *sched.Lease) (bool
 		return false, err
 	}
 	id := next.block.ID
-	tx.OnCommit(func() { d.m.own(id, func(ctx context.Context) { d.m.attempt(ctx, id, lease) }) })
+	tx.OnCommit(func() { d.m.own(id, func(ctx context.Context) { d.m.attempt(ctx, id, next.lease) }) })
 	return true, d.m.begin(tx, id)
 }
 
@@ -283,7 +290,12 @@ func (d *dispatcher) queueBlock(tx *db.Tx, next *candidate) error {
 		return tx.Do(`UPDATE batch_items SET block_id = ? WHERE batch_id = ? AND item = ?`, b.ID, d.id, next.item)
 	}
 	wasDone := false
-	err := d.m.env.Blocks.Edit(tx, b.ID, func(b *blocks.Block) { wasDone, b.Private.Finished = b.Private.Finished, false })
+	err := d.m.env.Blocks.Edit(tx, b.ID, func(stored *blocks.Block) {
+		wasDone, stored.Private.Finished = stored.Private.Finished, false
+		if stored.Worker != b.Worker { // a further attempt need not wait for the worker of the last
+			stored.Worker, stored.Cwd, stored.Project, stored.Private.Origin = b.Worker, b.Cwd, b.Project, b.Private.Origin
+		}
+	})
 	if err != nil || !wasDone {
 		return err
 	}

@@ -46,7 +46,7 @@ func (m *Manager) leaseIfDue(b *blocks.Block) *sched.Lease {
 	if b.State != blocks.Queued || b.HasReason(event.ReasonRetrying) {
 		return nil
 	}
-	return m.slots.Request(claim(b))
+	return m.request(b)
 }
 
 func (m *Manager) attach(ctx context.Context, b *blocks.Block) bool {
@@ -60,7 +60,7 @@ func (m *Manager) attach(ctx context.Context, b *blocks.Block) bool {
 		}
 		return false
 	}
-	lease := m.slots.Request(claim(b))
+	lease := m.request(b)
 	m.own(b.ID, func(ctx context.Context) {
 		if r, ok := m.load(b.ID); ok && (r.stopped || pump.Ending()) {
 			pump.Kill(stopped()) // the last server's kill may not have reached it

@@ -79,7 +79,7 @@ func (m *Manager) CreateRun(ctx context.Context, request NewRun) (id string, err
 		return "", err
 	}
 	b.ID = blocks.NewID()
-	lease := m.slots.Request(claim(b))
+	lease := m.request(b)
 	slot := lease.State()
 	err = m.env.DB.Write(func(tx *db.Tx) (err error) {
 		if id, err = receipt.earlierRun(tx); id != "" || err != nil {
@@ -146,13 +146,17 @@ func (m *Manager) post(tx *db.Tx, b *blocks.Block, prompt string) error {
 	return err
 }
 
-// claim puts all runs outside batches under one owner, so that a script which
-// queues a thousand takes turns with the sessions and does not go before them.
-func claim(b *blocks.Block) sched.Claim {
+// request queues a run for a slot. All runs outside batches are one owner, so that
+// a script which queues a thousand takes turns with the sessions and does not go before them.
+func (m *Manager) request(b *blocks.Block) *sched.Lease {
+	claim := sched.Claim{Owner: "runs", Name: b.Name, Place: b.Worker}
 	if b.BatchID != nil {
-		return sched.Claim{Owner: *b.BatchID, Name: b.Name, Batch: true, Place: b.Worker}
+		claim.Owner, claim.Batch = *b.BatchID, true
 	}
-	return sched.Claim{Owner: "runs", Name: b.Name, Place: b.Worker}
+	if _, err := m.env.Hosts.Host(b.Worker); err != nil {
+		claim.Place = "" // its worker has been removed, and it must get to fail
+	}
+	return m.slots.Request(claim)
 }
 
 // drive takes a run outside a batch through its attempts. lease may be nil.
@@ -160,7 +164,7 @@ func (m *Manager) drive(ctx context.Context, id string, lease *sched.Lease) {
 	for {
 		r, ok := m.load(id)
 		if ok = ok && !r.Private.Finished && sleepUntil(ctx, r.notBefore); ok && lease == nil {
-			lease = m.slots.Request(claim(r.Block))
+			lease = m.request(r.Block)
 		}
 		if ok = ok && (r.underWay() || m.admit(ctx, r, lease)); !ok {
 			break
