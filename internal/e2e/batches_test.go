@@ -283,3 +283,14 @@ func TestItemsForAnyWorkerMoveOnFromOneThatIsGone(t *testing.T) {
 	testkit.WriteFile(t, gate, "")
 	assert.EqualValues(t, 4, b.finish().Field("counts.ok").Int())
 }
+
+func TestAnItemThatTimesOutInARateLimitIsNotSpent(t *testing.T) {
+	t.Parallel()
+	s := testkit.StartWithScripted(t)
+	limited := `out {"type":"system","subtype":"api_retry","attempt":1,"max_retries":10,"retry_delay_ms":600000,"error_status":429,"error":"rate_limit"}`
+	b := startBatch(t, s, testkit.JSON{"defaults": testkit.JSON{"timeout": "3s"}}, limited+"\nhang")
+	b.await("state", "paused")
+	assert.WithinDuration(t, time.Now().Add(10*time.Minute), b.await("counts.queued", "1").Field("reason.until").Time(), 2*time.Minute)
+	b.control("cancel")
+	assert.Equal(t, []string{"cancelled"}, b.column("status"))
+}

@@ -308,3 +308,16 @@ func TestAnIdleSessionGivesItsSlotToARun(t *testing.T) {
 	assert.Zero(t, s.Block(session).PID())
 	assert.Equal(t, "three", s.Ask(session, "say three").Text)
 }
+
+func TestARunIsKilledOnceItsPricedTokensReachItsCap(t *testing.T) {
+	t.Parallel()
+	s := testkit.NewServer(t)
+	s.UseScripted(t)
+	s.Configure("[agents.claude.prices]\ninput = 1.0\noutput = 1.0\n")
+	s.Start()
+	spend := `out {"type":"stream_event","event":{"type":"message_start","message":{"id":"m","model":"m","usage":{"input_tokens":2000000}}}}`
+	b := finishRun(s, spend+"\nhang", testkit.JSON{"max_cost_usd": 1.5, "retries": 2})
+	assert.Equal(t, event.CodeBudget, b.Result.Error.Code)
+	assert.InDelta(t, 2, b.Usage.Own.Cost(), 1e-9)
+	assert.Len(t, s.ScriptedProcesses(t), 1)
+}

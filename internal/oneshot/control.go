@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"time"
 
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/event"
@@ -12,8 +13,12 @@ import (
 	"github.com/belay/belay/internal/usage"
 )
 
-// blocksAtOnce is itemsAtOnce for work that changes each item's block too.
-const blocksAtOnce = 100
+const (
+	// blocksAtOnce is itemsAtOnce for work that changes each item's block too.
+	blocksAtOnce = 100
+	// cancelPatience is how long a client waits for a batch's processes to be gone.
+	cancelPatience = 30 * time.Second
+)
 
 // BatchPatch changes what it names.
 type BatchPatch struct {
@@ -104,6 +109,9 @@ func (m *Manager) CancelBatch(ctx context.Context, id string) (*Batch, error) {
 		tx.OnCommit(func() { dying = append(dying, m.kill(r.ID, stopped())) })
 		return false, m.markStopped(tx, r.ID)
 	})
+	ctx, cancel := context.WithTimeoutCause(ctx, cancelPatience, fault.New(fault.Unavailable, event.ReasonWorkerSilent,
+		"some items have not ended yet; those on a worker that does not answer are killed as soon as it does"))
+	defer cancel()
 	for _, gone := range dying {
 		err = cmp.Or(err, await(ctx, gone))
 	}
