@@ -66,12 +66,12 @@ for (const [screen, viewport] of Object.entries(SCREENS)) {
       await inspect(page, "empty-block");
     });
 
-    test("every page is accessible when busy", async ({ sandbox, belay, app, page }) => {
-      const ids = await showcase(sandbox, belay);
+    test("every page is accessible when busy", async ({ sandbox, server, app, page }) => {
+      const ids = await showcase(sandbox, server);
       await app.open();
 
       async function visit(name: string, route: string, expected: string) {
-        await page.goto(`${belay.url}#${route}`);
+        await page.goto(`${server.url}#${route}`);
         await expect(app.main.getByText(expected).filter({ visible: true }).first()).toBeVisible();
         await inspect(page, name);
       }
@@ -80,11 +80,18 @@ for (const [screen, viewport] of Object.entries(SCREENS)) {
       await visit("four-panes", `/b/${ids.approval},${ids.finished},${ids.question},${ids.lead}`, "Allow Bash?");
       await visit("found", `/b/${ids.finished}@5`, "time.Sleep");
       await visit("changes", `/b/${ids.finished}:changes`, "3 files changed");
-      //SUB
+      await visit("lead", `/b/${ids.lead}`, "1 idle");
+      await app.button(/^Subagents/).click();
+      await app.button(/^licences/).click();
+      await expect(app.answers).toBeVisible();
+      await inspect(page, "subagents");
       await visit("search", "/search?q=webhook", "Tool call");
       await visit("batches", "/batches", "tickets.csv");
       await visit("batch", `/batches/${ids.batch}`, "Card declined");
-      //USAGE
+      await visit("workers", "/workers", "Online");
+      await visit("import", "/import", "refunds");
+      await visit("archive", "/archive", "Spike");
+      await visit("usage", "/usage", "By model");
 
       await page.keyboard.press("Control+k");
       await expect(page.getByRole("combobox")).toBeFocused();

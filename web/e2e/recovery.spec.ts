@@ -29,6 +29,9 @@ test("a conversation from a terminal is imported, restored when its file is lost
   await expect(app.answers.last()).toHaveText("Still here.");
   expect(await lastModelRequest(model)).toContain("osprey");
   await expect(app.main.getByText("could not be resumed")).toBeHidden();
+
+  await app.composer.fill("/compa");
+  await expect(app.main.getByRole("option").first()).toContainText("/compact");
 });
 
 test("a block says that it is reconnecting while a rejected resume is repaired", async ({ sandbox, belay, app }) => {

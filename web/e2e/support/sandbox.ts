@@ -5,7 +5,8 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { programs } from "./programs";
 
-const COMMANDS = ["sh", "bash", "env", "git", "sleep", "cat", "ls", "touch", "uname", "id", "ps"];
+const SYSTEM = ["/usr/bin", "/bin"];
+const AGENTS = ["claude", "codex", "pi", "gemini"];
 
 /** A scratch home, and an environment built from nothing, with no agent CLI but those installed in it. */
 export class Sandbox {
@@ -21,10 +22,12 @@ export class Sandbox {
   private readonly children: ChildProcess[] = [];
 
   constructor() {
-    const system = new Map(
-      ["/usr/bin", "/bin"].flatMap((dir) => readdirSync(dir).map((name) => [name, join(dir, name)])),
-    );
-    for (const name of COMMANDS) this.install(name, system.get(name) ?? name);
+    const commands = new Map(SYSTEM.flatMap((dir) => readdirSync(dir).map((name) => [name, join(dir, name)])));
+    if (AGENTS.some((name) => commands.has(name))) {
+      for (const [name, program] of commands) if (!AGENTS.includes(name)) this.install(name, program);
+    } else {
+      this.env.PATH = [this.env.PATH, ...SYSTEM].join(":");
+    }
   }
 
   mkdir(name: string): string {

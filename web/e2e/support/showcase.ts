@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect } from "@playwright/test";
 import type { Batch, NewBlock } from "../../src/api/types";
 import { call, request, result, text, thinking, tool } from "./frames";
+import { programs } from "./programs";
 import type { Sandbox } from "./sandbox";
 import type { Server } from "./server";
 
@@ -33,8 +34,10 @@ func backoff(attempt int) time.Duration {
 - \`deliver\` returns as soon as its context is cancelled.
 - A new test checks that **200 senders** spread out.`;
 
-/** Fills a server with a working day: blocks in every state, in two projects. Returns some of their ids. */
+/** Starts a server and fills it with a working day: blocks in many states, in two projects. Returns some of their ids. */
 export async function showcase(sandbox: Sandbox, belay: Server) {
+  sandbox.install("claude", programs.scripted);
+  await belay.start("--cluster-listen", "127.0.0.1:0");
   const api = sandbox.repository(join(sandbox.home, "code/payments-api"), {
     "webhook/retry.go": RETRY_BEFORE,
     "NOTES.md": "Retry once a second.\n",
@@ -123,9 +126,35 @@ export async function showcase(sandbox: Sandbox, belay: Server) {
   sandbox.write(join(api, "webhook/retry_test.go"), "package webhook\n\nfunc TestSendersSpreadOut(t *testing.T) {}\n");
   rmSync(join(api, "NOTES.md"));
 
-  const lead = await belay.newBlock("Audit the dependencies", { cwd: web /*, subagents: true */ });
+  const lead = await belay.newBlock("Audit the dependencies", { cwd: web, subagents: true });
   await belay.ask(lead, "say I have split the audit by package.");
-  //TREE
+  const tasks = [
+    { name: "licences", prompt: "say Reading the licence files.\nhang" },
+    { name: "advisories", prompt: "delegate hang", max_subagents_allowed: 1 },
+    { name: "unused", prompt: "say Three packages are never imported." },
+  ];
+  await belay.api("POST", `/blocks/${lead}/subagents`, { tasks });
+  await belay.api("PATCH", `/blocks/${await belay.newBlock("Spike: a faster image pipeline", { cwd: web })}`, {
+    archived: true,
+  });
+  const { join: invitation } = await belay.api<{ join: string }>("POST", "/workers", { name: "build-1" });
+  await sandbox.start(programs.belay, ["worker", "--join", invitation, "--data-dir", sandbox.mkdir("worker")], /./);
+
+  const session = crypto.randomUUID();
+  const prompt = { role: "user", content: "Why do refunds round the wrong way?" };
+  const line = {
+    type: "user",
+    uuid: crypto.randomUUID(),
+    sessionId: session,
+    cwd: api,
+    timestamp: new Date(),
+    message: prompt,
+  };
+  sandbox.write(
+    join(sandbox.home, ".claude/projects", api.replace(/\W/g, "-"), `${session}.jsonl`),
+    `${JSON.stringify(line)}\n`,
+  );
+
   const items = ["say Refund requested", "say Duplicate charge", "fail", "say Card declined"].map((prompt, index) => ({
     key: `ticket-${index + 101}`,
     prompt,

@@ -43,8 +43,7 @@ export const api = {
   diff: (id: string) => get<T.Diff>(at`/blocks/${id}/diff`),
 
   tree: (id: string) => get<{ blocks: T.Block[] }>(at`/blocks/${id}/tree`),
-  broadcast: (id: string, body: { text: string; target: T.BroadcastTarget; names?: string[] }) =>
-    post<{ block_ids: string[] }>(at`/blocks/${id}/broadcast`, body),
+  broadcast: (id: string, body: T.Broadcast) => post<{ block_ids: string[] }>(at`/blocks/${id}/broadcast`, body),
   usage: (query: { group_by: "day" | "model" | "agent" | "block"; from: string }) =>
     get<T.UsageReport>("/usage", query),
 

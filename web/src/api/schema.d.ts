@@ -248,6 +248,23 @@ export interface paths {
         patch: operations["updateBlock"];
         trace?: never;
     };
+    "/blocks/{id}/broadcast": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Send a message to some of a block's descendants */
+        post: operations["broadcast"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/blocks/{id}/cancel": {
         parameters: {
             query?: never;
@@ -454,6 +471,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/blocks/{id}/roles": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the roles that a block's subagents can have */
+        get: operations["listRoles"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/blocks/{id}/stop": {
         parameters: {
             query?: never;
@@ -465,6 +499,23 @@ export interface paths {
         put?: never;
         /** End the process tree and any subagents, and cancel queued messages */
         post: operations["stopBlock"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/blocks/{id}/subagents": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Start a subagent for each task: all, or none */
+        post: operations["startSubagents"];
         delete?: never;
         options?: never;
         head?: never;
@@ -497,6 +548,23 @@ export interface paths {
         };
         /** Get the command that continues a session in a terminal */
         get: operations["getTerminalCommand"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/blocks/{id}/tree": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List a block and its descendants, each after its parent */
+        get: operations["getTree"];
         put?: never;
         post?: never;
         delete?: never;
@@ -658,6 +726,92 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/usage": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Add up tokens and cost */
+        get: operations["getUsage"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/workers": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the workers and their load */
+        get: operations["listWorkers"];
+        put?: never;
+        /** Add a worker, and get its join string */
+        post: operations["addWorker"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/workers/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Revoke a worker's join string, and interrupt its blocks */
+        delete: operations["removeWorker"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/workers/{name}/drain": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Give a worker no new process */
+        post: operations["drainWorker"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/workers/{name}/undrain": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Give a worker new processes again */
+        post: operations["undrainWorker"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/ws": {
         parameters: {
             query?: never;
@@ -801,11 +955,26 @@ export interface components {
         BlockPatch: {
             archived?: boolean;
             cwd?: string;
+            /** @description Null removes the cap. */
+            max_cost_usd?: number | null;
             model?: string;
             name?: string;
             /** @enum {string} */
             permission_mode?: "default" | "accept_edits" | "plan" | "bypass";
+            /** @description Guards that it does not name stay as they are. */
+            subagents?: boolean | components["schemas"]["Limits"];
             system_prompt?: string;
+        };
+        Broadcast: {
+            /** @description Leave out those that are idle, which a message would start again. */
+            busy_only?: boolean;
+            names?: string[];
+            /**
+             * @description Every descendant, the direct children, those with no running descendants, or those named.
+             * @enum {string}
+             */
+            target: "all_nested" | "all" | "youngest" | "names";
+            text: string;
         };
         CLISession: {
             agent: string;
@@ -1003,13 +1172,42 @@ export interface components {
             /** @description The best 50, relative to the block's cwd. */
             files: string[];
         };
+        Group: {
+            /** Format: int64 */
+            cache_read_tokens: number;
+            /** Format: int64 */
+            cache_write_tokens: number;
+            /**
+             * Format: double
+             * @description Null where unknown. In a sum, the part that is known.
+             */
+            cost_usd: number | null;
+            /** @description Some of the cost was computed from a profile's prices. */
+            estimated?: boolean;
+            /** @description A turn was cut before it reported all that it spent. */
+            incomplete?: boolean;
+            /**
+             * Format: int64
+             * @description Excludes cached tokens.
+             */
+            input_tokens: number;
+            /** @description A day, a model, an agent or a block's id. */
+            key: string;
+            /** @description A block's. */
+            name?: string;
+            /** Format: int64 */
+            output_tokens: number;
+        };
         Guards: {
             /** Format: int64 */
             concurrency: number;
             /** Format: int64 */
             max_depth: number;
             /** Format: int64 */
+            max_tasks: number;
+            /** Format: int64 */
             max_total: number;
+            recursive_roles: boolean;
         };
         HitList: {
             hits: components["schemas"]["SearchHit"][];
@@ -1021,6 +1219,11 @@ export interface components {
             /** @enum {string} */
             media_type: "image/png" | "image/jpeg" | "image/gif" | "image/webp";
             name?: string;
+        };
+        Invitation: {
+            /** @description For belay worker --join. Whoever holds it is given this worker's prompts. */
+            join: string;
+            name: string;
         };
         Item: {
             agent?: string;
@@ -1075,6 +1278,30 @@ export interface components {
             text: string;
             /** @description Of all its attempts. */
             usage: components["schemas"]["Usage"];
+        };
+        Limits: {
+            /**
+             * Format: int64
+             * @description Subagents that run at once: 8 by default.
+             */
+            concurrency?: number;
+            /**
+             * Format: int64
+             * @description Levels of subagents: 3 by default.
+             */
+            max_depth?: number;
+            /**
+             * Format: int64
+             * @description Tasks in one call: 30 by default.
+             */
+            max_tasks?: number;
+            /**
+             * Format: int64
+             * @description Subagents in the whole tree: 50 by default.
+             */
+            max_total?: number;
+            /** @description Whether a role may be started below itself. */
+            recursive_roles?: boolean;
         };
         ListedItem: {
             /** @description Null until it first starts. */
@@ -1248,6 +1475,11 @@ export interface components {
             agent?: string;
             /** @description By default, the server's. */
             cwd?: string;
+            /**
+             * Format: double
+             * @description For it and its subagents together.
+             */
+            max_cost_usd?: number | null;
             meta?: {
                 [key: string]: unknown;
             };
@@ -1258,11 +1490,16 @@ export interface components {
             permission_mode?: "default" | "accept_edits" | "plan" | "bypass";
             /** @description A conversation of the CLI to adopt. */
             session_id?: string;
+            /** @description Lets it delegate: true, or the guards. */
+            subagents?: boolean | components["schemas"]["Limits"];
             system_prompt?: string;
             /** @description A worker's name, or any. */
             worker?: string;
             /** @description Work in a new git worktree, on a new branch at the present commit. */
             worktree?: boolean;
+        };
+        NewWorker: {
+            name: string;
         };
         ObjectMeta: {
             meta: {
@@ -1289,6 +1526,16 @@ export interface components {
             /** Format: date-time */
             until: string | null;
         };
+        Recipients: {
+            block_ids: string[];
+        };
+        Report: {
+            /** @description Days in order; any others, the costliest first. */
+            groups: components["schemas"]["Group"][];
+            next_cursor: string | null;
+            /** @description Of all groups, on every page. */
+            total: components["schemas"]["Usage"];
+        };
         Result: {
             /** @description Where to get a field that was too large to be held here whole. */
             blob?: components["schemas"]["Blob"];
@@ -1302,6 +1549,20 @@ export interface components {
             status: "ok" | "error" | "timeout" | "cancelled" | "interrupted";
             /** @description The final answer, or as much as there was. */
             text: string;
+        };
+        Role: {
+            agent?: string;
+            description: string;
+            model?: string;
+            name: string;
+            path: string;
+            permission_mode?: string;
+            /** @description Why the file cannot be used. */
+            problem?: string;
+            tools?: string[];
+        };
+        RoleList: {
+            roles: components["schemas"]["Role"][];
         };
         SearchHit: {
             block_id: string;
@@ -1368,6 +1629,23 @@ export interface components {
             /** @description Empty where unknown. */
             version: string;
         };
+        Task: {
+            /** @description By default the role's, or else the lead's. */
+            agent?: string;
+            /**
+             * Format: int64
+             * @description How many subagents it may have below it: none by default.
+             */
+            max_subagents_allowed?: number;
+            model?: string;
+            /** @description Unique in the tree. By default, a short first name. */
+            name?: string;
+            prompt: string;
+            role?: string;
+        };
+        Tasks: {
+            tasks: components["schemas"]["Task"][];
+        };
         TerminalCommand: {
             /** @description For a POSIX shell on the block's machine. */
             command: string;
@@ -1376,6 +1654,9 @@ export interface components {
             own: components["schemas"]["Usage"];
             /** @description Its own, plus all its descendants'. */
             subtree: components["schemas"]["Usage"];
+        };
+        Tree: {
+            blocks: components["schemas"]["Block"][];
         };
         Usage: {
             /** Format: int64 */
@@ -1398,6 +1679,28 @@ export interface components {
             input_tokens: number;
             /** Format: int64 */
             output_tokens: number;
+        };
+        Worker: {
+            /** @description Those that are installed there, while it is online. */
+            agents: string[];
+            /** @description It is given no new process. */
+            draining: boolean;
+            /** @description The one that --keep-agents starts is called local. */
+            name: string;
+            online: boolean;
+            /** @description Why it was refused, such as a version mismatch. */
+            problem?: string;
+            /**
+             * Format: int64
+             * @description 0 until it has connected.
+             */
+            slots: number;
+            /** Format: int64 */
+            used: number;
+            version: string;
+        };
+        WorkerList: {
+            workers: components["schemas"]["Worker"][];
         };
         Worktree: {
             branch: string;
@@ -2118,6 +2421,41 @@ export interface operations {
             };
         };
     };
+    broadcast: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Broadcast"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Recipients"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     cancelTurn: {
         parameters: {
             query?: never;
@@ -2634,6 +2972,37 @@ export interface operations {
             };
         };
     };
+    listRoles: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RoleList"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     stopBlock: {
         parameters: {
             query?: never;
@@ -2652,6 +3021,41 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Block"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    startSubagents: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Tasks"];
+            };
+        };
+        responses: {
+            /** @description Created */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Tree"];
                 };
             };
             /** @description A problem */
@@ -2714,6 +3118,37 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["TerminalCommand"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    getTree: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Tree"];
                 };
             };
             /** @description A problem */
@@ -3021,6 +3456,194 @@ export interface operations {
                 content: {
                     "application/json": components["schemas"]["Block"];
                 };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    getUsage: {
+        parameters: {
+            query?: {
+                /** @description Days are in UTC. */
+                group_by?: "day" | "model" | "agent" | "block";
+                /** @description The first moment that counts, or the first day. */
+                from?: string;
+                /** @description The first moment that no longer counts, or the last day that does. */
+                to?: string;
+                limit?: number;
+                /** @description The next_cursor of the page before. */
+                cursor?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Report"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    listWorkers: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["WorkerList"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    addWorker: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewWorker"];
+            };
+        };
+        responses: {
+            /** @description Created */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Invitation"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    removeWorker: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description No Content */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    drainWorker: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description No Content */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    undrainWorker: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description No Content */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
             /** @description A problem */
             default: {

@@ -13,7 +13,8 @@ export type BatchPatch = Schemas["BatchPatch"];
 export type BlobRef = Schemas["Blob"];
 export type Block = Schemas["Block"];
 export type BlockEvent = Schemas["Event"];
-export type BlockPatch = Schemas["BlockPatch"] & { max_cost_usd?: number | null };
+export type BlockPatch = Schemas["BlockPatch"];
+export type Broadcast = Schemas["Broadcast"];
 export type Capabilities = Schemas["Capabilities"];
 export type CliSession = Schemas["CLISession"];
 export type Diff = Schemas["Diff"];
@@ -23,7 +24,7 @@ export type FileDiff = Schemas["FileDiff"];
 export type Hit = Schemas["SearchHit"];
 export type Message = Schemas["Message"];
 export type NewBatch = Schemas["NewBatch"];
-export type NewBlock = Schemas["NewSession"] & { subagents?: boolean; max_cost_usd?: number };
+export type NewBlock = Schemas["NewSession"];
 export type NewFork = Schemas["NewFork"];
 export type NewMessage = Schemas["NewMessage"];
 export type PermissionMode = Block["permission_mode"];
@@ -31,20 +32,6 @@ export type SendMode = Message["mode"];
 export type ServerInfo = Schemas["ServerInfo"];
 export type Upload = Schemas["Image"];
 export type Usage = Schemas["Usage"];
-export interface Worker {
-  name: string;
-  online: boolean;
-  slots: number;
-  used: number;
-  draining: boolean;
-  agents: string[];
-}
-export type BroadcastTarget = "all_nested" | "all" | "youngest" | "names";
-export interface UsageGroup extends Usage {
-  key: string;
-  name?: string;
-}
-export interface UsageReport {
-  total: Usage;
-  groups: UsageGroup[];
-}
+export type UsageGroup = Schemas["Group"];
+export type UsageReport = Schemas["Report"];
+export type Worker = Schemas["Worker"];

@@ -2,7 +2,7 @@ import { api } from "../api/client";
 import type { Agent, PermissionMode } from "../api/types";
 import { useResource } from "../lib/hooks";
 import { agents as localAgents } from "../state/server";
-import { NumberField, SelectField, TextField } from "../ui/fields";
+import { Choice, NumberField, SelectField, TextField } from "../ui/fields";
 import { PERMISSION_MODES } from "./actions";
 
 interface Bound<T> {
@@ -46,7 +46,7 @@ export function PermissionField({ agent, ...field }: Bound<PermissionMode> & { a
 }
 
 export function ModelField(field: Bound<string>) {
-  return <TextField label="Model" placeholder="The agent's default" {...field} />;
+  return <TextField label="Model" placeholder="Default" {...field} />;
 }
 
 export function CostCapField({
@@ -59,6 +59,10 @@ export function CostCapField({
   return (
     <NumberField label="Cost cap (USD)" placeholder="None" step="any" value={value ?? undefined} onChange={onChange} />
   );
+}
+
+export function SubagentsField(field: Bound<boolean>) {
+  return <Choice label="Subagents" hint="May hand tasks to other agents." {...field} />;
 }
 
 /** Shown only where there are workers to choose from. */

@@ -4,7 +4,7 @@ import { useFields } from "../lib/hooks";
 import { load, save } from "../lib/storage";
 import { blocks, projects, remember } from "../state/blocks";
 import { activePane, openBlock } from "../state/navigation";
-import { openDialog } from "../state/overlay";
+import { closeDialog, openDialog } from "../state/overlay";
 import { server, shortPath } from "../state/server";
 import { FormDialog } from "../ui/Dialog";
 import { Choice, TextField } from "../ui/fields";
@@ -14,6 +14,7 @@ import {
   ModelField,
   offeredMode,
   PermissionField,
+  SubagentsField,
   useAgents,
   WorkerField,
 } from "./AgentFields";
@@ -60,6 +61,8 @@ function NewBlockDialog({ directory }: { directory?: string }) {
       }),
     );
     save("agent", fields.agent);
+    // The new pane cannot take the keyboard from an open dialog.
+    closeDialog();
     openBlock(block.id);
   }
 
@@ -91,14 +94,7 @@ function NewBlockDialog({ directory }: { directory?: string }) {
         value={fields.worktree}
         onChange={(worktree) => change({ worktree })}
       />
-      {can?.mcp && (
-        <Choice
-          label="Subagents"
-          hint="May hand tasks to other agents."
-          value={fields.subagents}
-          onChange={(subagents) => change({ subagents })}
-        />
-      )}
+      {can?.mcp && <SubagentsField value={fields.subagents} onChange={(subagents) => change({ subagents })} />}
     </FormDialog>
   );
 }

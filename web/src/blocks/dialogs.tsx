@@ -7,13 +7,13 @@ import { saveDraft } from "../composer/drafts";
 import { useFields, useResource } from "../lib/hooks";
 import { applyChanges, remember } from "../state/blocks";
 import { closePane, openBlock } from "../state/navigation";
-import { openDialog } from "../state/overlay";
+import { closeDialog, openDialog } from "../state/overlay";
 import { agents, capabilitiesOf } from "../state/server";
 import { CommandLine } from "../ui/Button";
 import { Dialog, FormDialog } from "../ui/Dialog";
 import { Callout, Loaded } from "../ui/feedback";
 import { Choice, TextField } from "../ui/fields";
-import { AgentField, CostCapField, ModelField } from "./AgentFields";
+import { AgentField, CostCapField, ModelField, SubagentsField } from "./AgentFields";
 import { DirectoryField } from "./DirectoryField";
 import { nameOf } from "./status";
 
@@ -60,13 +60,23 @@ function SettingsDialog({ block }: Props) {
           onChange={(system_prompt) => change({ system_prompt })}
         />
       )}
+      {can?.mcp && !block.parent_id && (
+        <SubagentsField value={Boolean(shown.subagents)} onChange={(subagents) => change({ subagents })} />
+      )}
     </FormDialog>
   );
 }
 
 function ForkDialog({ block }: Props) {
   const [fields, change] = useFields({ name: `${nameOf(block)} (fork)`, agent: block.agent });
-  const fork = async () => openBlock((await remember(api.fork(block.id, fields))).id, { beside: true });
+
+  async function fork() {
+    const { id } = await remember(api.fork(block.id, fields));
+    // The new pane cannot take the keyboard from an open dialog.
+    closeDialog();
+    openBlock(id, { beside: true });
+  }
+
   const hint =
     fields.agent === block.agent
       ? "The fork has the same past, and goes its own way from here."

@@ -1,4 +1,5 @@
 import type { Block } from "../api/types";
+import { questionsOf } from "../requests/inputs";
 import type { Tone } from "../ui/feedback";
 
 /** The meta keys that the UI reads or writes. */
@@ -67,6 +68,13 @@ export function holdsMessages(block: Block): boolean {
 /** Whether it has stopped with output that the person has not seen. */
 export function isUnread(block: Block): boolean {
   return !isBusy(block) && block.last_seq > Number(block.meta[FLAGS.seen] ?? 0);
+}
+
+/** What it is doing or did last, in one line. */
+export function activityOf({ reason, requests: [request], last_action }: Block): string {
+  if (request?.kind === "plan") return "Proposes a plan";
+  const question = request && questionsOf(request)[0]?.question;
+  return question ?? reason?.message ?? last_action;
 }
 
 export function nameOf(block: Pick<Block, "name">): string {

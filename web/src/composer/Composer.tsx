@@ -1,5 +1,5 @@
 import { ArrowUp, ChevronDown, ImagePlus, Square, X } from "lucide-preact";
-import { useRef } from "preact/hooks";
+import { useLayoutEffect, useRef } from "preact/hooks";
 import { api } from "../api/client";
 import type { Block, SendMode, Upload } from "../api/types";
 import { cancelTurn, stop } from "../blocks/actions";
@@ -17,6 +17,7 @@ import { useDraft } from "./useDraft";
 
 export function Composer({ block, onSend }: { block: Block; onSend(): void }) {
   const draft = useDraft(block.id);
+  const element = useRef<HTMLFieldSetElement>(null);
   const picker = useRef<HTMLInputElement>(null);
   const can = capabilitiesOf(block.agent);
   const inTurn = isInTurn(block);
@@ -42,6 +43,20 @@ export function Composer({ block, onSend }: { block: Block; onSend(): void }) {
     else toast({ title: `${block.agent} does not take images`, failed: true });
   }
 
+  // A file dropped anywhere in the pane is meant for it. The browser would otherwise leave the page to show the file.
+  useLayoutEffect(() => {
+    const pane = element.current?.closest("section");
+    const listening = new AbortController();
+    const { signal } = listening;
+    pane?.addEventListener(
+      "dragover",
+      (event) => event.dataTransfer?.types.includes("Files") && event.preventDefault(),
+      { signal },
+    );
+    pane?.addEventListener("drop", (event) => takeFiles(event, event.dataTransfer?.files), { signal });
+    return () => listening.abort();
+  });
+
   const sendModes = (): MenuItem[] => [
     { label: "Queue", hint: "After this turn", keys: "enter", run: () => send("queue") },
     ...(can?.steer ? [{ label: "Steer", hint: "Into this turn", keys: "mod+enter", run: () => send("steer") }] : []),
@@ -53,8 +68,7 @@ export function Composer({ block, onSend }: { block: Block; onSend(): void }) {
       class="composer"
       aria-label="Composer"
       onPaste={(event) => takeFiles(event, event.clipboardData?.files)}
-      onDrop={(event) => takeFiles(event, event.dataTransfer?.files)}
-      onDragOver={(event) => event.dataTransfer?.types.includes("Files") && event.preventDefault()}
+      ref={element}
     >
       <DraftImages images={draft.images} onChange={(images) => draft.edit({ images })} />
       <MessageInput

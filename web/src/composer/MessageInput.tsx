@@ -1,10 +1,10 @@
 import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { AgentMenu } from "../api/types";
 import { arrowTarget, hasModifier, isComposing } from "../lib/keys";
+import { hasTouchScreen } from "../state/display";
 import { complete, triggerAt } from "./completion";
 import { type Suggestion, Suggestions, useSuggestions } from "./Suggestions";
 
-const hasTouchKeyboard = matchMedia("(pointer: coarse)").matches;
 const growsByItself = CSS.supports("field-sizing", "content");
 
 interface MessageInputProps {
@@ -57,7 +57,7 @@ export function MessageInput({ blockId, text, placeholder, commands, onChange, o
     if (isComposing(event)) return;
     if (steerSuggestions(event)) {
       event.preventDefault();
-    } else if (event.key === "Enter" && (hasModifier(event) || !(event.shiftKey || hasTouchKeyboard))) {
+    } else if (event.key === "Enter" && (hasModifier(event) || !(event.shiftKey || hasTouchScreen))) {
       event.preventDefault();
       setCaret(undefined);
       onEnter(event);

@@ -2,11 +2,16 @@ import type { Usage } from "../api/types";
 
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 const dollars = new Intl.NumberFormat("en", { style: "currency", currency: "USD" });
+const fractionsOfCents = new Intl.NumberFormat("en", {
+  style: "currency",
+  currency: "USD",
+  maximumSignificantDigits: 1,
+});
 
 export const formatCount = (count: number) => compact.format(count);
 
 export function formatDollars(amount: number): string {
-  return amount > 0 && amount < 0.01 ? `$${amount.toPrecision(1).replace(/.*e.*/, "0.00")}` : dollars.format(amount);
+  return (amount > 0 && amount < 0.01 ? fractionsOfCents : dollars).format(amount);
 }
 
 export function totalTokens(usage: Usage): number {

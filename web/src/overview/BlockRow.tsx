@@ -3,7 +3,7 @@ import { memo } from "preact/compat";
 import type { Block } from "../api/types";
 import { blockCommands } from "../blocks/commands";
 import { BlockTime, StatusMark, UnreadMark } from "../blocks/StatusMark";
-import { nameOf, statusOf } from "../blocks/status";
+import { activityOf, nameOf, statusOf } from "../blocks/status";
 import { describeUsage, formatSpend } from "../lib/format";
 import { blockHref } from "../state/routes";
 import { Menu } from "../ui/Menu";
@@ -17,7 +17,7 @@ export const BlockRow = memo(({ block }: { block: Block }) => (
         {block.kind === "run" && <span class="tag">run</span>}
         <UnreadMark block={block} />
       </span>
-      <span class="block-action truncate muted">{block.reason?.message ?? block.last_action}</span>
+      <span class="block-action truncate muted">{activityOf(block)}</span>
       <span class="block-agent truncate small muted">{block.agent}</span>
       <span class="block-time small muted">
         <BlockTime block={block} />

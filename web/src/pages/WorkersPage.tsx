@@ -43,7 +43,7 @@ export function WorkersPage() {
 }
 
 function WorkerRow({
-  worker: { name, online, draining, used, slots, agents },
+  worker: { name, online, draining, used, slots, agents, problem },
   onChange,
 }: {
   worker: Worker;
@@ -83,7 +83,7 @@ function WorkerRow({
             </span>
           )}
         </div>
-        <p class="truncate small muted">{agents?.join(", ") || "No agents reported"}</p>
+        <p class="small muted">{problem || agents.join(", ") || "Not connected"}</p>
       </div>
       <div class="load">
         <span class="small muted numeric">

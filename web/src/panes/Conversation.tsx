@@ -8,7 +8,7 @@ import { Queue } from "../composer/Queue";
 import { Banners } from "../requests/Banners";
 import { Requests } from "../requests/RequestCard";
 import { remember } from "../state/blocks";
-import { pageVisible } from "../state/clock";
+import { pageVisible } from "../state/display";
 import { capabilitiesOf, shortPath } from "../state/server";
 import { SubagentStrip } from "../subagents/SubagentStrip";
 import { useLog } from "../transcript/leases";

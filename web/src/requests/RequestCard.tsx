@@ -38,6 +38,11 @@ function RequestCard({ block, request }: { block: Block; request: BlockEvent }) 
   return <Card request={request} cwd={block.cwd} answer={answer} />;
 }
 
+// The second half of a double click would land on the next request, which has taken this one's place.
+function ignoreRepeat(event: MouseEvent): void {
+  if (event.detail > 1) event.stopPropagation();
+}
+
 function Frame({
   icon: Icon,
   title,
@@ -58,7 +63,9 @@ function Frame({
       <div class="request-body" tabIndex={0}>
         {children}
       </div>
-      <div class="row wrap">{actions}</div>
+      <div class="row wrap" onClickCapture={ignoreRepeat}>
+        {actions}
+      </div>
     </fieldset>
   );
 }

@@ -1,6 +1,6 @@
 import { effect } from "@preact/signals";
 import type { Block } from "../api/types";
-import { isBusy, nameOf, statusOf } from "../blocks/status";
+import { activityOf, isBusy, nameOf, statusOf } from "../blocks/status";
 import { blocks, inbox, topBlocks } from "../state/blocks";
 import { activePane, openBlock } from "../state/navigation";
 import { notificationsWanted } from "../state/preferences";
@@ -38,7 +38,7 @@ function isNews(before: Block | undefined, now: Block): boolean {
 function notify(block: Block): void {
   try {
     const notification = new Notification(`${nameOf(block)}: ${statusOf(block).label}`, {
-      body: block.last_action,
+      body: activityOf(block),
       tag: block.id,
     });
     notification.onclick = () => {

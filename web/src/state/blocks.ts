@@ -1,9 +1,9 @@
 import { computed, signal } from "@preact/signals";
-import { useEffect } from "preact/hooks";
+import { useLayoutEffect } from "preact/hooks";
 import { api } from "../api/client";
-import type { Query } from "../api/http";
+import { hasStatus, type Query } from "../api/http";
 import type { Block } from "../api/types";
-import { useResource, useSelector } from "../lib/hooks";
+import { type Resource, useResource, useSelector } from "../lib/hooks";
 
 const RECENT_RUNS = 50;
 
@@ -14,8 +14,8 @@ export const syncCount = signal(0);
 
 // A list that was read before a deletion must not bring the block back.
 const deleted = new Set<string>();
-// What views have loaded beyond the usual lists. A resync leaves it for them to load again.
-const viewed = new Set<readonly Block[]>();
+// The blocks whose trees are in view. The usual lists may leave them out, so they are loaded on their own.
+const viewed = new Set<string>();
 
 /** Sessions and runs that stand on their own, newest first. */
 export const topBlocks = computed(() =>
@@ -31,16 +31,13 @@ export const projects = computed(() =>
   })),
 );
 
-/** What needs the person: open requests first, then the oldest. */
-export const inbox = computed(() =>
-  [...blocks.value.values()]
+/** What needs the person: open requests first, in the order they came, so that a new one moves no other. */
+export const inbox = computed(() => {
+  const since = (block: Block) => Date.parse(block.requests[0]?.time ?? block.created_at);
+  return [...blocks.value.values()]
     .filter((block) => block.attention && !block.archived && !block.batch_id)
-    .sort(
-      (a, b) =>
-        Math.sign(b.requests.length) - Math.sign(a.requests.length) ||
-        Date.parse(a.created_at) - Date.parse(b.created_at),
-    ),
-);
+    .sort((a, b) => Math.sign(b.requests.length) - Math.sign(a.requests.length) || since(a) - since(b));
+});
 
 export const childrenByParent = computed(() => Map.groupBy(blocks.value.values(), (block) => block.parent_id));
 
@@ -80,7 +77,7 @@ export async function resync(): Promise<void> {
     allPages({ attention: true }),
     api.blocks({ kind: "run", limit: RECENT_RUNS }).then((page) => page.blocks),
   ]);
-  const kept = new Set([...lists, ...viewed].flat().map((block) => block.id));
+  const kept = new Set([...lists.flat().map(({ id }) => id), ...[...viewed].flatMap(treeIds)]);
   blocks.value = new Map([...blocks.peek()].filter(([id, block]) => kept.has(id) || block !== before.get(id)));
   applyChanges(lists.flat());
   syncCount.value++;
@@ -91,23 +88,28 @@ async function allPages(query: Query, cursor?: string): Promise<Block[]> {
   return page.next_cursor ? [...page.blocks, ...(await allPages(query, page.next_cursor))] : page.blocks;
 }
 
-/** Keeps blocks that the usual lists leave out in the store, for as long as a view needs them. */
-export function useLoadedBlocks(load: () => Promise<Block[]> | undefined, inputs: unknown[]) {
-  const resource = useResource(
-    () =>
-      load()?.then((loaded) => {
-        applyChanges(loaded);
-        return loaded;
-      }),
-    [...inputs, syncCount.value],
+function treeIds(id: string): string[] {
+  return [id, ...descendantsOf(id).map((block) => block.id)];
+}
+
+/** Keeps a block and its descendants in the store, for as long as a view needs them. */
+export function useTree(id: string): Resource<Block[]> {
+  useLayoutEffect(() => {
+    viewed.add(id);
+    return () => void viewed.delete(id);
+  }, [id]);
+  return useResource(() => loadTree(id), [id, syncCount.value]);
+}
+
+async function loadTree(id: string): Promise<Block[]> {
+  const gone = new Set(treeIds(id));
+  const tree = await api.tree(id).then(
+    (reply) => reply.blocks,
+    (error) => (hasStatus(error, 404) ? [] : Promise.reject(error)),
   );
-  const { data } = resource;
-  useEffect(() => {
-    if (!data) return undefined;
-    viewed.add(data);
-    return () => void viewed.delete(data);
-  }, [data]);
-  return resource;
+  for (const block of tree) gone.delete(block.id);
+  applyChanges(tree, [...gone]);
+  return tree;
 }
 
 export function useBlock(id: string | null | undefined): Block | undefined {

@@ -2,10 +2,10 @@ import { type ReadonlySignal, signal } from "@preact/signals";
 
 /** The time, as a signal whose timer runs only while something is reading it. */
 function clock(periodMs: number): ReadonlySignal<number> {
-  let timer: number | undefined;
+  let timer: ReturnType<typeof setInterval> | undefined;
   const tick = signal(0, {
     watched() {
-      timer = window.setInterval(() => tick.value++, periodMs);
+      timer = setInterval(() => tick.value++, periodMs);
     },
     unwatched() {
       clearInterval(timer);
@@ -22,8 +22,3 @@ export function since(time: string, precision: "second" | "minute"): number {
   void (precision === "second" ? seconds : minutes).value;
   return Date.now() - Date.parse(time);
 }
-
-export const pageVisible = signal(!document.hidden);
-document.addEventListener("visibilitychange", () => {
-  pageVisible.value = !document.hidden;
-});

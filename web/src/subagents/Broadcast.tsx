@@ -1,5 +1,5 @@
 import { api } from "../api/client";
-import type { Block, BroadcastTarget } from "../api/types";
+import type { Block, Broadcast as Message } from "../api/types";
 import { nameOf } from "../blocks/status";
 import { plural } from "../lib/format";
 import { useAction, useFields } from "../lib/hooks";
@@ -7,7 +7,7 @@ import { attempt, toast } from "../state/toasts";
 import { Button } from "../ui/Button";
 import { type Option, SelectField, TextField } from "../ui/fields";
 
-type Target = BroadcastTarget | "selected";
+type Target = Message["target"] | "selected";
 
 const TARGETS: Option<Target>[] = [
   { value: "all_nested", label: "The whole tree" },

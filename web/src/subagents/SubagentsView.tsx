@@ -4,7 +4,7 @@ import { VList } from "virtua";
 import type { Block } from "../api/types";
 import { stop } from "../blocks/actions";
 import { BlockTime, StatusMark } from "../blocks/StatusMark";
-import { isBusy, nameOf, statusOf } from "../blocks/status";
+import { activityOf, isBusy, nameOf, statusOf } from "../blocks/status";
 import { formatSpend } from "../lib/format";
 import { Requests } from "../requests/RequestCard";
 import { blocks, descendantsOf } from "../state/blocks";
@@ -93,7 +93,7 @@ function TreeRow({
       </span>
       <span class="row small muted">
         <StatusMark status={statusOf(block)} />
-        <span class="grow truncate">{block.reason?.message ?? block.last_action}</span>
+        <span class="grow truncate">{activityOf(block)}</span>
         <span class="numeric">{formatSpend(block.usage.subtree)}</span>
       </span>
     </button>

@@ -1,5 +1,5 @@
 import type { Block } from "../api/types";
-import { isBusy } from "../blocks/status";
+import { isBusy, isInTurn } from "../blocks/status";
 
 export interface Groups {
   running: Block[];
@@ -11,9 +11,10 @@ export interface Groups {
 /** Sorts subagents into groups, each by depth and then by age. */
 export function groupSubagents(subagents: Block[]): Groups {
   const sorted = subagents.toSorted((a, b) => a.depth - b.depth || Date.parse(a.created_at) - Date.parse(b.created_at));
-  const groups = Object.groupBy(sorted, (block) => {
-    if (!isBusy(block)) return "finished";
-    return block.state === "waiting" || block.state === "queued" ? "waiting" : "running";
-  });
-  return { running: [], waiting: [], finished: [], ...groups };
+  const isWaiting = ({ state }: Block) => state === "waiting" || state === "queued";
+  return {
+    running: sorted.filter(isInTurn),
+    waiting: sorted.filter(isWaiting),
+    finished: sorted.filter((block) => !isBusy(block)),
+  };
 }

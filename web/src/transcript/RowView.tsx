@@ -21,6 +21,15 @@ const DIVIDERS: Record<string, string> = {
   cleared: "Context cleared",
 };
 
+const SUBAGENT_NEWS: Record<string, string> = {
+  running: "is working",
+  waiting: "is waiting for its own subagents",
+  interrupted: "was interrupted",
+  cancelled: "was stopped",
+  error: "failed",
+  ok: "finished",
+};
+
 const FAILURES: Record<string, string> = { error: "The turn failed", timeout: "The turn timed out" };
 
 export const EventRowView = memo(({ found, ...row }: EventRow & { found: boolean }) => (
@@ -81,7 +90,7 @@ function Content(row: EventRow) {
         <a class="line" href={blockHref(event.block_id ?? "")}>
           <GitFork />
           <span class="line-name">{event.name}</span>
-          {event.status === "ok" ? "finished" : (event.status ?? "started")}
+          {SUBAGENT_NEWS[event.status ?? ""] ?? event.status}
         </a>
       );
     case "notice":

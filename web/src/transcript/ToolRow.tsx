@@ -73,7 +73,7 @@ export function ToolRow({ event, result, outcome, abandoned }: EventRow) {
 }
 
 /** The record of a question or a plan. While it is open, its card is above the composer. */
-export function AskedRow({ event, outcome }: EventRow) {
+export function AskedRow({ event, outcome, result }: EventRow) {
   const isPlan = event.kind === "plan";
   const text = isPlan
     ? planOf(event)
@@ -90,7 +90,12 @@ export function AskedRow({ event, outcome }: EventRow) {
   );
   return (
     <Fold id={event.seq} summary={summary}>
-      {() => <LongText as="markdown" text={text} blob={event.blob} />}
+      {() => (
+        <>
+          <LongText as="markdown" text={text} blob={event.blob} />
+          {result && !isPlan && <LongText as="plain" text={asText(result.output)} />}
+        </>
+      )}
     </Fold>
   );
 }

@@ -56,7 +56,9 @@ export function rowsOf({ events, live }: Pick<Span, "events" | "live">, verbose:
         Object.assign(call ?? add(event), { result: event, abandoned: false });
         break;
       case "request": {
-        const row = call && event.kind === "permission" ? call : add(event);
+        const row = call ?? add(event);
+        // A question or a plan says all that the call which carries it does.
+        if (event.kind !== "permission") row.event = event;
         row.outcome = "open";
         requests.set(event.request_id, row);
         break;
@@ -89,6 +91,6 @@ export function rowIndexOf(rows: Row[], seq: number): number {
   if (asResult >= 0) return asResult;
   return Math.max(
     0,
-    rows.findLastIndex((row) => "event" in row && row.event.seq <= seq),
+    rows.findLastIndex((row) => "event" in row && row.key <= seq),
   );
 }

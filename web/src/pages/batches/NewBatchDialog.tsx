@@ -72,6 +72,7 @@ export function NewBatchDialog() {
           id={fileId}
           class="file-input"
           type="file"
+          autofocus
           required
           onChange={(event) => change({ file: event.currentTarget.files?.[0] })}
         />

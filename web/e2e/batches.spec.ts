@@ -1,0 +1,50 @@
+import { existsSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "./support/fixtures";
+
+test("a batch is made from a file, watched, filtered, retried and downloaded", async ({
+  sandbox,
+  belay,
+  app,
+  page,
+}) => {
+  const [gate, ran] = [join(sandbox.work, "gate"), join(sandbox.work, "ran")];
+  const file = sandbox.write(
+    join(sandbox.work, "fruit.csv"),
+    `key,task\napple,say crisp\npear,await ${gate}\nplum,"touch ${ran}\nexit 1"\n`,
+  );
+  await app.open("/batches");
+  await app.button("New batch").click();
+  await page.getByLabel("File").setInputFiles(file);
+  await page.getByLabel("Prompt").fill("{{colour}}");
+  await expect(app.dialog.getByRole("alert")).toContainText("colour");
+  await page.getByLabel("Prompt").fill("{{task}}");
+  await expect(app.dialog).toContainText("3 items");
+  await app.button("Start", app.dialog).click();
+
+  await expect(app.main).toContainText("2 of 3 finished");
+  await app.button("Pause").click();
+  await app.button("Resume").click();
+  sandbox.write(gate, "");
+  await expect(app.main).toContainText("3 of 3 finished");
+
+  const keys = app.main.locator("tbody td:first-child");
+  await app.button("Failed 1").click();
+  await expect(keys).toHaveText(["plum"]);
+  await app.button("All 3").click();
+  await page.getByRole("searchbox").fill("crisp");
+  await expect(keys).toHaveText(["apple"]);
+
+  rmSync(ran);
+  await app.button("Retry 1").click();
+  await expect.poll(() => existsSync(ran)).toBe(true);
+  expect(await app.download("Download results", "CSV")).toMatch(/apple,.*crisp/);
+
+  await app.main.getByRole("link", { name: "apple" }).click();
+  await expect(app.answers).toHaveText(["crisp"]);
+  await app.main.getByRole("link", { name: "Batch" }).click();
+  await app.choose("Actions", "Delete");
+  await app.button("Delete", app.dialog).click();
+  await expect(page.getByText("No batches yet")).toBeVisible();
+  expect(await belay.api("GET", "/batches")).toMatchObject({ batches: [] });
+});

@@ -1,0 +1,148 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "./support/fixtures";
+
+test("up to four panes stand side by side, with the layout in the URL", async ({ belay, app, page }) => {
+  const names = ["One", "Two", "Three", "Four", "Five"];
+  const ids: string[] = [];
+  for (const name of names) ids.push(await belay.newBlock(name));
+  await app.open(`/b/${ids[0]}`);
+  for (const name of names.slice(1)) await app.sidebar.getByRole("link", { name }).click({ modifiers: ["Shift"] });
+
+  await page.reload();
+  await expect(app.main.getByRole("heading", { level: 2 }).filter({ hasNotText: "Ready" })).toHaveText([
+    "One",
+    "Two",
+    "Three",
+    "Five",
+  ]);
+  await app.pane("Two").getByRole("textbox").fill("say only here");
+  await page.keyboard.press("Enter");
+  await expect(app.pane("Two")).toContainText("Done");
+  await expect(app.answers).toHaveText(["only here"]);
+
+  await app.button("Close the pane", app.pane("One")).click();
+  await expect(page).toHaveURL(`${belay.url}#/b/${ids[1]},${ids[2]},${ids[4]}`);
+  await belay.api("DELETE", `/blocks/${ids[2]}`);
+  await expect(page.getByText("This block does not exist")).toBeVisible();
+
+  await page.setViewportSize({ width: 390, height: 844 });
+  await app.button(/Five/).click();
+  await expect(app.pane("Five")).toBeVisible();
+  await expect(app.pane("Two")).toBeHidden();
+});
+
+test("a block is renamed, exported, forked onto another agent, archived and brought back", async ({
+  belay,
+  app,
+  page,
+}) => {
+  const id = await belay.newBlock("Draft");
+  await belay.ask(id, "say The past.");
+  await app.open(`/b/${id}`);
+
+  await app.choose("Actions", "Rename");
+  await page.getByLabel("Name", { exact: true }).fill("Final");
+  await page.keyboard.press("Enter");
+  await expect(page).toHaveTitle("Final · Belay");
+
+  expect(await app.download("Actions", "Export as Markdown")).toContain("The past.");
+  const lines = (await app.download("Actions", "Export as JSONL")).trim().split("\n");
+  expect(lines.map((line) => JSON.parse(line).type)).toEqual(expect.arrayContaining(["user", "text", "result"]));
+
+  await app.choose("Actions", "Fork");
+  await app.dialog.getByLabel("Agent").selectOption("claude");
+  await app.button("Fork", app.dialog).click();
+  await expect(app.pane("Final (fork)")).toContainText(/claude.*The past\./);
+
+  await app.choose("Actions", "Archive", app.pane("Final"));
+  await expect(app.sidebar.getByRole("link", { name: "Final" })).toHaveCount(1);
+  await app.sidebar.getByRole("link", { name: "Archive" }).click();
+  await app.choose("Actions for Final", "Unarchive");
+  await expect(page.getByText("Nothing is archived")).toBeVisible();
+  await expect(app.sidebar.getByRole("link", { name: "Final" })).toHaveCount(2);
+});
+
+test("a block in its own worktree shows its changes, and its work is not discarded unasked", async ({
+  sandbox,
+  belay,
+  app,
+  page,
+}) => {
+  sandbox.repository(sandbox.work, { "notes.txt": "before\n" });
+  await app.open();
+  await app.button("New block", app.sidebar).click();
+  await app.dialog.getByLabel("Agent", { exact: true }).selectOption("demo");
+  await page.getByLabel("Own git worktree").check();
+  await app.button("Create", app.dialog).click();
+  await app.send("run echo after > notes.txt; echo new > added.txt");
+  await app.button("Allow").click();
+  await expect(app.transcript).toContainText("Done");
+  const { cwd } = await belay.block(page.url().split("/").at(-1) ?? "");
+  expect(existsSync(join(sandbox.work, "added.txt"))).toBe(false);
+
+  await app.button("Changes").click();
+  await expect(app.main).toContainText("2 files changed");
+  await expect(page.locator("del")).toHaveText("before");
+  await expect(page.locator("ins")).toHaveText(["new", "after"]);
+
+  await app.choose("Actions", "Delete");
+  await app.button("Delete", app.dialog).click();
+  await expect(app.dialog).toContainText("Its worktree holds work");
+  await app.button("Delete", app.dialog).click();
+  await expect(page.getByText("Start your first agent")).toBeVisible();
+  expect(existsSync(join(cwd, "added.txt"))).toBe(true);
+});
+
+test("the keyboard alone creates, approves, moves about and deletes", async ({ belay, app, page }) => {
+  const { keyboard } = page;
+  const waiting = await belay.newBlock("Waiting");
+  await belay.ask(waiting, "run echo approved");
+  await app.open();
+  await expect(page).toHaveTitle("(1) Belay");
+
+  async function tabTo(name: string) {
+    for (let presses = 0; presses < 30; presses++) {
+      await keyboard.press("Tab");
+      if ((await page.locator(":focus").evaluate((focused) => focused.ariaLabel ?? focused.textContent)) === name)
+        return;
+    }
+    throw new Error(`Tab does not reach ${name}`);
+  }
+
+  await keyboard.press("n");
+  await keyboard.type("Typed\n");
+  await expect(app.composer).toBeFocused();
+  await keyboard.type("say by keys\n");
+  await expect(app.answers).toHaveText(["by keys"]);
+
+  await keyboard.press("Escape");
+  await keyboard.press("a");
+  await expect(app.pane("Waiting")).toBeFocused();
+  await tabTo("Allow");
+  await keyboard.press("Enter");
+  await expect(app.transcript).toContainText("Allowed");
+
+  await keyboard.press("s");
+  await keyboard.type("typed\n");
+  await expect(app.pane("Typed").getByRole("textbox")).toBeFocused();
+  await keyboard.press("Escape");
+  await keyboard.press("1");
+  await tabTo("Actions");
+  await keyboard.press("Enter");
+  await expect(page.getByRole("menuitem").first()).toBeFocused();
+  await keyboard.press("ArrowUp");
+  await keyboard.press("Enter");
+  await expect(app.dialog).toContainText("Delete Waiting?");
+  await tabTo("Delete");
+  await keyboard.press("Enter");
+  await expect(app.sidebar).not.toContainText("Waiting");
+
+  await keyboard.press("Control+k");
+  await keyboard.type("dark\n");
+  await expect(page.locator("html")).toHaveCSS("color-scheme", "dark");
+  await keyboard.type("gb");
+  await expect(page.getByRole("heading", { level: 1 })).toHaveText("Batches");
+  await keyboard.press("?");
+  await expect(app.dialog).toContainText("Command palette");
+});

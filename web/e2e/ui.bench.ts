@@ -1,0 +1,120 @@
+import type { Page } from "@playwright/test";
+import { expect, test } from "./support/fixtures";
+
+// Each figure is printed with its baseline from the same run.
+
+const ROUNDS = 15;
+const STREAM_MINUTES = Number(process.env.STREAM_MINUTES ?? 10);
+
+const quantile = (values: number[], share: number) =>
+  values.toSorted((a, b) => a - b)[Math.floor(values.length * share)] ?? Number.NaN;
+const median = (values: number[]) => quantile(values, 0.5);
+
+function report(what: string, value: number, baseline: number, unit: string): number {
+  console.log(
+    `${what}: ${value.toFixed(1)} ${unit} against ${baseline.toFixed(1)} ${unit}, ratio ${(value / baseline).toFixed(2)}`,
+  );
+  return value / baseline;
+}
+
+/** The milliseconds from asking for a block until the frame that shows its last answer. */
+function timeToOpen(page: Page, id: string): Promise<number> {
+  return page.evaluate(async (blockId) => {
+    const frame = () => new Promise(requestAnimationFrame);
+    location.hash = "#/";
+    await new Promise((resolve) => setTimeout(resolve, 300));
+    const start = performance.now();
+    location.hash = `#/b/${blockId}`;
+    for (;;) {
+      await frame();
+      const end = document.querySelector('[data-type="result"]');
+      if (end?.checkVisibility({ visibilityProperty: true }) && end.getBoundingClientRect().bottom <= innerHeight)
+        return performance.now() - start;
+    }
+  }, id);
+}
+
+/** For each key of a sentence, the milliseconds from its press until after the next frame. */
+async function typingDelays(page: Page): Promise<number[]> {
+  const composer = page.getByRole("textbox", { name: "Message" }).first();
+  await composer.fill("");
+  const measured = await composer.evaluateHandle((area) => {
+    const delays: number[] = [];
+    area.onkeydown = ({ timeStamp }) =>
+      requestAnimationFrame(() => setTimeout(() => delays.push(performance.now() - timeStamp)));
+    return delays;
+  });
+  await composer.pressSequentially("The quick brown fox jumps over the lazy dog. ".repeat(3), { delay: 70 });
+  return measured.jsonValue();
+}
+
+test("first load", async ({ belay, app, page }) => {
+  const id = await belay.newBlock("Small");
+  await belay.ask(id, "say hello");
+  await app.open(`/b/${id}`);
+  await expect(app.answers).toHaveText("hello");
+  const bytes = await page.evaluate(() =>
+    (performance.getEntriesByType("resource") as PerformanceResourceTiming[])
+      .filter(({ name }) => /\.(js|css)$/.test(name))
+      .reduce((sum, { encodedBodySize }) => sum + encodedBodySize, 0),
+  );
+  expect(report("Compressed script and style, against the budget", bytes / 1000, 150, "KB")).toBeLessThan(1);
+});
+
+test("opening a long block", async ({ belay, app, page }) => {
+  const blockOf = async (events: number) => {
+    const id = await belay.newBlock(`${events} events`, { agent: "claude" });
+    await belay.ask(id, `flood ${events - 2} 500`);
+    return id;
+  };
+  const [short, long] = [await blockOf(20), await blockOf(50_000)];
+  await app.open();
+
+  const times = { short: [] as number[], long: [] as number[] };
+  for (let round = 0; round < ROUNDS; round++) {
+    times.short.push(await timeToOpen(page, short));
+    times.long.push(await timeToOpen(page, long));
+  }
+  const nodes = await page.evaluate(() => {
+    const walker = document.createTreeWalker(document);
+    let count = 0;
+    while (walker.nextNode()) count++;
+    return count;
+  });
+  expect
+    .soft(report("Opening 50,000 events, against 20", median(times.long), median(times.short), "ms"))
+    .toBeLessThanOrEqual(1.3);
+  expect.soft(report("DOM nodes, against the budget", nodes, 3000, "nodes")).toBeLessThan(1);
+});
+
+test("ten streaming agents", async ({ belay, app, page, context }) => {
+  const ids: string[] = [];
+  for (let index = 0; index < 10; index++) ids.push(await belay.newBlock(`Agent ${index}`, { agent: "claude" }));
+  await app.open(`/b/${ids.slice(0, 4).join()}`);
+  const idle = await typingDelays(page);
+
+  // Each agent sends 50 deltas and 25 whole events a second, so a pane's window of events is full in 80 seconds.
+  const twoSeconds = Array(50).fill("delta some **more** words \ndelta and `code` \ntick 1 40ms").join("\n");
+  for (const id of ids) await belay.send(id, ...Array(Math.ceil(STREAM_MINUTES * 30) + 30).fill(twoSeconds));
+  const busy = await typingDelays(page);
+  report("Typing delay (median), streaming against idle", median(busy), median(idle), "ms");
+  report("Typing delay (95th percentile), streaming against idle", quantile(busy, 0.95), quantile(idle, 0.95), "ms");
+  expect.soft(quantile(busy, 0.95)).toBeLessThan(100);
+
+  const devtools = await context.newCDPSession(page);
+  const heap: number[] = [];
+  for (let sample = 0; sample < 30; sample++) {
+    await page.waitForTimeout(STREAM_MINUTES * 2000);
+    await devtools.send("HeapProfiler.collectGarbage");
+    heap.push((await devtools.send("Runtime.getHeapUsage")).usedSize / 1e6);
+  }
+  await expect(app.sidebar.getByRole("link", { name: "Working" })).toHaveCount(10);
+  const growth = report(
+    `Heap over ${STREAM_MINUTES} minutes, last third against middle third`,
+    median(heap.slice(20)),
+    median(heap.slice(10, 20)),
+    "MB",
+  );
+  console.log(`Heap samples (MB): ${heap.map((size) => size.toFixed(1)).join(" ")}`);
+  expect.soft(growth).toBeLessThan(1.1);
+});

@@ -1,0 +1,36 @@
+import { expect, test } from "./support/fixtures";
+import { programs } from "./support/programs";
+
+test("a worker is added, chosen for a block, shown with its load, drained and removed", async ({
+  sandbox,
+  server,
+  app,
+  page,
+}) => {
+  await server.start("--cluster-listen", "127.0.0.1:0");
+  await app.open("/workers");
+  await app.button("Add a worker").click();
+  await page.getByLabel("Name").fill("build-1");
+  await app.button("Add", app.dialog).click();
+  const [, ...args] = (await app.dialog.locator("code").innerText()).replace("~", sandbox.home).split(" ");
+  await app.button("Close", app.dialog).click();
+  await sandbox.start(programs.belay, args, /./);
+  const row = app.main.getByRole("listitem");
+  await expect(row).toContainText(/build-1.*Online.*demo.*0 of \d+ slots/);
+
+  await app.button("New block", app.sidebar).click();
+  await app.dialog.getByLabel("Worker").selectOption("build-1");
+  await app.dialog.getByLabel("Directory").fill(sandbox.work);
+  await app.button("Create", app.dialog).click();
+  await app.send("say from afar\nhang");
+  await expect(app.answers).toHaveText(["from afar"]);
+  await expect(app.main.locator(".pane-header")).toContainText("build-1");
+
+  await app.sidebar.getByRole("link", { name: "Workers" }).click();
+  await expect(row).toContainText(/1 of \d+ slots/);
+  await app.choose("Actions for build-1", "Drain");
+  await expect(row).toContainText("Draining");
+  await app.choose("Actions for build-1", "Remove");
+  await app.button("Remove", app.dialog).click();
+  await expect(page.getByText("Every agent runs on this machine")).toBeVisible();
+});

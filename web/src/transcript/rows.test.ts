@@ -1,0 +1,53 @@
+import { expect, test } from "vitest";
+import type { BlockEvent } from "../api/types";
+import { rowIndexOf, rowsOf } from "./rows";
+
+function fold(events: Omit<BlockEvent, "seq" | "time">[], verbose = false) {
+  const numbered = events.map((event, index) => ({
+    ...event,
+    seq: index + 1,
+    time: new Date(index * 1000).toISOString(),
+  }));
+  return rowsOf({ events: numbered, live: [] }, verbose);
+}
+
+test("a call, its request and its result are one row", () => {
+  const rows = fold([
+    { type: "tool_call", call_id: "c" },
+    { type: "request", call_id: "c", request_id: "r", kind: "permission" },
+    { type: "request_resolved", request_id: "r", outcome: "allow" },
+    { type: "notice" },
+    { type: "tool_result", call_id: "c" },
+  ]);
+  expect(rows).toMatchObject([{ key: 1, outcome: "allow", result: { seq: 5 } }, { key: 4 }]);
+  expect([2, 4, 5].map((seq) => rowIndexOf(rows, seq))).toEqual([0, 1, 0]);
+});
+
+test("a result whose call is on an earlier page has a row of its own", () => {
+  expect(fold([{ type: "tool_result", call_id: "c" }])).toMatchObject([{ result: { seq: 1 } }]);
+});
+
+test.each([{ type: "result" }, { type: "divider", outcome: "interrupted" }] as const)(
+  "a call is not left running after a $type",
+  (end) => {
+    expect(fold([{ type: "tool_call", call_id: "c" }, end])[0]).toMatchObject({ abandoned: true });
+  },
+);
+
+test("a result knows how long its turn took, and whether its text was said", () => {
+  const rows = fold([
+    { type: "user" },
+    { type: "text", text: "Hi" },
+    { type: "result" },
+    { type: "user" },
+    { type: "result" },
+  ]);
+  expect([rows[2], rows[4]]).toMatchObject([
+    { tookMs: 2000, unsaid: false },
+    { tookMs: 1000, unsaid: true },
+  ]);
+});
+
+test("stderr and raw lines are shown only when asked for", () => {
+  expect([false, true].map((verbose) => fold([{ type: "stderr" }, { type: "raw" }], verbose).length)).toEqual([0, 2]);
+});
