@@ -77,6 +77,7 @@ type Record struct {
 	CreatedAt time.Time  `json:"created_at"`
 	UpdatedAt time.Time  `json:"updated_at"`
 	BusySince *time.Time `json:"busy_since" doc:"When it was last idle, unless it still is."`
+	SettledAt *time.Time `json:"settled_at" doc:"When it last stopped being busy."`
 }
 
 // Progress follows from new events, and so raises no version.
@@ -186,6 +187,9 @@ func (b *Block) derive(now time.Time) {
 	b.State = b.state()
 	b.Pending = b.Private.QueuedMessages + b.Private.HeldMessages
 	if b.State.Settled() {
+		if b.BusySince != nil {
+			b.SettledAt = &now
+		}
 		b.Reason, b.BusySince = nil, nil
 	} else if b.BusySince == nil {
 		b.BusySince = &now

@@ -38,23 +38,18 @@ test("first run: sign in, hear that no CLI was found, pick a directory and try t
 
 test("blocks are grouped by project, each with its state, last action, cost and unread mark", async ({
   sandbox,
-  server,
   belay,
   app,
   page,
 }) => {
   const other = sandbox.mkdir("home/other");
-  await belay.ask(
-    await belay.newBlock("Finished", { agent: "claude" }),
-    "say All green.",
-    result("All green.", 0.25),
-    "no-result",
-  );
+  const finished = await belay.newBlock("Finished", { agent: "claude" });
+  await belay.ask(finished, "say All green.", result("All green.", 0.25), "no-result");
   await belay.ask(await belay.newBlock("Broken"), "fail");
   await belay.ask(await belay.newBlock("Limited"), "fail rate_limited");
   await belay.ask(await belay.newBlock("Asking", { cwd: other }), "run true");
   await belay.send(await belay.newBlock("Busy", { cwd: other }), "hang");
-  await page.goto(`${server.url}#token=${TOKEN}`);
+  await page.goto(`${belay.url}#token=${TOKEN}`);
 
   const row = (project: string, name: string) => app.pane(project).getByRole("link", { name });
   await expect(row("project", "Finished")).toContainText(/Done.*All green\..*\$0\.25/);
@@ -66,11 +61,13 @@ test("blocks are grouped by project, each with its state, last action, cost and 
   expect(new Set(shapes).size).toBe(5);
   await expect(page).toHaveTitle("(3) Belay");
 
+  const { settled_at } = await belay.block(finished);
   await expect(row("project", "Finished").getByLabel("Unread")).toBeVisible();
   await row("project", "Finished").click();
   await expect(app.answers).toHaveText("All green.");
   await page.goBack();
   await expect(row("project", "Finished").getByLabel("Unread")).toBeHidden();
+  await expect(row("project", "Finished").locator("time")).toHaveAttribute("datetime", `${settled_at}`);
 });
 
 test("the inbox answers permissions, questions and plans, and dismisses failures, in place", async ({

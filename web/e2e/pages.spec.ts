@@ -14,6 +14,7 @@ const SCREENS = {
  */
 async function inspect(page: Page, name: string): Promise<void> {
   await expect(page.getByRole("status", { name: "Loading" })).toHaveCount(0);
+  await expect(page.getByRole("alert")).toHaveCount(0);
   const screen = page.viewportSize()?.width === SCREENS.phone.width ? "phone" : "desktop";
   // Each page is checked in both themes, one on each screen.
   const themes = screen === "phone" ? (["light", "dark"] as const) : (["dark", "light"] as const);

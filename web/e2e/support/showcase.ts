@@ -134,6 +134,8 @@ export async function showcase(sandbox: Sandbox, belay: Server) {
     { name: "unused", prompt: "say Three packages are never imported." },
   ];
   await belay.api("POST", `/blocks/${lead}/subagents`, { tasks });
+  await expect.poll(() => belay.events(lead, "result")).toHaveLength(3);
+  await belay.ask(lead, "say Two of three checks are still running.");
   await belay.api("PATCH", `/blocks/${await belay.newBlock("Spike: a faster image pipeline", { cwd: web })}`, {
     archived: true,
   });

@@ -933,6 +933,11 @@ export interface components {
             /** @description The latest turn's. */
             result: components["schemas"]["Result"] | null;
             role: string;
+            /**
+             * Format: date-time
+             * @description When it last stopped being busy.
+             */
+            settled_at: string | null;
             /** @enum {string} */
             state: "queued" | "running" | "needs_input" | "waiting" | "idle" | "done";
             /** @description Null unless it may delegate. */

@@ -53,7 +53,7 @@ export function UnreadMark({ block }: { block: Block }) {
   return isUnread(block) ? <span class="unread" role="img" aria-label="Unread" /> : null;
 }
 
-/** How long a block has been busy, or how long ago it last changed. */
+/** How long a block has been busy, or how long ago it stopped. */
 export function BlockTime({ block }: { block: Block }) {
-  return block.busy_since ? <Elapsed from={block.busy_since} /> : <Ago time={block.updated_at} />;
+  return block.busy_since ? <Elapsed from={block.busy_since} /> : <Ago time={block.settled_at ?? block.created_at} />;
 }

@@ -2,6 +2,7 @@ import {
   Archive,
   ArchiveRestore,
   CircleSlash,
+  CircleStop,
   Download,
   FileDiff,
   GitBranch,
@@ -9,7 +10,6 @@ import {
   Pencil,
   ScrollText,
   Settings2,
-  Square,
   SquareTerminal,
   Trash2,
 } from "lucide-preact";
@@ -55,7 +55,7 @@ export function blockCommands(block: Block): MenuItem[] {
       : { label: "Archive", icon: Archive, divided: true, run: () => archive(block) },
     isSession &&
       isInTurn(block) && { label: "Cancel the turn", icon: CircleSlash, keys: "mod+.", run: () => cancelTurn(block) },
-    hasProcess && { label: "Stop the agent", icon: Square, run: () => stop(block) },
+    hasProcess && { label: "Stop the agent", icon: CircleStop, run: () => stop(block) },
     { label: "Delete…", icon: Trash2, danger: true, run: () => openDelete(block) },
   ];
   return commands.filter((command) => command !== false);

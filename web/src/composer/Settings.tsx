@@ -1,4 +1,4 @@
-import { Cpu, Shield, ShieldOff } from "lucide-preact";
+import { Cpu, GitFork, Shield, ShieldOff } from "lucide-preact";
 import type { AgentMenu, Block, PermissionMode } from "../api/types";
 import { PERMISSION_MODES, update } from "../blocks/actions";
 import { openSettings } from "../blocks/dialogs";
@@ -56,9 +56,8 @@ export function Spend({ block: { context, usage } }: { block: Block }) {
       {context && <ContextFill {...context} />}
       {own && <span title={describeUsage(usage.own)}>{own}</span>}
       {subtree !== own && (
-        <span title={`With subagents: ${describeUsage(usage.subtree)}`}>
-          {subtree} <span class="spend-word">with subagents</span>
-          <span class="spend-short">all</span>
+        <span class="spend-tree" title={`With subagents: ${describeUsage(usage.subtree)}`}>
+          <GitFork /> {subtree} <span class="spend-word">with subagents</span>
         </span>
       )}
     </span>

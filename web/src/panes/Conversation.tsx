@@ -28,7 +28,14 @@ export function Conversation({ block, target }: { block: Block; target?: number 
   );
   return (
     <>
-      <Transcript handle={transcript} log={log} cwd={block.cwd} target={target} empty={empty} />
+      <Transcript
+        handle={transcript}
+        log={log}
+        cwd={block.cwd}
+        working={block.state === "running"}
+        target={target}
+        empty={empty}
+      />
       <div class="dock column">
         <div class="dock-notices">
           <Banners block={block} brief />

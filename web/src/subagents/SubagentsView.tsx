@@ -1,4 +1,4 @@
-import { Columns2, GitFork, Square } from "lucide-preact";
+import { CircleStop, Columns2, GitFork } from "lucide-preact";
 import { useLayoutEffect, useState } from "preact/hooks";
 import { VList } from "virtua";
 import type { Block } from "../api/types";
@@ -11,7 +11,7 @@ import { blocks, descendantsOf } from "../state/blocks";
 import { openBlock } from "../state/navigation";
 import { leaseLog, useLog } from "../transcript/leases";
 import { Transcript } from "../transcript/Transcript";
-import { IconButton } from "../ui/Button";
+import { Button, IconButton } from "../ui/Button";
 import { Empty } from "../ui/feedback";
 import { Broadcast } from "./Broadcast";
 import { RecentLeases } from "./recent";
@@ -107,7 +107,9 @@ function Drilldown({ block }: { block: Block }) {
       <header class="row">
         <h3 class="grow truncate">{nameOf(block)}</h3>
         {isBusy(block) && (
-          <IconButton compact icon={Square} label={`Stop ${nameOf(block)}`} onClick={() => stop(block)} />
+          <Button compact variant="quiet" icon={CircleStop} onClick={() => stop(block)}>
+            Stop
+          </Button>
         )}
         <IconButton
           compact
@@ -116,7 +118,7 @@ function Drilldown({ block }: { block: Block }) {
           onClick={() => openBlock(block.id, { beside: true })}
         />
       </header>
-      <Transcript log={log} cwd={block.cwd} />
+      <Transcript log={log} cwd={block.cwd} working={block.state === "running"} />
       {block.requests.length > 0 && (
         <div class="dock column">
           <div class="dock-notices">

@@ -1,4 +1,4 @@
-import { Brain, Check, CircleSlash, CircleX, GitFork, Info } from "lucide-preact";
+import { Brain, Check, CircleSlash, CircleX, CornerDownRight, GitFork, Info } from "lucide-preact";
 import { memo } from "preact/compat";
 import type { BlockEvent } from "../api/types";
 import { asText, describeUsage, firstLine, formatDuration, formatSpend, formatTime } from "../lib/format";
@@ -61,7 +61,8 @@ function Content(row: EventRow) {
   const text = event.text ?? "";
   switch (event.type) {
     case "user":
-      return <UserMessage event={event} />;
+      // A subagent's task, which comes first, is worth reading whole.
+      return event.from && event.seq > 1 ? <RelayedMessage event={event} /> : <UserMessage event={event} />;
     case "text":
       return (
         <>
@@ -116,11 +117,26 @@ function Content(row: EventRow) {
 
 function UserMessage({ event }: { event: BlockEvent }) {
   return (
-    <div class={event.from ? "message relayed" : "message"} title={formatTime(event.time)}>
+    <div class="message" title={formatTime(event.time)}>
       {event.from ? <p class="small muted">From {event.from}</p> : <span class="visually-hidden">You:</span>}
       <LongText as="plain" text={event.text ?? ""} blob={event.blob} />
       <Attachments attachments={event.attachments} />
     </div>
+  );
+}
+
+function RelayedMessage({ event: { seq, from, text = "", blob } }: { event: BlockEvent }) {
+  const summary = (
+    <>
+      <CornerDownRight />
+      <span class="line-name truncate">From {from}</span>
+      <span class="truncate">{firstLine(text)}</span>
+    </>
+  );
+  return (
+    <Fold id={seq} summary={summary}>
+      {() => <LongText as="plain" text={text} blob={blob} />}
+    </Fold>
   );
 }
 

@@ -25,13 +25,15 @@ interface TranscriptProps {
   handle?: Ref<TranscriptHandle>;
   log: Log;
   cwd: string;
+  /** Whether more is on its way. */
+  working: boolean;
   /** The event to show first, in place of the newest. */
   target?: number;
   /** What to show while there are no events. */
   empty?: ComponentChildren;
 }
 
-export function Transcript({ handle, log, cwd, target, empty }: TranscriptProps) {
+export function Transcript({ handle, log, cwd, working, target, empty }: TranscriptProps) {
   const span = log.span.value;
   const error = log.error.value;
 
@@ -49,65 +51,72 @@ export function Transcript({ handle, log, cwd, target, empty }: TranscriptProps)
       )}
       {!span && !error && <Loading />}
       {span &&
-        (span.events.length > 0 ? <Rows handle={handle} log={log} span={span} cwd={cwd} target={target} /> : empty)}
+        (span.events.length > 0 ? (
+          <Rows handle={handle} log={log} span={span} cwd={cwd} working={working} target={target} />
+        ) : (
+          empty
+        ))}
     </div>
   );
 }
 
-const Rows = memo(({ handle = null, log, span, cwd, target }: Omit<TranscriptProps, "empty"> & { span: Span }) => {
-  const showAll = verbose.value;
-  const rows = useMemo(() => rowsOf(span, showAll), [span, showAll]);
-  const list = useRef<VirtualizerHandle>(null);
-  const { scroller, following } = useFollow(log, target === undefined);
-  const unfolded: View["unfolded"] = useSignal(new Set());
-  const view = useMemo(() => ({ cwd, unfolded }), [cwd, unfolded]);
+const Rows = memo(
+  ({ handle = null, log, span, cwd, working, target }: Omit<TranscriptProps, "empty"> & { span: Span }) => {
+    const showAll = verbose.value;
+    const rows = useMemo(() => rowsOf(span, showAll), [span, showAll]);
+    const list = useRef<VirtualizerHandle>(null);
+    const { scroller, following } = useFollow(log, target === undefined);
+    const unfolded: View["unfolded"] = useSignal(new Set());
+    const view = useMemo(() => ({ cwd, unfolded }), [cwd, unfolded]);
 
-  const found = useRef(target === undefined ? undefined : rows[rowIndexOf(rows, target)]?.key).current;
-  // biome-ignore lint/correctness/useExhaustiveDependencies: the jump is made once, with the first rows.
-  useLayoutEffect(() => {
-    if (target === undefined || found === undefined) return;
-    unfolded.value = new Set([found]);
-    list.current?.scrollToIndex(rowIndexOf(rows, target), { align: "center" });
-  }, []);
+    const found = useRef(target === undefined ? undefined : rows[rowIndexOf(rows, target)]?.key).current;
+    // biome-ignore lint/correctness/useExhaustiveDependencies: the jump is made once, with the first rows.
+    useLayoutEffect(() => {
+      if (target === undefined || found === undefined) return;
+      unfolded.value = new Set([found]);
+      list.current?.scrollToIndex(rowIndexOf(rows, target), { align: "center" });
+    }, []);
 
-  function fetchNearEnds() {
-    const element = scroller.current;
-    if (!element || log.error.peek()) return;
-    const below = element.scrollHeight - element.scrollTop - element.clientHeight;
-    // A view that is about to move to its end is at the top only for a moment.
-    if (element.scrollTop < PREFETCH && (!following.peek() || below < PREFETCH)) void log.loadOlder();
-    if (below < PREFETCH) void log.loadNewer();
-  }
-  // A page of rows that are hidden or folded may not fill the view, and then nothing scrolls.
-  useEffect(() => {
-    const timer = setTimeout(fetchNearEnds, 100);
-    return () => clearTimeout(timer);
-  });
+    function fetchNearEnds() {
+      const element = scroller.current;
+      if (!element || log.error.peek()) return;
+      const below = element.scrollHeight - element.scrollTop - element.clientHeight;
+      // A view that is about to move to its end is at the top only for a moment.
+      if (element.scrollTop < PREFETCH && (!following.peek() || below < PREFETCH)) void log.loadOlder();
+      if (below < PREFETCH) void log.loadNewer();
+    }
+    // A page of rows that are hidden or folded may not fill the view, and then nothing scrolls.
+    useEffect(() => {
+      const timer = setTimeout(fetchNearEnds, 100);
+      return () => clearTimeout(timer);
+    });
 
-  async function jumpToLatest() {
-    if (!span.attached) await log.open();
-    following.value = true;
-  }
-  useImperativeHandle(handle, () => ({ jumpToLatest }));
+    async function jumpToLatest() {
+      if (!span.attached) await log.open();
+      following.value = true;
+    }
+    useImperativeHandle(handle, () => ({ jumpToLatest }));
 
-  return (
-    <ViewContext.Provider value={view}>
-      <div ref={scroller} class="transcript-scroller" role="log" aria-live="off" aria-label="Transcript" tabIndex={0}>
-        <Virtualizer ref={list} data={rows} shift={span.shifted} bufferSize={400} onScroll={fetchNearEnds}>
-          {(row) =>
-            "live" in row ? (
-              <LiveRowView key={row.key} item={row.live} />
-            ) : (
-              <EventRowView {...row} key={row.key} found={row.key === found} />
-            )
-          }
-        </Virtualizer>
-      </div>
-      {!following.value && (
-        <Button class="jump" compact icon={ArrowDown} onClick={jumpToLatest}>
-          Jump to latest
-        </Button>
-      )}
-    </ViewContext.Provider>
-  );
-});
+    return (
+      <ViewContext.Provider value={view}>
+        <div ref={scroller} class="transcript-scroller" role="log" aria-live="off" aria-label="Transcript" tabIndex={0}>
+          <Virtualizer ref={list} data={rows} shift={span.shifted} bufferSize={400} onScroll={fetchNearEnds}>
+            {(row) =>
+              "live" in row ? (
+                <LiveRowView key={row.key} item={row.live} />
+              ) : (
+                <EventRowView {...row} key={row.key} found={row.key === found} />
+              )
+            }
+          </Virtualizer>
+          <div class="column transcript-end" data-working={working && span.attached} />
+        </div>
+        {!following.value && (
+          <Button class="jump" compact icon={ArrowDown} onClick={jumpToLatest}>
+            Jump to latest
+          </Button>
+        )}
+      </ViewContext.Provider>
+    );
+  },
+);
