@@ -16,6 +16,7 @@ import (
 
 	"github.com/belay/belay/internal/cluster/wire"
 	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/proc/ptable"
 	"github.com/belay/belay/internal/testkit"
 	"github.com/belay/belay/internal/testkit/mockmodel"
 )
@@ -160,11 +161,9 @@ func TestSilentWorkerLosesNothing(t *testing.T) {
 	stopped, _, stoppedAgent := busySession(t, s, on(w), s.Work)
 	idle := s.NewBlock(on(w))
 	s.Ask(idle, "say first")
-	late := s.Post("/runs", testkit.JSON{"worker": "w", "prompt": "hang", "timeout": "3s"}).Block().ID
-	testkit.WaitFor(t, "the run's prompt", func() bool {
-		all := w.ScriptedProcesses(t)
-		return len(all) == 4 && len(all[3].Prompts) == 1
-	})
+	late := s.Post("/runs", testkit.JSON{"worker": "w", "prompt": "hang", "timeout": "6s"}).Block().ID
+	testkit.WaitFor(t, "the run's process", func() bool { return len(w.ScriptedProcesses(t)) == 4 })
+	lateAgent := testkit.Process{Identity: ptable.Identify(w.ScriptedProcesses(t)[3].PID)}
 
 	cable.unplug()
 	testkit.WriteFile(t, filepath.Join(w.Work, "go"), "")
@@ -175,6 +174,7 @@ func TestSilentWorkerLosesNothing(t *testing.T) {
 	assert.Equal(t, "worker_silent", s.Post("/blocks/"+stopped+"/stop", nil).Problem(http.StatusServiceUnavailable).Code)
 	s.Get("/blocks/" + busy + "/diff").Problem(http.StatusServiceUnavailable)
 	testkit.WaitForFile(t, done)
+	testkit.WaitGone(t, lateAgent)
 	assert.Equal(t, "running", s.Block(busy).State)
 	assert.True(t, stoppedAgent.Alive())
 
@@ -201,7 +201,7 @@ func TestFullBufferEndsTheAgentAndKeepsItsOutput(t *testing.T) {
 	testkit.WaitGone(t, agent)
 	cable.plug(s)
 	assert.Contains(t, s.WaitResult(id, message).Error.Message, "buffer of 1 MiB")
-	assert.InDelta(t, 300, len(s.Events(id).OfType(event.TypeText)), 150)
+	assert.InDelta(t, 450, len(s.Events(id).OfType(event.TypeText)), 250, "the buffer, and what was in the pipe")
 	assert.NotZero(t, s.Block(listening).PID())
 }
 
@@ -239,8 +239,10 @@ func TestWorkerThatDiedOutOfReachStillDeliversItsOutput(t *testing.T) {
 	waitSilent(s, id)
 	w.Signal(syscall.SIGKILL)
 	w.Wait()
+	complaints := func() int { return strings.Count(w.Log(), "cannot connect") }
+	earlier := complaints()
 	w.Launch()
-	testkit.WaitFor(t, "the new worker", func() bool { return strings.Count(w.Log(), "cannot connect") >= 2 })
+	testkit.WaitFor(t, "the new worker", func() bool { return complaints() > earlier })
 
 	cable.plug(s)
 	assert.Equal(t, event.StatusInterrupted, s.WaitResult(id, message).Status)

@@ -3,13 +3,17 @@ package worker
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"math"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/rs/zerolog"
 
 	"github.com/belay/belay/internal/cluster/wire"
 )
@@ -20,6 +24,7 @@ const brokerTimeout = 2 * time.Minute
 // broker is the embedded NATS server, which listens on no port, and the worker's own client of it.
 type broker struct {
 	server  *server.Server
+	log     *brokerLog
 	conn    *nats.Conn
 	streams jetstream.JetStream
 
@@ -27,9 +32,9 @@ type broker struct {
 	answering     sync.WaitGroup
 }
 
-func startBroker(dataDir string) (*broker, error) {
+func startBroker(dataDir string, log zerolog.Logger) (*broker, error) {
 	embedded, err := server.NewServer(&server.Options{
-		DontListen: true, NoSigs: true, NoLog: true,
+		DontListen: true, NoSigs: true,
 		JetStream: true, StoreDir: dataDir,
 		JetStreamMaxStore: math.MaxInt64, // the default follows the free space at the start; agents have their own cap
 		MaxPayload: wire.MaxMessage, MaxPending: 4 * wire.MaxMessage, WriteDeadline: brokerTimeout,
@@ -38,7 +43,8 @@ func startBroker(dataDir string) (*broker, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &broker{server: embedded, stopAnswering: func() {}}
+	b := &broker{server: embedded, log: &brokerLog{log: log}, stopAnswering: func() {}}
+	embedded.SetLogger(b.log, false, false)
 	embedded.Start()
 	if !embedded.JetStreamEnabled() || !embedded.ReadyForConnections(brokerTimeout) {
 		err = errors.New("JetStream did not start in " + dataDir)
@@ -47,7 +53,7 @@ func startBroker(dataDir string) (*broker, error) {
 		b.conn, err = nats.Connect("", nats.InProcessServer(embedded), nats.Timeout(brokerTimeout))
 	}
 	if err == nil {
-		b.streams, err = jetstream.New(b.conn, jetstream.WithDefaultTimeout(brokerTimeout))
+		b.streams, err = jetstream.New(b.conn, jetstream.WithDefaultTimeout(brokerTimeout), jetstream.WithPublishAsyncTimeout(brokerTimeout))
 	}
 	if err != nil {
 		b.close()
@@ -77,10 +83,51 @@ func (b *broker) serve(handlers []wire.Handler) error {
 	return b.conn.FlushTimeout(brokerTimeout)
 }
 
+// publish returns once a message is in its stream.
+func (b *broker) publish(stream string, message []byte) error {
+	ack, err := b.streams.PublishAsync(stream, message)
+	for err == nil {
+		select {
+		case <-ack.Ok():
+			return nil
+		case err = <-ack.Err():
+		case <-time.After(time.Second):
+			// A stream that cannot write does not answer.
+			if failure := b.log.fileFailure.Load(); failure != nil && strings.Contains(failure.Path, stream) {
+				err = failure
+			}
+		}
+	}
+	return err
+}
+
 func (b *broker) close() {
 	b.stopAnswering()
 	b.conn.Close()
 	b.answering.Wait()
 	b.server.Shutdown()
 	b.server.WaitForShutdown()
+}
+
+// brokerLog passes on what the NATS server says when something is wrong. It
+// keeps the last failure of a file, which the server reports in no other way.
+type brokerLog struct {
+	log         zerolog.Logger
+	fileFailure atomic.Pointer[fs.PathError]
+}
+
+func (*brokerLog) Tracef(string, ...any)               {}
+func (*brokerLog) Debugf(string, ...any)               {}
+func (*brokerLog) Noticef(string, ...any)              {}
+func (l *brokerLog) Warnf(format string, args ...any)  { l.log.Debug().Msgf(format, args...) }
+func (l *brokerLog) Fatalf(format string, args ...any) { l.Errorf(format, args...) }
+
+func (l *brokerLog) Errorf(format string, args ...any) {
+	l.log.Error().Msgf(format, args...)
+	for _, arg := range args {
+		err, _ := arg.(error)
+		if failure, ok := errors.AsType[*fs.PathError](err); ok {
+			l.fileFailure.Store(failure)
+		}
+	}
 }

@@ -83,13 +83,13 @@ func (w *worker) awaitRoom(a *agent) bool {
 	return a.backlog.bytes < w.Buffer
 }
 
-// publish stops the worker if it fails, as JetStream shuts down after a failed write.
+// publish stops the worker if it fails: a stream takes nothing more after a failed write, not even the exit.
 func (w *worker) publish(a *agent, message []byte) {
 	if a.broken {
 		return
 	}
 	w.update(func() { a.backlog.add(message) })
-	_, err := w.broker.streams.Publish(context.Background(), a.stream.CachedInfo().Config.Name, message)
+	err := w.broker.publish(a.stream.CachedInfo().Config.Name, message)
 	if a.broken = err != nil; !a.broken {
 		return
 	}
@@ -124,7 +124,7 @@ func (b *broker) endStream(ctx context.Context, name string) (jetstream.Stream, 
 	if last, err := stream.GetLastMsgForSubject(ctx, name); err == nil && wire.IsEnding(last.Data) {
 		return stream, nil
 	}
-	if _, err := b.streams.Publish(ctx, name, wire.Ending{Exit: proc.Exit{Code: -1, Lost: true}}.Message()); err != nil {
+	if err := b.publish(name, wire.Ending{Exit: proc.Exit{Code: -1, Lost: true}}.Message()); err != nil {
 		return nil, err
 	}
 	return b.streams.Stream(ctx, name)

@@ -82,7 +82,7 @@ func Run(ctx context.Context, config Config) error {
 	if err := w.local.Sweep(ctx); err != nil {
 		return err
 	}
-	if w.broker, err = startBroker(w.DataDir); err != nil {
+	if w.broker, err = startBroker(w.DataDir, w.Log); err != nil {
 		return err
 	}
 	defer w.broker.close()
