@@ -239,3 +239,24 @@ func TestConformancePermissionModes(t *testing.T) {
 		assert.NoFileExists(t, c.file("default.txt"))
 	})
 }
+
+// Plan mode is the hardest case: a CLI may refuse there, without asking, any tool that it does not know.
+func TestConformanceLeadsSubagentsUnasked(t *testing.T) {
+	forEachAgent(t, func(t *testing.T, c *trial) {
+		require.True(t, c.can.MCP)
+		id := c.NewBlock(testkit.JSON{"subagents": true, "permission_mode": "plan"})
+		c.succeed(id, c.script(`call subagents {"tasks":[{"agent":"demo","prompt":"say pecan"}]}`, "say started"))
+		assert.False(t, c.WaitEvent(id, event.TypeToolResult, "").IsError)
+		c.WaitEvent(id, event.TypeUser, "pecan")
+		assert.Equal(t, event.StatusOK, c.WaitSettled(id).Result.Status)
+		assert.Empty(t, c.Events(id).OfType(event.TypeRequest))
+		if c.model == nil {
+			return
+		}
+		for _, offered := range c.model.LastRequest(t).Tools {
+			if _, name, ours := strings.Cut(offered, agent.ToolServer); ours {
+				assert.Contains(t, agent.ToolNames(), strings.TrimLeft(name, "_."))
+			}
+		}
+	})
+}
