@@ -101,6 +101,9 @@ func (e *Env) restore(b *blocks.Block, launch agent.Launch, saved checkpoint, pr
 	if err := json.Unmarshal([]byte(saved.State), &savedPump{&p.state, protocol}); err != nil {
 		return nil, err
 	}
+	if p.state.Rejected {
+		process.Kill() // the last server's kill may not have reached it
+	}
 	if err := p.drafts.load(e.DB.Read); err != nil {
 		return nil, err
 	}

@@ -19,7 +19,7 @@ const (
 	// Past any of these, a block begins at its commit and not at a snapshot.
 	maxSnapshotFiles = 5000
 	maxSnapshotBytes = 64 << 20
-	maxSnapshotTime  = 10 * time.Second
+	maxSnapshotTime  = 5 * time.Second
 )
 
 var errTooDirty = errors.New("too many uncommitted changes for a snapshot")
@@ -34,10 +34,10 @@ func Locate(ctx context.Context, host proc.Host, dir string) (project string, or
 // leaves them out. The snapshot is kept under the block's id until Forget.
 func Begin(ctx context.Context, host proc.Host, dir, blockID string) (project string, origin *blocks.Origin, err error) {
 	repo, err := open(ctx, host, dir)
-	if isNotARepository(err) {
-		return dir, nil, nil
-	} else if err != nil {
+	if errors.Is(err, proc.ErrUnreachable) {
 		return "", nil, err
+	} else if err != nil {
+		return dir, nil, ctx.Err() // an agent can work where git cannot
 	}
 	bounded, cancel := context.WithTimeout(ctx, maxSnapshotTime)
 	defer cancel()
