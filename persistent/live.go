@@ -23,7 +23,7 @@ const (
 // supervise watches over a running turn, and lets in the messages that will not wait for it.
 func (o *owner) supervise() error {
 	o.lease.Work()
-	o.restingAt = time.Time{}
+	o.restingAt, o.lingersUntil = time.Time{}, time.Time{}
 	if !o.pump.Cancelling() {
 		if o.watch(); o.mail && !o.pump.Ending() {
 			if err := o.interject(); err != nil {

@@ -119,9 +119,8 @@ func (o *owner) finishStart() error {
 		return nil
 	}
 	s.cancel()
-	o.start = nil
-	l := s.outcome
-	if l.err == nil {
+	if l := s.outcome; l.err == nil {
+		o.start = nil
 		o.adopt(l.block, l.pump)
 		if s.aborted != nil {
 			o.terminate(*s.aborted)
@@ -131,15 +130,23 @@ func (o *owner) finishStart() error {
 		return nil
 	}
 
+	// The start is over only once its end is stored, or a cancelled turn would be started again.
+	if err := okIfDeleted(o.storeFailedStart(s)); err != nil && !o.closing {
+		return err
+	}
+	o.start, o.attempts = nil, attempts{}
 	o.processes++
-	o.attempts = attempts{}
-	switch {
-	case errors.Is(l.err, errNoMessage) && s.aborted == nil, s.aborted != nil && s.aborted.Status == event.StatusInterrupted:
+	return nil
+}
+
+func (o *owner) storeFailedStart(s *start) error {
+	switch err := s.outcome.err; {
+	case errors.Is(err, errNoMessage) && s.aborted == nil, s.aborted != nil && s.aborted.Status == event.StatusInterrupted:
 		return nil
 	case s.aborted != nil:
 		return o.endUnstarted(*s.aborted, !s.stopped)
 	default:
-		return o.endUnstarted(turn.Explain(l.err), true)
+		return o.endUnstarted(turn.Explain(err), true)
 	}
 }
 
