@@ -153,15 +153,16 @@ func (s *server) followBlocks(ctx context.Context, out stream, in *blockQuery) e
 	if err != nil {
 		return err
 	}
-	if err := out.line(blocks.Changes{Changed: list, Deleted: []string{}}); err != nil {
+	view := blocks.NewView(in.Filter)
+	if err := out.line(view.Narrow(blocks.Changes{Changed: list, Deleted: []string{}})); err != nil {
 		return err
 	}
 	for {
 		if err := out.await(ctx, wake); err != nil {
 			return err
 		}
-		for changes, err := range watcher.Take(&in.Filter) {
-			if err == nil {
+		for changes, err := range watcher.Take() {
+			if changes = view.Narrow(changes); err == nil && !changes.Empty() {
 				err = out.line(changes)
 			}
 			if err != nil {

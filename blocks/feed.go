@@ -37,6 +37,34 @@ type Changes struct {
 	Deleted []string `json:"deleted" nullable:"false"`
 }
 
+// Empty reports whether there is nothing to tell.
+func (c Changes) Empty() bool { return len(c.Changed)+len(c.Deleted) == 0 }
+
+// View narrows changes to those of a filtered list that a client holds.
+type View struct {
+	filter Filter
+	listed map[string]bool
+}
+
+// NewView returns the view of a client that has nothing yet.
+func NewView(filter Filter) *View { return &View{filter: filter, listed: map[string]bool{}} }
+
+// Narrow keeps the blocks that match the filter and, one last time, each that has ceased to.
+func (v *View) Narrow(changes Changes) Changes {
+	changes.Changed = slices.DeleteFunc(changes.Changed, func(b *Block) bool {
+		if v.filter.matches(b) {
+			v.listed[b.ID] = true
+			return false
+		}
+		defer delete(v.listed, b.ID)
+		return !v.listed[b.ID]
+	})
+	for _, id := range changes.Deleted {
+		delete(v.listed, id)
+	}
+	return changes
+}
+
 // Watcher collects the changes to blocks for one client.
 type Watcher struct {
 	store   *Store
@@ -70,13 +98,12 @@ func (w *Watcher) Close() {
 	}
 }
 
-// Take yields the changes that are due, if any. With a filter, only blocks that
-// match it now count as changed.
-func (w *Watcher) Take(filter *Filter) iter.Seq2[Changes, error] {
+// Take yields the changes that are due, if any.
+func (w *Watcher) Take() iter.Seq2[Changes, error] {
 	return func(yield func(Changes, error) bool) {
 		for ids := range slices.Chunk(w.due(), changesAtOnce) {
-			changes, err := loadChanges(w.store.db.Read, ids, filter)
-			if (err != nil || len(changes.Changed)+len(changes.Deleted) > 0) && !yield(changes, err) {
+			changes, err := loadChanges(w.store.db.Read, ids)
+			if (err != nil || !changes.Empty()) && !yield(changes, err) {
 				return
 			}
 		}
@@ -94,15 +121,10 @@ func (w *Watcher) due() []string {
 	return ids
 }
 
-func loadChanges(r db.Reader, ids []string, filter *Filter) (Changes, error) {
-	changes, list := Changes{Deleted: []string{}}, string(event.JSON(ids))
-	where, args := "true", []any(nil)
-	if filter != nil {
-		where, args = filter.where()
-	}
-	var err error
-	// The unary plus keeps the planner from scanning a filter's index instead of looking up the ids.
-	if changes.Changed, err = query(r, `WHERE +(`+where+`) AND id IN (SELECT value FROM json_each(?)) ORDER BY n`, append(args, list)...); err != nil {
+func loadChanges(r db.Reader, ids []string) (changes Changes, err error) {
+	list := string(event.JSON(ids))
+	changes.Deleted = []string{}
+	if changes.Changed, err = query(r, `WHERE id IN (SELECT value FROM json_each(?)) ORDER BY n`, list); err != nil {
 		return changes, err
 	}
 	if len(changes.Changed) < len(ids) {

@@ -35,6 +35,17 @@ func (f Filter) where() (string, []any) {
 	return strings.Join(terms, " AND "), args
 }
 
+// matches is where, for a block in hand.
+func (f Filter) matches(b *Block) bool {
+	is := func(id *string, wanted string) bool { return id == nil && wanted == "" || id != nil && *id == wanted }
+	return is(b.BatchID, f.BatchID) &&
+		(f.Kind == "" || b.Kind == f.Kind) &&
+		(f.State == "" || b.State == f.State) &&
+		(f.ParentID == "" || is(b.ParentID, f.ParentID) || f.ParentID == "none" && b.ParentID == nil) &&
+		(!f.Attention || b.Attention) &&
+		(f.Archived == "any" || b.Archived == (f.Archived == "true"))
+}
+
 // Page asks for part of a list.
 type Page struct {
 	Limit  int    `query:"limit" default:"100" minimum:"1" maximum:"1000"`

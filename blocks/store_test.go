@@ -118,7 +118,29 @@ func TestListsArePagedAndFiltered(t *testing.T) {
 			page.Cursor = *next
 		}
 		assert.Equal(t, want, got, "%+v", filter)
+		assert.Equal(t, want, s.narrow(blocks.NewView(filter), archived, item, child, first), "a view of %+v", filter)
 	}
+}
+
+// narrow returns those of the blocks whose change a view passes on.
+func (s storeUnderTest) narrow(view *blocks.View, ids ...string) (passed []string) {
+	var changes blocks.Changes
+	for _, id := range ids {
+		changes.Changed = append(changes.Changed, s.edit(id, func(*blocks.Block) {}))
+	}
+	for _, b := range view.Narrow(changes).Changed {
+		passed = append(passed, b.ID)
+	}
+	return passed
+}
+
+func TestAViewShowsOnceThatABlockHasLeftIt(t *testing.T) {
+	s, view := newStore(t), blocks.NewView(blocks.Filter{})
+	id := s.create(blocks.Record{})
+	assert.Len(t, s.narrow(view, id), 1)
+	s.edit(id, func(b *blocks.Block) { b.Archived = true })
+	assert.Len(t, s.narrow(view, id), 1)
+	assert.Empty(t, s.narrow(view, id))
 }
 
 func TestAWatcherGetsEachBlockOnceAsItIsNow(t *testing.T) {
@@ -132,7 +154,7 @@ func TestAWatcherGetsEachBlockOnceAsItIsNow(t *testing.T) {
 
 	<-wake
 	var rounds []blocks.Changes
-	for changes, err := range watcher.Take(nil) {
+	for changes, err := range watcher.Take() {
 		require.NoError(t, err)
 		rounds = append(rounds, changes)
 	}

@@ -120,7 +120,7 @@ func (c *connection) round(ctx context.Context) error {
 			return err
 		}
 	}
-	for changes, err := range c.changes.Take(nil) {
+	for changes, err := range c.changes.Take() {
 		if err == nil {
 			err = c.sendChanges(ctx, changes)
 		}
