@@ -75,9 +75,8 @@ func (c *serveCommand) Run() (err error) {
 	if err != nil {
 		return err
 	}
-	listenHost, _, _ := net.SplitHostPort(c.Listen)
 	served.Auth, served.UI, served.Version = api.NewAuth(token), web.Handler(), version()
-	served.BasePath, served.Hosts, served.MaxAgents = c.BasePath, append(c.AllowHost, listenHost), c.MaxAgents
+	served.BasePath, served.Hosts, served.MaxAgents = c.BasePath, append(c.AllowHost, c.Listen), c.MaxAgents
 	failed := serveHTTP(listener, log, &opened, api.New(served))
 	tools := served.Engine.Trees.Handler()
 	serveHTTP(toolPort, log, &opened, tools)

@@ -139,6 +139,7 @@ func TestForeignPagesAndStrangersAreRefusedWithNoEffect(t *testing.T) {
 	}{
 		"a foreign Origin":                       {"", "http://other.example", s.Token, 403},
 		"another port of this machine":           {"", "http://127.0.0.1:1", s.Token, 403},
+		"the default port of this machine":       {"", "http://127.0.0.1", s.Token, 403},
 		"an opaque Origin":                       {"", "null", s.Token, 403},
 		"a foreign Host with a matching Origin":  {rebound, "http://" + rebound, s.Token, 403},
 		"no token":                               {"", s.URL, "", 401},
