@@ -46,6 +46,7 @@ func (a Agent) Prepare(launch Launch) (proc.Spec, Protocol, error) {
 	if strings.ContainsRune(launch.SystemPrompt, 0) {
 		return proc.Spec{}, nil, fault.Field("system_prompt", "it holds a NUL character")
 	}
+	launch.ProfileArgs = a.Command.Args
 	invocation, protocol, err := a.Driver.Prepare(launch)
 	if err != nil {
 		return proc.Spec{}, nil, err

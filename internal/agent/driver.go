@@ -70,6 +70,8 @@ type Launch struct {
 	SessionID string
 	// Memo is what the driver last gave to Sink.Remember in this block.
 	Memo json.RawMessage `json:",omitempty"`
+	// ProfileArgs are the arguments that come before the driver's. Agent.Prepare sets them.
+	ProfileArgs []string `json:"-"`
 	// Privileged says that the process will run as root.
 	Privileged bool
 	MCPServers map[string]MCPServer

@@ -122,6 +122,23 @@ func TestClaudeAsksQuestionsAndHasItsPlanApproved(t *testing.T) {
 	assert.Equal(t, "default", s.Block(id).PermissionMode)
 }
 
+func TestAProfilesOwnSettingsHoldBesideBelays(t *testing.T) {
+	t.Parallel()
+	model, s := mockmodel.Start(t), testkit.NewServer(t)
+	s.UseClaude(t, model.URL)
+	s.Configure(`agents.claude.args = ["--settings", '{"env":{"MINE":"kept"}}']`)
+	s.Start()
+	id := s.NewBlock(testkit.JSON{"permission_mode": "plan"})
+	s.Ask(id, mockmodel.Script("sh touch changed"))
+	assert.True(t, model.LastRequest(t).Contains("Nothing may be changed in plan mode"), "Belay is asked, and no classifier")
+
+	s.Patch("/blocks/"+id, testkit.JSON{"permission_mode": "default"}).Expect(http.StatusOK)
+	message := s.Send(id, mockmodel.Script("sh touch other; printenv MINE", "quote"))
+	s.Answer(id, s.WaitRequest(id).RequestID, "allow")
+	assert.Equal(t, "kept", s.WaitResult(id, message).Text)
+	assert.Empty(t, s.Events(id).OfType(event.TypeNotice))
+}
+
 func TestClaudeIsQueuedSteeredAndCancelled(t *testing.T) {
 	t.Parallel()
 	s, model := testkit.StartWithClaude(t)
@@ -229,6 +246,13 @@ func TestClaudesUsageIsExactAcrossSubagentsResumesAndKills(t *testing.T) {
 	want := model.Usage()
 	want.CostUSD = event.Dollars(perReply * float64(len(model.Requests())))
 	assert.Equal(t, want, s.Block(id).Usage.Own)
+
+	// A turn that is stopped keeps what was seen of it, and the next does not count that again.
+	s.Send(id, mockmodel.Script("sh touch cut"))
+	s.WaitRequest(id)
+	assert.True(t, s.Control(id, "stop").Usage.Own.Incomplete)
+	s.Ask(id, "after a cut")
+	assert.Equal(t, model.Usage().InputTokens, s.Block(id).Usage.Own.InputTokens)
 }
 
 func TestABackgroundTaskKeepsClaudeWaitingAndStartsAnotherTurn(t *testing.T) {

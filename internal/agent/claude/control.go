@@ -26,6 +26,8 @@ func controlResponse(out agent.Sink, response gjson.Result) {
 			Commands: choices(response.Get("response.commands"), "name"),
 			Models:   choices(response.Get("response.models"), "value"),
 		})
+	case asked == "apply_flag_settings" && failed:
+		out.Event(event.Notice("Claude Code did not add Belay's settings to the profile's: " + response.Get("error").Str))
 	case asked == "set_model" && failed:
 		out.Event(event.Notice("Claude Code kept its previous model: " + response.Get("error").Str))
 	case asked == "set_permission_mode" && failed:

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -94,12 +95,20 @@ func modeName(mode agent.Mode) string {
 	}[mode]
 }
 
+// hasOwnSettings reports whether the profile passes --settings. The CLI reads
+// only the last of those, so the overrides are then merged in by a request.
+func hasOwnSettings(launch agent.Launch) bool {
+	return slices.ContainsFunc(launch.ProfileArgs, func(arg string) bool {
+		return arg == "--settings" || strings.HasPrefix(arg, "--settings=")
+	})
+}
+
 func invoke(launch agent.Launch, past memo) agent.Invocation {
 	inv := agent.Invocation{
 		// A run, too, takes its prompt as a frame: only a frame can be marked as literal.
 		Args: []string{
 			"-p", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json", "--include-partial-messages",
-			"--permission-mode", modeName(launch.PermissionMode), "--settings", overrides,
+			"--permission-mode", modeName(launch.PermissionMode),
 		},
 		Env: map[string]string{"CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS": "1"},
 	}
@@ -112,6 +121,9 @@ func invoke(launch agent.Launch, past memo) agent.Invocation {
 		add(flag, proc.FilesDir+"/"+name)
 	}
 
+	if !hasOwnSettings(launch) {
+		add("--settings", overrides)
+	}
 	if launch.OneShot {
 		add("--no-session-persistence") // nobody resumes a run, and each would leave 145 KB behind
 	} else {

@@ -28,6 +28,8 @@ type protocol struct {
 	Schema    bool // the result must have structured output
 	MayBypass bool // only a process launched in that mode can enter it
 	Memo      memo
+	// OwnSettings says that the overrides were not on its command line.
+	OwnSettings bool
 
 	// Resuming is the id that the CLI was asked to resume, until it shows that it has.
 	Resuming string
@@ -71,12 +73,15 @@ func newProtocol(launch agent.Launch, past memo) *protocol {
 	}
 	return &protocol{
 		Settings: launch.Settings, Cwd: launch.Cwd, OneShot: launch.OneShot, Schema: len(launch.JSONSchema) > 0,
-		MayBypass: launch.PermissionMode == agent.ModeBypass, Memo: past, Resuming: launch.SessionID,
+		MayBypass: launch.PermissionMode == agent.ModeBypass, Memo: past, OwnSettings: hasOwnSettings(launch), Resuming: launch.SessionID,
 		Seed: uuid.New(), Meter: meter{Resumed: launch.SessionID != ""}, Questions: map[string]json.RawMessage{},
 	}
 }
 
 func (p *protocol) Start(out agent.Sink) {
+	if p.OwnSettings {
+		p.request(out, object{"subtype": "apply_flag_settings", "settings": json.RawMessage(overrides)})
+	}
 	if !p.OneShot {
 		p.request(out, object{"subtype": "initialize"}) // for the menu; nothing waits for it
 	}
@@ -221,8 +226,8 @@ func (p *protocol) Exited(out agent.Sink, exit proc.Exit) {
 		t.Saved = t.Latest
 		p.remember(out)
 	}
-	if !p.inTurn() && p.Held == nil && p.Tasks.Running > 0 && len(p.Meter.Seen) > 0 {
-		// A background subagent was cut, and only a turn can account for what it spent.
+	if p.Held == nil && len(p.Meter.Seen) > 0 && (p.inTurn() || p.Tasks.Running > 0 || p.Tasks.Finished) {
+		// No result will cover what a background subagent spent between turns, and only a turn can account for it.
 		out.BeginTurn()
 		out.Spent(p.Meter.Seen)
 	}

@@ -126,12 +126,19 @@ func TestAFinishedTaskCountsUntilItsTurnBeginsOrTheCLIIsIdle(t *testing.T) {
 }
 
 func TestABackgroundSubagentThatIsCutKeepsItsTokens(t *testing.T) {
-	d := begin(t, agent.Launch{})
-	d.Stdout(oneTask, success("started", ""), strings.Replace(says("working"), "null", `"call"`, 1))
-	assert.Zero(t, d.Begun)
-	d.Exited(proc.Exit{Code: 143})
-	assert.Equal(t, 1, d.Begun)
-	assert.Equal(t, int64(101), d.SpentSoFar.Total().Tokens())
+	for name, before := range map[string]func(*agenttest.Dialogue){
+		"at work":                func(*agenttest.Dialogue) {},
+		"done, and not yet told": func(d *agenttest.Dialogue) { d.Stdout(noTasks) },
+		"as a turn begins":       func(d *agenttest.Dialogue) { send(d, "second") },
+	} {
+		d := begin(t, agent.Launch{})
+		d.Stdout(oneTask, success("started", ""), strings.Replace(says("working"), "null", `"call"`, 1))
+		before(d)
+		assert.Zero(t, d.Begun, name)
+		d.Exited(proc.Exit{Code: 143})
+		assert.Equal(t, 1, d.Begun, name)
+		assert.Equal(t, int64(101), d.SpentSoFar.Total().Tokens(), name)
+	}
 }
 
 func TestARunWithABackgroundTaskEndsOnceWithEverythingSpent(t *testing.T) {
