@@ -117,7 +117,7 @@ func TestADamagedSessionFileIsRepairedBeforeItIsResumed(t *testing.T) {
 
 	var dividers []event.Outcome
 	for i, damage := range []func(){
-		func() { rewrite(func(data []byte) []byte { return data[:bytes.Index(data, []byte("tool-42"))] }) },
+		func() { rewrite(func(data []byte) []byte { return bytes.Split(data, []byte("tool-42"))[0] }) },
 		func() {
 			rewrite(func(data []byte) []byte { return bytes.ReplaceAll(data, []byte("marzipan"), make([]byte, 8)) })
 		},

@@ -67,12 +67,13 @@ func inertLine(line string) string {
 		case c == '\\' && len(rest) > 1 && strings.ContainsRune("\\*_#|.-+>()", rune(rest[1])):
 			kept = rest[:2]
 		}
-		if kept != "" {
+		switch {
+		case kept != "":
 			out.WriteString(kept)
 			i += len(kept) - 1
-		} else if strings.HasPrefix(rest, "~~~") {
+		case strings.HasPrefix(rest, "~~~"):
 			out.WriteString(`\~`)
-		} else {
+		default:
 			out.WriteString(escaped(line[i]))
 		}
 	}
