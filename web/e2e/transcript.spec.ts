@@ -97,13 +97,12 @@ test("a long block opens at its end, and holds still under a stream while the pe
 }) => {
   const id = await belay.newBlock("Long", { agent: "claude" });
   const [gate, finish] = [join(sandbox.work, "gate"), join(sandbox.work, "finish")];
-  const deltas = Array.from({ length: 600 }, (_, index) => `delta word${index}, ${index % 10 ? "" : "\ntick 1 50ms"}`);
   const script = [
     "flood 20000 300",
     tool("Bash", { command: "cat big.log" }, `${"0123456789 ".repeat(460_000)}THE END`),
     "say The newest.",
     `await ${gate}`,
-    ...deltas,
+    ...Array(3).fill("stream 200 5ms\nsay A paragraph."),
     `await ${finish}`,
   ];
   sandbox.write(join(sandbox.home, "scripted-start"), ["init", ...script].join("\n"));
@@ -135,7 +134,7 @@ test("a long block opens at its end, and holds still under a stream while the pe
 
   sandbox.write(gate, "");
   await app.composer.pressSequentially("Typed while it streams.", { delay: 60 });
-  await expect.poll(async () => (await belay.block(id)).last_seq).toBeGreaterThan(20_062);
+  await expect.poll(async () => (await belay.block(id)).last_seq).toBeGreaterThan(20_006);
   sandbox.write(finish, "");
   await expect(app.main.locator(".pane-header")).toContainText("Done");
   expect(await settledMiddle(app)).toEqual(held);

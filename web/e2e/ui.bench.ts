@@ -44,7 +44,7 @@ async function typingDelays(page: Page): Promise<number[]> {
       requestAnimationFrame(() => setTimeout(() => delays.push(performance.now() - timeStamp)));
     return delays;
   });
-  await composer.pressSequentially("The quick brown fox jumps over the lazy dog. ".repeat(3), { delay: 70 });
+  await composer.pressSequentially("The quick brown fox jumps over the lazy dog. ".repeat(3), { delay: 70, timeout: 0 });
   return measured.jsonValue();
 }
 
@@ -93,9 +93,11 @@ test("ten streaming agents", async ({ belay, app, page, context }) => {
   await app.open(`/b/${ids.slice(0, 4).join()}`);
   const idle = await typingDelays(page);
 
-  // Each agent sends 50 deltas and 25 whole events a second, so a pane's window of events is full in 80 seconds.
-  const twoSeconds = Array(50).fill("delta some **more** words \ndelta and `code` \ntick 1 40ms").join("\n");
-  for (const id of ids) await belay.send(id, ...Array(Math.ceil(STREAM_MINUTES * 30) + 30).fill(twoSeconds));
+  // Each agent fills a pane's window of events, and then sends 50 deltas and 5 whole events a second.
+  const second = "stream 50 20ms
+flood 5 400";
+  for (const id of ids) await belay.send(id, "flood 2000 400", ...Array(Math.ceil(STREAM_MINUTES * 60) + 300).fill(second));
+  await expect(page.locator("[aria-busy]").first()).toBeAttached();
   const busy = await typingDelays(page);
   report("Typing delay (median), streaming against idle", median(busy), median(idle), "ms");
   report("Typing delay (95th percentile), streaming against idle", quantile(busy, 0.95), quantile(idle, 0.95), "ms");

@@ -27,6 +27,7 @@ func (c *cli) commands() map[string]func(string) bool {
 		"flood":     plain(c.flood),
 		"tick":      plain(c.tick),
 		"delta":     plain(c.delta),
+		"stream":    plain(c.stream),
 		"result":    plain(func(string) { c.result() }),
 		"no-result": plain(func(string) { c.finished = true }),
 		"init":      plain(c.init),
@@ -93,12 +94,23 @@ func (c *cli) flood(argument string) {
 }
 
 func (c *cli) tick(argument string) {
+	c.pace(argument, func() {
+		c.print(c.assistant(fmt.Sprintf("sent at %d;%s", time.Now().UnixNano(), strings.Repeat(".", 220))))
+	})
+}
+
+func (c *cli) stream(argument string) {
+	c.pace(argument, func() { c.delta("a **word** ") })
+}
+
+// pace reads "N PAUSE", and prints that many times, a pause apart.
+func (c *cli) pace(argument string, printOne func()) {
 	count, pause, _ := strings.Cut(argument, " ")
 	ticker := time.NewTicker(must(time.ParseDuration(pause)))
 	defer ticker.Stop()
 	for range number(count) {
 		<-ticker.C
-		c.print(c.assistant(fmt.Sprintf("sent at %d;%s", time.Now().UnixNano(), strings.Repeat(".", 220))))
+		printOne()
 		_ = c.out.Flush()
 	}
 }

@@ -10,6 +10,7 @@
 //	flood N SIZE    N assistant frames, each a line of SIZE bytes
 //	tick N PAUSE    N assistant frames, a pause apart, each saying "sent at UNIXNANO;"
 //	delta TEXT      a piece of unfinished text
+//	stream N PAUSE  N such pieces, a pause apart
 //	result          the result, now; further commands make a turn that nobody asked for
 //	no-result       leave out the result at the end
 //	init [ID]       an init frame, with a new session id if one is given

@@ -100,7 +100,7 @@ export function Composer({ block, onSend }: { block: Block; onSend(): void }) {
         {isBusy(block) && (
           <IconButton
             compact
-            variant={undefined}
+            variant="outlined"
             class="halt"
             icon={Square}
             label={inTurn ? "Cancel the turn" : "Stop the agent"}
@@ -138,7 +138,7 @@ function DraftImages({ images, onChange }: { images: Upload[]; onChange(images: 
           <img src={`data:${image.media_type};base64,${image.data}`} alt={image.name} />
           <IconButton
             compact
-            variant={undefined}
+            variant="outlined"
             icon={X}
             label={`Remove ${image.name}`}
             onClick={() => onChange(images.toSpliced(index, 1))}

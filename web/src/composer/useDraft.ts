@@ -1,4 +1,5 @@
-import { useSignal } from "@preact/signals";
+import { signal } from "@preact/signals";
+import { useMemo } from "preact/hooks";
 import { api } from "../api/client";
 import type { SendMode, Upload } from "../api/types";
 import { randomId } from "../lib/browser";
@@ -9,29 +10,27 @@ import { type Draft, loadDraft, remainder, saveDraft } from "./drafts";
 
 /** A block's unsent message. It stays in the composer, and in storage, until the server has accepted it. */
 export function useDraft(blockId: string) {
-  const draft = useSignal<Draft | undefined>(undefined);
-  draft.value ??= loadDraft(blockId);
-  const current = () => draft.peek() ?? loadDraft(blockId);
+  const draft = useMemo(() => signal(loadDraft(blockId)), [blockId]);
   const { busy, run } = useAction();
 
   function store(next: Draft) {
     draft.value = next;
     saveDraft(blockId, next);
   }
-  const edit = (change: Partial<Draft>) => store({ ...current(), ...change, messageId: undefined });
+  const edit = (change: Partial<Draft>) => store({ ...draft.peek(), ...change, messageId: undefined });
 
   async function attach(files: File[]) {
     const added = await attempt("attach that", Promise.all(files.map(readImage)));
-    if (added) edit({ images: [...current().images, ...added] });
+    if (added) edit({ images: [...draft.peek().images, ...added] });
   }
 
   const send = (mode: SendMode) =>
     run(async () => {
-      const sent = { ...current(), messageId: current().messageId ?? randomId() };
+      const sent = { ...draft.peek(), messageId: draft.peek().messageId ?? randomId() };
       if (isBlank(sent)) return;
       store(sent);
       const message = { id: sent.messageId, text: sent.text, mode, attachments: sent.images };
-      if (await attempt("send the message", api.sendMessage(blockId, message))) store(remainder(current(), sent));
+      if (await attempt("send the message", api.sendMessage(blockId, message))) store(remainder(draft.peek(), sent));
     });
 
   return { ...draft.value, blank: isBlank(draft.value), sending: busy, edit, attach, send };

@@ -7,7 +7,10 @@ import { formatTime, plural } from "../lib/format";
 import { Button } from "../ui/Button";
 import { Callout } from "../ui/feedback";
 
-/** What has gone wrong with a block, or holds it up, and what the person can do about it. */
+/**
+ * What has gone wrong with a block, or holds it up, and what the person can do about it.
+ * `brief` leaves out the error, for when the transcript above shows it.
+ */
 export function Banners({ block, brief }: { block: Block; brief?: boolean }) {
   const interrupted = block.meta[FLAGS.interrupted] === true;
   const resumeButton = (

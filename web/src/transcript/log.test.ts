@@ -111,7 +111,9 @@ test("builds unfinished text from deltas until its event or a result comes", asy
 
   delta("a", "Hel");
   delta("a", "lo");
-  delta("b", "lost");
+  delta("retried", "lost");
+  delta("retried", "", true);
+  delta("b", "skipped");
   delta("b", "Whole", true);
   expect(live()).toEqual(["Hello", "Whole"]);
   block.add(1, { item: "a" });

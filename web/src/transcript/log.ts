@@ -32,7 +32,7 @@ const PAGE = 100;
 export const MOST_WEIGHT = 2000;
 const KEPT_WEIGHT = 1200;
 const CHARACTERS_PER_WEIGHT = 4000;
-const FLUSH_MS = 40;
+const FLUSH_MS = 50;
 
 /** A bounded window on one block's events, which can move to either end of a log of any length. */
 export class Log {
@@ -147,12 +147,15 @@ export class Log {
   private extend({ item: id, kind, text, replace }: Delta): void {
     const entry = this.unfinished.get(id) ?? { item: { id, kind, text: signal("") }, text: "" };
     entry.text = replace ? text : entry.text + text;
-    this.unfinished.set(id, entry);
+    // An item is emptied when the model starts its reply again.
+    if (entry.text) this.unfinished.set(id, entry);
+    else this.unfinished.delete(id);
     this.flushSoon();
   }
 
   private flushSoon(cut?: "start"): void {
-    this.flushTimer ??= setTimeout(() => this.flush(cut), FLUSH_MS);
+    // Every log keeps the same beat, so that four panes cost one layout and one frame.
+    this.flushTimer ??= setTimeout(() => this.flush(cut), FLUSH_MS - (Date.now() % FLUSH_MS));
   }
 
   private flush(cut?: "start"): void {

@@ -5,7 +5,7 @@ import { copyText } from "../lib/browser";
 import { attempt } from "../state/toasts";
 
 export interface ButtonProps extends Omit<ComponentProps<"button">, "class"> {
-  variant?: "primary" | "quiet" | "danger";
+  variant?: "outlined" | "primary" | "quiet" | "danger";
   compact?: boolean;
   icon?: LucideIcon;
   class?: string;
