@@ -49,7 +49,7 @@ type server struct {
 // New returns the handler of everything that the server serves.
 func New(config Config) http.Handler {
 	router := chi.NewRouter()
-	router.Get("/healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
+	router.HandleFunc("/healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	router.With(config.Auth.require).Method(http.MethodGet, "/metrics", config.Metrics)
 	router.Route(prefix, func(routes chi.Router) {
 		routes.Use(config.Auth.require, treatAsJSON)

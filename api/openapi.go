@@ -16,8 +16,11 @@ import (
 const schemaPrefix = "#/components/schemas/"
 
 // OpenAPI returns the API's OpenAPI document.
-func OpenAPI() ([]byte, error) {
+func OpenAPI() ([]byte, error) { return documentBelow("") }
+
+func documentBelow(basePath string) ([]byte, error) {
 	document := register(chi.NewRouter(), Config{}).OpenAPI()
+	document.Servers = []*huma.Server{{URL: basePath + prefix}}
 	registry := document.Components.Schemas
 	for name, schema := range registry.Map() {
 		describeAsSent(schema, registry.TypeFromRef(schemaPrefix+name))
@@ -37,7 +40,6 @@ func newDocument() *huma.OpenAPI {
 			Title: "Belay", Version: "1",
 			Description: "A request with an unknown field is refused. A reply may gain fields in any version.",
 		},
-		Servers:  []*huma.Server{{URL: prefix}},
 		Security: []map[string][]string{{"token": {}}},
 		Components: &huma.Components{
 			Schemas:         registry,

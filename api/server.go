@@ -54,7 +54,7 @@ func (s *server) serverRoutes() {
 		id: "getOpenAPI", method: http.MethodGet, path: "/openapi.json", summary: "Get this document",
 		responses: map[string]*huma.Response{"200": content("The document", jsonType, &huma.Schema{Type: huma.TypeObject})},
 	}, func(context.Context, *struct{}) (*huma.StreamResponse, error) {
-		document, err := OpenAPI()
+		document, err := documentBelow(s.BasePath)
 		return streamed(jsonType, func(_ context.Context, out stream) error { return out.send(document) }), err
 	})
 }

@@ -162,3 +162,20 @@ func TestForeignPagesAndStrangersAreRefusedWithNoEffect(t *testing.T) {
 	}
 	assert.Empty(t, s.Get("/blocks").Field("blocks").Array())
 }
+
+func TestAServerBehindAProxyAnswersToItsNameAndPath(t *testing.T) {
+	t.Parallel()
+	s := testkit.StartServer(t, "--base-path", "/x/y", "--allow-host", "belay.example")
+	request := s.NewRequest(http.MethodGet, "/openapi.json", nil)
+	request.Host = "belay.example"
+	request.Header.Set("Origin", "https://belay.example")
+	document, err := s.Try(request)
+	require.NoError(t, err)
+	assert.Equal(t, "/x/y/api/v1", document.Expect(http.StatusOK).Field("servers.0.url").Str)
+
+	probe, err := http.NewRequestWithContext(t.Context(), http.MethodHead, s.URL+"/healthz", nil)
+	require.NoError(t, err)
+	health, err := s.Try(probe)
+	require.NoError(t, err)
+	health.Expect(http.StatusOK)
+}
