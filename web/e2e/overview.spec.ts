@@ -83,6 +83,8 @@ test("the inbox answers permissions, questions and plans, and dismisses failures
     Question: "ask",
     Plan: "plan",
     Failure: "fail",
+    Second: "fail",
+    Third: "crash",
   })) {
     ids[name] = await belay.newBlock(name);
     await belay.ask(ids[name], script);
@@ -97,6 +99,7 @@ test("the inbox answers permissions, questions and plans, and dismisses failures
   await app.button("Answer", item("Question")).click();
   await app.button("Approve plan", item("Plan")).click();
   await app.button("Dismiss", item("Failure")).click();
+  await app.button("Dismiss 2 failures").click();
 
   await expect(app.main.getByText("Nothing needs you.")).toBeVisible();
   await expect(page).toHaveTitle("Belay");

@@ -113,5 +113,27 @@ for (const [screen, viewport] of Object.entries(SCREENS)) {
       await expect(page.getByRole("menu")).toBeVisible();
       await inspect(page, "sidebar");
     });
+
+    test("a conversation is accessible in trouble", async ({ sandbox, belay, app, page }) => {
+      sandbox.repository(sandbox.work, { "src/retry.go": "", "src/retry_test.go": "" });
+      const id = await belay.newBlock("In trouble");
+      await belay.ask(id, "fail");
+      await app.open(`/b/${id}`);
+      await expect(app.transcript).toContainText("The turn failed");
+      await inspect(page, "failed");
+
+      await belay.ask(id, "plan");
+      await belay.send(id, "say Then write the changelog.");
+      await app.composer.fill("Look at @retry");
+      await expect(page.getByRole("option")).toHaveCount(2);
+      await inspect(page, "suggestions");
+      await app.composer.press("Escape");
+      await inspect(page, "plan");
+
+      await belay.kill9();
+      await belay.start();
+      await expect(app.main.getByText("This session was interrupted")).toBeVisible();
+      await inspect(page, "interrupted");
+    });
   });
 }

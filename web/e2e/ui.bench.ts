@@ -44,7 +44,10 @@ async function typingDelays(page: Page): Promise<number[]> {
       requestAnimationFrame(() => setTimeout(() => delays.push(performance.now() - timeStamp)));
     return delays;
   });
-  await composer.pressSequentially("The quick brown fox jumps over the lazy dog. ".repeat(3), { delay: 70, timeout: 0 });
+  await composer.pressSequentially("The quick brown fox jumps over the lazy dog. ".repeat(3), {
+    delay: 70,
+    timeout: 0,
+  });
   return measured.jsonValue();
 }
 
@@ -94,9 +97,9 @@ test("ten streaming agents", async ({ belay, app, page, context }) => {
   const idle = await typingDelays(page);
 
   // Each agent fills a pane's window of events, and then sends 50 deltas and 5 whole events a second.
-  const second = "stream 50 20ms
-flood 5 400";
-  for (const id of ids) await belay.send(id, "flood 2000 400", ...Array(Math.ceil(STREAM_MINUTES * 60) + 300).fill(second));
+  const second = "stream 50 20ms\nflood 5 400";
+  for (const id of ids)
+    await belay.send(id, "flood 2000 400", ...Array(Math.ceil(STREAM_MINUTES * 60) + 300).fill(second));
   await expect(page.locator("[aria-busy]").first()).toBeAttached();
   const busy = await typingDelays(page);
   report("Typing delay (median), streaming against idle", median(busy), median(idle), "ms");

@@ -8,13 +8,18 @@ export function randomId(): string {
 export async function copyText(text: string): Promise<void> {
   if (navigator.clipboard) return navigator.clipboard.writeText(text);
 
-  const supply = (event: ClipboardEvent) => {
-    event.clipboardData?.setData("text/plain", text);
-    event.preventDefault();
-  };
-  document.addEventListener("copy", supply);
+  const focused = document.activeElement;
+  const holder = Object.assign(document.createElement("textarea"), {
+    value: text,
+    readOnly: true,
+    className: "visually-hidden",
+  });
+  // While a dialog is open, nothing outside it can be selected.
+  (document.querySelector("dialog[open]") ?? document.body).prepend(holder);
+  holder.select();
   const copied = document.execCommand("copy");
-  document.removeEventListener("copy", supply);
+  holder.remove();
+  if (focused instanceof HTMLElement) focused.focus();
   if (!copied) throw new Error("The browser refused.");
 }
 

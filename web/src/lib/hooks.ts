@@ -3,7 +3,7 @@ import { useCallback, useEffect, useMemo, useRef, useState } from "preact/hooks"
 import { messageOf } from "../api/http";
 
 export interface Resource<T> {
-  /** The latest value. It stays while the next is loading. */
+  /** The latest value. Like the error, it stays while the next is loading. */
   data?: T;
   error?: string;
   loading: boolean;
@@ -19,7 +19,7 @@ export function useResource<T>(load: () => Promise<T> | undefined, inputs: unkno
   useEffect(() => {
     let current = true;
     const loading = load();
-    setState(({ data }) => (loading ? { data, loading: true } : { loading: false }));
+    setState((last) => (loading ? { ...last, loading: true } : { loading: false }));
     loading?.then(
       (data) => current && setState({ data, loading: false }),
       (error) => current && setState(({ data }) => ({ data, error: messageOf(error), loading: false })),

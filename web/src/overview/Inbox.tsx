@@ -3,9 +3,9 @@ import { CircleCheck, Play } from "lucide-preact";
 import { memo } from "preact/compat";
 import { useState } from "preact/hooks";
 import type { Block } from "../api/types";
-import { resume } from "../blocks/actions";
+import { dismiss, resume } from "../blocks/actions";
 import { BlockTime } from "../blocks/StatusMark";
-import { FLAGS, holdsMessages, nameOf } from "../blocks/status";
+import { FLAGS, hasFailed, holdsMessages, nameOf } from "../blocks/status";
 import { baseName } from "../lib/format";
 import { Banners } from "../requests/Banners";
 import { Requests } from "../requests/RequestCard";
@@ -24,6 +24,11 @@ export const resumable = computed(() => {
 
 export const resumeAll = () => Promise.all(resumable.value.map(resume));
 
+// One at a time, since a script can leave hundreds.
+async function dismissFailures(failed: Block[]): Promise<void> {
+  for (const block of failed) if (!(await dismiss(block, ["failure"]))) return;
+}
+
 export function Inbox() {
   const [limit, setLimit] = useState(PAGE);
   const waiting = inbox.value;
@@ -34,13 +39,23 @@ export function Inbox() {
       </p>
     );
 
-  const action = resumable.value.length > 1 && (
-    <Button compact icon={Play} onClick={resumeAll}>
-      Resume all ({resumable.value.length})
-    </Button>
+  const failed = waiting.filter((block) => hasFailed(block) && !block.meta[FLAGS.interrupted]);
+  const actions = (
+    <>
+      {failed.length > 1 && (
+        <Button compact onClick={() => dismissFailures(failed)}>
+          Dismiss {failed.length} failures
+        </Button>
+      )}
+      {resumable.value.length > 0 && (
+        <Button compact icon={Play} onClick={resumeAll}>
+          Resume all ({resumable.value.length})
+        </Button>
+      )}
+    </>
   );
   return (
-    <Section title="Needs you" note={waiting.length} actions={action}>
+    <Section title="Needs you" note={waiting.length} actions={actions}>
       <ul class="card list">
         {waiting.slice(0, limit).map((block) => (
           <InboxItem key={block.id} block={block} />

@@ -3,16 +3,16 @@ import { useLayoutEffect, useState } from "preact/hooks";
 import { VList } from "virtua";
 import type { Block } from "../api/types";
 import { stop } from "../blocks/actions";
-import { BlockTime, StatusMark } from "../blocks/StatusMark";
+import { StatusMark } from "../blocks/StatusMark";
 import { activityOf, isBusy, nameOf, statusOf } from "../blocks/status";
-import { formatSpend } from "../lib/format";
+import { formatSpend, formatTime } from "../lib/format";
 import { Requests } from "../requests/RequestCard";
 import { blocks, descendantsOf } from "../state/blocks";
 import { openBlock } from "../state/navigation";
 import { leaseLog, useLog } from "../transcript/leases";
 import { Transcript } from "../transcript/Transcript";
 import { Button, IconButton } from "../ui/Button";
-import { Empty } from "../ui/feedback";
+import { Elapsed, Empty } from "../ui/feedback";
 import { Broadcast } from "./Broadcast";
 import { RecentLeases } from "./recent";
 import { groupSubagents } from "./tree";
@@ -87,8 +87,8 @@ function TreeRow({
       <span class="row">
         <strong class="truncate">{nameOf(block)}</strong>
         <span class="grow truncate small muted">{about}</span>
-        <span class="small muted">
-          <BlockTime block={block} />
+        <span class="small muted numeric">
+          {block.busy_since ? <Elapsed from={block.busy_since} /> : formatTime(block.settled_at ?? block.created_at)}
         </span>
       </span>
       <span class="row small muted">

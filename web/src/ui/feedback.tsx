@@ -81,7 +81,7 @@ export function Loaded<T>({ resource, children }: { resource: Resource<T>; child
   return (
     <>
       {error && <Problem onRetry={reload}>{error}</Problem>}
-      {data === undefined ? loading && <Loading /> : children(data)}
+      {data === undefined ? loading && !error && <Loading /> : children(data)}
     </>
   );
 }
