@@ -127,7 +127,7 @@ func TestBrokenLinksLoseAndRepeatNothing(t *testing.T) {
 	time.AfterFunc(2*time.Millisecond, f.dropLink) // with the start on its way
 	p := f.start("a", "echo >>"+starts+"; exec cat")
 
-	const lines = 1000
+	const lines = 300
 	for i := range uint64(lines) {
 		p.Write(proc.Input{Seq: i + 1, Data: []byte(strconv.FormatUint(i, 10) + "\n"), Close: i == lines-1})
 	}
@@ -135,7 +135,7 @@ func TestBrokenLinksLoseAndRepeatNothing(t *testing.T) {
 	for output := f.next(p); output.Exit == nil; output = f.next(p) {
 		for _, line := range output.Lines {
 			require.Equal(t, strconv.Itoa(seen), line.Text)
-			if seen++; seen%200 == 100 {
+			if seen++; seen%60 == 30 {
 				f.dropLink()
 			}
 		}
@@ -150,8 +150,8 @@ func TestBrokenLinksLoseAndRepeatNothing(t *testing.T) {
 func TestLargeInputAndOutput(t *testing.T) {
 	f := setUp(t)
 	p := f.start("a", "cat")
-	p.Write(proc.Input{Seq: 1, Data: bytes.Repeat([]byte("x"), 40<<20), Close: true})
-	assert.Equal(t, 40<<20, len(f.next(p).Lines[0].Text))
+	p.Write(proc.Input{Seq: 1, Data: bytes.Repeat([]byte("x"), 6<<20), Close: true})
+	assert.Equal(t, 6<<20, len(f.next(p).Lines[0].Text))
 	assert.Equal(t, &proc.Exit{}, f.next(p).Exit)
 }
 

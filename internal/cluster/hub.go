@@ -26,7 +26,7 @@ type Hub struct {
 	version string
 	tools   *Tools
 
-	ctx     context.Context //nolint:containedctx // the hub's lifetime
+	ctx     context.Context // the hub's lifetime
 	stop    context.CancelFunc
 	running sync.WaitGroup
 	settled chan struct{}

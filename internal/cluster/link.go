@@ -20,7 +20,7 @@ const silentAfter = 3 * time.Second
 
 // link is one connection to a worker's broker.
 type link struct {
-	ctx     context.Context //nolint:containedctx // ends with the connection
+	ctx     context.Context // ends with the connection
 	drop    context.CancelFunc
 	conn    *nats.Conn
 	streams jetstream.JetStream
@@ -205,7 +205,7 @@ func (r *Remote) awaitLink(ctx context.Context) (*link, error) {
 			}
 			waiting = true
 			notify(true)
-			defer notify(false) //nolint:gocritic,revive // once, since waiting is now set
+			defer notify(false) // once, since waiting is now set
 		}
 	}
 }

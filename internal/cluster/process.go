@@ -29,7 +29,7 @@ type process struct {
 	pid     atomic.Int64
 	started atomic.Bool
 
-	ctx     context.Context //nolint:containedctx // ends when no more is wanted from the worker
+	ctx     context.Context // ends when no more is wanted from the worker
 	abandon context.CancelFunc
 
 	output     chan proc.Output

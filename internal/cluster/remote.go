@@ -25,7 +25,7 @@ type Remote struct {
 	onChange     func()
 	released     chan struct{}
 
-	ctx context.Context //nolint:containedctx // ends when the worker is removed, or the hub closed
+	ctx context.Context // ends when the worker is removed, or the hub closed
 	end context.CancelCauseFunc
 
 	mu           sync.Mutex

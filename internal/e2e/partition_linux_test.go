@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -57,7 +58,7 @@ func inOwnNetwork(t *testing.T) bool {
 
 func configureNetwork(t *testing.T, prefix []string, commands ...string) {
 	t.Helper()
-	argv := append(prefix, "ip", "-batch", "-")
+	argv := slices.Concat(prefix, []string{"ip", "-batch", "-"})
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Stdin = strings.NewReader(strings.Join(commands, "\n") + "\n")
 	output, err := cmd.CombinedOutput()

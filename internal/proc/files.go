@@ -48,7 +48,7 @@ func (localFiles) ReadAt(_ context.Context, path string, offset int64, limit int
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close() //nolint:errcheck // only read
+	defer file.Close()
 	info, err := file.Stat()
 	if err != nil {
 		return nil, err

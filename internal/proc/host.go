@@ -13,9 +13,9 @@ import (
 const MaxLine = 64 << 20
 
 const (
-	// Self, as a command, is the host's own Belay binary.
+	// Self is the command that runs the host's own Belay binary.
 	Self = "{{belay}}"
-	// FilesDir, in an argument or an environment value, stands for the private
+	// FilesDir stands, in an argument or an environment value, for the private
 	// directory that holds a Spec's Files.
 	FilesDir = "{{belay-files}}"
 )

@@ -27,7 +27,7 @@ type pipeReader struct {
 // deliver after each. It closes the pipe and returns at its end or, after
 // finishReading, once it is empty.
 func (r *pipeReader) read(pipe *os.File, consume func([]byte), deliver func()) {
-	defer pipe.Close() //nolint:errcheck // only read
+	defer pipe.Close()
 	conn, err := pipe.SyscallConn()
 	if err != nil {
 		return

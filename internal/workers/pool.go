@@ -19,7 +19,7 @@ import (
 	"github.com/belay/belay/internal/sched"
 )
 
-// Any, as a worker's name, leaves the choice to the server.
+// Any is the worker's name that leaves the choice to the server.
 const Any = "any"
 
 // Config is what a Pool works with.

@@ -116,7 +116,7 @@ func listFiles(ctx context.Context, host proc.Host, dir string) ([]string, error
 func walk(ctx context.Context, host proc.Host, root string) ([]string, error) {
 	var paths []string
 	dirs := []string{""}
-	for i := 0; i < min(len(dirs), maxWalkedDirs); i++ {
+	for i := 0; i < len(dirs) && i < maxWalkedDirs; i++ {
 		entries, err := host.List(ctx, filepath.Join(root, dirs[i]))
 		if errors.Is(err, proc.ErrUnreachable) || ctx.Err() != nil {
 			return nil, cmp.Or(err, ctx.Err())

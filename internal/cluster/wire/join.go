@@ -44,7 +44,7 @@ type Join struct {
 
 // Encode returns a join as one word that needs no quoting.
 func (j Join) Encode() string {
-	data, _ := json.Marshal(j) //nolint:errchkjson // only strings
+	data, _ := json.Marshal(j) // only strings
 	return joinPrefix + base64.RawURLEncoding.EncodeToString(data)
 }
 
@@ -103,7 +103,7 @@ func (j Join) Dial(ctx context.Context, hello Hello) (net.Conn, error) {
 	hello.Protocol, hello.Name, hello.Secret = Protocol, j.Name, j.Secret
 	dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: dialTimeout}, Config: &tls.Config{
 		MinVersion:         tls.VersionTLS13,
-		InsecureSkipVerify: true, //nolint:gosec // the pin takes the place of an authority
+		InsecureSkipVerify: true, // the pin takes the place of an authority
 		VerifyConnection: func(state tls.ConnectionState) error {
 			if Digest(state.PeerCertificates[0].Raw) != j.Pin {
 				return errors.New("its certificate is not the one in the join string")

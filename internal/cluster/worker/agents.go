@@ -115,7 +115,7 @@ func (w *worker) control(ctx context.Context, orders wire.Orders) (wire.None, er
 func (w *worker) lingering(ctx context.Context, id string) (bool, error) {
 	a, err := w.find(id)
 	if err != nil || a.process == nil {
-		return false, nil //nolint:nilerr // what is gone has left nothing running
+		return false, nil // what is gone has left nothing running
 	}
 	return a.process.Lingering(ctx)
 }

@@ -37,7 +37,7 @@ func startBroker(dataDir string, log zerolog.Logger) (*broker, error) {
 		DontListen: true, NoSigs: true,
 		JetStream: true, StoreDir: dataDir,
 		JetStreamMaxStore: math.MaxInt64, // the default follows the free space at the start; agents have their own cap
-		MaxPayload: wire.MaxMessage, MaxPending: 4 * wire.MaxMessage, WriteDeadline: brokerTimeout,
+		MaxPayload:        wire.MaxMessage, MaxPending: 4 * wire.MaxMessage, WriteDeadline: brokerTimeout,
 		MaxPingsOut: math.MaxInt32, // wire.Watch decides when a link is dead
 	})
 	if err != nil {

@@ -32,7 +32,7 @@ type record struct {
 
 func newRecord() record {
 	// The generator is seeded by the system, and a marker has only to be unique.
-	marker := markerPrefix + strconv.FormatUint(rand.Uint64(), 36) + strconv.FormatUint(rand.Uint64(), 36) //nolint:gosec // see above
+	marker := markerPrefix + strconv.FormatUint(rand.Uint64(), 36) + strconv.FormatUint(rand.Uint64(), 36)
 	return record{bootID: ptable.BootID(), marker: marker, keeper: ptable.Identify(os.Getpid())}
 }
 

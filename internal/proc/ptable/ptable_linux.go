@@ -108,7 +108,7 @@ func (id Identity) Signal(signal unix.Signal) error {
 	if err != nil {
 		return id.signalByPID(signal)
 	}
-	defer unix.Close(fd) //nolint:errcheck // nothing was written
+	defer unix.Close(fd)
 	if !id.Alive() {
 		return nil
 	}
