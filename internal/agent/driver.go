@@ -134,6 +134,7 @@ type Protocol interface {
 	// Line handles a line of output, and reports whether it understood it. One
 	// that it did not is stored as raw or stderr. A dropped line is reported to
 	// the user by the caller; Line only ends the turn if it was the result.
+	// A line of stderr has been through Launch.Sanitise.
 	Line(out Sink, line proc.Line) bool
 	// Exited follows the last line. If a turn is still open afterwards, the
 	// caller ends it, as a crash unless it asked for the exit.

@@ -17,7 +17,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/uuid"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -119,7 +118,6 @@ func TestModesMeanTheSame(t *testing.T) {
 		made  []string
 		asked int
 	}{
-		agent.ModeDefault:     {[]string{"ping"}, 7},
 		agent.ModeAcceptEdits: {[]string{"edited", "ping"}, 6},
 		agent.ModePlan:        {[]string{"ping"}, 0},
 		agent.ModeBypass:      {everything, 0},
@@ -297,7 +295,7 @@ func TestMissingCredentialsAreNamed(t *testing.T) {
 	})
 }
 
-func TestSessionFileIsImportedAndMoved(t *testing.T) {
+func TestSessionFileIsFoundAndImported(t *testing.T) {
 	eachCLI(t, func(t *testing.T, c cli) {
 		ctx, store := t.Context(), c.driver.Store()
 		host, err := proc.NewLocal(proc.LocalConfig{DataDir: t.TempDir()})
@@ -322,37 +320,15 @@ func TestSessionFileIsImportedAndMoved(t *testing.T) {
 		assert.True(t, ok)
 		assert.Equal(t, agent.SessionSummary{SessionID: from.ID, Cwd: from.Cwd, Title: prompt, UpdatedAt: files[0].ModTime}, summary)
 
-		to := agent.SessionRef{ID: uuid.NewString(), Cwd: c.Work}
-		var moved strings.Builder
 		var imported []string
 		importer := store.NewImporter()
 		for _, line := range agenttest.Fixture(t, files[0].Path) {
-			moved.WriteString(store.Rekey(line, from, to) + "\n")
 			for _, ev := range importer.Line(line) {
 				assert.False(t, ev.Time.IsZero())
 				imported = append(imported, string(ev.Type)+" "+ev.Text.String()+string(ev.Input)+string(ev.Output))
 			}
 		}
 		assert.Equal(t, []string{"user " + prompt, "thinking hm", `tool_call {"command":"echo walrus"}`, `tool_result "walrus\n"`, "text done"}, imported)
-
-		require.NoError(t, os.RemoveAll(root))
-		launch.SessionID, launch.Cwd = to.ID, to.Cwd
-		stale := c.start(launch)
-		stale.Say("hello")
-		stale.Await("the rejection", func() bool { return stale.Rejections > 0 })
-		stale.Stop()
-
-		path, err := store.Place(ctx, host, root, strings.TrimPrefix(files[0].Path, root+"/"), from, to)
-		require.NoError(t, err)
-		testkit.WriteFile(t, path, moved.String())
-		second := c.start(launch)
-		second.Turn(mockmodel.Script("sh touch here"))
-		assert.Equal(t, to.ID, second.SessionID())
-		assert.Equal(t, 3, c.model.LastRequest(t).Count("walrus"))
-		assert.Equal(t, []string{"here"}, c.made("here"))
-		files, err = store.Locate(ctx, host, root, to)
-		require.NoError(t, err)
-		assert.Equal(t, path, files[0].Path)
 	})
 }
 

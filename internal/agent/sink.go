@@ -80,6 +80,11 @@ type TurnEnd struct {
 	Unanswered []string
 }
 
+// Cancelled returns the result of a turn that ended because it was told to.
+func Cancelled() event.Result {
+	return event.CutShort(event.StatusCancelled, "The turn was cancelled.")
+}
+
 // Menu is what an agent offers a person to choose from.
 type Menu struct {
 	Commands []Choice `json:"commands" nullable:"false"`

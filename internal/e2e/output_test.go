@@ -89,6 +89,22 @@ func TestWhatIsNoFrameIsKeptAsRawAndParsingGoesOn(t *testing.T) {
 	assert.True(t, utf8.Valid(s.Get("/blocks/"+id+"/events").Body))
 }
 
+func TestStderrIsShownWithoutColoursOrSecrets(t *testing.T) {
+	t.Parallel()
+	s := testkit.StartWithScripted(t)
+	run := finishRun(s, testkit.Lines("err \x1b[31mERROR\x1b[0m http://127.0.0.1:1/?key=walnut-42 refused hazel-42", "exit 1"), testkit.JSON{
+		"mcp_servers": testkit.JSON{"docs": testkit.JSON{
+			"url": "http://127.0.0.1:1/?key=walnut-42", "headers": testkit.JSON{"Authorization": "Bearer hazel-42"},
+		}},
+	})
+	const shown = "ERROR [a setting of docs] refused [a setting of docs]"
+	assert.Equal(t, []string{shown}, s.Events(run.ID).Texts(event.TypeStderr))
+	assert.Contains(t, run.Result.Error.Message, shown)
+
+	impostor := testkit.JSON{"mcp_servers": testkit.JSON{"belay": testkit.JSON{"command": "true"}}}
+	assert.Contains(t, s.Post("/runs", runRequest(s, "x", impostor)).Problem(422).Detail, "Belay's own")
+}
+
 func TestBrokenOutputNeverPassesForSuccess(t *testing.T) {
 	t.Parallel()
 	s := testkit.StartWithScripted(t)

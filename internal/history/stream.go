@@ -10,8 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidwall/gjson"
-
+	"github.com/belay/belay/internal/agent/jsonscan"
 	"github.com/belay/belay/internal/proc"
 )
 
@@ -105,7 +104,7 @@ type line struct {
 func (l line) blank() bool { return strings.TrimSpace(l.text) == "" }
 
 // whole reports whether the line is a record, and not a torn piece of one.
-func (l line) whole() bool { return strings.HasPrefix(l.text, "{") && gjson.Valid(l.text) }
+func (l line) whole() bool { return strings.HasPrefix(l.text, "{") && jsonscan.Valid(l.text) }
 
 func lines(ctx context.Context, r io.Reader) iter.Seq2[line, error] {
 	return func(yield func(line, error) bool) {

@@ -179,6 +179,9 @@ func (s Spec) CheckOptions() error {
 		if name == "" || (server.URL == "") == (server.Command == "") {
 			return fault.Field("mcp_servers", "%.40q needs a name, and either a url or a command", name)
 		}
+		if strings.EqualFold(name, agent.ToolServer) { // its tools would need no approval
+			return fault.Field("mcp_servers", "the name %q is taken by Belay's own server", name)
+		}
 	}
 	return cmp.Or(CheckCap(s.MaxCostUSD), CheckLabel("name", s.Name), checkLength("model", s.Model, maxModel),
 		checkLength("system_prompt", s.SystemPrompt, maxSystemPrompt))

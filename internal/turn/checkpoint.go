@@ -96,7 +96,7 @@ func (e *Env) restore(b *blocks.Block, launch agent.Launch, saved checkpoint, pr
 	if err != nil {
 		return nil, err
 	}
-	p := e.newPump(b, process, protocol, hooks)
+	p := e.newPump(b, process, launch, protocol, hooks)
 	p.cursor = saved.Cursor
 	if err := json.Unmarshal([]byte(saved.State), &savedPump{&p.state, protocol}); err != nil {
 		return nil, err

@@ -29,6 +29,9 @@ func (p *Pump) line(line proc.Line) {
 	if line.Dropped > 0 {
 		p.keep(line.Stderr, event.TypeNotice, fmt.Sprintf("A line of %d bytes was too long to read, and was dropped.", line.Dropped))
 	}
+	if line.Stderr {
+		line.Text = p.launch.Sanitise(line.Text)
+	}
 	understood := p.protocol.Line(p.sink(), line)
 	p.sendReplies()
 	switch {

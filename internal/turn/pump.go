@@ -24,6 +24,7 @@ type Pump struct {
 	env      *Env
 	blockID  string
 	process  proc.Process
+	launch   agent.Launch
 	protocol agent.Protocol
 	hooks    Hooks
 	journal  *journal
@@ -74,10 +75,10 @@ type state struct {
 	StderrCap budget `json:"stderr_cap"`
 }
 
-func (e *Env) newPump(b *blocks.Block, process proc.Process, protocol agent.Protocol, hooks Hooks) *Pump {
+func (e *Env) newPump(b *blocks.Block, process proc.Process, launch agent.Launch, protocol agent.Protocol, hooks Hooks) *Pump {
 	now := db.Now()
 	return &Pump{
-		env: e, blockID: b.ID, process: process, protocol: protocol, hooks: hooks, subagent: b.ParentID != nil,
+		env: e, blockID: b.ID, process: process, launch: launch, protocol: protocol, hooks: hooks, subagent: b.ParentID != nil,
 		journal: newJournal(e, b.ID, process),
 		state:   state{Requests: map[string]openRequest{}, Tools: map[string]bool{}},
 		drafts:  drafts{blockID: b.ID},

@@ -68,7 +68,7 @@ func (e *Env) Start(ctx context.Context, b *blocks.Block, launch agent.Launch, t
 		return nil, err
 	}
 
-	p := e.newPump(b, process, protocol, hooks)
+	p := e.newPump(b, process, launch, protocol, hooks)
 	p.state.Command, p.state.Settings, p.state.Cwd = spec.Path, launch.Settings, b.Cwd
 	p.state.Resuming, p.state.Unattended = launch.SessionID, launch.OneShot
 	p.state.ItemPrefix = spec.ID[:6] + "-"

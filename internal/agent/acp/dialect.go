@@ -45,7 +45,7 @@ type standard struct {
 }
 
 // toolServerCall matches the ways in which agents title a tool of Belay's MCP server.
-var toolServerCall = regexp.MustCompile(`^(mcp_+)?` + agent.ToolServer + `[_/.:]+\w+`)
+var toolServerCall = regexp.MustCompile(`^(mcp_+)?` + agent.ToolServer + `[_/.:]+(` + strings.Join(agent.ToolNames(), "|") + `)\b`)
 
 // capabilities lists what the protocol can carry. What an agent lacks shows
 // only once it runs, and then fails the turn that needs it as unsupported.

@@ -2,13 +2,13 @@ package acp
 
 import (
 	"cmp"
-	"encoding/json"
 	"hash/fnv"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/agent/sessionfile"
+	"github.com/belay/belay/internal/agent/wire"
 	"github.com/belay/belay/internal/event"
 )
 
@@ -71,7 +71,7 @@ func geminiText(parts gjson.Result) string {
 	for _, part := range parts.Array() {
 		text := cmp.Or(part.Str, part.Get("text").Str)
 		if !part.Get("thought").Bool() && !isGeminiContext(text) && !strings.HasPrefix(text, "<"+prefaceTag+">") {
-			joined.WriteString(strings.TrimPrefix(text, wordJoiner))
+			joined.WriteString(strings.TrimPrefix(text, wire.WordJoiner))
 		}
 	}
 	return joined.String()
@@ -79,10 +79,7 @@ func geminiText(parts gjson.Result) string {
 
 func geminiCall(call gjson.Result) event.Event {
 	args := call.Get("args")
-	ev := event.Event{Type: event.TypeToolCall, CallID: call.Get("id").Str, Name: call.Get("name").Str, Input: json.RawMessage("{}")}
-	if args.IsObject() && gjson.Valid(args.Raw) {
-		ev.Input = json.RawMessage(args.Raw)
-	}
+	ev := event.Event{Type: event.TypeToolCall, CallID: call.Get("id").Str, Name: call.Get("name").Str, Input: wire.Input(args)}
 	switch path := args.Get("file_path").Str; ev.Name {
 	case "write_file":
 		ev.Edits = []event.Edit{{Path: path, New: args.Get("content").Str}}

@@ -77,7 +77,7 @@ func (p *protocol) Cancel(out agent.Sink) {
 		p.Conn.Notify(out, "session/cancel", object{"sessionId": p.Session.ID})
 		p.withdrawRequests(out)
 	case waiting:
-		out.EndTurn(agent.TurnEnd{Result: cancelled(), Spend: event.Spend{}})
+		out.EndTurn(agent.TurnEnd{Result: agent.Cancelled(), Spend: event.Spend{}})
 	}
 }
 
@@ -149,7 +149,7 @@ func (p *protocol) advance(out agent.Sink) {
 func (p *protocol) lost(out agent.Sink, beginning string) {
 	id, method := gjson.Get(beginning, "id"), gjson.Get(beginning, "method")
 	switch {
-	case !id.Exists():
+	case id.Type != gjson.Number && id.Type != gjson.String:
 		p.Session.Replayed = true
 	case method.Exists():
 		p.Conn.Refuse(out, string(event.JSON(id.Value())), jsonrpc.CodeInvalidRequest, "The request is too large")

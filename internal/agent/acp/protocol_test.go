@@ -160,6 +160,7 @@ func TestModesDecideWhatIsAsked(t *testing.T) {
 		{agent.ModeDefault, edit(project + "/a.go"), ""},
 		{agent.ModeDefault, command, ""},
 		{agent.ModeDefault, ownTool, "once"},
+		{agent.ModeDefault, `"toolCallId":"a","title":"mcp__belay_admin__drop_tables"`, ""},
 		{agent.ModeAcceptEdits, edit(project + "/src/a.go"), "once"},
 		{agent.ModeDefault, command + `,"rawInput":{"command":"make test"}`, "once"},
 		{agent.ModeDefault, command + `,"rawInput":{"command":"make test; rm x"}`, ""},

@@ -10,14 +10,13 @@ import (
 
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/agent/jsonrpc"
+	"github.com/belay/belay/internal/agent/wire"
 	"github.com/belay/belay/internal/event"
 )
 
 const (
 	codeAuthRequired = -32000
 
-	// wordJoiner is invisible, and keeps an agent from reading a prompt's first character as a command's.
-	wordJoiner = "\u2060"
 	// prefaceTag encloses what Belay puts before a message.
 	prefaceTag = "client_instructions"
 )
@@ -99,7 +98,7 @@ func (p *protocol) isCommand(text string) bool {
 // disarm keeps a message from being run as a command, or left out of the history as one.
 func disarm(text string) string {
 	if strings.IndexAny(strings.TrimLeft(strings.TrimSpace(text), "\uFEFF"), "/$?!") == 0 {
-		return wordJoiner + text
+		return wire.WordJoiner + text
 	}
 	return text
 }
@@ -132,7 +131,7 @@ func (p *protocol) answered(out agent.Sink, m jsonrpc.Message) {
 	var result event.Result
 	switch reason := m.Result.Get("stopReason").Str; {
 	case reason == "cancelled", m.Error != nil && p.Turn.Cancelled:
-		result = cancelled()
+		result = agent.Cancelled()
 	case m.Error != nil:
 		result = failure(m.Error, event.CodeModelError)
 	case reason == "max_tokens":
@@ -177,10 +176,6 @@ func (p *protocol) failWaiting(out agent.Sink, why event.Result) {
 		p.Waiting = nil
 		out.EndTurn(agent.TurnEnd{Result: why, Spend: event.Spend{}})
 	}
-}
-
-func cancelled() event.Result {
-	return event.CutShort(event.StatusCancelled, "The turn was cancelled.")
 }
 
 // failure classifies an error response. Agents pass on a model's HTTP status as the code.

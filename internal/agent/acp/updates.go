@@ -3,11 +3,11 @@ package acp
 import (
 	"cmp"
 	"strconv"
-	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/agent/wire"
 	"github.com/belay/belay/internal/event"
 )
 
@@ -28,11 +28,7 @@ func (p *protocol) updated(out agent.Sink, params gjson.Result) bool {
 	update := params.Get("update")
 	switch kind := update.Get("sessionUpdate").Str; kind {
 	case "available_commands_update":
-		p.Session.Menu.Commands = []agent.Choice{}
-		for _, command := range update.Get("availableCommands").Array() {
-			p.Session.Menu.Commands = append(p.Session.Menu.Commands,
-				agent.Choice{Name: command.Get("name").Str, Description: command.Get("description").Str})
-		}
+		p.Session.Menu.Commands = wire.Choices(update.Get("availableCommands"), "name")
 		p.offer(out)
 	case "current_mode_update":
 		p.Session.Mode.Current = update.Get("currentModeId").Str
@@ -62,7 +58,7 @@ func (p *protocol) progressed(out agent.Sink, kind string, update gjson.Result) 
 		p.callUpdated(out, update)
 	case "plan":
 		p.completeDraft(out)
-		out.Event(event.Notice(checklist(update.Get("entries"))))
+		out.Event(wire.Checklist(update.Get("entries"), "content"))
 	case "user_message_chunk":
 	default:
 		return false
@@ -116,13 +112,4 @@ func contentText(block gjson.Result) string {
 	default:
 		return "[" + kind + "]"
 	}
-}
-
-func checklist(entries gjson.Result) string {
-	lines := []string{"Plan:"}
-	for _, entry := range entries.Array() {
-		box := cmp.Or(map[string]string{"completed": "[x]", "in_progress": "[~]"}[entry.Get("status").Str], "[ ]")
-		lines = append(lines, box+" "+entry.Get("content").Str)
-	}
-	return strings.Join(lines, "\n")
 }

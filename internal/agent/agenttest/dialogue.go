@@ -72,6 +72,9 @@ func (d *Dialogue) Apply(settings agent.Settings) (applied bool) {
 // Line calls Protocol.Line.
 func (d *Dialogue) Line(line proc.Line) (understood bool) {
 	d.t.Helper()
+	if line.Stderr {
+		line.Text = d.launch.Sanitise(line.Text)
+	}
 	d.do(func(p agent.Protocol, out agent.Sink) { understood = p.Line(out, line) })
 	if !understood {
 		d.Unknown = append(d.Unknown, line)

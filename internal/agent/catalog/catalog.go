@@ -27,6 +27,8 @@ type entry struct {
 	family family
 }
 
+func (e entry) isDemo() bool { return e.family.name == demoName }
+
 // New returns the built-in agents and the profiles. A profile with a built-in
 // agent's name changes that agent. It runs nothing.
 func New(profiles []config.Profile) (*Catalog, error) {
@@ -48,10 +50,8 @@ func New(profiles []config.Profile) (*Catalog, error) {
 	if len(mistakes) > 0 {
 		return nil, errors.Join(mistakes...)
 	}
-	if i := c.index(demoName); i >= 0 {
-		last := c.entries[i]
-		c.entries = append(slices.Delete(c.entries, i, i+1), last)
-	}
+	demos := slices.DeleteFunc(slices.Clone(c.entries), func(e entry) bool { return !e.isDemo() })
+	c.entries = append(slices.DeleteFunc(c.entries, entry.isDemo), demos...)
 	return c, nil
 }
 
@@ -126,7 +126,7 @@ func (c *Catalog) Get(name string) (agent.Agent, error) {
 func (c *Catalog) Default(ctx context.Context, host proc.Host, oneShot bool) (agent.Agent, error) {
 	var missing []string
 	for _, e := range c.entries {
-		if oneShot && e.Name == demoName {
+		if oneShot && e.isDemo() {
 			continue
 		}
 		_, err := host.LookPath(ctx, e.Command.Path)

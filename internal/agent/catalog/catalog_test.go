@@ -3,6 +3,7 @@ package catalog_test
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/agent/agenttest"
 	"github.com/belay/belay/internal/agent/catalog"
 	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/fault"
@@ -62,7 +64,7 @@ func statusOf(t *testing.T, c *catalog.Catalog, host proc.Host, name string) cat
 }
 
 func TestTheDefaultIsTheFirstInstalledAndARunNeverGetsTheDemo(t *testing.T) {
-	c := newCatalog(t, config.Profile{Name: "mine", Driver: "acp", Command: "my-agent"})
+	c := newCatalog(t, config.Profile{Name: "priced", Driver: "demo"}, config.Profile{Name: "mine", Driver: "acp", Command: "my-agent"})
 	for want, installed := range map[string][]string{"claude": {"gemini", "claude"}, "gemini": {"my-agent", "gemini"}, "mine": {"my-agent"}, "demo": nil} {
 		host := &machine{installed: installed}
 		found, err := c.Default(t.Context(), host, false)
@@ -73,6 +75,16 @@ func TestTheDefaultIsTheFirstInstalledAndARunNeverGetsTheDemo(t *testing.T) {
 	_, err := c.Default(t.Context(), &machine{}, true)
 	assert.True(t, fault.Is(err, fault.Invalid))
 	assert.ErrorContains(t, err, "none is installed")
+}
+
+func TestNoDriverTakesEndlessNestingForAMessage(t *testing.T) {
+	deep := strings.Repeat("[", 20_000) + strings.Repeat("]", 20_000) // at the limit on a line, recursion would end the server
+	for _, each := range newCatalog(t).All() {
+		_, protocol, err := each.Prepare(agent.Launch{Settings: agent.Settings{PermissionMode: agent.ModeDefault}})
+		require.NoError(t, err)
+		line := proc.Line{Text: `{"type":"turn_start","method":"_any","params":` + deep + `}`}
+		assert.False(t, protocol.Line(new(agenttest.Recorder), line), each.Name)
+	}
 }
 
 func TestProfilesAddAgentsAndChangeBuiltInOnes(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/agent/wire"
 	"github.com/belay/belay/internal/event"
 )
 
@@ -23,8 +24,8 @@ func controlResponse(out agent.Sink, response gjson.Result) {
 	switch {
 	case asked == "initialize" && !failed:
 		out.Offer(agent.Menu{
-			Commands: choices(response.Get("response.commands"), "name"),
-			Models:   choices(response.Get("response.models"), "value"),
+			Commands: wire.Choices(response.Get("response.commands"), "name"),
+			Models:   wire.Choices(response.Get("response.models"), "value"),
 		})
 	case asked == "apply_flag_settings" && failed:
 		out.Event(event.Notice("Claude Code did not add Belay's settings to the profile's: " + response.Get("error").Str))
@@ -33,16 +34,6 @@ func controlResponse(out agent.Sink, response gjson.Result) {
 	case asked == "set_permission_mode" && failed:
 		out.Event(event.Notice("Claude Code kept its previous permission mode: " + response.Get("error").Str))
 	}
-}
-
-func choices(list gjson.Result, nameField string) []agent.Choice {
-	found := []agent.Choice{}
-	for _, entry := range list.Array() {
-		if name := entry.Get(nameField).Str; name != "" {
-			found = append(found, agent.Choice{Name: name, Description: event.Clip(entry.Get("description").Str, 200)})
-		}
-	}
-	return found
 }
 
 func (p *protocol) controlRequest(out agent.Sink, frame gjson.Result) bool {

@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/agent/jsonscan"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/proc"
 )
@@ -151,7 +152,7 @@ func (p *protocol) Line(out agent.Sink, line proc.Line) bool {
 	if strings.HasPrefix(text, `{"type":"assistant",`) {
 		return p.assistant(out, text) // which checks it as it reads
 	}
-	if !isJSON(text) {
+	if !jsonscan.Valid(text) {
 		return strings.HasPrefix(text, resumeRejected) && p.rejects(out, text)
 	}
 	return p.frame(out, gjson.Parse(text))

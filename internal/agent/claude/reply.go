@@ -5,6 +5,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/belay/belay/internal/agent/jsonscan"
 	"github.com/belay/belay/internal/event"
 )
 
@@ -24,56 +25,56 @@ type block struct{ kind, words, id, name, input string }
 
 // readReply reads anything that holds a model's message.
 func readReply(text string) (r reply, valid bool) {
-	s := scanner{text: text}
+	s := jsonscan.New(text)
 	var aborted string
-	valid = s.object(func(key string) bool {
+	valid = s.Object(func(key string) bool {
 		switch key {
 		case "message":
-			return s.object(func(key string) bool {
+			return s.Object(func(key string) bool {
 				switch key {
 				case "id":
-					return s.raw(&r.id)
+					return s.Raw(&r.id)
 				case "model":
-					return s.raw(&r.model)
+					return s.Raw(&r.model)
 				case "usage":
-					return s.raw(&r.usage)
+					return s.Raw(&r.usage)
 				case "content":
-					return s.array(func() bool {
+					return s.Array(func() bool {
 						r.blocks = append(r.blocks, block{})
 						return r.blocks[len(r.blocks)-1].read(&s)
 					})
 				}
-				return s.skip()
+				return s.Skip()
 			})
 		case "parent_tool_use_id":
-			return s.raw(&r.parent)
+			return s.Raw(&r.parent)
 		case "error":
-			return s.raw(&r.apiError)
+			return s.Raw(&r.apiError)
 		case "aborted":
-			return s.raw(&aborted)
+			return s.Raw(&aborted)
 		}
-		return s.skip()
+		return s.Skip()
 	})
 	r.parent, r.apiError, r.id, r.model = decode(r.parent), decode(r.apiError), decode(r.id), decode(r.model)
 	r.aborted = aborted == "true"
-	return r, valid && s.atEnd()
+	return r, valid && s.AtEnd()
 }
 
-func (b *block) read(s *scanner) bool {
-	return s.object(func(key string) bool {
+func (b *block) read(s *jsonscan.Scanner) bool {
+	return s.Object(func(key string) bool {
 		switch key {
 		case "type":
-			return s.raw(&b.kind)
+			return s.Raw(&b.kind)
 		case "text", "thinking":
-			return s.raw(&b.words)
+			return s.Raw(&b.words)
 		case "id":
-			return s.raw(&b.id)
+			return s.Raw(&b.id)
 		case "name":
-			return s.raw(&b.name)
+			return s.Raw(&b.name)
 		case "input":
-			return s.raw(&b.input)
+			return s.Raw(&b.input)
 		}
-		return s.skip()
+		return s.Skip()
 	})
 }
 

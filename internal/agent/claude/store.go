@@ -3,9 +3,7 @@ package claude
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"path"
 	"slices"
 	"strconv"
@@ -15,7 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/agent"
-	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/agent/sessionfile"
 	"github.com/belay/belay/internal/proc"
 )
 
@@ -25,7 +23,6 @@ const (
 	maxFolder = 200
 	// How much of a file is read to describe it: a little, which nearly always holds the first prompt, and at most.
 	glance, maxGlance = 16 << 10, 1 << 20
-	maxTitle          = 120
 )
 
 // store is the layout ROOT/FOLDER/ID.jsonl, with subagents in ROOT/FOLDER/ID/subagents/.
@@ -57,16 +54,16 @@ func (store) Locate(ctx context.Context, files proc.Files, root string, session 
 	if !isSessionID(session.ID) {
 		return nil, nil
 	}
-	found, err := files.Glob(ctx, root, folderOf(session.Cwd)+"/"+session.ID+extension)
+	found, err := sessionfile.Find(ctx, files, root, folderOf(session.Cwd)+"/"+session.ID+extension)
 	if err == nil && len(found) == 0 { // it was begun in another directory
-		found, err = files.Glob(ctx, root, "*/"+session.ID+extension)
+		found, err = sessionfile.Find(ctx, files, root, "*/"+session.ID+extension)
 	}
 	if err != nil || len(found) == 0 {
-		return nil, ignoreMissing(err)
+		return nil, err
 	}
-	main := slices.MaxFunc(found, func(a, b proc.FileInfo) int { return a.ModTime.Compare(b.ModTime) })
-	subagents, err := files.Glob(ctx, strings.TrimSuffix(main.Path, extension), "subagents/*"+extension)
-	return append([]proc.FileInfo{main}, subagents...), ignoreMissing(err)
+	main := found[0]
+	subagents, err := sessionfile.Find(ctx, files, strings.TrimSuffix(main.Path, extension), "subagents/*"+extension)
+	return append([]proc.FileInfo{main}, subagents...), err
 }
 
 // Place prefers the folder of the working directory, where the CLI looks first.
@@ -85,16 +82,15 @@ func (store) Rekey(line string, from, to agent.SessionRef) string {
 	if from.Cwd == to.Cwd {
 		return line
 	}
-	cwd := gjson.Get(line, "cwd")
-	if cwd.Str != from.Cwd || cwd.Index == 0 {
+	if gjson.Get(line, "cwd").Str != from.Cwd {
 		return line
 	}
-	return line[:cwd.Index] + string(event.JSON(to.Cwd)) + line[cwd.Index+len(cwd.Raw):]
+	return sessionfile.Set(line, "cwd", to.Cwd)
 }
 
 func (store) Scan(ctx context.Context, files proc.Files, root string) ([]proc.FileInfo, error) {
-	found, err := files.Glob(ctx, root, "*/*"+extension)
-	return slices.DeleteFunc(found, func(file proc.FileInfo) bool { return file.IsDir || !isSessionID(idOf(file)) }), ignoreMissing(err)
+	found, err := sessionfile.Find(ctx, files, root, "*/*"+extension)
+	return slices.DeleteFunc(found, func(file proc.FileInfo) bool { return !isSessionID(idOf(file)) }), err
 }
 
 func idOf(file proc.FileInfo) string { return strings.TrimSuffix(path.Base(file.Path), extension) }
@@ -116,7 +112,7 @@ func (store) Describe(ctx context.Context, files proc.Files, file proc.FileInfo)
 		return summary, false, nil
 	}
 	tail, err := files.ReadAt(ctx, file.Path, max(0, file.Size-glance), glance)
-	summary.Title = headline(cmp.Or(givenTitle(string(tail)), summary.Title))
+	summary.Title = sessionfile.Title(cmp.Or(givenTitle(string(tail)), summary.Title))
 	return summary, true, err
 }
 
@@ -151,19 +147,8 @@ func givenTitle(tail string) string {
 	return cmp.Or(custom, generated)
 }
 
-func headline(text string) string {
-	return strings.Clone(event.Clip(strings.Join(strings.Fields(event.Clip(text, 4*maxTitle)), " "), maxTitle))
-}
-
 func (store) LinkFields() (id, parent string) { return "uuid", "parentUuid" }
 
 func (store) NewImporter() agent.Importer { return &importer{recent: map[uint64]struct{}{}} }
 
 func (store) TerminalArgs(sessionID string) []string { return []string{"--resume", sessionID} }
-
-func ignoreMissing(err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
-}

@@ -72,7 +72,7 @@ func (p *protocol) receipt(out agent.Sink, id, state string) {
 	case state == "cancelled" && !p.Pending[i].Started:
 		// No result follows a message that is cancelled in the queue.
 		if p.Pending = slices.Delete(p.Pending, i, i+1); !p.inTurn() {
-			p.end(out, agent.TurnEnd{Result: cancelled(), Spend: event.Spend{}})
+			p.end(out, agent.TurnEnd{Result: agent.Cancelled(), Spend: event.Spend{}})
 		}
 	default:
 		p.Pending[i].Started, p.Turn.Running = true, true
@@ -108,7 +108,7 @@ func (p *protocol) result(out agent.Sink, frame gjson.Result) {
 	if empty && (len(p.Pending) > 0 || p.Turn.Cancelling) {
 		// After a resume, the CLI notes lost background tasks in a turn of no content.
 		if p.Turn.Running = false; len(p.Pending) == 0 {
-			p.end(out, agent.TurnEnd{Result: cancelled(), Spend: event.Spend{}})
+			p.end(out, agent.TurnEnd{Result: agent.Cancelled(), Spend: event.Spend{}})
 		}
 		return
 	}
@@ -176,7 +176,7 @@ func (p *protocol) outcome(frame gjson.Result, failed bool) event.Result {
 	case p.Turn.LoggedOut:
 		return event.Failed(event.CodeNotLoggedIn, "%s The API refuses its credentials.", loginAdvice)
 	case strings.HasPrefix(frame.Get("terminal_reason").Str, "aborted"), failed && p.Turn.Cancelling:
-		return cancelled()
+		return agent.Cancelled()
 	case failed:
 		return p.failure(frame)
 	}
@@ -215,10 +215,6 @@ func denials(result gjson.Result) []event.Denial {
 		denied = append(denied, event.Denial{Tool: d.Get("tool_name").Str, Input: rawJSON(d.Get("tool_input"))})
 	}
 	return denied
-}
-
-func cancelled() event.Result {
-	return event.CutShort(event.StatusCancelled, "The turn was cancelled.")
 }
 
 // unixTime returns nil for a time that is unknown, or that no limit lasts until.

@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/agent/jsonrpc"
 	"github.com/belay/belay/internal/agent/permit"
+	"github.com/belay/belay/internal/agent/wire"
 	"github.com/belay/belay/internal/event"
 )
 
@@ -43,12 +44,12 @@ func (p *protocol) request(out agent.Sink, message jsonrpc.Message) {
 		p.askMCP(out, id, params)
 	case askPermissions:
 		p.decide(out, false, agent.Request{
-			ID: id, Tool: "request_permissions", CallID: params.Get("itemId").Str, Input: inputFrom(params.Get("{reason,permissions}")),
+			ID: id, Tool: "request_permissions", CallID: params.Get("itemId").Str, Input: wire.Input(params.Get("{reason,permissions}")),
 		})
 	case askQuestions:
 		out.Ask(agent.Request{
 			ID: id, Kind: event.RequestQuestion, Tool: "request_user_input", CallID: params.Get("itemId").Str,
-			Input: inputFrom(params.Get(`{"questions":questions.#.{question,header,options}}`)),
+			Input: wire.Input(params.Get(`{"questions":questions.#.{question,header,options}}`)),
 		})
 	default:
 		delete(p.Requests, id)
@@ -87,7 +88,7 @@ func (p *protocol) askCommand(out agent.Sink, id string, params gjson.Result) {
 	}
 	for _, key := range []string{"networkApprovalContext", "additionalPermissions"} {
 		if more := params.Get(key); more.IsObject() {
-			input[key], plain, r.Rule = inputFrom(more), false, ""
+			input[key], plain, r.Rule = wire.Input(more), false, ""
 		}
 	}
 	if kind := cmp.Or(params.Get("kind").Str, "command"); kind != "command" { // such as typing into one that runs
@@ -141,7 +142,7 @@ func (p *protocol) askMCP(out agent.Sink, id string, params gjson.Result) {
 		return
 	}
 	tool := mcpName(server, meta.Get("tool_name").Str)
-	r := agent.Request{ID: id, Tool: tool, Input: inputFrom(meta.Get("tool_params")), Rule: "tool " + tool}
+	r := agent.Request{ID: id, Tool: tool, Input: wire.Input(meta.Get("tool_params")), Rule: "tool " + tool}
 	for _, item := range slices.Sorted(maps.Keys(p.Calls)) { // Codex does not say which call it is
 		if p.Calls[item].Server == server {
 			r.CallID = item
@@ -166,7 +167,7 @@ func (p *protocol) Answer(out agent.Sink, requestID string, answer agent.Answer)
 func reply(method string, params gjson.Result, answer agent.Answer) object {
 	verdict, granted := "decline", json.RawMessage("{}")
 	if answer.Allow {
-		verdict, granted = "accept", inputFrom(params.Get("permissions"))
+		verdict, granted = "accept", wire.Input(params.Get("permissions"))
 	}
 	switch method {
 	case askMCP:

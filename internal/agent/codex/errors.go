@@ -10,6 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/agent/jsonscan"
 	"github.com/belay/belay/internal/event"
 )
 
@@ -66,7 +67,7 @@ func codeOf(failure gjson.Result) string {
 
 func explain(failure gjson.Result) string {
 	message := failure.Get("message").Str
-	if gjson.Valid(message) { // the API's reply, as it came
+	if jsonscan.Valid(message) { // the API's reply, as it came
 		message = cmp.Or(gjson.Get(message, "error.message").Str, message)
 	}
 	if details := failure.Get("additionalDetails").Str; details != "" {

@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/agent/sessionfile"
+	"github.com/belay/belay/internal/agent/wire"
 	"github.com/belay/belay/internal/event"
 )
 
@@ -56,7 +57,7 @@ func promptEvent(payload gjson.Result) event.Event {
 	default:
 		return event.Event{}
 	}
-	text, images := textAndImages(content)
+	text, images := wire.TextAndImages(content)
 	return event.Event{Type: event.TypeUser, Text: event.TextOf(text), Attachments: images}
 }
 
@@ -64,7 +65,7 @@ func modelEvent(item gjson.Result) event.Event {
 	switch item.Get("type").Str {
 	case "message":
 		if item.Get("role").Str == "assistant" {
-			text, _ := textAndImages(item.Get("content"))
+			text, _ := wire.TextAndImages(item.Get("content"))
 			return said(event.TypeText, text)
 		}
 	case "reasoning":
@@ -72,7 +73,7 @@ func modelEvent(item gjson.Result) event.Event {
 	case "function_call", "custom_tool_call":
 		return importedCall(item)
 	case "function_call_output", "custom_tool_call_output":
-		output, images := textAndImages(item.Get("output"))
+		output, images := wire.TextAndImages(item.Get("output"))
 		figures := preamble.FindString(event.Clip(output, maxPreamble))
 		return event.Event{
 			Type: event.TypeToolResult, CallID: item.Get("call_id").Str, Output: event.JSON(output[len(figures):]), Attachments: images,
@@ -92,7 +93,7 @@ func said(kind event.Type, text string) event.Event {
 // importedCall gives a call the name and input that it has when it is live.
 func importedCall(item gjson.Result) event.Event {
 	arguments := gjson.Parse(item.Get("arguments").Str)
-	ev := event.Event{Type: event.TypeToolCall, CallID: item.Get("call_id").Str, Name: item.Get("name").Str, Input: inputFrom(arguments)}
+	ev := event.Event{Type: event.TypeToolCall, CallID: item.Get("call_id").Str, Name: item.Get("name").Str, Input: wire.Input(arguments)}
 	switch namespace := item.Get("namespace").Str; {
 	case strings.HasPrefix(namespace, "mcp__"):
 		ev.Name = strings.TrimSuffix(namespace, "__") + "__" + ev.Name

@@ -7,11 +7,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/agent"
-)
-
-const (
-	compactCommand = "compact"
-	wordJoiner     = "\u2060"
+	"github.com/belay/belay/internal/agent/wire"
 )
 
 var (
@@ -36,7 +32,7 @@ func inputOf(message agent.Message) input {
 }
 
 func (in input) compacts() bool {
-	return !in.Literal && len(in.Images) == 0 && strings.TrimSpace(in.Text) == "/"+compactCommand
+	return !in.Literal && len(in.Images) == 0 && strings.TrimSpace(in.Text) == "/"+wire.Compact
 }
 
 // content returns a message as Codex takes it. A skill is offered as /name, and is $name to Codex.
@@ -45,7 +41,7 @@ func (p *protocol) content(in input) []object {
 	if in.Literal {
 		text = mention.ReplaceAllStringFunc(text, func(found string) string {
 			if p.isSkill(found[1:]) {
-				return "$" + wordJoiner + found[1:] // reads the same, and is no mention
+				return "$" + wire.WordJoiner + found[1:] // reads the same, and is no mention
 			}
 			return found
 		})
@@ -63,5 +59,5 @@ func (p *protocol) content(in input) []object {
 }
 
 func (p *protocol) isSkill(name string) bool {
-	return name != compactCommand && slices.ContainsFunc(p.Menu.Commands, func(c agent.Choice) bool { return c.Name == name })
+	return name != wire.Compact && slices.ContainsFunc(p.Menu.Commands, func(c agent.Choice) bool { return c.Name == name })
 }

@@ -152,15 +152,3 @@ func join(texts gjson.Result) string {
 	}
 	return strings.Join(parts, paragraph)
 }
-
-func checklist(plan gjson.Result) string {
-	lines := []string{"Plan:"}
-	for _, step := range plan.Array() {
-		mark := "[ ] "
-		if step.Get("status").Str == "completed" {
-			mark = "[x] "
-		}
-		lines = append(lines, mark+step.Get("step").Str)
-	}
-	return strings.Join(lines, "\n")
-}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/agent/jsonrpc"
+	"github.com/belay/belay/internal/agent/wire"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/proc"
 )
@@ -18,7 +19,7 @@ const maxWarnings = 16
 
 var (
 	// logRecord finds the start of a record in Codex's log, and its source.
-	logRecord = regexp.MustCompile(`^\S+ +\S*(?:ERROR|WARN)\S* (?:\x1b\[2m)?([\w:]*\w)`)
+	logRecord = regexp.MustCompile(`^\S+ +(?:ERROR|WARN) ([\w:]*\w)`)
 	// echoes are the sources whose records stdout has too.
 	echoes = regexp.MustCompile(`^(?:codex_app_server|codex_core::tools::router|codex_core::session|rmcp::.*)$`)
 )
@@ -102,15 +103,14 @@ func (p *protocol) Line(out agent.Sink, line proc.Line) bool {
 	return true
 }
 
-// isNoise finds the log records that repeat a warning, an error or a tool's
-// result, and any line that would give away the address of an MCP server.
+// isNoise finds the log records that repeat a warning, an error or a tool's result.
 func (p *protocol) isNoise(line string) bool {
 	if record := logRecord.FindStringSubmatch(line); record != nil {
 		p.InEcho = echoes.MatchString(record[1])
 	} else if line != "" && line[0] != ' ' && line[0] != ',' {
 		p.InEcho = false
 	}
-	return p.InEcho || p.withoutSecrets(line) != line
+	return p.InEcho
 }
 
 // dropped keeps Codex from waiting for an answer, and the turn for its end, when the line that it took is lost.
@@ -164,7 +164,7 @@ func (p *protocol) notification(out agent.Sink, method string, params gjson.Resu
 	case "turn/completed":
 		p.turnEnded(out, params, p.outcome(params.Get("turn")))
 	case "turn/plan/updated":
-		out.Event(event.Notice(checklist(params.Get("plan"))))
+		out.Event(wire.Checklist(params.Get("plan"), "step"))
 	case "thread/tokenUsage/updated":
 		p.count(out, params)
 	case "account/rateLimits/updated":
@@ -181,7 +181,7 @@ func (p *protocol) notification(out agent.Sink, method string, params gjson.Resu
 	case "configWarning", "deprecationNotice":
 		p.warn(out, params.Get("summary").Str)
 	case "mcpServer/startupStatus/updated":
-		p.warn(out, p.withoutSecrets(params.Get("error").Str))
+		p.warn(out, p.launch.Sanitise(params.Get("error").Str))
 	}
 }
 

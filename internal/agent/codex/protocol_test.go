@@ -204,10 +204,8 @@ func TestNoiseIsShownOnceOrNever(t *testing.T) {
 func TestAddressOfAnMCPServerStaysSecret(t *testing.T) {
 	const url = "http://127.0.0.1/mcp?key=secret"
 	s := opening(t, agent.Launch{MCPServers: map[string]agent.MCPServer{"docs": {URL: url}}})
-	s.Stderr("cannot reach " + url)
 	s.respond("thread/start", `"error":{"code":-32603,"message":"MCP: cannot reach `+url+`"}`)
-	assert.Empty(t, s.Unknown)
-	assert.Equal(t, "Codex refused: MCP: cannot reach the address of docs", s.Ends[0].Error.Message)
+	assert.Equal(t, "Codex refused: MCP: cannot reach [a setting of docs]", s.Ends[0].Error.Message)
 }
 
 func TestSettingsThatCannotBeHonoured(t *testing.T) {

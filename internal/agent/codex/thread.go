@@ -12,6 +12,7 @@ import (
 
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/agent/jsonrpc"
+	"github.com/belay/belay/internal/agent/wire"
 	"github.com/belay/belay/internal/event"
 )
 
@@ -53,7 +54,7 @@ func (p *protocol) isRoot(params gjson.Result) bool { return params.Get("threadI
 // survey asks what must be known before the conversation opens, and what the menu needs.
 func (p *protocol) survey(out agent.Sink) {
 	p.Conn.Notify(out, "initialized", nil)
-	p.Menu.Commands = []agent.Choice{{Name: compactCommand, Description: "Summarise the conversation to free context"}}
+	p.Menu.Commands = []agent.Choice{wire.CompactChoice()}
 	p.Conn.Call(out, "config/read", object{"cwd": ".", "includeLayers": p.launch.Isolated})
 	p.Conn.Call(out, "skills/list", object{})
 	if !p.launch.OneShot {
@@ -74,25 +75,13 @@ func (p *protocol) learn(out agent.Sink, message jsonrpc.Message) {
 		}
 		p.Surveyed = true
 	case "skills/list":
-		for _, skill := range result.Get("data.0.skills.#(enabled==true)#").Array() {
-			p.Menu.Commands = append(p.Menu.Commands, choice(skill, "name"))
-		}
+		p.Menu.Commands = append(p.Menu.Commands, wire.Choices(result.Get("data.0.skills.#(enabled==true)#"), "name")...)
 	case "model/list":
-		for _, model := range result.Get("data").Array() {
-			p.Menu.Models = append(p.Menu.Models, choice(model, "model"))
-		}
+		p.Menu.Models = wire.Choices(result.Get("data"), "model")
 		p.DefaultModel = strings.Clone(cmp.Or(p.DefaultModel, result.Get("data.#(isDefault==true).model").Str))
 	}
 	if !p.awaits("config/read", "skills/list", "model/list") {
 		out.Offer(p.Menu)
-	}
-}
-
-func choice(entry gjson.Result, key string) agent.Choice {
-	const maxDescription = 200
-	return agent.Choice{
-		Name:        strings.Clone(entry.Get(key).Str),
-		Description: strings.Clone(event.Clip(entry.Get("description").Str, maxDescription)),
 	}
 }
 
@@ -194,20 +183,10 @@ func (p *protocol) refused(out agent.Sink, failure *jsonrpc.Error) {
 	case credentialsMissing.MatchString(reason) && !strings.Contains(reason, "MCP"):
 		p.Turn.Result = event.Failed(event.CodeNotLoggedIn, "%s", reason)
 	default:
-		p.Turn.Result = event.Failed(event.CodeRefused, "Codex refused: %s", p.withoutSecrets(reason))
+		p.Turn.Result = event.Failed(event.CodeRefused, "Codex refused: %s", p.launch.Sanitise(reason))
 	}
 	p.Queue = nil
 	p.endTurn(out)
-}
-
-// withoutSecrets takes out the addresses of MCP servers, which Codex quotes when it cannot reach one.
-func (p *protocol) withoutSecrets(text string) string {
-	for name, server := range p.launch.MCPServers {
-		if server.URL != "" {
-			text = strings.ReplaceAll(text, server.URL, "the address of "+name)
-		}
-	}
-	return text
 }
 
 func digest(text string) string {

@@ -2,7 +2,6 @@ package codex
 
 import (
 	"cmp"
-	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"path"
@@ -12,6 +11,7 @@ import (
 	"github.com/kballard/go-shellquote"
 	"github.com/tidwall/gjson"
 
+	"github.com/belay/belay/internal/agent/wire"
 	"github.com/belay/belay/internal/event"
 )
 
@@ -31,17 +31,17 @@ func toolCall(item gjson.Result) (event.Event, bool) {
 		ev.Name, ev.Edits = patchTool, editsOf(item.Get("changes"))
 		ev.Input = patchInput(pathsOf(item.Get("changes")))
 	case "mcpToolCall":
-		ev.Name, ev.Input = mcpName(item.Get("server").Str, item.Get("tool").Str), inputFrom(item.Get("arguments"))
+		ev.Name, ev.Input = mcpName(item.Get("server").Str, item.Get("tool").Str), wire.Input(item.Get("arguments"))
 	case "dynamicToolCall":
-		ev.Name, ev.Input = item.Get("tool").Str, inputFrom(item.Get("arguments"))
+		ev.Name, ev.Input = item.Get("tool").Str, wire.Input(item.Get("arguments"))
 	case "collabAgentToolCall":
-		ev.Name, ev.Input = item.Get("tool").Str, inputFrom(item.Get("{prompt,receiverThreadIds}"))
+		ev.Name, ev.Input = item.Get("tool").Str, wire.Input(item.Get("{prompt,receiverThreadIds}"))
 	case "webSearch":
-		ev.Name, ev.Input = "web_search", inputFrom(item.Get("{query}"))
+		ev.Name, ev.Input = "web_search", wire.Input(item.Get("{query}"))
 	case "imageView":
-		ev.Name, ev.Input = "view_image", inputFrom(item.Get("{path}"))
+		ev.Name, ev.Input = "view_image", wire.Input(item.Get("{path}"))
 	case "sleep":
-		ev.Name, ev.Input = "sleep", inputFrom(item.Get("{durationMs}"))
+		ev.Name, ev.Input = "sleep", wire.Input(item.Get("{durationMs}"))
 	default:
 		return event.Event{}, false
 	}
@@ -51,7 +51,7 @@ func toolCall(item gjson.Result) (event.Event, bool) {
 func toolResult(item gjson.Result) event.Event {
 	status := item.Get("status").Str
 	ev := event.Event{Type: event.TypeToolResult, CallID: item.Get("id").Str, IsError: status == "failed" || status == "declined"}
-	output, images := textAndImages(item.Get("result.content"))
+	output, images := wire.TextAndImages(item.Get("result.content"))
 	output = cmp.Or(
 		item.Get("aggregatedOutput").Str, item.Get("error.message").Str, output,
 		objectIn(item, "result.structuredContent"), objectIn(item, "agentsStates"), objectIn(item, "action"),
@@ -71,33 +71,6 @@ func objectIn(item gjson.Result, key string) string {
 		return value.Raw
 	}
 	return ""
-}
-
-// textAndImages reads content as an MCP tool, a user or the model's API has it.
-func textAndImages(content gjson.Result) (string, []event.Attachment) {
-	var texts []string
-	var images []event.Attachment
-	for _, part := range content.Array() {
-		if text := cmp.Or(part.Str, part.Get("text").Str); text != "" {
-			texts = append(texts, text)
-			continue
-		}
-		mediaType, encoded := part.Get("mimeType").Str, part.Get("data").Str
-		if url, inline := strings.CutPrefix(part.Get("image_url").Str, "data:"); inline {
-			mediaType, encoded, _ = strings.Cut(url, ";base64,")
-		}
-		if data, err := base64.StdEncoding.DecodeString(encoded); err == nil && strings.HasPrefix(mediaType, "image/") {
-			images = append(images, event.Attachment{Name: "image", MediaType: mediaType, Bytes: len(data), Data: data})
-		}
-	}
-	return strings.Join(texts, "\n"), images
-}
-
-func inputFrom(arguments gjson.Result) json.RawMessage {
-	if !arguments.IsObject() || !gjson.Valid(arguments.Raw) {
-		return json.RawMessage("{}")
-	}
-	return event.JSON(json.RawMessage(arguments.Raw))
 }
 
 func mcpName(server, tool string) string { return "mcp__" + server + "__" + tool }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/agent/jsonrpc"
+	"github.com/belay/belay/internal/agent/wire"
 	"github.com/belay/belay/internal/event"
 )
 
@@ -180,7 +181,7 @@ func (p *protocol) endCommands(out agent.Sink, threadID string, terminals gjson.
 			p.Calls[id] = call{Thread: threadID}
 			out.Event(event.Event{
 				Type: event.TypeToolCall, CallID: id, ParentCallID: p.threadNamed(threadID).SpawnedBy,
-				Name: shellTool, Input: inputFrom(terminal.Get("{command}")),
+				Name: shellTool, Input: wire.Input(terminal.Get("{command}")),
 			})
 		}
 		if !c.Background {
@@ -193,7 +194,7 @@ func (p *protocol) endTurn(out agent.Sink) {
 	end := agent.TurnEnd{Result: p.Turn.Result, Spend: p.spend()}
 	switch {
 	case p.Turn.Cancelled:
-		end.Result = event.CutShort(event.StatusCancelled, "The turn was cancelled.")
+		end.Result = agent.Cancelled()
 	case end.Status == event.StatusOK && len(p.launch.JSONSchema) > 0:
 		end.Result = structured(end.Text, p.launch.JSONSchema)
 	}

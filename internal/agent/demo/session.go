@@ -76,7 +76,7 @@ func (s *session) turn() error {
 	var failed failure
 	switch {
 	case errors.Is(err, errCancelled):
-		s.result, answered = event.CutShort(event.StatusCancelled, "The turn was cancelled."), len(s.inbox)
+		s.result, answered = agent.Cancelled(), len(s.inbox)
 	case errors.As(err, &failed):
 		s.result, answered = event.Failed(failed.code, "%s", failed), len(s.inbox)
 	case err != nil:

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/belay/belay/internal/agent/jsonscan"
 	"github.com/belay/belay/internal/event"
 )
 
@@ -68,7 +69,7 @@ type Error struct {
 
 // Read classifies a line. A response settles its call.
 func (c *Conn) Read(line string) Message {
-	if !gjson.Valid(line) {
+	if !jsonscan.Valid(line) {
 		return Message{}
 	}
 	var message Message

@@ -1,13 +1,9 @@
 package pi
 
 import (
-	"cmp"
-	"encoding/base64"
-	"encoding/json"
-	"strings"
-
 	"github.com/tidwall/gjson"
 
+	"github.com/belay/belay/internal/agent/wire"
 	"github.com/belay/belay/internal/event"
 )
 
@@ -22,11 +18,11 @@ func said(block gjson.Result) (event.Event, bool) {
 }
 
 func toolCall(id, tool string, arguments gjson.Result) event.Event {
-	return event.Event{Type: event.TypeToolCall, CallID: id, Name: tool, Input: inputFrom(arguments), Edits: editsOf(tool, arguments)}
+	return event.Event{Type: event.TypeToolCall, CallID: id, Name: tool, Input: wire.Input(arguments), Edits: editsOf(tool, arguments)}
 }
 
 func toolResult(id string, content gjson.Result, failed bool) event.Event {
-	text, images := textAndImages(content)
+	text, images := wire.TextAndImages(content)
 	return event.Event{Type: event.TypeToolResult, CallID: id, Output: event.JSON(text), Attachments: images, IsError: failed}
 }
 
@@ -43,25 +39,4 @@ func editsOf(tool string, arguments gjson.Result) (edits []event.Edit) {
 		}
 	}
 	return edits
-}
-
-func inputFrom(arguments gjson.Result) json.RawMessage {
-	if !arguments.IsObject() || !gjson.Valid(arguments.Raw) {
-		return json.RawMessage("{}")
-	}
-	return event.JSON(json.RawMessage(arguments.Raw))
-}
-
-// textAndImages reads content that is a string or a list of blocks.
-func textAndImages(content gjson.Result) (string, []event.Attachment) {
-	var texts []string
-	var images []event.Attachment
-	for _, block := range content.Array() {
-		if block.Get("type").Str != "image" {
-			texts = append(texts, cmp.Or(block.Str, block.Get("text").Str))
-		} else if data, err := base64.StdEncoding.DecodeString(block.Get("data").Str); err == nil {
-			images = append(images, event.Attachment{Name: "image", MediaType: block.Get("mimeType").Str, Bytes: len(data), Data: data})
-		}
-	}
-	return strings.Join(texts, "\n"), images
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/agent/wire"
 	"github.com/belay/belay/internal/event"
 )
 
@@ -23,7 +24,7 @@ func (p *protocol) dialog(out agent.Sink, record gjson.Result) {
 		request.Tool, request.CallID, request.Input, request.Edits = call.Name, call.CallID, call.Input, call.Edits
 		request.Rule = asked.Get("rule").Str
 	case d.Method == "confirm":
-		request.Input = inputFrom(record.Get("{title,message}"))
+		request.Input = wire.Input(record.Get("{title,message}"))
 	case d.Method == "select" || d.Method == "input" || d.Method == "editor":
 		options := []object{}
 		for _, option := range record.Get("options").Array() {

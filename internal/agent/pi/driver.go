@@ -94,9 +94,6 @@ func (d Driver) check(launch agent.Launch) error {
 	if err := d.CheckSessionID(launch.SessionID); err != nil && launch.SessionID != "" {
 		return fault.Field("session_id", "%v", err)
 	}
-	if strings.HasPrefix(launch.Model, "-") {
-		return fault.Field("model", "Pi would take %q for an option", launch.Model)
-	}
 	if len(launch.JSONSchema) > 0 && gjson.GetBytes(launch.JSONSchema, "type").Str != "object" {
 		return fault.Field("json_schema", `Pi takes only a schema whose type is "object"`)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/agent/wire"
 	"github.com/belay/belay/internal/event"
 )
 
@@ -83,7 +84,7 @@ func (p *protocol) message(out agent.Sink, kind string, record gjson.Result) {
 	case role == "toolResult": // a tool may call a model of its own
 		p.count(out, p.Model, message.Get("usage"))
 	case role == "custom" && message.Get("display").Bool():
-		text, _ := textAndImages(message.Get("content"))
+		text, _ := wire.TextAndImages(message.Get("content"))
 		out.Event(event.Notice(text))
 	}
 }
@@ -150,7 +151,7 @@ func (p *protocol) toolEnded(out agent.Sink, record gjson.Result) {
 	ev.ParentCallID = record.Get("parentToolCallId").Str
 	out.Event(ev)
 	if record.Get("toolName").Str == outputTool && !ev.IsError && p.Turn != nil {
-		p.Turn.Output = inputFrom(record.Get("result.details.output"))
+		p.Turn.Output = wire.Input(record.Get("result.details.output"))
 	}
 }
 
@@ -192,6 +193,6 @@ func (p *protocol) entry(out agent.Sink, entry gjson.Result) {
 	case entry.Get("customType").Str == noticeEntry:
 		out.Event(event.Notice(entry.Get("data").Str))
 	case entry.Get("customType").Str == deniedEntry && p.Turn != nil && len(p.Turn.Denied) < maxDenials:
-		p.Turn.Denied = append(p.Turn.Denied, event.Denial{Tool: entry.Get("data.tool").Str, Input: inputFrom(entry.Get("data.input"))})
+		p.Turn.Denied = append(p.Turn.Denied, event.Denial{Tool: entry.Get("data.tool").Str, Input: wire.Input(entry.Get("data.input"))})
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/agent/jsonscan"
+	"github.com/belay/belay/internal/agent/wire"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/proc"
 )
@@ -69,7 +71,7 @@ func (p *protocol) Line(out agent.Sink, line proc.Line) bool {
 	case line.Dropped > 0:
 		p.dropped(out, gjson.Parse(event.Clip(line.Text, 4<<10)))
 		return false
-	case !gjson.Valid(line.Text):
+	case !jsonscan.Valid(line.Text):
 		return false
 	}
 	defer p.advance(out)
@@ -135,10 +137,7 @@ func (p *protocol) response(out agent.Sink, record gjson.Result) {
 	case "prompt", "compact":
 		p.accepted(out, record)
 	case "get_commands":
-		p.Menu.Commands = []agent.Choice{{Name: compactCommand, Description: "Summarise the conversation to free context"}}
-		for _, command := range data.Get("commands").Array() {
-			p.Menu.Commands = append(p.Menu.Commands, agent.Choice{Name: command.Get("name").Str, Description: command.Get("description").Str})
-		}
+		p.Menu.Commands = append([]agent.Choice{wire.CompactChoice()}, wire.Choices(data.Get("commands"), "name")...)
 		p.offer(out)
 	case "get_available_models":
 		for _, model := range data.Get("models").Array() {

@@ -109,7 +109,6 @@ func TestSettingsThatCannotBeHonoured(t *testing.T) {
 	for field, launch := range map[string]agent.Launch{
 		"json_schema:":     {JSONSchema: []byte(`{"type":"array"}`)},
 		"mcp_servers:":     {MCPServers: map[string]agent.MCPServer{"a b": {Command: "x"}}},
-		"model:":           {Settings: agent.Settings{Model: "--approve"}},
 		"permission_mode:": {Settings: agent.Settings{PermissionMode: "loose"}},
 		"session_id:":      {SessionID: "../x.jsonl"},
 	} {

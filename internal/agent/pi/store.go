@@ -12,6 +12,7 @@ import (
 
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/agent/sessionfile"
+	"github.com/belay/belay/internal/agent/wire"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/proc"
 )
@@ -64,12 +65,7 @@ func (store) Rekey(line string, _, to agent.SessionRef) string {
 	if gjson.Get(line, "type").Str != "session" {
 		return line
 	}
-	for _, field := range [][2]string{{"id", to.ID}, {"cwd", to.Cwd}} {
-		if old := gjson.Get(line, field[0]); old.Index > 0 {
-			line = line[:old.Index] + string(event.JSON(field[1])) + line[old.Index+len(old.Raw):]
-		}
-	}
-	return line
+	return sessionfile.Set(sessionfile.Set(line, "id", to.ID), "cwd", to.Cwd)
 }
 
 func (store) Scan(ctx context.Context, files proc.Files, root string) ([]proc.FileInfo, error) {
@@ -90,7 +86,7 @@ func (store) Describe(ctx context.Context, files proc.Files, file proc.FileInfo)
 		case kind == "session_info":
 			summary.Title = sessionfile.Title(row.Get("name").Str)
 		case row.Get("message.role").Str == "user":
-			text, _ := textAndImages(row.Get("message.content"))
+			text, _ := wire.TextAndImages(row.Get("message.content"))
 			summary.Title, spoken = cmp.Or(summary.Title, sessionfile.Title(text)), true
 		}
 		return spoken
@@ -122,7 +118,7 @@ func messageEvents(id string, message gjson.Result) (events []event.Event) {
 	content := message.Get("content")
 	switch message.Get("role").Str {
 	case "user":
-		text, images := textAndImages(content)
+		text, images := wire.TextAndImages(content)
 		return []event.Event{{Type: event.TypeUser, Text: event.TextOf(text), Attachments: images}}
 	case "toolResult":
 		return []event.Event{toolResult(message.Get("toolCallId").Str, content, message.Get("isError").Bool())}

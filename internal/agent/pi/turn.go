@@ -10,13 +10,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/agent/wire"
 	"github.com/belay/belay/internal/event"
-)
-
-const (
-	compactCommand = "compact"
-	// wordJoiner is invisible, and unlike a space is not trimmed away.
-	wordJoiner = "\u2060"
 )
 
 // turn lasts until Pi has settled with every message sent: through retries, compaction and steers.
@@ -50,7 +45,7 @@ func (p *protocol) Send(out agent.Sink, message agent.Message) {
 	}
 	next := prompt{Text: message.Text}
 	if message.Literal && strings.HasPrefix(strings.TrimSpace(next.Text), "/") {
-		next.Text = wordJoiner + next.Text
+		next.Text = wire.WordJoiner + next.Text
 	}
 	if p.launch.OneShot {
 		out.Write([]byte(next.Text))
@@ -101,7 +96,7 @@ func (p *protocol) advance(out agent.Sink) {
 func (p *protocol) deliver(out agent.Sink) {
 	next := p.Queue[0]
 	switch word, instructions, _ := strings.Cut(strings.TrimSpace(next.Text), " "); {
-	case word != "/"+compactCommand:
+	case word != "/"+wire.Compact:
 		// As a steer it joins a run, and starts one if that has just ended.
 		p.command(out, "prompt", object{"message": next.Text, "images": append([]image{}, next.Images...), "streamingBehavior": "steer"})
 	case p.Running:
@@ -148,7 +143,7 @@ func (p *protocol) settled(out agent.Sink, aborted bool) {
 		return
 	}
 	if aborted {
-		p.Turn.Result = event.CutShort(event.StatusCancelled, "The turn was cancelled.")
+		p.Turn.Result = agent.Cancelled()
 	}
 	if p.launch.OneShot {
 		p.endTurn(out)
@@ -159,7 +154,7 @@ func (p *protocol) endTurn(out agent.Sink) {
 	end := agent.TurnEnd{Result: p.Turn.Result, Spend: p.spend()}
 	switch {
 	case p.Turn.Cancelled:
-		end.Result = event.CutShort(event.StatusCancelled, "The turn was cancelled.")
+		end.Result = agent.Cancelled()
 	case end.Status != event.StatusOK || len(p.launch.JSONSchema) == 0:
 	case p.Turn.Output == nil:
 		end.Result = event.Failed(event.CodeModelError, "The model gave no answer that fits json_schema.")

@@ -69,3 +69,12 @@ func Dated(row gjson.Result, events []event.Event) []event.Event {
 	}
 	return events
 }
+
+// Set gives a new value to a member that a row already has, and leaves every other byte as it was.
+func Set(row, member, value string) string {
+	old := gjson.Get(row, member)
+	if old.Index == 0 {
+		return row
+	}
+	return row[:old.Index] + string(event.JSON(value)) + row[old.Index+len(old.Raw):]
+}

@@ -1,4 +1,4 @@
-package claude
+package jsonscan
 
 import (
 	"encoding/json"
@@ -13,8 +13,10 @@ const everyKindOfValue = `{"type":"assistant", "message":{"content":[{"type":"te
 
 func assertJudgedLikeTheStandardLibrary(t *testing.T, line string) {
 	want := json.Valid([]byte(line))
-	_, readWhole := readReply(line)
-	if isJSON(line) != want || readWhole != want {
+	var picked string
+	s := New(line)
+	readWhole := s.Object(func(string) bool { return s.Array(func() bool { return s.Raw(&picked) }) }) && s.AtEnd()
+	if Valid(line) != want || readWhole != want {
 		t.Errorf("%q: valid is %t", line, want)
 	}
 }
@@ -32,8 +34,8 @@ func TestEveryCutAndEveryChangedByteIsJudgedLikeTheStandardLibrary(t *testing.T)
 
 func TestNestingIsBounded(t *testing.T) {
 	nested := func(depth int) string { return strings.Repeat("[", depth) + "0" + strings.Repeat("]", depth) }
-	assert.True(t, isJSON(nested(maxDepth)))
-	assert.False(t, isJSON(nested(maxDepth+1)))
+	assert.True(t, Valid(nested(maxDepth)))
+	assert.False(t, Valid(nested(maxDepth+1)))
 }
 
 func FuzzScanner(f *testing.F) {

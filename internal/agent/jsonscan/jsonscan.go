@@ -1,4 +1,7 @@
-package claude
+// Package jsonscan checks JSON that an agent wrote, and can pick values out of it
+// in the same pass. gjson takes a pass to check and another for each level, and
+// its check recurses without limit: a line of brackets would end the server.
+package jsonscan
 
 import (
 	"math/bits"
@@ -8,28 +11,30 @@ import (
 // maxDepth keeps what is accepted within what every later reader of JSON can take.
 const maxDepth = 1000
 
-// scanner checks JSON and picks values out of it in the same pass, decoding
-// nothing. gjson takes a pass to check and another for each level, and its
-// check recurses without limit. Each method consumes one value, and reports
-// whether it was valid.
-type scanner struct {
+// Scanner decodes nothing. Each method consumes one value, and reports whether it was valid.
+type Scanner struct {
 	text  string
 	at    int
 	depth int
 }
 
-func isJSON(line string) bool {
-	s := scanner{text: line}
-	return s.skip() && s.atEnd()
+// New returns a scanner at the start of a text.
+func New(text string) Scanner { return Scanner{text: text} }
+
+// Valid reports whether a text is one JSON value, not too deeply nested.
+func Valid(text string) bool {
+	s := New(text)
+	return s.Skip() && s.AtEnd()
 }
 
-func (s *scanner) atEnd() bool {
+// AtEnd reports whether nothing but spaces is left.
+func (s *Scanner) AtEnd() bool {
 	s.peek()
 	return s.at == len(s.text)
 }
 
 // peek returns the next byte that is not a space, or 0 at the end.
-func (s *scanner) peek() byte {
+func (s *Scanner) peek() byte {
 	for ; s.at < len(s.text); s.at++ {
 		if c := s.text[s.at]; c > ' ' || c != ' ' && c != '\t' && c != '\r' && c != '\n' {
 			return c
@@ -39,7 +44,7 @@ func (s *scanner) peek() byte {
 }
 
 // take consumes the next byte if it is c.
-func (s *scanner) take(c byte) bool {
+func (s *Scanner) take(c byte) bool {
 	if s.peek() != c {
 		return false
 	}
@@ -47,17 +52,17 @@ func (s *scanner) take(c byte) bool {
 	return true
 }
 
-// raw stores a value as it is written.
-func (s *scanner) raw(into *string) bool {
+// Raw stores a value as it is written.
+func (s *Scanner) Raw(into *string) bool {
 	s.peek()
 	from := s.at
-	valid := s.skip()
+	valid := s.Skip()
 	*into = s.text[from:s.at]
 	return valid
 }
 
-// object has member consume the value of each key. A value that is no object is skipped.
-func (s *scanner) object(member func(key string) bool) bool {
+// Object has member consume the value of each key. A value that is no object is skipped.
+func (s *Scanner) Object(member func(key string) bool) bool {
 	return s.list('{', '}', func() bool {
 		if s.peek() != '"' {
 			return false
@@ -71,12 +76,12 @@ func (s *scanner) object(member func(key string) bool) bool {
 	})
 }
 
-// array has element consume each element. A value that is no array is skipped.
-func (s *scanner) array(element func() bool) bool { return s.list('[', ']', element) }
+// Array has element consume each element. A value that is no array is skipped.
+func (s *Scanner) Array(element func() bool) bool { return s.list('[', ']', element) }
 
-func (s *scanner) list(opening, closing byte, item func() bool) bool {
+func (s *Scanner) list(opening, closing byte, item func() bool) bool {
 	if !s.take(opening) {
-		return s.skip()
+		return s.Skip()
 	}
 	if s.take(closing) {
 		return true
@@ -93,20 +98,21 @@ func (s *scanner) list(opening, closing byte, item func() bool) bool {
 	return false
 }
 
-func (s *scanner) skip() bool {
+// Skip passes over a value.
+func (s *Scanner) Skip() bool {
 	switch s.peek() {
 	case '"':
 		return s.skipString()
 	case '{':
-		return s.object(func(string) bool { return s.skip() })
+		return s.Object(func(string) bool { return s.Skip() })
 	case '[':
-		return s.array(s.skip)
+		return s.Array(s.Skip)
 	default:
 		return s.word("null") || s.word("true") || s.word("false") || s.skipNumber()
 	}
 }
 
-func (s *scanner) word(word string) bool {
+func (s *Scanner) word(word string) bool {
 	found := strings.HasPrefix(s.text[s.at:], word)
 	if found {
 		s.at += len(word)
@@ -114,7 +120,7 @@ func (s *scanner) word(word string) bool {
 	return found
 }
 
-func (s *scanner) skipNumber() bool {
+func (s *Scanner) skipNumber() bool {
 	s.word("-")
 	if !s.word("0") && !s.digits() || s.word(".") && !s.digits() {
 		return false
@@ -126,7 +132,7 @@ func (s *scanner) skipNumber() bool {
 	return true
 }
 
-func (s *scanner) digits() bool {
+func (s *Scanner) digits() bool {
 	from := s.at
 	for s.at < len(s.text) && s.text[s.at] >= '0' && s.text[s.at] <= '9' {
 		s.at++
@@ -134,7 +140,7 @@ func (s *scanner) digits() bool {
 	return s.at > from
 }
 
-func (s *scanner) skipString() bool {
+func (s *Scanner) skipString() bool {
 	for rest := s.text[s.at+1:]; ; {
 		switch rest = rest[plainPrefix(rest):]; {
 		case len(rest) >= 1 && rest[0] == '"':

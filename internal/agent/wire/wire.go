@@ -1,0 +1,85 @@
+// Package wire has the shapes that several CLIs' protocols have in common.
+package wire
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/agent/jsonscan"
+	"github.com/belay/belay/internal/event"
+)
+
+const (
+	// WordJoiner keeps a CLI from taking text for a command. It is invisible, and unlike a space is not trimmed away.
+	WordJoiner = "\u2060"
+	// Compact is the slash command that a driver offers for a CLI whose protocol has a call for it.
+	Compact = "compact"
+
+	maxDescription = 200
+)
+
+// CompactChoice returns the menu's entry for Compact.
+func CompactChoice() agent.Choice {
+	return agent.Choice{Name: Compact, Description: "Summarise the conversation to free context"}
+}
+
+// Choices reads a list of commands or models. They share no memory with the line, and so may be kept.
+func Choices(list gjson.Result, nameField string) []agent.Choice {
+	choices := []agent.Choice{}
+	for _, entry := range list.Array() {
+		if name := entry.Get(nameField).Str; name != "" {
+			description := event.Clip(entry.Get("description").Str, maxDescription)
+			choices = append(choices, agent.Choice{Name: strings.Clone(name), Description: strings.Clone(description)})
+		}
+	}
+	return choices
+}
+
+// Input returns a tool's arguments, or an empty object if they are no object.
+func Input(arguments gjson.Result) json.RawMessage {
+	if !arguments.IsObject() || !jsonscan.Valid(arguments.Raw) {
+		return json.RawMessage("{}")
+	}
+	return event.JSON(json.RawMessage(arguments.Raw))
+}
+
+// TextAndImages reads content that is a string or a list of parts, as MCP and OpenAI's API have them.
+func TextAndImages(content gjson.Result) (string, []event.Attachment) {
+	var texts []string
+	var images []event.Attachment
+	for _, part := range content.Array() {
+		if text := cmp.Or(part.Str, part.Get("text").Str); text != "" {
+			texts = append(texts, text)
+			continue
+		}
+		mediaType, encoded := part.Get("mimeType").Str, part.Get("data").Str
+		if url, inline := strings.CutPrefix(part.Get("image_url").Str, "data:"); inline {
+			mediaType, encoded, _ = strings.Cut(url, ";base64,")
+		}
+		if data, err := base64.StdEncoding.DecodeString(encoded); err == nil && strings.HasPrefix(mediaType, "image/") {
+			images = append(images, event.Attachment{Name: "image", MediaType: mediaType, Bytes: len(data), Data: data})
+		}
+	}
+	return strings.Join(texts, "\n"), images
+}
+
+// Checklist returns the notice for an agent's list of steps, each with a status and its text.
+func Checklist(steps gjson.Result, textField string) event.Event {
+	lines := []string{"Plan:"}
+	for _, step := range steps.Array() {
+		box := "[ ] "
+		switch step.Get("status").Str {
+		case "completed":
+			box = "[x] "
+		case "in_progress", "inProgress":
+			box = "[~] "
+		}
+		lines = append(lines, box+step.Get(textField).Str)
+	}
+	return event.Notice(strings.Join(lines, "\n"))
+}
