@@ -151,3 +151,18 @@ test("a token that stops working leads back to the sign-in, and keeps the draft"
   await app.button("Sign in").click();
   await expect(app.composer).toHaveValue("half a thought");
 });
+
+test("a link that falls silent is given up and made again", async ({ belay, app, page }) => {
+  let links = 0;
+  await page.clock.install();
+  await page.routeWebSocket("**/ws", (link) => {
+    if (++links > 1) link.connectToServer();
+  });
+  await app.open();
+  await expect(page.getByText("Start your first agent")).toBeVisible();
+  await belay.newBlock("Unheard of");
+
+  await page.clock.runFor(61_000);
+  await expect(app.sidebar).toContainText("Unheard of");
+  expect(links).toBe(2);
+});

@@ -146,6 +146,22 @@ test("a long block opens at its end, and holds still under a stream while the pe
   await expect(app.answers.last()).toBeInViewport();
 });
 
+test("scrolling up through earlier pages skips and repeats nothing", async ({ belay, app, page }) => {
+  const id = await belay.newBlock("Pages", { agent: "claude" });
+  await belay.ask(id, "flood 260 300");
+  await app.open(`/b/${id}`);
+  await app.transcript.hover();
+  let last = await settledMiddle(app);
+  const first = app.transcript.locator('[data-seq="1"]');
+  while (!(await first.isVisible())) {
+    await page.mouse.wheel(0, -500);
+    await expect.poll(async () => (await middleOfView(app)).seq, { intervals: [30] }).toBeLessThan(last.seq);
+    const now = await middleOfView(app);
+    expect(last.seq - now.seq).toBeLessThan(30);
+    last = now;
+  }
+});
+
 test("the view follows a flood to its end", async ({ belay, app }) => {
   await app.open(`/b/${await belay.newBlock("Flood", { agent: "claude" })}`);
   await app.send("flood 10000 400\ntick 20 20ms\nsay The end.");

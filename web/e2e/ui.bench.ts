@@ -107,6 +107,19 @@ test("ten streaming agents", async ({ belay, app, page, context }) => {
   expect.soft(quantile(busy, 0.95)).toBeLessThan(100);
 
   const devtools = await context.newCDPSession(page);
+  await devtools.send("Performance.enable", { timeDomain: "threadTicks" });
+  const metrics = async () =>
+    Object.fromEntries((await devtools.send("Performance.getMetrics")).metrics.map(({ name, value }) => [name, value]));
+  const before = await metrics();
+  await page.waitForTimeout(10_000);
+  const after = await metrics();
+  report(
+    "The main thread's work, against the time that passed",
+    after.TaskDuration - before.TaskDuration,
+    after.Timestamp - before.Timestamp,
+    "s",
+  );
+
   const heap: number[] = [];
   for (let sample = 0; sample < 30; sample++) {
     await page.waitForTimeout(STREAM_MINUTES * 2000);

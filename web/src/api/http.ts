@@ -4,7 +4,7 @@ import { stored } from "../lib/storage";
 export const token = stored("token", "");
 
 /** A refusal by the server, or a failure to reach it (status 0). */
-export class ApiError extends Error {
+class ApiError extends Error {
   constructor(
     readonly status: number,
     readonly code: string,

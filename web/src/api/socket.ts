@@ -30,6 +30,7 @@ class Socket {
   private listener?: Listener;
   private link?: WebSocket;
   private timer?: number;
+  private heard = false;
   private retryMs = FIRST_RETRY_MS;
 
   /** Connects, and stays connected until the returned function is called. */
@@ -75,7 +76,7 @@ class Socket {
   }
 
   private receive(frame: ServerFrame): void {
-    this.watchSilence();
+    this.heard = true;
     switch (frame.type) {
       case "events":
         this.subscribers.get(frame.block_id)?.onEvents(frame.events);
@@ -102,7 +103,8 @@ class Socket {
 
   // A browser does not notice a dead link by itself, as after a laptop's sleep.
   private watchSilence(): void {
-    this.after(SILENCE_MS, () => this.lost());
+    this.heard = false;
+    this.after(SILENCE_MS, () => (this.heard ? this.watchSilence() : this.lost()));
   }
 
   private after(ms: number, action: () => void): void {

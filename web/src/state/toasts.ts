@@ -1,7 +1,7 @@
 import { signal } from "@preact/signals";
 import { messageOf } from "../api/http";
 
-export interface Toast {
+interface Toast {
   title: string;
   detail?: string;
   failed?: boolean;

@@ -1,7 +1,7 @@
 import type { Block } from "../api/types";
 import { isBusy, isInTurn } from "../blocks/status";
 
-export interface Groups {
+interface Groups {
   running: Block[];
   /** On subagents of their own, or for a slot. */
   waiting: Block[];

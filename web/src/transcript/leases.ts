@@ -3,7 +3,7 @@ import { api } from "../api/client";
 import { socket } from "../api/socket";
 import { Log } from "./log";
 
-export interface Lease {
+interface Lease {
   log: Log;
   release(): void;
 }

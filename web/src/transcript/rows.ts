@@ -16,7 +16,7 @@ export interface EventRow {
   unsaid?: boolean;
 }
 
-export type Row = ({ key: number } & EventRow) | { key: string; live: LiveItem };
+type Row = ({ key: number } & EventRow) | { key: string; live: LiveItem };
 
 /** Folds events into the rows of a transcript. `verbose` keeps stderr and raw lines. */
 export function rowsOf({ events, live }: Pick<Span, "events" | "live">, verbose: boolean): Row[] {
