@@ -76,7 +76,7 @@ func (c *serveCommand) Run() (err error) {
 		return err
 	}
 	served.Auth, served.UI, served.Version = api.NewAuth(token), web.Handler(), version()
-	served.BasePath, served.Hosts, served.MaxAgents = c.BasePath, append(c.AllowHost, c.Listen), c.MaxAgents
+	served.BasePath, served.Hosts, served.MaxAgents = c.BasePath, slices.Concat(c.AllowHost, []string{c.Listen}), c.MaxAgents
 	failed := serveHTTP(listener, log, &opened, api.New(served))
 	tools := served.Engine.Trees.Handler()
 	serveHTTP(toolPort, log, &opened, tools)
