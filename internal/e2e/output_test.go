@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"os"
@@ -101,8 +102,9 @@ func TestStderrIsShownWithoutColoursOrSecrets(t *testing.T) {
 	assert.Equal(t, []string{shown}, s.Events(run.ID).Texts(event.TypeStderr))
 	assert.Contains(t, run.Result.Error.Message, shown)
 
-	impostor := testkit.JSON{"mcp_servers": testkit.JSON{"belay": testkit.JSON{"command": "true"}}}
-	assert.Contains(t, s.Post("/runs", runRequest(s, "x", impostor)).Problem(422).Detail, "Belay's own")
+	for why, servers := range map[string]string{"Belay's own": `{"belay":{"command":"true"}}`, "must begin with http": `{"docs":{"url":"127.0.0.1:1"}}`} {
+		assert.Contains(t, s.Post("/runs", runRequest(s, "x", testkit.JSON{"mcp_servers": json.RawMessage(servers)})).Problem(422).Detail, why)
+	}
 }
 
 func TestBrokenOutputNeverPassesForSuccess(t *testing.T) {

@@ -179,6 +179,9 @@ func (s Spec) CheckOptions() error {
 		if name == "" || (server.URL == "") == (server.Command == "") {
 			return fault.Field("mcp_servers", "%.40q needs a name, and either a url or a command", name)
 		}
+		if scheme, _, _ := strings.Cut(strings.ToLower(server.URL), "://"); server.URL != "" && scheme != "http" && scheme != "https" {
+			return fault.Field("mcp_servers", "the url of %.40q must begin with http:// or https://", name)
+		}
 		if strings.EqualFold(name, agent.ToolServer) { // its tools would need no approval
 			return fault.Field("mcp_servers", "the name %q is taken by Belay's own server", name)
 		}

@@ -1,8 +1,8 @@
 // Package codex drives Codex through its app-server, a JSON-RPC protocol.
 //
-// Runs use the app-server too. `codex exec` cannot ask before a command, says
-// nothing of one that its sandbox blocks, reports text and tokens only when
-// they are complete, and takes MCP servers and instructions only in argv.
+// Runs use the app-server too. `codex exec` refuses the policy of asking before
+// every command, reports text and tokens only when they are complete, and would
+// need MCP servers and instructions in argv or in the user's configuration.
 package codex
 
 import (
