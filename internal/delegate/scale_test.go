@@ -151,7 +151,7 @@ func TestCompletionsCostTheSameHoweverManyCameBefore(t *testing.T) {
 }
 
 func taken(t *testing.T, w *blocks.Watcher) (snapshots []*blocks.Block) {
-	for changes, err := range w.Take(nil) {
+	for changes, err := range w.Take() {
 		assert.NoError(t, err)
 		snapshots = append(snapshots, changes.Changed...)
 	}
