@@ -147,7 +147,7 @@ func TestEveryMistakeHasItsLine(t *testing.T) {
 		`idle-after = 15`:                       "line 2: idle-after: expected duration",
 		`listen = 7420`:                         "line 2: listen: must be a string",
 		`log-level = "loud"`:                    "line 2: log-level: must be one of",
-		`allow-host = [1]`:                      "line 2: allow-host: ",
+		`allow-host = [1]`:                      "line 2: allow-host: must be a list of strings",
 		`tls-cert = "belay.toml"`:               "line 2: tls-cert: needs tls-key too",
 		"[[agents]]\nname = 'a'":                "line 2: agents: must be a table",
 		`[agents."a b"]`:                        "line 2: agents.a b: a name is",

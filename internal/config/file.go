@@ -156,6 +156,9 @@ func (f *file) setting(flag *kong.Flag, value any) (any, error) {
 		if !flag.IsSlice() {
 			return nil, errors.New("must be one value, not a list")
 		}
+		if slices.ContainsFunc(v, func(element any) bool { return reflect.TypeOf(element).Kind() != reflect.String }) {
+			return nil, errors.New("must be a list of strings, in quotes")
+		}
 	case string:
 		if flag.Tag.Has("path") && v != "" {
 			value = f.resolve(v)

@@ -224,6 +224,8 @@ func TestConformancePermissionModes(t *testing.T) {
 			assert.FileExists(t, c.file("edited.txt"))
 			assert.True(t, asked("sh sh -c 'echo no > ran.txt'"))
 			assert.NoFileExists(t, c.file("ran.txt"))
+			require.NoError(t, os.MkdirAll(c.file(".pi"), 0o700))
+			assert.True(t, asked("write "+c.file(".pi/settings.json")+" no"), "it would configure an agent")
 			asked("write " + outside + " no")
 			assert.NoFileExists(t, outside)
 			require.NoError(t, os.Symlink(filepath.Dir(outside), c.file("link")))

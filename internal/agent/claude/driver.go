@@ -12,6 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/agent/permit"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/proc"
@@ -22,10 +23,6 @@ const (
 	maxArgument = 120 << 10
 	// ownTools is the permission rule for all the tools of Belay's MCP server.
 	ownTools = "mcp__" + agent.ToolServer
-	// overrides hold for Belay's processes only. Without them any of these would
-	// delete the user's conversations of more than 30 days ago, and in plan mode
-	// a classifier would approve commands in place of a person.
-	overrides = `{"cleanupPeriodDays":3650,"useAutoModeDuringPlan":false}`
 )
 
 // Driver is the agent.Driver of Claude Code.
@@ -95,6 +92,27 @@ func modeName(mode agent.Mode) string {
 	}[mode]
 }
 
+// overrides hold for Belay's processes only. Without them any of these would
+// delete the user's conversations of more than 30 days ago, and in plan mode
+// a classifier would approve commands in place of a person.
+func overrides() object { return object{"cleanupPeriodDays": 3650, "useAutoModeDuringPlan": false} }
+
+// flagSettings adds rules that keep accept_edits from other agents' configuration:
+// the CLI guards only its own. It would apply them in bypass too.
+func flagSettings(mode agent.Mode) string {
+	settings := overrides()
+	if mode != agent.ModeBypass {
+		var rules []string
+		for _, dir := range permit.AgentDirs() {
+			if dir != "claude" {
+				rules = append(rules, "Edit(**/."+dir+"/**)")
+			}
+		}
+		settings["permissions"] = object{"ask": rules}
+	}
+	return string(event.JSON(settings))
+}
+
 // hasOwnSettings reports whether the profile passes --settings. The CLI reads
 // only the last of those, so the overrides are then merged in by a request.
 func hasOwnSettings(launch agent.Launch) bool {
@@ -122,7 +140,7 @@ func invoke(launch agent.Launch, past memo) agent.Invocation {
 	}
 
 	if !hasOwnSettings(launch) {
-		add("--settings", overrides)
+		add("--settings", flagSettings(launch.PermissionMode))
 	}
 	if launch.OneShot {
 		add("--no-session-persistence") // nobody resumes a run, and each would leave 145 KB behind

@@ -81,7 +81,7 @@ func newProtocol(launch agent.Launch, past memo) *protocol {
 
 func (p *protocol) Start(out agent.Sink) {
 	if p.OwnSettings {
-		p.request(out, object{"subtype": "apply_flag_settings", "settings": json.RawMessage(overrides)})
+		p.request(out, object{"subtype": "apply_flag_settings", "settings": overrides()})
 	}
 	if !p.OneShot {
 		p.request(out, object{"subtype": "initialize"}) // for the menu; nothing waits for it
@@ -123,7 +123,8 @@ func (p *protocol) Cancel(out agent.Sink) {
 
 func (p *protocol) Apply(out agent.Sink, settings agent.Settings) bool {
 	settings.PermissionMode = cmp.Or(settings.PermissionMode, agent.ModeDefault)
-	if settings.SystemPrompt != p.Settings.SystemPrompt || settings.PermissionMode == agent.ModeBypass && !p.MayBypass {
+	if settings.SystemPrompt != p.Settings.SystemPrompt || settings.PermissionMode == agent.ModeBypass && !p.MayBypass ||
+		settings.PermissionMode == agent.ModeAcceptEdits && p.MayBypass { // it lacks the rules of flagSettings
 		return false
 	}
 	if settings.Model != p.Settings.Model {

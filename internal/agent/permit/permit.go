@@ -24,9 +24,14 @@ const (
 	// veto finds a path that may lie outside the working directory, or an
 	// option with which one of the readers writes a file or runs a program.
 	veto = `\.\.|(?:[\s'"=]|\s-\w+)[/~]|--(?:pre|hostname|ou|ext|textconv)`
+	// agentDirs are where agents find a project's configuration, less their dots.
+	agentDirs = `claude|codex|pi|agents|gemini`
 	// guarded finds what configures git or an agent: editing it is as good as running a command.
-	guarded = `(?:^|/)\.(?:git|claude|codex|pi|agents|gemini|mcp\.json)(?:/|$)`
+	guarded = `(?:^|/)\.(?:git|` + agentDirs + `|mcp\.json)(?:/|$)`
 )
+
+// AgentDirs returns the directories that configure an agent, without their leading dots.
+func AgentDirs() []string { return strings.Split(agentDirs, "|") }
 
 // Policy holds patterns for what may be done unasked. An empty one matches nothing.
 type Policy struct {
