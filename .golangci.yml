@@ -33,91 +33,67 @@ linters:
             - { pkg: github.com/belay/belay/internal/agent/codex, desc: only internal/agent knows a particular CLI }
             - { pkg: github.com/belay/belay/internal/agent/pi, desc: only internal/agent knows a particular CLI }
             - { pkg: github.com/belay/belay/internal/agent/acp, desc: only internal/agent knows a particular CLI }
-        # Imports point down the table in docs/architecture.md: each floor is denied those above it.
+        # Imports point down the table in docs/architecture.md: a floor is denied to all those below it.
+        entry:
+          files:
+            - "${base-path}/{api,ws,web,persistent,sessionrecovery,blocks,filestore}/**"
+            - "${base-path}/internal/{metrics,engine,delegate,oneshot,turn,history,workers,workspace,batchfile,runspec,usage,db,agent,cluster,proc,sched,config,event,fault,footprint}/**"
+            - "!$test"
+          deny:
+            - pkg: github.com/belay/belay/internal/cli
         edge:
-          files: ["${base-path}/api/**", "${base-path}/ws/**", "${base-path}/web/**", "!$test"]
+          files:
+            - "${base-path}/{persistent,sessionrecovery,blocks,filestore}/**"
+            - "${base-path}/internal/{engine,delegate,oneshot,turn,history,workers,workspace,batchfile,runspec,usage,db,agent,cluster,proc,sched,config,event,fault,footprint}/**"
+            - "!$test"
           deny:
-            - pkg: github.com/belay/belay/internal/cli
+            - pkg: github.com/belay/belay/api
+            - pkg: github.com/belay/belay/ws
+            - pkg: github.com/belay/belay/web
+            - pkg: github.com/belay/belay/internal/metrics
         use-cases:
-          files: ["${base-path}/internal/engine/**", "!$test"]
+          files:
+            - "${base-path}/{persistent,sessionrecovery,blocks,filestore}/**"
+            - "${base-path}/internal/{delegate,oneshot,turn,history,workers,workspace,batchfile,runspec,usage,db,agent,cluster,proc,sched,config,event,fault,footprint}/**"
+            - "!$test"
           deny:
-            - pkg: github.com/belay/belay/internal/cli
-            - pkg: github.com/belay/belay/api
-            - pkg: github.com/belay/belay/ws
-            - pkg: github.com/belay/belay/web
+            - pkg: github.com/belay/belay/internal/engine
         owners:
-          files: ["${base-path}/internal/delegate/**", "${base-path}/persistent/**", "${base-path}/internal/oneshot/**", "${base-path}/sessionrecovery/**", "!$test"]
+          files:
+            - "${base-path}/{blocks,filestore}/**"
+            - "${base-path}/internal/{turn,history,workers,workspace,batchfile,runspec,usage,db,agent,cluster,proc,sched,config,event,fault,footprint}/**"
+            - "!$test"
           deny:
-            - pkg: github.com/belay/belay/internal/cli
-            - pkg: github.com/belay/belay/api
-            - pkg: github.com/belay/belay/ws
-            - pkg: github.com/belay/belay/web
-            - pkg: github.com/belay/belay/internal/engine
+            - pkg: github.com/belay/belay/internal/delegate
+            - pkg: github.com/belay/belay/persistent
+            - pkg: github.com/belay/belay/internal/oneshot
+            - pkg: github.com/belay/belay/sessionrecovery
         shared-work:
-          files: ["${base-path}/internal/turn/**", "${base-path}/internal/history/**", "${base-path}/internal/workspace/**", "!$test"]
+          files:
+            - "${base-path}/{blocks,filestore}/**"
+            - "${base-path}/internal/{usage,db,agent,cluster,proc,sched,config,event,fault,footprint}/**"
+            - "!$test"
           deny:
-            - pkg: github.com/belay/belay/internal/cli
-            - pkg: github.com/belay/belay/api
-            - pkg: github.com/belay/belay/ws
-            - pkg: github.com/belay/belay/web
-            - pkg: github.com/belay/belay/internal/engine
-            - pkg: github.com/belay/belay/internal/delegate
-            - pkg: github.com/belay/belay/persistent
-            - pkg: github.com/belay/belay/internal/oneshot
-            - pkg: github.com/belay/belay/sessionrecovery
+            - pkg: github.com/belay/belay/internal/turn
+            - pkg: github.com/belay/belay/internal/history
+            - pkg: github.com/belay/belay/internal/workers
+            - pkg: github.com/belay/belay/internal/workspace
+            - pkg: github.com/belay/belay/internal/batchfile
+            - pkg: github.com/belay/belay/internal/runspec
         storage:
-          files: ["${base-path}/internal/usage/**", "${base-path}/blocks/**", "${base-path}/filestore/**", "${base-path}/internal/db/**", "!$test"]
+          files:
+            - "${base-path}/internal/{agent,cluster,proc,sched,config,event,fault,footprint}/**"
+            - "!$test"
           deny:
-            - pkg: github.com/belay/belay/internal/cli
-            - pkg: github.com/belay/belay/api
-            - pkg: github.com/belay/belay/ws
-            - pkg: github.com/belay/belay/web
-            - pkg: github.com/belay/belay/internal/engine
-            - pkg: github.com/belay/belay/internal/delegate
-            - pkg: github.com/belay/belay/persistent
-            - pkg: github.com/belay/belay/internal/oneshot
-            - pkg: github.com/belay/belay/sessionrecovery
-            - pkg: github.com/belay/belay/internal/turn
-            - pkg: github.com/belay/belay/internal/history
-            - pkg: github.com/belay/belay/internal/workspace
+            - pkg: github.com/belay/belay/internal/usage
+            - pkg: github.com/belay/belay/blocks
+            - pkg: github.com/belay/belay/filestore
+            - pkg: github.com/belay/belay/internal/db
         outside:
-          files: ["${base-path}/internal/agent/**", "${base-path}/internal/cluster/**", "${base-path}/internal/proc/**", "!$test"]
+          files:
+            - "${base-path}/internal/{sched,config,event,fault,footprint}/**"
+            - "!$test"
           deny:
-            - pkg: github.com/belay/belay/internal/cli
-            - pkg: github.com/belay/belay/api
-            - pkg: github.com/belay/belay/ws
-            - pkg: github.com/belay/belay/web
-            - pkg: github.com/belay/belay/internal/engine
-            - pkg: github.com/belay/belay/internal/delegate
-            - pkg: github.com/belay/belay/persistent
-            - pkg: github.com/belay/belay/internal/oneshot
-            - pkg: github.com/belay/belay/sessionrecovery
-            - pkg: github.com/belay/belay/internal/turn
-            - pkg: github.com/belay/belay/internal/history
-            - pkg: github.com/belay/belay/internal/workspace
-            - pkg: github.com/belay/belay/internal/usage
-            - pkg: github.com/belay/belay/blocks
-            - pkg: github.com/belay/belay/filestore
-            - pkg: github.com/belay/belay/internal/db
-        ground:
-          files: ["${base-path}/internal/sched/**", "${base-path}/internal/config/**", "${base-path}/internal/event/**", "${base-path}/internal/fault/**", "${base-path}/internal/batchfile/**", "!$test"]
-          deny:
-            - pkg: github.com/belay/belay/internal/cli
-            - pkg: github.com/belay/belay/api
-            - pkg: github.com/belay/belay/ws
-            - pkg: github.com/belay/belay/web
-            - pkg: github.com/belay/belay/internal/engine
-            - pkg: github.com/belay/belay/internal/delegate
-            - pkg: github.com/belay/belay/persistent
-            - pkg: github.com/belay/belay/internal/oneshot
-            - pkg: github.com/belay/belay/sessionrecovery
-            - pkg: github.com/belay/belay/internal/turn
-            - pkg: github.com/belay/belay/internal/history
-            - pkg: github.com/belay/belay/internal/workspace
-            - pkg: github.com/belay/belay/internal/usage
-            - pkg: github.com/belay/belay/blocks
-            - pkg: github.com/belay/belay/filestore
-            - pkg: github.com/belay/belay/internal/db
             - pkg: github.com/belay/belay/internal/agent
             - pkg: github.com/belay/belay/internal/cluster
             - pkg: github.com/belay/belay/internal/proc

@@ -25,7 +25,7 @@ func newMigrator(pool *sqlx.DB) (*goose.Provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	return goose.NewProvider(goose.DialectSQLite3, pool.DB, files, goose.WithAllowOutofOrder(true))
+	return goose.NewProvider(goose.DialectSQLite3, pool.DB, files)
 }
 
 // connectWriter opens the one connection that writes, and brings the schema up to date.
