@@ -101,6 +101,8 @@ test("ten streaming agents", async ({ belay, app, page, context }) => {
   for (const id of ids)
     await belay.send(id, "flood 2000 400", ...Array(Math.ceil(STREAM_MINUTES * 60) + 300).fill(second));
   await expect(page.locator("[aria-busy]").first()).toBeAttached();
+  // The server is still indexing that first burst.
+  await page.waitForTimeout(5000);
   const busy = await typingDelays(page);
   report("Typing delay (median), streaming against idle", median(busy), median(idle), "ms");
   report("Typing delay (95th percentile), streaming against idle", quantile(busy, 0.95), quantile(idle, 0.95), "ms");

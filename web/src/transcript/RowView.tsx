@@ -22,8 +22,8 @@ const DIVIDERS: Record<string, string> = {
 };
 
 const SUBAGENT_NEWS: Record<string, string> = {
-  running: "is working",
-  waiting: "is waiting for its own subagents",
+  running: "started",
+  waiting: "began to wait for its own subagents",
   interrupted: "was interrupted",
   cancelled: "was stopped",
   error: "failed",
