@@ -72,7 +72,7 @@ func readCSV(text string, tmpl *template, to *collector) error {
 func findHeader(text string, wanted []string) header {
 	var best header
 	for line, rest := 1, text; line <= headerLines && rest != "" && best.found < len(wanted); line++ {
-		for _, separator := range strings.Split(separators, "") {
+		for separator := range strings.SplitSeq(separators, "") {
 			h := headerAt(records{rest: rest, separator: separator, line: line}, wanted)
 			if h.found > best.found || h.found == best.found && len(h.names) > len(best.names) {
 				best = h

@@ -177,4 +177,3 @@ func (j *job) run() (err error) {
 	}()
 	return j.write(&j.tx)
 }
-

@@ -218,7 +218,7 @@ func TestPauseLetsRunningItemsEndAndStartsNoOther(t *testing.T) {
 func TestABadItemRefusesTheWholeBatch(t *testing.T) {
 	t.Parallel()
 	s := testkit.StartWithScripted(t)
-	for field, value := range (testkit.JSON{"prompt": "", "key": "1", "cwd": "/no/such", "agent": "nobody", "timeout": 5, "modle": "x"}) {
+	for field, value := range (testkit.JSON{"prompt": "", "key": "1", "cwd": "/no/such", "agent": "nobody", "timeout": 5, "colour": "x"}) {
 		items := []testkit.JSON{{"prompt": "say fine"}, runRequest(s, "say bad", testkit.JSON{field: value})}
 		detail := s.Post("/batches", testkit.JSON{"items": items}).Problem(422).Detail
 		assert.Contains(t, detail, "items[1]")
@@ -227,7 +227,7 @@ func TestABadItemRefusesTheWholeBatch(t *testing.T) {
 	s.Post("/batches", `{"items":[`).Problem(400)
 	s.Post("/batches", batchRequest(s, nil)).Problem(422)
 	s.Post("/batches", batchRequest(s, testkit.JSON{"concurrency": 0}, "x")).Problem(422)
-	s.Post("/batches", batchRequest(s, testkit.JSON{"defaults": testkit.JSON{"modle": "x"}}, "x")).Problem(422)
+	s.Post("/batches", batchRequest(s, testkit.JSON{"defaults": testkit.JSON{"colour": "x"}}, "x")).Problem(422)
 	s.Post("/batches", batchRequest(s, nil, slices.Repeat([]string{"x"}, 100_001)...)).Problem(413)
 	assert.Empty(t, s.Get("/batches").Field("batches").Array())
 	assert.Empty(t, s.ScriptedProcesses(t))

@@ -260,14 +260,14 @@ func TestMCPSecretsStayOutOfSight(t *testing.T) {
 	require.Len(t, filesWithSecret(), 1, "the CLI's config, and neither its argv nor the log")
 
 	batch := s.Post("/batches?wait=true", testkit.JSON{"defaults": options, "items": []any{runRequest(s, "say a", options)}}).Expect(200)
-	replies := string(batch.Body)
+	replies := batch.Body
 	for _, path := range []string{"/runs/" + id, "/blocks/" + id + "/events", "/blocks/" + id + "/export", "/batches/" + batch.Field("id").Str + "/items"} {
-		replies += string(s.Get(path).Expect(200).Body)
+		replies = append(replies, s.Get(path).Expect(200).Body...)
 	}
 	bad := testkit.JSON{"mcp_servers": testkit.JSON{"web": testkit.JSON{"url": "http://127.0.0.1:1", "headers": secret}}}
-	replies += string(s.Post("/runs", runRequest(s, "x", bad)).Expect(422).Body)
-	replies += string(s.Post("/batches", testkit.JSON{"items": []any{runRequest(s, "x", bad)}}).Expect(422).Body)
-	assert.NotContains(t, replies, secret)
+	replies = append(replies, s.Post("/runs", runRequest(s, "x", bad)).Expect(422).Body...)
+	replies = append(replies, s.Post("/batches", testkit.JSON{"items": []any{runRequest(s, "x", bad)}}).Expect(422).Body...)
+	assert.NotContains(t, string(replies), secret)
 
 	s.Kill9()
 	testkit.WaitFor(t, "the config file to go", func() bool { return len(filesWithSecret()) == 0 })

@@ -66,8 +66,8 @@ func TestAnySequenceOfCommandsLeavesBlocksConsistent(t *testing.T) {
 			},
 			"let it start": func(*rapid.T) {
 				testkit.WaitFor(test, "a block to have the slot, or none to want it", func() bool {
-					first, second := s.Block(ids[0]).State, s.Block(ids[1]).State
-					return first != "queued" && first != "idle" || second != "queued" && second != "idle" || first == second && first == "idle"
+					states := []string{s.Block(ids[0]).State, s.Block(ids[1]).State}
+					return !slices.Contains(states, "queued") || slices.Contains(states, "running") || slices.Contains(states, "needs_input")
 				})
 			},
 			"": func(t *rapid.T) {

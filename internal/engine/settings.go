@@ -26,7 +26,7 @@ type BlockPatch struct {
 	PermissionMode *agent.Mode       `json:"permission_mode,omitempty" enum:"default,accept_edits,plan,bypass"`
 	SystemPrompt   *string           `json:"system_prompt,omitempty" maxLength:"100000"`
 	Subagents      *delegate.Setting `json:"subagents,omitempty" doc:"Guards that it does not name stay as they are."`
-	MaxCostUSD     CapChange         `json:"max_cost_usd,omitempty" doc:"Null removes the cap."`
+	MaxCostUSD     CapChange         `json:"max_cost_usd,omitzero" required:"false" doc:"Null removes the cap."`
 }
 
 func (p BlockPatch) changesSettings() bool {

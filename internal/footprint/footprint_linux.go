@@ -47,4 +47,3 @@ func resident() int {
 	_, _ = fmt.Sscan(string(statm), &size, &pages)
 	return pages * os.Getpagesize()
 }
-

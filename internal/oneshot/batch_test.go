@@ -11,8 +11,8 @@ import (
 
 func TestPausesForARateLimitDoubleUpToTheirLimit(t *testing.T) {
 	b, limit := &Batch{State: BatchRunning}, event.Reason{Code: event.CodeRateLimited}
-	for _, seconds := range []time.Duration{30, 60, 120, 240, 480, 900, 900} {
-		began, least := time.Now(), seconds*time.Second
+	for _, seconds := range []int{30, 60, 120, 240, 480, 900, 900} {
+		began, least := time.Now(), time.Duration(seconds)*time.Second
 		for range 16 { // items that were running side by side
 			b.strike(limit)
 		}

@@ -23,9 +23,9 @@ const (
 	MaxBatchBytes = 128 << 20
 	MaxPrompt     = 16 << 20
 	MaxLabel      = 1024 // of a key, a name or a client's id
-	MaxRetries    = 20
+	maxRetries    = 20
 
-	DefaultTimeout = 10 * time.Minute
+	defaultTimeout = 10 * time.Minute
 
 	maxModel        = 200
 	maxSystemPrompt = 100_000
@@ -132,7 +132,7 @@ func (s Spec) Over(defaults Spec) Spec {
 // Limit returns how long an attempt of a checked spec may take.
 func (s Spec) Limit() time.Duration {
 	limit, _ := time.ParseDuration(s.Timeout)
-	return cmp.Or(limit, DefaultTimeout)
+	return cmp.Or(limit, defaultTimeout)
 }
 
 // Schema returns the JSON Schema, or nil if there is none.
@@ -166,8 +166,8 @@ func (s Spec) CheckOptions() error {
 	switch {
 	case err != nil || limit <= 0:
 		return fault.Field("timeout", "must be a positive duration such as 90s or 7m, not %.40q", s.Timeout)
-	case s.Retries != nil && (*s.Retries < 0 || *s.Retries > MaxRetries):
-		return fault.Field("retries", "must be from 0 to %d", MaxRetries)
+	case s.Retries != nil && (*s.Retries < 0 || *s.Retries > maxRetries):
+		return fault.Field("retries", "must be from 0 to %d", maxRetries)
 	case !slices.Contains(modes, s.PermissionMode):
 		return fault.Field("permission_mode", "must be default, accept_edits, plan or bypass, not %.40q", s.PermissionMode)
 	case slices.ContainsFunc(s.AllowedTools, func(tool string) bool { return strings.TrimSpace(tool) == "" || tool[0] == '-' }):

@@ -16,13 +16,13 @@ func TestOwnersTakeTurns(t *testing.T) {
 	for _, owner := range []string{"a", "a", "a", "b", "b", "c"} {
 		leases = append(leases, s.Request(Claim{Owner: owner, Batch: owner == "a"}))
 	}
-	order := ""
+	var order []string
 	for range leases {
 		running.Release()
 		running = leases[slices.IndexFunc(leases, func(l *Lease) bool { return l.State().Ready })]
-		order += running.claim.Owner
+		order = append(order, running.claim.Owner)
 	}
-	require.Equal(t, "abcaba", order)
+	require.Equal(t, []string{"a", "b", "c", "a", "b", "a"}, order)
 }
 
 func TestBatchesLeaveOneSlot(t *testing.T) {

@@ -16,8 +16,6 @@ import (
 const (
 	CodeInvalidRequest = -32600
 	CodeMethodNotFound = -32601
-	CodeInvalidParams  = -32602
-	CodeInternal       = -32603
 )
 
 // Writer takes whole lines for the other side. An agent.Sink is one.
