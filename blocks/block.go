@@ -4,6 +4,7 @@
 package blocks
 
 import (
+	"cmp"
 	"encoding/json"
 	"time"
 
@@ -127,6 +128,8 @@ type Private struct {
 	NeedyChildren int `json:"needy_children,omitempty"`
 	// Reserved is how much of its max_total its subagents take up.
 	Reserved int `json:"reserved,omitempty"`
+	// FormerGuards are those that it had when new subagents were last forbidden.
+	FormerGuards *Guards `json:"former_guards,omitempty"`
 	// Stopping is set while a subtree that it is in is being stopped. Meanwhile it starts nothing.
 	Stopping bool `json:"stopping,omitempty"`
 	// QueuedMessages and HeldMessages count its inbox.
@@ -229,6 +232,9 @@ func (b *Block) HasReason(code string) bool { return b.Reason != nil && b.Reason
 func (b *Block) InTree() bool {
 	return b.ParentID != nil || b.Subagents != nil || b.Private.Reserved > 0
 }
+
+// Guards returns those of the top of a tree. They still bind its subagents while new ones are forbidden.
+func (b *Block) Guards() *Guards { return cmp.Or(b.Subagents, b.Private.FormerGuards, DefaultGuards()) }
 
 // AwaitsPerson reports whether it has work that cannot go on until a person acts.
 func (b *Block) AwaitsPerson() bool { return len(b.Requests) > 0 || b.Private.HeldMessages > 0 }

@@ -16,8 +16,8 @@ func (o *owner) claim(b *blocks.Block) sched.Claim {
 	c := sched.Claim{Owner: b.Private.RootID, Name: cmp.Or(b.Name, b.ID), Place: b.Worker}
 	if b.ParentID != nil {
 		c.Group, c.GroupLimit = b.Private.RootID, blocks.DefaultGuards().Concurrency
-		if top, err := blocks.Get(o.env.DB.Read, b.Private.RootID); err == nil && top.Subagents != nil {
-			c.GroupLimit = top.Subagents.Concurrency
+		if top, err := blocks.Get(o.env.DB.Read, b.Private.RootID); err == nil {
+			c.GroupLimit = top.Guards().Concurrency
 		}
 	}
 	return c

@@ -29,6 +29,10 @@ func completion(r db.Reader, before, after *blocks.Block) (news, error) {
 // interim tells a lead that a subagent's turn is over, and its work is not.
 func interim(r db.Reader, b *blocks.Block) (news, error) {
 	what := "has not finished: it is waiting for subagents of its own. You will be told when it has."
+	if b.Private.BusyChildren == 0 {
+		what = "has not finished: it is waiting for a background task. You will be told when it has; " +
+			"if that task will never end, as a server does not, message or stop it."
+	}
 	if b.Result != nil && b.Result.Error != nil {
 		what += " Its last turn failed. " + describeError(b.Result.Error)
 	}

@@ -5,6 +5,7 @@
 package delegate
 
 import (
+	"cmp"
 	"context"
 	"sync"
 
@@ -73,16 +74,24 @@ const (
 // after its turn was stopped, and must then start nothing.
 func actor(r db.Reader, id string, by Sender) (*blocks.Block, error) {
 	b, err := blocks.Get(r, id)
-	switch {
-	case err != nil:
-		return nil, err
-	case b.Private.Stopping:
-		return nil, fault.New(fault.Conflict, "stopping", "this block is being stopped")
-	case by == Agent && b.State.Settled():
-		return nil, fault.New(fault.Conflict, "not_running", "this block's turn has ended")
-	default:
-		return b, nil
+	if err == nil {
+		err = checkNotStopping(r, b)
 	}
+	if err == nil && by == Agent && b.State.Settled() {
+		err = fault.New(fault.Conflict, "not_running", "this block's turn has ended")
+	}
+	return b, err
+}
+
+// checkNotStopping refuses a block in a subtree that is being stopped. One that had finished has no mark of its own.
+func checkNotStopping(r db.Reader, b *blocks.Block) error {
+	line, err := lineage(r, b)
+	for _, above := range line {
+		if above.Private.Stopping {
+			return fault.New(fault.Conflict, "stopping", "%q is being stopped; try again once it has ended", cmp.Or(above.Name, above.ID))
+		}
+	}
+	return err
 }
 
 // lineage returns a block and its ancestors, from itself up.

@@ -45,12 +45,12 @@ func (s *Setting) Apply(b *blocks.Block, a agent.Agent) error {
 	case b.ParentID != nil:
 		return fault.Field("subagents", "guards are set at the top of a tree, on block %s", b.Private.RootID)
 	case s.off:
-		b.Subagents = nil
+		b.Private.FormerGuards, b.Subagents = b.Guards(), nil
 		return nil
 	case !a.Capabilities().MCP:
 		return cannotLead("subagents", a)
 	}
-	was := cmp.Or(b.Subagents, blocks.DefaultGuards())
+	was := b.Guards()
 	b.Subagents = &blocks.Guards{
 		MaxDepth:       cmp.Or(s.limits.MaxDepth, was.MaxDepth),
 		MaxTotal:       cmp.Or(s.limits.MaxTotal, was.MaxTotal),
@@ -101,15 +101,15 @@ func allowing(guards blocks.Guards, total int) *blocks.Guards {
 	return &guards
 }
 
-// checkGuards says why the first block of a lineage may not start some tasks.
-func checkGuards(line []*blocks.Block, tasks []Task) error {
-	lead := line[0]
+// checkGuards says why the first block of a lineage may not start some tasks, in a tree that has so many subagents.
+func checkGuards(line []*blocks.Block, tasks []Task, inTree int) error {
+	lead, top := line[0], line[len(line)-1]
 	guards, wanted := lead.Subagents, 0
 	for _, task := range tasks {
 		wanted += 1 + task.MaxSubagentsAllowed
 	}
 	switch {
-	case line[len(line)-1].Subagents == nil:
+	case top.Subagents == nil:
 		return fault.New(fault.Conflict, "cannot_delegate", "this block may not delegate: subagents is not turned on for it")
 	case guards == nil:
 		return fault.New(fault.Conflict, "cannot_delegate", "this subagent may not delegate: its max_subagents_allowed is 0")
@@ -121,6 +121,8 @@ func checkGuards(line []*blocks.Block, tasks []Task) error {
 		return fault.New(fault.Conflict, "max_total",
 			"these tasks reserve %d subagents (1 + max_subagents_allowed each), and %d of this block's max_total of %d are left; none was started",
 			wanted, max(guards.MaxTotal-lead.Private.Reserved, 0), guards.MaxTotal)
+	case inTree+len(tasks) > top.Subagents.MaxTotal: // it was lowered after the allowance was given
+		return fault.New(fault.Conflict, "max_total", "this tree has %d subagents, and its max_total is %d; none was started", inTree, top.Subagents.MaxTotal)
 	}
 	for i, task := range tasks {
 		if task.Role != "" && !guards.RecursiveRoles && slices.ContainsFunc(line, func(b *blocks.Block) bool { return b.Role == task.Role }) {

@@ -131,7 +131,7 @@ func newsOf(tx *db.Tx, before, after *blocks.Block) (news, error) {
 }
 
 func beganToWait(before, after *blocks.Block) bool {
-	return before.Private.Turn != nil && after.State == blocks.Waiting && after.Private.BusyChildren > 0 && after.Private.Cut == nil
+	return before.Private.Turn != nil && after.State == blocks.Waiting && after.Private.Cut == nil
 }
 
 // forgetTold has a subagent tell its lead again when it next waits.

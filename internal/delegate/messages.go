@@ -1,6 +1,7 @@
 package delegate
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -91,8 +92,17 @@ func (t *Trees) messageDown(ctx context.Context, senderID, name, text string) er
 	if err := checkText("message", text); err != nil {
 		return err
 	}
-	_, to, err := reach(t.DB.Read, senderID, name)
-	if err != nil {
+	var sender, to *blocks.Block
+	admit := func(tx *db.Tx) (err error) {
+		if sender, to, err = reach(tx, senderID, name); err != nil {
+			return err
+		}
+		if err := cmp.Or(checkNotStopping(tx, to), checkBudget(tx, to)); err != nil {
+			return err
+		}
+		return t.tighten(tx, to, sender)
+	}
+	if err := t.DB.Write(admit); err != nil {
 		return err
 	}
 	if standingOf(to) == cut {
@@ -101,14 +111,7 @@ func (t *Trees) messageDown(ctx context.Context, senderID, name, text string) er
 		}
 	}
 	return t.DB.Write(func(tx *db.Tx) error {
-		sender, to, err := reach(tx, senderID, name)
-		if err != nil {
-			return err
-		}
-		if err := checkBudget(tx, to); err != nil {
-			return err
-		}
-		if err := t.tighten(tx, to, sender); err != nil {
+		if err := admit(tx); err != nil {
 			return err
 		}
 		if err := forgetTold(tx, to.ID); err != nil {

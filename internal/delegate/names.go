@@ -57,10 +57,16 @@ func holderOf(r db.Reader, rootID, name string) (id string, err error) {
 	return id, err
 }
 
+// countNamed returns how many subagents a tree has.
+func countNamed(r db.Reader, rootID string) (n int, err error) {
+	err = r.Get(&n, `SELECT count(*) FROM subagents WHERE root_id = ?`, rootID)
+	return n, err
+}
+
 // nameAll gives each of some new subagents that has no name one that its tree does not have.
 func nameAll(r db.Reader, rootID string, children []*blocks.Block) error {
-	var next int
-	if err := r.Get(&next, `SELECT count(*) FROM subagents WHERE root_id = ?`, rootID); err != nil {
+	next, err := countNamed(r, rootID)
+	if err != nil {
 		return err
 	}
 	stock := strings.Fields(stockNames)

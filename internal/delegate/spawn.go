@@ -89,7 +89,11 @@ func (t *Trees) admit(tx *db.Tx, lead *blocks.Block, tasks []Task, children []*b
 	if err != nil {
 		return err
 	}
-	if err := checkGuards(line, tasks); err != nil {
+	inTree, err := countNamed(tx, lead.Private.RootID)
+	if err != nil {
+		return err
+	}
+	if err := checkGuards(line, tasks, inTree); err != nil {
 		return err
 	}
 	for _, above := range line {

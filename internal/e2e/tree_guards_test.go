@@ -65,6 +65,26 @@ func TestRacingCallsShareOneAllowance(t *testing.T) {
 	assert.Len(t, treeOf(s, lead), 5)
 }
 
+func TestChangedGuardsBindExistingSubagents(t *testing.T) {
+	t.Parallel()
+	s := testkit.StartServer(t)
+	lead := s.NewBlock(testkit.JSON{"subagents": testkit.JSON{"concurrency": 1}})
+	started := startTasks(s, lead, task("middle", "say ready", 9), task("leaf", "say ready", 0))
+	middle, leaf := started[0].ID, started[1].ID
+	s.WaitSettled(lead)
+
+	s.Patch("/blocks/"+lead, testkit.JSON{"subagents": testkit.JSON{"max_total": 3}}).Expect(http.StatusOK)
+	assert.Equal(t, "max_total", postTasks(s, middle, hangingTasks(2)...).Problem(http.StatusConflict).Code)
+	waitAtWork(s, startTasks(s, middle, hangingTasks(1)...)[0].ID)
+
+	s.Patch("/blocks/"+lead, testkit.JSON{"subagents": false}).Expect(http.StatusOK)
+	s.Send(leaf, "hang")
+	s.WaitBlock(leaf, "it to queue", func(b testkit.Block) bool {
+		return b.Reason != nil && strings.Contains(b.Reason.Message, "at most 1 at once")
+	})
+	assert.EqualValues(t, 3, s.Patch("/blocks/"+lead, testkit.JSON{"subagents": true}).Field("subagents.max_total").Int())
+}
+
 func TestDeepTreeNeedsOneSlot(t *testing.T) {
 	t.Parallel()
 	s := testkit.StartServer(t, "--max-agents", "1")
@@ -175,4 +195,17 @@ func TestTightenedLeadTightensWhomItMessages(t *testing.T) {
 	s.Send(lead, toolCall("message_subagent", testkit.JSON{"name": "child", "message": "run echo again"}))
 	s.WaitSettled(lead)
 	assert.Contains(t, s.Block(child).Result.Text, "plan mode")
+}
+
+func TestRefusedMessageResumesNobody(t *testing.T) {
+	t.Parallel()
+	s := startWithPrices(t)
+	lead := newLead(s)
+	child := startTasks(s, lead, task("child", "hang", 0))[0].ID
+	waitAtWork(s, child)
+	s.Restart()
+	s.Patch("/blocks/"+child, testkit.JSON{"max_cost_usd": 0}).Expect(http.StatusOK)
+
+	assert.Contains(t, s.Ask(lead, toolCall("message_subagent", testkit.JSON{"name": "child", "message": "say more"})).Text, "max_cost_usd")
+	assert.Len(t, s.Messages(child), 1)
 }

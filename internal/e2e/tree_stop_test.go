@@ -91,6 +91,22 @@ func TestStopSubagentReportsOnceDrained(t *testing.T) {
 	assert.Contains(t, r.Ask(r.lead, toolCall("stop_subagent", testkit.JSON{"name": "middle"})).Text, "already finished")
 }
 
+func TestNothingStartsAFinishedSubagentInsideAStop(t *testing.T) {
+	t.Parallel()
+	r := growSlowTree(t)
+	r.Post("/blocks/"+r.quick+"/stop", nil).Expect(http.StatusOK)
+	r.WaitEvent(r.middle, event.TypeUser, "Subagent quick was stopped")
+	r.Ask(r.lead, toolCall("stop_subagent", testkit.JSON{"name": "middle"}))
+	testkit.WaitForFile(t, r.gate+".dying")
+
+	refused := r.Ask(r.lead, toolCall("message_subagent", testkit.JSON{"name": "quick", "message": "hang"}))
+	assert.Contains(t, refused.Text, "is being stopped")
+	assert.Equal(t, "stopping", postTasks(r.Server, r.quick, task("late", "hang", 0)).Problem(http.StatusConflict).Code)
+	r.let()
+	r.WaitSettled(r.lead)
+	assert.Len(t, r.Messages(r.quick), 1)
+}
+
 func TestStopOutlivesKill9(t *testing.T) {
 	t.Parallel()
 	r := growSlowTree(t)

@@ -86,6 +86,21 @@ func TestSubagentWaitsForItsOwn(t *testing.T) {
 	assert.Equal(t, []event.Status{"running", "waiting", "ok"}, statusesOf(s, lead, "middle"))
 }
 
+func TestSubagentTellsItsLeadOfABackgroundTask(t *testing.T) {
+	t.Parallel()
+	s := testkit.StartWithScripted(t)
+	gate, open := newGate(t, s, "task")
+	lead := s.NewBlock(testkit.JSON{"agent": "demo", "subagents": true})
+	startTasks(s, lead, with(task("builder", testkit.Lines(
+		`out {"type":"system","subtype":"background_tasks_changed","tasks":[{"task_id":"t"}]}`, "result", "await "+gate,
+		`out {"type":"system","subtype":"background_tasks_changed","tasks":[]}`, "init", "say built"), 0), "agent", "claude"))
+
+	s.WaitEvent(lead, event.TypeUser, "waiting for a background task")
+	open()
+	s.WaitSettled(lead)
+	assert.Contains(t, completionOf(t, s, lead, "builder"), "built")
+}
+
 func TestAgentsMessageEachOther(t *testing.T) {
 	t.Parallel()
 	s := testkit.StartServer(t)
