@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -85,4 +86,14 @@ func TestDeleteDiscardsNoWorkUnasked(t *testing.T) {
 	s.Delete(fork).Problem(http.StatusConflict)
 	s.Delete(fork + "?worktree=discard").Expect(http.StatusNoContent)
 	assert.NoDirExists(t, dir)
+
+	for range 5 {
+		block, dir = withWorktree(true)
+		var deletes sync.WaitGroup
+		for _, path := range []string{block, "/blocks/" + s.Post(block+"/fork", testkit.JSON{}).Block().ID} {
+			deletes.Go(func() { s.Delete(path) })
+		}
+		deletes.Wait()
+		assert.FileExists(t, filepath.Join(dir, "work"), "each delete may count on the other block to keep it")
+	}
 }

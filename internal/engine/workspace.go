@@ -139,6 +139,13 @@ func (e *Engine) clearWorkspace(ctx context.Context, b *blocks.Block, fate Workt
 		return
 	}
 	ctx = context.WithoutCancel(ctx)
+	if ownsWorktree(b) && fate == "" {
+		// checkWorktree passes a shared worktree, whose other block may have been deleted at the same moment.
+		if unsaved, err := workspace.UnsavedWork(ctx, host, b); err != nil || unsaved != "" {
+			e.Log.Warn().Err(err).Str("path", b.Worktree.Path).Msg("a deleted block's worktree may have unsaved work, and is kept")
+			fate = KeepWorktree
+		}
+	}
 	if ownsWorktree(b) && fate != KeepWorktree {
 		err = workspace.RemoveWorktree(ctx, host, b)
 	} else if b.Kind == blocks.Session {
