@@ -58,7 +58,7 @@ func (f *fixture) startHub() {
 	hub := NewHub("v2", NewTools(), zerolog.Nop())
 	f.Cleanup(func() { _ = hub.Close() })
 	f.join = wire.Join{Addresses: []string{listener.Addr().String()}, Pin: wire.Digest(certificate.Certificate[0]), Name: "w", Secret: "secret"}
-	f.hub, f.remote = hub, hub.Add("w", wire.Digest([]byte("secret")), func() {})
+	f.hub, f.remote = hub, hub.Add("w", wire.Digest([]byte("secret")), "", func() {})
 	hub.Serve(listener, certificate)
 	require.NoError(f, worker.SaveJoin(f.dataDir, f.join))
 }

@@ -41,10 +41,12 @@ func NewHub(version string, tools *Tools, log zerolog.Logger) *Hub {
 	return &Hub{log: log, version: version, tools: tools, ctx: ctx, stop: stop, settled: make(chan struct{}), remotes: map[string]*Remote{}}
 }
 
-// Add admits the worker whose secret has this wire.Digest. changed is called
-// whenever its Status may have changed, on a goroutine that it may hold up briefly.
-func (h *Hub) Add(name, secretDigest string, changed func()) *Remote {
+// Add admits the worker whose secret has this wire.Digest, and which last had
+// this Status.StoreID, if any. changed is called whenever its Status may have
+// changed, on a goroutine that it may hold up briefly.
+func (h *Hub) Add(name, secretDigest, storeID string, changed func()) *Remote {
 	r := newRemote(h, name, secretDigest, changed)
+	r.hello.StoreID = storeID
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.remotes[name] = r

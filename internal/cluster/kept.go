@@ -54,7 +54,7 @@ func Keep(ctx context.Context, hub *Hub, local proc.Host, dir string, args []str
 	}
 	join := wire.Join{Addresses: []string{listener.Addr().String()}, Pin: wire.Digest(certificate.Certificate[0]), Name: KeptName, Secret: rand.Text()}
 	changed := make(chan struct{}, 1)
-	k := &Kept{Host: local, dir: dir, Worker: hub.Add(KeptName, wire.Digest([]byte(join.Secret)), func() { signal(changed) })}
+	k := &Kept{Host: local, dir: dir, Worker: hub.Add(KeptName, wire.Digest([]byte(join.Secret)), "", func() { signal(changed) })}
 	hub.Serve(listener, certificate)
 	if err := worker.SaveJoin(dir, join); err != nil {
 		return nil, err

@@ -79,6 +79,10 @@ func (r *Remote) objection(hello wire.Hello) (why string) {
 			hello.Version, hello.Protocol, r.hub.version, wire.Protocol)
 	case hello.Purpose == wire.ForLink && r.link != nil && hello.Instance != r.hello.Instance:
 		why = "another worker is connected with the same join string"
+	case hello.Purpose == wire.ForLink && r.hello.StoreID != "" && hello.StoreID != r.hello.StoreID && (len(r.processes) > 0 || !r.hub.isSettled()):
+		// It would say that those agents are gone, and their work would be started a second time.
+		why = "a worker with the same join string but another data directory may still be running agents; " +
+			"bring that one back or, if it is gone for good, remove the worker and add it again"
 	}
 	news := why != "" && why != r.problem
 	if news {

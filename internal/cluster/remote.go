@@ -53,6 +53,7 @@ type Status struct {
 	Online  bool
 	Slots   int    // 0 until it has connected
 	Version string // of its binary
+	StoreID string // names its data directory
 	Problem string // why it was last refused
 }
 
@@ -60,7 +61,7 @@ type Status struct {
 func (r *Remote) Status() Status {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return Status{Online: r.link != nil && !r.link.leaving, Slots: r.hello.Slots, Version: r.hello.Version, Problem: r.problem}
+	return Status{Online: r.link != nil && !r.link.leaving, Slots: r.hello.Slots, Version: r.hello.Version, StoreID: r.hello.StoreID, Problem: r.problem}
 }
 
 func (r *Remote) update(change func()) {

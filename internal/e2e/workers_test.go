@@ -123,8 +123,28 @@ func TestOnlyTheJoinStringLetsAWorkerIn(t *testing.T) {
 	}
 	require.ErrorIs(t, dial(b.Join, func(j *wire.Join) { j.Name = "a" }), wire.ErrRevoked)
 	require.ErrorContains(t, dial(b.Join, func(j *wire.Join) { j.Pin = wire.Digest(nil) }), "certificate")
+	require.ErrorContains(t, dial(b.Join, func(j *wire.Join) { j.Addresses = []string{strings.TrimPrefix(s.URL, "http://")} }), "--cluster-listen")
 	require.ErrorContains(t, dial(a.Join, func(*wire.Join) {}), "another worker is connected")
 	assert.Equal(t, "hello", s.Ask(s.NewBlock(on(a)), "say hello").Text)
+}
+
+func TestCopiedJoinStringDoesNotReplaceASilentWorker(t *testing.T) {
+	t.Parallel()
+	s, cable := startCluster(t)
+	w := s.StartScriptedWorker("w")
+	id, message, _ := busySession(t, s, on(w), w.Work, "say after")
+	cable.unplug()
+	s.Restart()
+
+	join, err := wire.ParseJoin(w.Join)
+	require.NoError(t, err)
+	join.Addresses = []string{s.ClusterAddress()}
+	_, err = join.Dial(t.Context(), wire.Hello{Purpose: wire.ForLink, StoreID: "other", Instance: "other"})
+	require.ErrorContains(t, err, "another data directory")
+
+	cable.plug(s)
+	testkit.WriteFile(t, filepath.Join(w.Work, "go"), "")
+	assert.Equal(t, "after", s.WaitResult(id, message).Text)
 }
 
 func TestPlacementFollowsAgentsSlotsAndDraining(t *testing.T) {
@@ -167,11 +187,12 @@ func TestSilentWorkerLosesNothing(t *testing.T) {
 
 	cable.unplug()
 	testkit.WriteFile(t, filepath.Join(w.Work, "go"), "")
+	assert.Equal(t, "worker_silent", s.Post("/blocks/"+stopped+"/stop", nil).Problem(http.StatusServiceUnavailable).Code)
 	waitSilent(s, busy)
 	second := s.Send(idle, "say second")
 	waitSilent(s, idle)
-	s.Restart()
-	assert.Equal(t, "worker_silent", s.Post("/blocks/"+stopped+"/stop", nil).Problem(http.StatusServiceUnavailable).Code)
+	s.Kill9()
+	s.Start()
 	s.Get("/blocks/" + busy + "/diff").Problem(http.StatusServiceUnavailable)
 	testkit.WaitForFile(t, done)
 	testkit.WaitGone(t, lateAgent)

@@ -107,6 +107,9 @@ func (e *Env) restore(b *blocks.Block, launch agent.Launch, saved checkpoint, pr
 	if err := p.drafts.load(e.DB.Read); err != nil {
 		return nil, err
 	}
+	if p.state.Ending {
+		return p, nil // a prompt that never reached it must not start after its stop
+	}
 	unsent, err := filestore.ListFiles(e.DB.Read, b.ID, inputFiles)
 	if err != nil {
 		return nil, err

@@ -253,6 +253,9 @@ func (p *Pump) Cancel(result event.Result) {
 func (p *Pump) Terminate(result event.Result, grace time.Duration) {
 	p.state.Cut, p.state.Ending = &result, true
 	p.process.Terminate(grace)
+	if p.process.Durable() {
+		p.Save() // its host may be silent, so that the next server has to tell it
+	}
 }
 
 // Kill ends the process at once. A turn under way gets this result.

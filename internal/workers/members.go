@@ -38,23 +38,40 @@ func (p *Pool) load() error {
 		Name     string  `db:"name"`
 		Secret   *string `db:"secret"`
 		Draining bool    `db:"draining"`
+		StoreID  string  `db:"store_id"`
 	}
-	if err := p.config.DB.Read.Select(&rows, `SELECT name, secret, draining FROM workers`); err != nil {
+	if err := p.config.DB.Read.Select(&rows, `SELECT name, secret, draining, store_id FROM workers`); err != nil {
 		return err
 	}
 	for _, row := range rows {
 		if row.Secret != nil {
-			p.admit(row.Name, *row.Secret, row.Draining)
+			p.admit(row.Name, *row.Secret, row.StoreID, row.Draining)
 		}
 		p.offer(row.Name)
 	}
 	return nil
 }
 
-func (p *Pool) admit(name, secretDigest string, draining bool) {
+func (p *Pool) admit(name, secretDigest, storeID string, draining bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.members[name] = &member{Remote: p.hub.Add(name, secretDigest, func() { p.offer(name) }), draining: draining}
+	p.members[name] = &member{draining: draining, Remote: p.hub.Add(name, secretDigest, storeID, func() {
+		p.saveStoreID(name)
+		p.offer(name)
+	})}
+}
+
+// saveStoreID lets the next server, too, tell a worker from a copy of its join string.
+func (p *Pool) saveStoreID(name string) {
+	remote := p.remote(name)
+	if remote == nil {
+		return
+	}
+	if err := p.config.DB.Write(func(tx *db.Tx) error {
+		return tx.Do(`UPDATE workers SET store_id = ? WHERE name = ?`, remote.Status().StoreID, name)
+	}); err != nil {
+		p.config.Log.Warn().Err(err).Str("worker", name).Msg("a worker's data directory could not be recorded")
+	}
 }
 
 // Add makes the credential of a new worker. One that takes a removed worker's name takes its blocks too.
@@ -81,7 +98,7 @@ func (p *Pool) Add(name string) (Invitation, error) {
 	}); err != nil {
 		return Invitation{}, err
 	}
-	p.admit(name, digest, false)
+	p.admit(name, digest, "", false)
 	p.offer(name)
 	return Invitation{Name: name, Join: join.Encode()}, nil
 }

@@ -71,6 +71,8 @@ func Open(ctx context.Context, config Config) (*Pool, error) {
 	err := p.load()
 	if err == nil && config.Listen != "" {
 		err = p.listen(ctx)
+	} else if len(p.members) > 0 {
+		config.Log.Warn().Msg("this server has workers, which cannot connect without --cluster-listen")
 	}
 	if dir := cluster.KeptDir(config.DataDir); err == nil && config.KeepAgents != nil {
 		p.kept, err = cluster.Keep(ctx, p.keptHub, config.Local, dir, config.KeepAgents)

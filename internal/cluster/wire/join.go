@@ -82,6 +82,8 @@ type Hello struct {
 	Name     string  `json:"name"`
 	Secret   string  `json:"secret"`
 	Purpose  Purpose `json:"purpose"`
+	// StoreID is the same each time that a worker starts on one data directory.
+	StoreID string `json:"store_id"`
 	// Instance differs each time that a worker starts.
 	Instance string    `json:"instance"`
 	Slots    int       `json:"slots"`
@@ -114,6 +116,9 @@ func (j Join) Dial(ctx context.Context, hello Hello) (net.Conn, error) {
 	var failures error
 	for _, address := range j.Addresses {
 		conn, err := dialer.DialContext(ctx, "tcp", address)
+		if _, plain := errors.AsType[tls.RecordHeaderError](err); plain {
+			err = errors.New("this is not the port of a server's --cluster-listen")
+		}
 		if err != nil {
 			failures = errors.Join(failures, fmt.Errorf("%s: %w", address, err))
 			continue

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,6 +21,7 @@ import (
 const (
 	joinFile     = "join"
 	identityFile = "worker.json"
+	storeIDFile  = "id"
 )
 
 // SaveJoin tells the worker of a data directory how to reach its server, from its next attempt on.
@@ -39,6 +41,16 @@ func LoadJoin(dataDir string) (wire.Join, error) {
 		return wire.Join{}, err
 	}
 	return wire.ParseJoin(string(text))
+}
+
+// loadStoreID makes one at first.
+func loadStoreID(dataDir string) (string, error) {
+	path := filepath.Join(dataDir, storeIDFile)
+	if id, err := os.ReadFile(path); !errors.Is(err, fs.ErrNotExist) {
+		return string(id), err
+	}
+	id := rand.Text()
+	return id, replace(path, []byte(id))
 }
 
 type identity struct {

@@ -37,7 +37,7 @@ func dial(ctx context.Context, dataDir string, hello wire.Hello) (net.Conn, erro
 // stayLinked keeps a link to the server, and returns why it has given up.
 func (w *worker) stayLinked(ctx context.Context) error {
 	info, _ := w.local.Info(ctx)
-	hello := wire.Hello{Purpose: wire.ForLink, Version: w.Version, Instance: w.instance, Slots: w.Slots, Info: info}
+	hello := wire.Hello{Purpose: wire.ForLink, Version: w.Version, StoreID: w.storeID, Instance: w.instance, Slots: w.Slots, Info: info}
 	var reported string
 	for lastLinked := time.Now(); ctx.Err() == nil; {
 		switch conn, err := dial(ctx, w.DataDir, hello); {

@@ -42,6 +42,7 @@ type Config struct {
 
 type worker struct {
 	Config
+	storeID  string
 	instance string
 	local    *proc.Local
 	broker   *broker
@@ -62,9 +63,13 @@ func Run(ctx context.Context, config Config) error {
 	if _, err := LoadJoin(config.DataDir); err != nil {
 		return err
 	}
+	storeID, err := loadStoreID(config.DataDir)
+	if err != nil {
+		return err
+	}
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	w := &worker{Config: config, instance: rand.Text(), fail: fail, agents: map[string]*agent{}}
+	w := &worker{Config: config, storeID: storeID, instance: rand.Text(), fail: fail, agents: map[string]*agent{}}
 	w.changed = sync.NewCond(&w.mu)
 	if err := recordIdentity(w.DataDir); err != nil {
 		return err

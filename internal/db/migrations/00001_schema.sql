@@ -165,5 +165,6 @@ CREATE TABLE subagents (
 CREATE TABLE workers (
     name     TEXT PRIMARY KEY,
     secret   TEXT,            -- a digest, or NULL once it is removed
-    draining INTEGER NOT NULL
+    draining INTEGER NOT NULL,
+    store_id TEXT NOT NULL DEFAULT '' -- names the data directory that it last connected from
 ) STRICT, WITHOUT ROWID;
