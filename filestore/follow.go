@@ -3,6 +3,7 @@ package filestore
 import (
 	"math"
 	"slices"
+	"weak"
 
 	"github.com/belay/belay/internal/event"
 )
@@ -41,6 +42,19 @@ type topic struct {
 	followers map[*Follower]struct{}
 	drafts    []Draft
 	newest    Lines // the last chunk committed, which saves followers that keep up a query
+	// lately is what followers last read, newest first, for others that are as far
+	// behind. Only until the next collection, so a stalled client keeps none of it.
+	lately [4]weak.Pointer[Lines]
+}
+
+// readLately returns events that follow after, if some follower has just read them.
+func (t *topic) readLately(after int64) Lines {
+	for _, read := range t.lately {
+		if lines := read.Value(); lines != nil && lines.First <= after+1 && after < lines.Last {
+			return *lines
+		}
+	}
+	return Lines{}
 }
 
 // Follower is one reader's cursor in a block's log. Replay and live are the
@@ -95,13 +109,33 @@ func (f *Follower) Next() (Lines, error) {
 
 	if lines.First != f.after+1 {
 		var err error
-		if lines, err = Read(s.db.Read, f.blockID, f.after, math.MaxInt64); err != nil || lines.Empty() {
+		if lines, err = f.catchUp(); err != nil || lines.Empty() {
 			return Lines{}, err
 		}
 		f.Recheck()
 	}
 	f.after = lines.Last
 	return lines, nil
+}
+
+// catchUp returns the next events of a follower that is more than one chunk behind.
+func (f *Follower) catchUp() (Lines, error) {
+	s := f.store
+	s.mu.Lock()
+	t := s.topic(f.blockID)
+	shared := t.readLately(f.after)
+	s.mu.Unlock()
+	if !shared.Empty() {
+		return shared.Between(f.after, math.MaxInt64), nil
+	}
+	lines, err := Read(s.db.Read, f.blockID, f.after, math.MaxInt64)
+	if err == nil && !lines.Empty() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		copy(t.lately[1:], t.lately[:])
+		t.lately[0] = weak.Make(&lines)
+	}
+	return lines, err
 }
 
 // Recheck makes Next look at the log, even if no commit has been announced yet.

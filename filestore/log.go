@@ -126,8 +126,8 @@ func Read(r db.Reader, blockID string, after, upTo int64) (Lines, error) {
 		}
 		if lines.Empty() {
 			lines.First = first
-			if len(data) >= chunkSize {
-				lines.Data = make([]byte, 0, readSize+len(data))
+			if len(data) >= chunkSize/2 { // part of a burst, so more follow
+				lines.Data = make([]byte, 0, readSize+max(len(data), chunkSize))
 			}
 		}
 		lines.Data = append(lines.Data, data...)

@@ -2,8 +2,10 @@ package filestore_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -131,6 +133,31 @@ func TestAFileReadsFromAnyOffset(t *testing.T) {
 		require.NoError(t, err)
 		assert.True(t, content[offset:] == string(got), "from %d", offset)
 	}
+}
+
+func TestFollowersThatShareReadsKeepTheirOwnPlaces(t *testing.T) {
+	log := newLog(t)
+	const total = 60
+	log.add(t, "b", slices.Repeat([]event.Event{said(strings.Repeat("x", 30_000))}, total)...)
+	rapid.Check(t, func(t *rapid.T) {
+		places := rapid.SliceOfN(rapid.Int64Range(0, total), 2, 5).Draw(t, "places")
+		var followers []*filestore.Follower
+		for _, after := range places {
+			followers = append(followers, log.Follow("b", after, nil))
+		}
+		for _, i := range rapid.SliceOfN(rapid.IntRange(0, len(places)-1), 1, 12).Draw(t, "turns") {
+			lines, err := followers[i].Next()
+			require.NoError(t, err)
+			require.Equal(t, places[i] == total, lines.Empty())
+			for line := range strings.Lines(string(lines.Data)) {
+				places[i]++
+				require.True(t, strings.HasPrefix(line, fmt.Sprintf(`{"seq":%d,`, places[i])))
+			}
+		}
+		for _, follower := range followers {
+			follower.Close()
+		}
+	})
 }
 
 func TestAFollowerGetsEachEventOnce(t *testing.T) {

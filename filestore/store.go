@@ -16,6 +16,7 @@ type Store struct {
 
 	// The search index trails the logs by these.
 	appended atomic.Int64 // bytes
+	unsynced atomic.Int64 // bytes since the last commit, which under a flood can take a second
 	bulk     atomic.Int32 // writers that BeginBulk has announced
 	changed  chan struct{}
 
@@ -30,8 +31,10 @@ func New(database *db.DB) *Store {
 
 // noteChange tells the search index, once tx has committed, that the logs have changed.
 func (s *Store) noteChange(tx *db.Tx, appended int64) {
+	s.unsynced.Add(appended)
 	tx.OnCommit(func() {
 		s.appended.Add(appended)
+		s.unsynced.Store(0)
 		signal(s.changed)
 	})
 }
@@ -44,7 +47,7 @@ func (s *Store) BeginBulk() (end func()) {
 
 // busySince reports whether the logs have grown by so many bytes since they held mark, or are about to.
 func (s *Store) busySince(mark, bytes int64) bool {
-	return s.appended.Load()-mark >= bytes || s.bulk.Load() > 0
+	return s.appended.Load()+s.unsynced.Load()-mark >= bytes || s.bulk.Load() > 0
 }
 
 // Purge removes a bounded part of a block's log and files, and reports whether
