@@ -54,6 +54,9 @@ func TestConformanceRunTimesOut(t *testing.T) {
 			assert.Empty(t, c.Processes())
 			if _, started := filesBelow(t, c.Work)[c.file("started")]; started {
 				assert.Contains(t, c.Events(run.ID).Texts(event.TypeText), "So far.")
+				if c.name != "gemini" { // which keeps a file there for each command that is running
+					assert.Empty(t, filesBelow(t, c.Env["TMPDIR"]))
+				}
 				return
 			}
 		}

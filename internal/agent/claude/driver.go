@@ -143,7 +143,8 @@ func invoke(launch agent.Launch, past memo) agent.Invocation {
 		add("--settings", flagSettings(launch.PermissionMode))
 	}
 	if launch.OneShot {
-		add("--no-session-persistence") // nobody resumes a run, and each would leave 145 KB behind
+		add("--no-session-persistence")               // nobody resumes a run, and each would leave 145 KB behind
+		inv.Env["CLAUDE_CODE_TMPDIR"] = proc.FilesDir // it never removes what it keeps there, its commands' output included
 	} else {
 		add("--permission-prompt-tool", "stdio")
 	}
