@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -213,6 +214,38 @@ func TestPauseLetsRunningItemsEndAndStartsNoOther(t *testing.T) {
 	b.control("retry")
 	b.finish()
 	assert.Equal(t, []string{"", "", event.CodeCrashed}, b.column("error.code"))
+}
+
+func TestACancelNeedsNoPersonAndIsFinishedAfterACrash(t *testing.T) {
+	t.Parallel()
+	s := testkit.StartWithScripted(t)
+	b := startBatch(t, s, testkit.JSON{"concurrency": 1}, slices.Repeat([]string{"hang"}, 20_000)...)
+	var requests sync.WaitGroup
+	wait, cancel := s.NewRequest("GET", b.path+"?wait=true", nil), s.NewRequest("POST", b.path+"/cancel", nil)
+	requests.Go(func() {
+		if reply, err := s.Try(wait); err == nil { // the server dies under it, most likely
+			assert.Equal(t, "done", reply.Field("state").Str)
+		}
+	})
+	b.await("counts.running", "1")
+	requests.Go(func() { _, _ = s.Try(cancel) })
+	testkit.WaitFor(t, "the cancel to begin", func() bool { return s.Get(b.path).Field("counts.cancelled").Int() > 0 })
+	s.Kill9()
+	requests.Wait()
+	s.Start()
+	assert.EqualValues(t, 20_000, s.Get(b.path+"?wait=true").Expect(200).Field("counts.cancelled").Int())
+}
+
+func TestAProviderThatWantsPaymentPausesABatchAndAnItemsOwnCapDoesNot(t *testing.T) {
+	t.Parallel()
+	s := testkit.StartWithScripted(t)
+	overCap := `out {"type":"result","subtype":"error_max_budget_usd","is_error":true,"num_turns":1,"total_cost_usd":2,` +
+		`"modelUsage":{"m":{"inputTokens":100,"costUSD":2}}}`
+	unpaid := `out {"type":"assistant","error":"billing_error","message":{"model":"<synthetic>","content":[{"type":"text","text":"No credit"}]}}`
+	b := startBatch(t, s, testkit.JSON{"concurrency": 1, "defaults": testkit.JSON{"cwd": s.Work, "max_cost_usd": 1}},
+		overCap+"\nno-result", unpaid+"\n"+scriptedFailure(400), "say later")
+	assert.Equal(t, "billing", s.Get(b.path+"?wait=true").Expect(202).Field("reason.code").Str)
+	assert.Equal(t, []string{"error", "queued", "queued"}, b.column("status"))
 }
 
 func TestABadItemRefusesTheWholeBatch(t *testing.T) {

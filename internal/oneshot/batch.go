@@ -33,8 +33,9 @@ const (
 
 // Why a batch is paused, besides the code of an item's failure.
 const (
-	reasonPaused  = "paused"
-	reasonBilling = "billing"
+	reasonPaused     = "paused"
+	reasonBilling    = "billing"
+	reasonCancelling = "cancelling"
 )
 
 // How long a rate limit pauses a batch when the agent names no time.
@@ -95,7 +96,12 @@ func (c *Counts) move(from, to string) {
 }
 
 // NeedsPerson reports whether the batch will not go on by itself.
-func (b *Batch) NeedsPerson() bool { return b.State == BatchPaused && b.Reason.Until == nil }
+func (b *Batch) NeedsPerson() bool { return b.halted() && !b.cancelling() }
+
+// halted reports whether the batch is paused with no time to go on.
+func (b *Batch) halted() bool { return b.State == BatchPaused && b.Reason.Until == nil }
+
+func (b *Batch) cancelling() bool { return b.State == BatchPaused && b.Reason.Code == reasonCancelling }
 
 // derive keeps the state true to the counts and the cap.
 func (b *Batch) derive() {
@@ -105,7 +111,7 @@ func (b *Batch) derive() {
 	switch {
 	case b.Counts.Queued+b.Counts.Running == 0:
 		b.State, b.Reason = BatchDone, nil
-	case b.Counts.Queued > 0 && reached(b.MaxCostUSD, b.Usage) && !b.NeedsPerson():
+	case b.Counts.Queued > 0 && reached(b.MaxCostUSD, b.Usage) && !b.halted():
 		b.pause(event.CodeBudget, fmt.Sprintf("The batch has spent $%g of its max_cost_usd of $%g. Raise that to go on.", b.Usage.Cost(), *b.MaxCostUSD))
 	}
 }
@@ -130,7 +136,7 @@ func (b *Batch) pauseUntil(why event.Reason, least time.Time) {
 func (b *Batch) strike(obstacle event.Reason) {
 	now := db.Now()
 	switch {
-	case b.NeedsPerson():
+	case b.halted():
 	case obstacle.Code != event.CodeRateLimited:
 		b.pause(obstacle.Code, obstacle.Message)
 	case obstacle.Until != nil && obstacle.Until.After(now):

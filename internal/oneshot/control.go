@@ -91,12 +91,26 @@ func (m *Manager) changeBatch(id string, change func(*Batch)) (*Batch, error) {
 
 // CancelBatch ends every item that is not finished, and returns once their processes are gone.
 func (m *Manager) CancelBatch(ctx context.Context, id string) (*Batch, error) {
-	b, err := m.changeBatch(id, func(b *Batch) { b.pause(reasonPaused, "The batch was being cancelled.") })
+	b, err := m.changeBatch(id, func(b *Batch) { b.pause(reasonCancelling, "The batch is being cancelled.") })
 	if err != nil {
 		return nil, err
 	}
-	var dying []<-chan struct{}
-	err = m.sweep(b, string(event.StatusCancelled), func(tx *db.Tx, row itemRow) (bool, error) {
+	dying := m.cancelItems(b)
+	ctx, cancel := context.WithTimeoutCause(ctx, cancelPatience, fault.New(fault.Unavailable, event.ReasonWorkerSilent,
+		"some items have not ended yet; those on a worker that does not answer are killed as soon as it does"))
+	defer cancel()
+	for _, gone := range dying {
+		if err := await(ctx, gone); err != nil {
+			return nil, err
+		}
+	}
+	return m.Batch(b.ID)
+}
+
+// cancelItems cancels the queued items and kills the running ones, whose channels close once they are gone.
+// If the server ends first, the next one finishes the job.
+func (m *Manager) cancelItems(b *Batch) (dying []<-chan struct{}) {
+	pick := func(tx *db.Tx, row itemRow) (bool, error) {
 		if row.Status != itemQueued && row.Status != itemRunning {
 			return false, nil
 		} else if row.BlockID == nil {
@@ -108,17 +122,9 @@ func (m *Manager) CancelBatch(ctx context.Context, id string) (*Batch, error) {
 		}
 		tx.OnCommit(func() { dying = append(dying, m.kill(r.ID, stopped())) })
 		return false, m.markStopped(tx, r.ID)
-	})
-	ctx, cancel := context.WithTimeoutCause(ctx, cancelPatience, fault.New(fault.Unavailable, event.ReasonWorkerSilent,
-		"some items have not ended yet; those on a worker that does not answer are killed as soon as it does"))
-	defer cancel()
-	for _, gone := range dying {
-		err = cmp.Or(err, await(ctx, gone))
 	}
-	if err != nil {
-		return nil, err
-	}
-	return m.Batch(b.ID)
+	m.insist(b.ID, func() error { return m.sweep(b, string(event.StatusCancelled), pick) })
+	return dying
 }
 
 // RetryBatch queues again the items that finished other than ok, and lets the batch go on.

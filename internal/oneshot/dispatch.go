@@ -130,13 +130,13 @@ func (d *dispatcher) step() (more bool, alarm time.Time, err error) {
 		d.standDown()
 	}
 	switch {
-	case b.State == BatchDone || b.NeedsPerson():
+	case b.State == BatchDone || b.halted():
 		return false, alarm, nil
 	case b.State == BatchPaused && time.Now().Before(*b.Reason.Until):
 		return true, *b.Reason.Until, nil
 	case b.State == BatchPaused:
 		return true, alarm, d.update(func(b *Batch) {
-			if b.State == BatchPaused && !b.NeedsPerson() && !time.Now().Before(*b.Reason.Until) {
+			if b.State == BatchPaused && !b.halted() && !time.Now().Before(*b.Reason.Until) {
 				b.resume()
 			}
 		})

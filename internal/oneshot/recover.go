@@ -83,6 +83,13 @@ func (m *Manager) recoverBatches() error {
 		return err
 	}
 	for _, id := range live {
+		b, err := m.Batch(id)
+		if err != nil {
+			return err
+		}
+		if b.cancelling() {
+			m.cancelItems(b) // before serving, or it could undo a retry
+		}
 		m.wakeBatch(id)
 	}
 	m.running.Go(func() {

@@ -66,7 +66,7 @@ func obstacleOf(b *blocks.Block, delay *event.Reason) *event.Reason {
 		return nil
 	case failure.Code == event.CodeRateLimited || failure.Code == event.CodeNotLoggedIn || failure.Code == event.CodeAgentMissing:
 		return &event.Reason{Code: failure.Code, Message: failure.Message, Until: failure.Until}
-	case failure.Code == event.CodeBudget && b.MaxCostUSD == nil:
+	case failure.Code == event.CodeBudget && (b.MaxCostUSD == nil || b.Usage.Own.Tokens() == 0): // so not its own cap
 		return &event.Reason{Code: reasonBilling, Message: failure.Message}
 	case b.Result.Status == event.StatusTimeout && delay != nil && delay.Code == event.ReasonRateLimited:
 		return delay
