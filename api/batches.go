@@ -85,8 +85,8 @@ func (s *server) batchRoutes() {
 
 	handle(s, route{id: "parseBatchFile", method: http.MethodPost, path: "/batches/parse", summary: "Read a JSONL or CSV file's items, and start nothing", maxBody: runspec.MaxBatchBytes},
 		func(_ context.Context, in *batchFile) (*reply[parsedItems], error) {
-			items, err := batchfile.Parse(in.Name, in.RawBody, in.Prompt)
-			return replyWith(parsedItems{items}, err)
+			file, err := batchfile.Parse(in.Name, in.RawBody, in.Prompt)
+			return replyWith(parsedItems{file.Items}, err)
 		})
 
 	handle(s, route{id: "listBatches", method: http.MethodGet, path: "/batches", summary: "List batches, newest first"},

@@ -13,23 +13,29 @@ import (
 	"github.com/belay/belay/internal/runspec"
 )
 
-// Parse returns a file's items. The name, which may be empty, hints at the
-// format. A prompt template, unless empty, makes each item's prompt from its
-// columns or fields, which are then only data: none of them sets an option.
-func Parse(name string, data []byte, prompt string) ([]runspec.Item, error) {
+// File is a batch file's items, and the line on which each begins.
+type File struct {
+	Items []runspec.Item
+	Lines []int
+}
+
+// Parse reads a file. The name, which may be empty, hints at the format. A
+// prompt template, unless empty, makes each item's prompt from its columns or
+// fields, which are then only data: none of them sets an option.
+func Parse(name string, data []byte, prompt string) (File, error) {
 	if len(data) > runspec.MaxBatchBytes {
-		return nil, tooLarge("the file is over %d MiB", runspec.MaxBatchBytes>>20)
+		return File{}, tooLarge("the file is over %d MiB", runspec.MaxBatchBytes>>20)
 	}
 	tmpl, err := parseTemplate(prompt)
 	if err != nil {
-		return nil, err
+		return File{}, err
 	}
 	text, err := decode(data)
 	if err != nil {
-		return nil, err
+		return File{}, err
 	}
 	if strings.TrimSpace(text) == "" {
-		return nil, refuse("the file is empty")
+		return File{}, refuse("the file is empty")
 	}
 	read := readCSV
 	if isJSON(name, text) {
@@ -37,7 +43,7 @@ func Parse(name string, data []byte, prompt string) ([]runspec.Item, error) {
 	}
 	found := collector{keys: map[string]int{}}
 	if err := read(text, tmpl, &found); err != nil {
-		return nil, err
+		return File{}, err
 	}
 	return found.finish()
 }
@@ -53,7 +59,7 @@ func isJSON(name, text string) bool {
 
 // collector checks items as they are read.
 type collector struct {
-	items []runspec.Item
+	File
 	ids   []string
 	keys  map[string]int // the line of each
 	bytes int
@@ -69,9 +75,10 @@ func (c *collector) add(line int, item runspec.Item, id string) error {
 	} else if item.Key != "" {
 		c.keys[item.Key] = line
 	}
-	c.items, c.ids, c.bytes = append(c.items, item), append(c.ids, id), c.bytes+len(item.Prompt)
+	c.Items, c.Lines = append(c.Items, item), append(c.Lines, line)
+	c.ids, c.bytes = append(c.ids, id), c.bytes+len(item.Prompt)
 	switch {
-	case len(c.items) > runspec.MaxItems:
+	case len(c.Items) > runspec.MaxItems:
 		return tooLarge("line %d: a batch holds at most %d items", line, runspec.MaxItems)
 	case c.bytes > runspec.MaxBatchBytes:
 		return tooLarge("line %d: a batch's prompts hold at most %d MiB", line, runspec.MaxBatchBytes>>20)
@@ -79,16 +86,16 @@ func (c *collector) add(line int, item runspec.Item, id string) error {
 	return nil
 }
 
-func (c *collector) finish() ([]runspec.Item, error) {
-	if len(c.items) == 0 {
-		return nil, refuse("the file has no items")
+func (c *collector) finish() (File, error) {
+	if len(c.Items) == 0 {
+		return File{}, refuse("the file has no items")
 	}
 	if len(c.keys) == 0 && identify(c.ids) {
 		for i, id := range c.ids {
-			c.items[i].Key = id
+			c.Items[i].Key = id
 		}
 	}
-	return c.items, nil
+	return c.File, nil
 }
 
 // identify reports whether ids can serve as keys: every item has its own.

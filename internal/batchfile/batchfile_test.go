@@ -55,9 +55,9 @@ func TestSavedFormsGiveTheSameItems(t *testing.T) {
 		files[format+" UTF-16BE, no BOM"] = utf16(t, text, unicode.BigEndian, unicode.IgnoreBOM)
 	}
 	for name, text := range files {
-		items, err := Parse("", []byte(text), "")
+		file, err := Parse("", []byte(text), "")
 		require.NoError(t, err, name)
-		require.Equal(t, want, items, name)
+		require.Equal(t, want, file.Items, name)
 	}
 }
 
@@ -73,12 +73,13 @@ func TestPromptsAndKeys(t *testing.T) {
 		{"Car Model,model\nT,never an option\n", "{{car_model}}", []string{"=T"}},
 		{`{"id":12345678901234567890,"n":1.50,"tags":["x"]}`, "{{n}} {{tags}}", []string{`12345678901234567890=1.50 ["x"]`}},
 		{"prompt\nOne, two; three\n\"Four\"\n", "", []string{"=One, two; three", "=Four"}},
+		{"id,title\n1,Title\n2,\"x\n\ntitle\n\"\n\nid,title\n", "{{title}}", []string{"1=Title", "2=x\n\ntitle"}},
 		{"id,prompt\n1,a\n1,b\n", "", []string{"=a", "=b"}},
 	} {
-		items, err := Parse("", []byte(c.text), c.template)
+		file, err := Parse("", []byte(c.text), c.template)
 		require.NoError(t, err)
 		var got []string
-		for _, item := range items {
+		for _, item := range file.Items {
 			require.Empty(t, item.Model)
 			got = append(got, item.Key+"="+item.Prompt)
 		}
@@ -96,6 +97,8 @@ func TestRefusalsGiveLineAndCause(t *testing.T) {
 		{"id,title\n1,x\n", "{{titel}}", `line 1: there is no column "titel"`},
 		{"id,title\n1,x\n", "Summarise", "names no column"},
 		{"id,title\n1,\n", "{{title}}", `line 2: there is nothing under "title"`},
+		{"Prompt\nkey;prompt\na;x\n", "", "line 2: both this and line 1 could be the header"},
+		{"Title,Spring export\nBy,Ann\n,\nid,title\n1,x\n", "{{title}}", "line 4: both this and line 1 could be the header"},
 		{"prompt,Prompt\na,b\n", "", `line 1: two columns are named "prompt"`},
 		{"key,prompt\na,\"x\ny\"\nb,one, two\n", "", "line 4: there are 3 cells"},
 		{"key,prompt,\nb,one, two\n", "", "line 2: there are 3 cells"},
@@ -125,13 +128,13 @@ func FuzzParse(f *testing.F) {
 	f.Add([]byte(`[{"a":1},{"a":"x"}]`), "{{a}}")
 	f.Add([]byte(utf16(f, sample(f, "tickets.csv"), unicode.LittleEndian, unicode.UseBOM)), "Fix {{title}}")
 	f.Fuzz(func(t *testing.T, data []byte, prompt string) {
-		items, err := Parse("", data, prompt)
+		file, err := Parse("", data, prompt)
 		if err != nil {
 			require.True(t, fault.Is(err, fault.Invalid) || fault.Is(err, fault.TooLarge), "%v", err)
 			return
 		}
-		require.NotEmpty(t, items)
-		for _, item := range items {
+		require.NotEmpty(t, file.Items)
+		for _, item := range file.Items {
 			require.NoError(t, item.Check())
 			require.True(t, utf8.ValidString(item.Prompt) || !utf8.ValidString(prompt))
 		}

@@ -47,13 +47,20 @@ func readCSV(text string, tmpl *template, to *collector) error {
 	if _, err := rows.next(); err != nil {
 		return err
 	}
-	for rows.rest != "" {
+	// A title can hold a column's name too. The true header then follows a lone cell, or a blank row.
+	for suspect := rows.separator == ""; rows.rest != ""; {
 		line := rows.line
+		if suspect && line <= headerLines {
+			if other := headerOn(line, rows.rest, wanted); other.found == len(wanted) && !slices.Equal(other.names, head.names) {
+				return atLine(line, "both this and line %d could be the header: remove what is above the true one", head.records.line)
+			}
+		}
 		cells, err := rows.next()
 		if err != nil {
 			return err
 		}
-		if cells = trimEmpty(cells); len(cells) == 0 || head.repeatedBy(cells) {
+		cells = trimEmpty(cells)
+		if suspect = len(cells) == 0; suspect || head.repeatedBy(cells) {
 			continue
 		}
 		if len(cells) > len(head.names) {
@@ -67,20 +74,29 @@ func readCSV(text string, tmpl *template, to *collector) error {
 	return nil
 }
 
-// findHeader returns the first row that has every wanted column, under the
-// separator that splits it most. Failing that it returns the closest.
+// findHeader returns the first row that has every wanted column, or failing that the closest.
 func findHeader(text string, wanted []string) header {
 	var best header
 	for line, rest := 1, text; line <= headerLines && rest != "" && best.found < len(wanted); line++ {
-		for separator := range strings.SplitSeq(separators, "") {
-			h := headerAt(records{rest: rest, separator: separator, line: line}, wanted)
-			if h.found > best.found || h.found == best.found && len(h.names) > len(best.names) {
-				best = h
-			}
-		}
+		best = better(best, headerOn(line, rest, wanted))
 		_, rest, _ = strings.Cut(rest, "\n")
 	}
 	return best
+}
+
+// headerOn reads the first row of text as a header, under the separator that suits it best.
+func headerOn(line int, text string, wanted []string) (best header) {
+	for separator := range strings.SplitSeq(separators, "") {
+		best = better(best, headerAt(records{rest: text, separator: separator, line: line}, wanted))
+	}
+	return best
+}
+
+func better(first, second header) header {
+	if second.found > first.found || second.found == first.found && len(second.names) > len(first.names) {
+		return second
+	}
+	return first
 }
 
 func headerAt(at records, wanted []string) header {

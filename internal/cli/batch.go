@@ -9,6 +9,8 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -50,7 +52,7 @@ func (b *batchCommand) Run() error {
 	}
 	if b.DryRun {
 		var lines bytes.Buffer
-		for _, item := range request.items {
+		for _, item := range request.file.Items {
 			lines.Write(append(event.JSON(item), '\n'))
 		}
 		return emit(&lines)
@@ -65,6 +67,7 @@ func (b *batchCommand) Run() error {
 		batch, err = b.attach(ctx, c)
 	} else {
 		batch, err = call[oneshot.Batch](ctx, c, http.MethodPost, "/batches", request.body(c))
+		err = inLines(err, b.File, request.file.Lines)
 	}
 	switch {
 	case err != nil:
@@ -80,7 +83,7 @@ func (b *batchCommand) Run() error {
 // batchRequest is a batch as read from the command line and its file.
 type batchRequest struct {
 	oneshot.NewBatch
-	items []runspec.Item
+	file batchfile.File
 }
 
 // request refuses whatever it can before anything is spent.
@@ -90,6 +93,8 @@ func (b *batchCommand) request() (r batchRequest, err error) {
 		return r, exit(exitRefused, "give either a file, or --attach and a batch's id")
 	case b.Attach == "" && (b.Resume || b.Retry):
 		return r, exit(exitRefused, "--resume and --retry go with --attach")
+	case b.Attach != "" && (b.anySet() || b.Prompt != "" || b.Name != "" || b.ID != ""):
+		return r, exit(exitRefused, "of a batch that exists, only --concurrency and --max-cost-usd can be changed")
 	case b.JSON && b.As == "csv":
 		return r, exit(exitRefused, "--json and --format csv contradict each other")
 	}
@@ -104,7 +109,7 @@ func (b *batchCommand) request() (r batchRequest, err error) {
 	if err != nil {
 		return r, refused(err)
 	}
-	if r.items, err = batchfile.Parse(b.File, data, b.Prompt); err != nil {
+	if r.file, err = batchfile.Parse(b.File, data, b.Prompt); err != nil {
 		return r, exit(exitRefused, "%s: %v", b.File, err)
 	}
 	return r, nil
@@ -136,13 +141,28 @@ func checkOutput(output, input string) error {
 
 func (r batchRequest) body(c *client) oneshot.NewBatch {
 	r.Defaults.Cwd = c.workDir(r.Defaults.Cwd, r.Defaults.Worker)
-	for _, item := range r.items {
+	for _, item := range r.file.Items {
 		if item.Cwd != "" {
 			item.Cwd = c.workDir(item.Cwd, cmp.Or(item.Worker, r.Defaults.Worker))
 		}
 		r.Items = append(r.Items, oneshot.RawItem{RawMessage: event.JSON(item)})
 	}
 	return r.NewBatch
+}
+
+var itemIndex = regexp.MustCompile(`items\[(\d+)\]`)
+
+// inLines has the server's refusal of an item name its line in the file.
+func inLines(err error, name string, lines []int) error {
+	if !hasStatus(err, exitRefused) || !strings.HasPrefix(err.Error(), "items[") {
+		return err
+	}
+	return exit(exitRefused, "%s: %s", name, itemIndex.ReplaceAllStringFunc(err.Error(), func(item string) string {
+		if i, err := strconv.Atoi(itemIndex.FindStringSubmatch(item)[1]); err == nil && i < len(lines) {
+			return "line " + strconv.Itoa(lines[i])
+		}
+		return item
+	}))
 }
 
 func (b *batchCommand) attach(ctx context.Context, c *client) (batchReply, error) {

@@ -152,12 +152,15 @@ func (c *client) persist(ctx context.Context, step func() error) error {
 	}
 }
 
-// findBlock returns the id of the block with this id, or else of the one recent
-// block with this name or an id that begins so.
+// findBlock returns the id of the block with this id or the run that was given it,
+// or else of the one recent block with this name or an id that begins so.
 func (c *client) findBlock(ctx context.Context, given string) (string, error) {
 	_, missing := c.read(ctx, http.MethodGet, "/blocks/"+url.PathEscape(given), nil)
 	if !isNotFound(missing) || given == "" {
 		return url.PathEscape(given), missing
+	}
+	if run, err := call[blocks.Block](ctx, c, http.MethodGet, "/runs/"+url.PathEscape(given), nil); !isNotFound(err) {
+		return run.value.ID, err
 	}
 	list, err := call[blockList](ctx, c, http.MethodGet, "/blocks?limit=1000", nil)
 	if err != nil {

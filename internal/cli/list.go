@@ -38,7 +38,14 @@ func (l *listCommand) Run() error {
 	if l.Batches {
 		return list(c, "/batches?"+query.Encode(), l.Format, batchList.table)
 	}
-	for name, value := range map[string]string{"kind": l.Kind, "state": l.State, "batch_id": l.Batch} {
+	if l.Batch != "" { // which may be the id that it was given
+		batch, err := call[oneshot.Batch](context.Background(), c, http.MethodGet, "/batches/"+url.PathEscape(l.Batch), nil)
+		if err != nil {
+			return err
+		}
+		query.Set("batch_id", batch.value.ID)
+	}
+	for name, value := range map[string]string{"kind": l.Kind, "state": l.State} {
 		if value != "" {
 			query.Set(name, value)
 		}

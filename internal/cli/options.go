@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"unicode/utf8"
 
@@ -28,6 +29,8 @@ type Options struct {
 	Timeout        string   `placeholder:"10m" help:"For each attempt."`
 	Retries        *int     `placeholder:"N" help:"Further attempts after a failure."`
 }
+
+func (o Options) anySet() bool { return !reflect.ValueOf(o).IsZero() }
 
 func (o Options) spec() (runspec.Spec, error) {
 	spec := runspec.Spec{

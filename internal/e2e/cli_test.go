@@ -99,10 +99,12 @@ func TestTheBatchCommand(t *testing.T) {
 
 	s.Start()
 	assert.Contains(t, stderrOf(t, s, 2, "batch", "bad.jsonl"), "bad.jsonl: line 2: prompt")
+	_, refusal := startCommand(t, s, "prompt,cwd\n\nsay a,\n\nsay b,/no/such\n", "batch", "-").expect(t, 2)
+	assert.Contains(t, refusal, "line 5: cwd", "which only the server can tell")
 	stderrOf(t, s, 2, "batch", "in.csv", "-p", "{{step}}", "-o", "in.csv")
 	require.Empty(t, s.ScriptedProcesses(t))
 
-	id := strings.TrimSpace(stdoutOf(t, s, 0, "batch", "in.csv", "-p", "{{step}}", "-j", "1", "--detach"))
+	id := strings.TrimSpace(stdoutOf(t, s, 0, "batch", "in.csv", "-p", "{{step}}", "-j", "1", "--detach", "--id", "mine"))
 	batch := testBatch{t, s, id, "/batches/" + id}
 	testkit.WaitFor(t, "the second item", func() bool { return len(s.ScriptedProcesses(t)) == 2 })
 	attached := startCommand(t, s, "", "batch", "--attach", id, "-j", "2")
@@ -119,6 +121,8 @@ func TestTheBatchCommand(t *testing.T) {
 	require.NoError(t, err)
 	assert.Regexp(t, `^key,block_id,status,text.*\na,\w+,ok,one,`, string(saved))
 	assert.Regexp(t, id+` +done +3/3 +3 +\$0.0030 +in.csv`, stdoutOf(t, s, 0, "ls", "--batches"))
+	assert.EqualValues(t, 3, gjson.Get(stdoutOf(t, s, 0, "ls", "--batch", "mine", "--json"), "blocks.#").Int())
+	assert.Contains(t, stderrOf(t, s, 2, "batch", "--attach", id, "--retry", "--model", "other"), "can be changed")
 
 	assert.Contains(t, stderrOf(t, s, 4, "batch", "in.csv", "-p", "{{step}}", "--max-cost-usd", "0", "--id", "capped"), "--max-cost-usd")
 	assert.EqualValues(t, 3, gjson.Get(stdoutOf(t, s, 0, "stop", "capped", "--json"), "counts.cancelled").Int())
@@ -143,8 +147,9 @@ func TestCommandsOnASession(t *testing.T) {
 	assert.Equal(t, event.StatusOK, s.WaitResult(id, message).Status)
 	assert.Contains(t, stderrOf(t, s, 2, "stop", "nothing"), "no block")
 
-	run := strings.TrimSpace(stdoutOf(t, s, 0, "run", "--agent", "demo", "--detach", "hello"))
+	run := strings.TrimSpace(stdoutOf(t, s, 0, "run", "--agent", "demo", "--detach", "--id", "my/run", "hello"))
 	assert.Regexp(t, `result +ok\n$`, stdoutOf(t, s, 0, "tail", "--follow", run))
+	assert.Equal(t, run+" done (ok)\n", stdoutOf(t, s, 0, "stop", "my/run"))
 
 	stdoutOf(t, s, 0, "backup", "copy.db")
 	saved, err := os.ReadFile(filepath.Join(s.Work, "copy.db"))
