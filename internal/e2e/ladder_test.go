@@ -343,3 +343,33 @@ func TestSessionFilesAreFoundWhateverTheDirectoryIsCalled(t *testing.T) {
 		})
 	}
 }
+
+func TestATornLineInAnAdoptedFileDoesNotHideWhatCameBeforeIt(t *testing.T) {
+	t.Parallel()
+	s, model := testkit.StartWithClaude(t)
+	original := s.NewBlock(nil)
+	askAllowing(t, s, original, codeWordTurn)
+	askAllowing(t, s, original, "This line is torn.")
+	askAllowing(t, s, original, "This one is whole.")
+	session, path := s.Control(original, "stop").SessionID(), claudeSessionFile(t, s, original)
+	s.Delete("/blocks/" + original).Expect(http.StatusNoContent)
+	saved, err := os.ReadFile(path)
+	require.NoError(t, err)
+	// The CLI mends a break by itself only between lines that are seconds apart.
+	var torn strings.Builder
+	year := `"timestamp":"1`
+	for line := range strings.Lines(string(saved)) {
+		if before, _, found := strings.Cut(line, "is torn."); found && strings.Contains(before, `"type":"user"`) {
+			line, year = before+"\n", `"timestamp":"2`
+		}
+		torn.WriteString(strings.ReplaceAll(line, `"timestamp":"2`, year))
+	}
+	testkit.WriteFile(t, path, torn.String())
+
+	id := s.NewBlock(testkit.JSON{"session_id": session})
+	askAllowing(t, s, id, "What was the word?")
+	assertRealPast(t, model.LastRequest(t))
+	assert.Equal(t, 1, model.LastRequest(t).Count("This one is whole."))
+	assert.Contains(t, s.Events(id).Texts(event.TypeNotice)[0], "Skipped 1 line")
+	assertNoBanner(t, s, id)
+}

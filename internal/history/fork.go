@@ -31,7 +31,7 @@ func (h *History) Fork(ctx context.Context, source, fork *blocks.Block) error {
 func (h *History) fill(ctx context.Context, source, fork *blocks.Block) error {
 	var from *mirror
 	err := h.withMirror(ctx, source.ID, "", func(m *mirror) error {
-		if err := m.update(ctx, glance); err != nil && !isFileFault(ctx, err) {
+		if err := m.update(ctx, beforeResume); err != nil && !isFileFault(ctx, err) {
 			return err
 		}
 		from = m
@@ -113,7 +113,7 @@ func (h *History) finishFork(tx *db.Tx, source, fork *blocks.Block, to *mirror) 
 		return err
 	}
 	if to != nil {
-		to.Covered = fork.LastSeq
+		to.Covered, to.LinkedSeq = fork.LastSeq, fork.LastSeq
 		if err := to.stateFile().Replace(tx, event.JSON(to.state)); err != nil {
 			return err
 		}

@@ -243,6 +243,56 @@ func TestAFileThatWentOnFromAnOldCopyGetsARecordOfTheRest(t *testing.T) {
 	assert.Equal(t, "in a terminal", f.transcript()[4])
 }
 
+func TestAnAdoptedFileIsJoinedUpWhereItHasLostALine(t *testing.T) {
+	for name, left := range map[string]string{"torn": `{"parentUuid":"row2","ty` + "\n", "gone": ""} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			before, _, after := f.row("user", "first")+f.row("assistant", "one"), f.row("user", "lost"), f.row("assistant", "two")
+			f.save(before + left + after + after)
+			f.mirror()
+			joined := before + strings.Repeat(strings.Replace(after, `"row3"`, `"row2"`, 1), 2)
+
+			assert.Equal(t, history.Resumption{Restored: true}, f.reconcile())
+			assert.Equal(t, joined, f.onDisk())
+			assert.Equal(t, history.Resumption{}, f.reconcile())
+			require.NoError(t, os.Remove(f.path))
+			assert.Equal(t, history.Resumption{Restored: true}, f.restore())
+			assert.Equal(t, joined, f.onDisk())
+		})
+	}
+}
+
+func TestALineThatTheCLIFailedToWriteIsGivenAsARecord(t *testing.T) {
+	f := newFixture(t)
+	done := event.Event{Type: event.TypeResult, Status: event.StatusOK}
+	f.turn("first", "one")
+	f.log(done)
+	f.mirror()
+	f.reconcile()
+	f.log(user("the disk was full"))
+	f.save(f.row("user", "the disk was full")[:30] + "\n")
+	f.turn("later", "two")
+	f.log(done)
+	f.mirror()
+
+	r := f.reconcile()
+	assert.Contains(t, r.Missing, "the disk was full")
+	assert.NotContains(t, r.Missing, "first")
+	assert.Contains(t, f.onDisk(), `{"parentUuid":"row2","type":"user"`)
+}
+
+func TestAFileThatHidesNothingIsLeftAlone(t *testing.T) {
+	f := newFixture(t)
+	f.row("user", "in another file")
+	first, late, early := f.row("user", "first"), f.row("assistant", "written late"), f.row("assistant", "written early")
+	whole := "\uFEFF" + first + early + "\x00\x00" + late
+	f.save(whole)
+
+	assert.Equal(t, history.Resumption{}, f.reconcile())
+	assert.Equal(t, whole, f.onDisk())
+	assert.Equal(t, []string{"first", "written early", "written late"}, f.transcript())
+}
+
 func TestRowsThatAreWrittenAgainAreImportedOnce(t *testing.T) {
 	f := newFixture(t)
 	f.save(f.row("user", "hello") + f.row("assistant", "hi"))

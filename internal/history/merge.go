@@ -8,8 +8,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/belay/belay/filestore"
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/db"
@@ -24,7 +22,7 @@ func (m *mirror) merge(ctx context.Context, c *copied, file proc.FileInfo) error
 		return m.replace(ctx, c, file)
 	}
 	known := inventory{seed: maphash.MakeSeed(), chain: m.chain(), lines: map[uint64]bool{}, ids: map[uint64]struct{}{}}
-	for l, err := range lines(ctx, m.copyOf(c).Open(m.deps.DB.Read, 0)) {
+	for l, err := range lines(ctx, m.open(c)) {
 		if err != nil {
 			return err
 		}
@@ -73,7 +71,7 @@ func (m *mirror) merge(ctx context.Context, c *copied, file proc.FileInfo) error
 	case mended:
 		return m.noteBreak()
 	case known.branched: // it went on from an old copy, and the CLI will follow only that branch
-		m.Lacks = new(int64(0))
+		m.lack(0)
 		return nil
 	case known.grew:
 		return nil
@@ -92,8 +90,8 @@ func (m *mirror) noteBreak() error {
 		from = prompt.Seq - 1
 		break
 	}
-	if m.block.LastSeq > 0 && (m.Lacks == nil || from < *m.Lacks) {
-		m.Lacks = &from
+	if m.block.LastSeq > 0 {
+		m.lack(from)
 	}
 	return nil
 }
@@ -143,11 +141,6 @@ type writerFunc func([]byte) (int, error)
 
 func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
 
-func (s site) chain() agent.Chained {
-	chain, _ := s.store.(agent.Chained)
-	return chain
-}
-
 // inventory is the lines of a copy, by their hashes.
 type inventory struct {
 	seed  maphash.Seed
@@ -161,19 +154,11 @@ type inventory struct {
 
 func (v *inventory) hash(s string) uint64 { return maphash.String(v.seed, s) }
 
-func (v *inventory) links(text string) (id string, parent gjson.Result) {
-	if v.chain == nil {
-		return "", parent
-	}
-	idField, parentField := v.chain.LinkFields()
-	return gjson.Get(text, idField).Str, gjson.Get(text, parentField)
-}
-
 func (v *inventory) add(text string, fromFile bool) {
 	if !fromFile {
 		v.lines[v.hash(text)] = false
 	}
-	if id, parent := v.links(text); id != "" {
+	if id, parent := links(v.chain, text); id != "" {
 		v.branched = v.branched || fromFile && !v.grew && parent.Str != v.last
 		v.ids[v.hash(id)], v.last, v.grew = struct{}{}, strings.Clone(id), fromFile
 	}
@@ -185,23 +170,18 @@ func (v *inventory) has(text string) bool {
 		v.lines[v.hash(text)] = true
 		return true
 	}
-	id, _ := v.links(text)
+	id, _ := links(v.chain, text)
 	_, ok := v.ids[v.hash(id)]
 	return ok && !v.grew
 }
 
-// link joins a line whose parent is lost to the newest that is not. The CLI
-// follows parents back from the end, and would see nothing before the break.
+// link joins a line whose parent is lost to the newest that is not.
 func (v *inventory) link(text string) string {
-	_, parent := v.links(text)
+	_, parent := links(v.chain, text)
 	if _, ok := v.ids[v.hash(parent.Str)]; ok || parent.Str == "" {
 		return text
 	}
-	newest := "null"
-	if v.last != "" {
-		newest = string(event.JSON(v.last))
-	}
-	return text[:parent.Index] + newest + text[parent.Index+len(parent.Raw):]
+	return withParent(text, parent, v.last)
 }
 
 func (v *inventory) anyUnseen() bool {

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"path/filepath"
 	"slices"
@@ -51,6 +52,8 @@ type state struct {
 	Lacks *int64
 	// TurnStart is the size that the main copy had before the latest turn.
 	TurnStart int64
+	// Linked is how much of the main copy has had its chain checked, and LinkedSeq what was Covered then.
+	Linked, LinkedSeq int64
 
 	// Imported is how much of the main copy the transcript accounts for.
 	Imported int64
@@ -153,6 +156,15 @@ func (m *mirror) copyOf(c *copied) filestore.File {
 
 func (m *mirror) main() filestore.File { return m.copyOf(m.Files[0]) }
 
+// open reads a copy from its beginning.
+func (m *mirror) open(c *copied) io.Reader {
+	stored := m.copyOf(c).Open(m.deps.DB.Read, 0)
+	if c.limit > 0 {
+		return io.LimitReader(stored, c.limit)
+	}
+	return stored
+}
+
 func (m *mirror) load() (err error) {
 	if m.saved, err = m.stateFile().ReadAll(m.deps.DB.Read); err != nil || len(m.saved) == 0 {
 		return err
@@ -188,7 +200,7 @@ type occasion int
 const (
 	glance       occasion = iota // only the ends of the files are read
 	atExit                       // the same, and the process will write no more
-	beforeResume                 // the main file is checked whole, as the CLI is about to read it whole
+	beforeResume                 // the main file is checked whole, as a CLI is about to read it whole
 )
 
 // update brings the copies, and then the transcript, up to date with the CLI's files.
@@ -215,6 +227,11 @@ func (m *mirror) update(ctx context.Context, why occasion) error {
 	if atRest {
 		m.Covered = max(m.Covered, before.LastSeq)
 	}
+	if why == beforeResume {
+		if err := m.checkChain(ctx); err != nil {
+			return err
+		}
+	}
 	if before.Private.Turn == nil && before.Private.Cut == nil && m.block.Private.Turn == nil {
 		m.TurnStart = m.Imported
 	}
@@ -224,10 +241,17 @@ func (m *mirror) update(ctx context.Context, why occasion) error {
 // noteGap records that whatever the agent has said since the last comparison may not be in the files.
 func (m *mirror) noteGap() error {
 	spoke, err := m.logHas(m.Covered, isAnswer)
-	if spoke && m.Lacks == nil {
-		m.Lacks = new(m.Covered)
+	if spoke {
+		m.lack(m.Covered)
 	}
 	return err
+}
+
+// lack records that the files miss something of the transcript after an event.
+func (m *mirror) lack(after int64) {
+	if m.Lacks == nil || after < *m.Lacks {
+		m.Lacks = &after
+	}
 }
 
 func (m *mirror) pull(ctx context.Context, why occasion) error {

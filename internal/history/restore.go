@@ -48,7 +48,7 @@ func (h *History) Reconcile(ctx context.Context, b *blocks.Block) (Resumption, e
 		if err != nil {
 			m.deps.Log.Warn().Err(err).Str("block", b.ID).Msg("the session file could not be checked or repaired")
 			if r.Restored = false; len(m.Files) > 0 && m.Files[0].Short {
-				m.Lacks = new(int64(0))
+				m.lack(0)
 			}
 		}
 		m.renew(ctx)
@@ -205,26 +205,31 @@ func (m *mirror) rekeyInto(ctx context.Context, to *mirror, commit func(func(*db
 		}
 	}
 	size, err := to.main().Size(m.deps.DB.Read)
-	to.Imported, to.TurnStart, to.Torn = size, size, 0
+	to.Imported, to.TurnStart, to.Linked, to.Torn = size, size, size, 0
 	return err
 }
 
-// writeCopy writes out a copy for the given session, less any torn lines.
+// writeCopy writes out a copy for the given session, less any torn lines, and joined up where lines are lost.
 func (m *mirror) writeCopy(ctx context.Context, out *bufio.Writer, c *copied, to agent.SessionRef) error {
-	stored := m.copyOf(c).Open(m.deps.DB.Read, 0)
-	if c.limit > 0 {
-		stored = io.LimitReader(stored, c.limit)
-	}
 	if !isLines(c) {
-		_, err := io.Copy(out, stored)
+		_, err := io.Copy(out, m.open(c))
 		return cmp.Or(err, out.Flush())
 	}
-	for l, err := range lines(ctx, stored) {
+	lost, _, err := m.bridges(ctx, c)
+	if err != nil {
+		return err
+	}
+	for l, err := range lines(ctx, m.open(c)) {
 		if err != nil {
 			return err
 		}
 		if !l.whole() {
 			continue
+		}
+		if len(lost) > 0 {
+			if _, parent := links(m.chain(), l.text); lost[parent.Str].to != "" {
+				l.text = withParent(l.text, parent, lost[parent.Str].to)
+			}
 		}
 		if to != m.ref() {
 			l.text = m.store.Rekey(l.text, m.ref(), to)

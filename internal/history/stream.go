@@ -19,6 +19,8 @@ const (
 	endSize = 1 << 10
 	// readSize is how much is asked of a host at a time.
 	readSize = 256 << 10
+	// padding may stand before a line that is whole: an editor's byte-order mark, or the zeros that a power cut leaves.
+	padding = "\uFEFF\x00"
 )
 
 // fingerprint identifies the part of a file that has been read.
@@ -96,7 +98,7 @@ func (f *hostFile) Write(p []byte) (int, error) {
 
 // line is a line of a session file.
 type line struct {
-	text  string // without its ending; only its beginning if it is longer than proc.MaxLine
+	text  string // without its padding and ending; only its beginning if it is longer than proc.MaxLine
 	size  int64  // in the file
 	ended bool
 }
@@ -132,7 +134,7 @@ func readLine(r *bufio.Reader) (line, error) {
 		if errors.Is(err, bufio.ErrBufferFull) {
 			continue
 		}
-		l.text, l.ended = strings.TrimRight(strings.Join(parts, ""), "\r\n"), err == nil
+		l.text, l.ended = strings.TrimLeft(strings.TrimRight(strings.Join(parts, ""), "\r\n"), padding), err == nil
 		if errors.Is(err, io.EOF) {
 			err = nil
 		}

@@ -40,7 +40,7 @@ func (h *History) TerminalCommand(ctx context.Context, b *blocks.Block) (string,
 
 // handOver makes the files whole for someone else to open, unless a process of the block's is writing them.
 func (m *mirror) handOver(ctx context.Context) error {
-	if err := m.update(ctx, glance); err != nil || m.block.Private.Turn != nil {
+	if err := m.update(ctx, beforeResume); err != nil || m.block.Private.Turn != nil {
 		return err
 	}
 	if usable, err := m.usable(ctx); err != nil || !usable {
