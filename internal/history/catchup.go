@@ -45,29 +45,28 @@ func (m *mirror) catchUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	importer, err := m.importer(ctx)
-	if err != nil {
+	in := &intake{mirror: m, ours: ours, importer: m.store.NewImporter(), branches: branches{mirror: m, turnOf: map[string]int{}}}
+	if err := in.lookBack(ctx); err != nil {
 		return err
 	}
-	return m.importFrom(ctx, importer, ours)
+	return m.importFrom(ctx, in)
 }
 
-// importer returns one that has seen the rows just before Imported, unless no event follows them.
-func (m *mirror) importer(ctx context.Context) (agent.Importer, error) {
-	importer := m.store.NewImporter()
-	if news, err := m.holds(ctx, m.Imported, anyEvent); err != nil || !news {
-		return importer, err
+// lookBack reads the rows just before Imported, unless no event follows them.
+func (in *intake) lookBack(ctx context.Context) error {
+	if news, err := in.holds(ctx, in.Imported, anyEvent); err != nil || !news {
+		return err
 	}
-	from := max(0, m.Imported-repeatsWithin)
-	for l, err := range lines(ctx, io.LimitReader(m.main().Open(m.deps.DB.Read, from), m.Imported-from)) {
+	from := max(0, in.Imported-repeatsWithin)
+	for l, err := range lines(ctx, io.LimitReader(in.main().Open(in.deps.DB.Read, from), in.Imported-from)) {
+		if err == nil && l.whole() {
+			_, err = in.branches.leaves(ctx, l.text, in.importer.Line(l.text))
+		}
 		if err != nil {
-			return nil, err
-		}
-		if l.whole() {
-			importer.Line(l.text)
+			return err
 		}
 	}
-	return importer, nil
+	return nil
 }
 
 // recentPrompts returns the prompts that Belay has sent and the files may only now have gained.
@@ -89,17 +88,16 @@ func (m *mirror) recentPrompts() ([]string, error) {
 	return prompts, nil
 }
 
-func (m *mirror) importFrom(ctx context.Context, importer agent.Importer, ours []string) error {
+func (m *mirror) importFrom(ctx context.Context, in *intake) error {
 	defer m.deps.Files.BeginBulk()()
-	in := intake{mirror: m, ours: ours}
 	for l, err := range lines(ctx, m.main().Open(m.deps.DB.Read, m.Imported)) {
 		if err != nil {
 			return err
 		}
 		whole := l.whole()
 		if whole {
-			for _, ev := range importer.Line(l.text) {
-				in.add(ev)
+			if err := in.take(ctx, l.text); err != nil {
+				return err
 			}
 		} else if m.Foreign && !l.blank() && m.Imported >= m.Torn {
 			in.torn++
@@ -126,11 +124,30 @@ func (m *mirror) importFrom(ctx context.Context, importer agent.Importer, ours [
 // intake is imported events on their way into the log.
 type intake struct {
 	*mirror
+	importer agent.Importer
+	branches branches
 	ours     []string
 	batch    filestore.Batch
 	torn     int
 	title    string
 	lastText event.Text
+}
+
+func (in *intake) take(ctx context.Context, text string) error {
+	events := in.importer.Line(text)
+	branched, err := in.branches.leaves(ctx, text, events)
+	if err != nil {
+		return err
+	}
+	if branched {
+		notice := event.Notice(branchNotice)
+		notice.Time = events[0].Time.UTC()
+		in.batch.Add(notice)
+	}
+	for _, ev := range events {
+		in.add(ev)
+	}
+	return nil
 }
 
 func (in *intake) add(ev event.Event) {

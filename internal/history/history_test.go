@@ -240,7 +240,7 @@ func TestAFileThatWentOnFromAnOldCopyGetsARecordOfTheRest(t *testing.T) {
 	require.NoError(t, os.WriteFile(f.path, []byte(old+branch), 0o600))
 
 	assert.Contains(t, f.reconcile().Missing, "not in the old copy")
-	assert.Equal(t, "in a terminal", f.transcript()[4])
+	assert.Equal(t, "in a terminal", f.transcript()[5])
 }
 
 func TestAnAdoptedFileIsJoinedUpWhereItHasLostALine(t *testing.T) {
@@ -291,6 +291,38 @@ func TestAFileThatHidesNothingIsLeftAlone(t *testing.T) {
 	assert.Equal(t, history.Resumption{}, f.reconcile())
 	assert.Equal(t, whole, f.onDisk())
 	assert.Equal(t, []string{"first", "written early", "written late"}, f.transcript())
+}
+
+func TestAPromptThatLeavesAnsweredTurnsBehindIsMarked(t *testing.T) {
+	for name, c := range map[string]struct {
+		parent   string
+		branches bool
+	}{
+		"from a terminal left open":     {`"row2"`, true},
+		"in place of an unanswered one": {`"row4"`, false},
+		"in order":                      {`"row5"`, false},
+		"after a lost line":             {`"lost"`, false},
+		"after a compaction":            {`null`, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.turn("first", "one")
+			f.turn("second", "two")
+			f.mirror()
+			f.crash()
+			f.save(f.row("user", "unanswered"))
+			f.mirror()
+			f.save(strings.Replace(f.row("user", "third"), `"row5"`, c.parent, 1) + f.row("assistant", "three") + f.row("user", "fourth"))
+			f.mirror()
+
+			added := f.transcript()[5:]
+			if c.branches {
+				assert.Contains(t, added[0], "branches here")
+				added = added[1:]
+			}
+			assert.Equal(t, []string{"third", "three", "fourth"}, added)
+		})
+	}
 }
 
 func TestRowsThatAreWrittenAgainAreImportedOnce(t *testing.T) {
