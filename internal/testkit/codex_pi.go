@@ -10,7 +10,7 @@ import (
 // It tries a failed call of the model twice more.
 func (s *Sandbox) UseCodex(t testing.TB, url string) string {
 	t.Helper()
-	s.Install(t, "node")
+	s.install(t, "node")
 	s.Env["MOCK_KEY"] = "made-up"
 	WriteFile(t, filepath.Join(s.Home, ".codex", "config.toml"), fmt.Sprintf(`model = "m1"
 model_provider = "mock"
@@ -26,7 +26,7 @@ env_key = "MOCK_KEY"
 request_max_retries = 0
 stream_max_retries = 2
 `, url))
-	return s.Install(t, "codex")
+	return s.install(t, "codex")
 }
 
 // UsePi installs Pi, with the mock model at url as its provider, and returns its path.
@@ -35,7 +35,7 @@ stream_max_retries = 2
 // prices. It tries a failed call of the model twice more.
 func (s *Sandbox) UsePi(t testing.TB, url string) string {
 	t.Helper()
-	s.Install(t, "node")
+	s.install(t, "node")
 	s.Env["PI_OFFLINE"], s.Env["PI_TELEMETRY"] = "1", "0"
 	const priced = `"input":["text","image"],"contextWindow":200000,"cost":{"input":3,"output":15,"cacheRead":0.3,"cacheWrite":3.75}`
 	directory := filepath.Join(s.Home, ".pi", "agent")
@@ -44,5 +44,5 @@ func (s *Sandbox) UsePi(t testing.TB, url string) string {
 		url, priced))
 	WriteFile(t, filepath.Join(directory, "settings.json"),
 		`{"defaultProvider":"mock","defaultModel":"m1","retry":{"maxRetries":2,"baseDelayMs":50}}`)
-	return s.Install(t, "pi")
+	return s.install(t, "pi")
 }

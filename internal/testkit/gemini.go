@@ -17,6 +17,6 @@ func (s *Sandbox) UseGemini(t testing.TB, url string) string {
   "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false}
 }
 `)
-	s.Install(t, "node")
-	return s.Install(t, "gemini")
+	s.install(t, "node")
+	return s.install(t, "gemini")
 }

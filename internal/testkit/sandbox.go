@@ -77,8 +77,8 @@ func (s *Sandbox) Mkdir(t testing.TB, name string) string {
 	return path
 }
 
-// Install puts one of the project's tools on PATH, and returns its path there.
-func (s *Sandbox) Install(t testing.TB, name string) string {
+// install puts one of the project's tools on PATH, and returns its path there.
+func (s *Sandbox) install(t testing.TB, name string) string {
 	t.Helper()
 	link := filepath.Join(s.Bin, name)
 	if _, err := os.Lstat(link); err != nil {
@@ -93,7 +93,7 @@ func (s *Sandbox) UseClaude(t testing.TB, url string) string {
 	s.Env["ANTHROPIC_BASE_URL"] = url
 	s.Env["ANTHROPIC_API_KEY"] = "made-up"
 	s.Env["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = "1"
-	return s.Install(t, "claude")
+	return s.install(t, "claude")
 }
 
 // Environ returns Env in the form that os/exec takes.

@@ -61,7 +61,7 @@ func anthropicParts(role string, block gjson.Result) []Part {
 	case kind == "tool_result":
 		output, added, found := strings.Cut(anthropicText(block.Get("content")), reminder)
 		if found {
-			return []Part{{RoleToolResult, strings.TrimSpace(output)}, {RoleContext, added}}
+			return []Part{{RoleToolResult, strings.TrimSpace(output)}, {roleContext, added}}
 		}
 		return []Part{{RoleToolResult, output}}
 	case kind == "image":
@@ -71,7 +71,7 @@ func anthropicParts(role string, block gjson.Result) []Part {
 	case role == "assistant":
 		return []Part{{RoleAssistant, text}}
 	case role != "user" || strings.HasPrefix(strings.TrimSpace(text), reminder):
-		return []Part{{RoleContext, text}}
+		return []Part{{roleContext, text}}
 	}
 	return []Part{{RoleUser, text}}
 }

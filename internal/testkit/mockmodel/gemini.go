@@ -12,8 +12,8 @@ import (
 	"github.com/belay/belay/internal/event"
 )
 
-// GeminiUsage is what every reply of the Gemini API reports.
-func GeminiUsage() event.Usage {
+// geminiUsage is what every reply of the Gemini API reports.
+func geminiUsage() event.Usage {
 	return event.Usage{InputTokens: 70, OutputTokens: 12, CacheReadTokens: 30}
 }
 
@@ -26,7 +26,7 @@ func (s *Server) serveGemini(mux *http.ServeMux) {
 		}
 		// The CLI's own side calls, such as counting tokens or choosing a model, play no script.
 		answer := geminiChunk(object{"text": "{}"})
-		answer["totalTokens"] = GeminiUsage().InputTokens
+		answer["totalTokens"] = geminiUsage().InputTokens
 		writeJSON(w, http.StatusOK, answer)
 	})
 }
@@ -62,7 +62,7 @@ func geminiPart(role string, part gjson.Result) Part {
 	case role == "model":
 		return Part{RoleAssistant, text}
 	case strings.HasPrefix(text, "<session_context>"):
-		return Part{RoleContext, text}
+		return Part{roleContext, text}
 	}
 	return Part{RoleUser, text}
 }
@@ -91,7 +91,7 @@ func (r geminiReply) call(tool string, input json.RawMessage) {
 	r.send(object{"functionCall": object{"name": tool, "args": input}})
 }
 
-func (geminiReply) usage() event.Usage { return GeminiUsage() }
+func (geminiReply) usage() event.Usage { return geminiUsage() }
 
 // finish counts as the API does: the prompt includes what was cached, and the answer excludes thinking.
 func (r geminiReply) finish() {

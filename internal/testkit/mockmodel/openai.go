@@ -76,7 +76,7 @@ func openAIParts(item gjson.Result) (parts []Part) {
 		case item.Get("role").Str == "assistant":
 			parts = append(parts, Part{RoleAssistant, text})
 		case i < len(kinds) && !strings.HasPrefix(kinds[i].Str, "user.") || isCodexNote(text):
-			parts = append(parts, Part{RoleContext, text})
+			parts = append(parts, Part{roleContext, text})
 		default:
 			parts = append(parts, Part{RoleUser, text})
 		}

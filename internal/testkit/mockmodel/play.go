@@ -40,7 +40,7 @@ func (s *Server) nextActions(request Request) (string, []action) {
 		if part.Role == RoleToolCall {
 			calls++
 		}
-		if part.Role != RoleUser && part.Role != RoleContext {
+		if part.Role != RoleUser && part.Role != roleContext {
 			continue
 		}
 		if script, actions := lastScript(part.Text); script != "" && s.isLive(script, part.Text) {

@@ -13,7 +13,7 @@ type Role string
 // The roles.
 const (
 	RoleUser       Role = "user"
-	RoleContext    Role = "context" // added by the CLI; it counts as a user's only if it holds a script
+	roleContext    Role = "context" // added by the CLI; it counts as a user's only if it holds a script
 	RoleAssistant  Role = "assistant"
 	RoleImage      Role = "image"     // Text is the media type
 	RoleToolCall   Role = "tool_call" // Text is the name, a space and the input
