@@ -1,17 +1,6 @@
 import { useId, useMemo } from "preact/hooks";
 import { api } from "../../api/client";
-import type { PermissionMode } from "../../api/types";
-import {
-  AgentField,
-  CostCapField,
-  ModelField,
-  offeredMode,
-  PermissionField,
-  useAgents,
-  WorkerField,
-} from "../../blocks/AgentFields";
-import { DirectoryField } from "../../blocks/DirectoryField";
-import { likelyDirectory } from "../../blocks/NewBlockDialog";
+import { LaunchFields, useLaunch } from "../../blocks/Launch";
 import { randomId } from "../../lib/browser";
 import { firstLine, plural } from "../../lib/format";
 import { useDebounced, useFields, useResource } from "../../lib/hooks";
@@ -22,26 +11,18 @@ import { Field, NumberField, TextField } from "../../ui/fields";
 
 export function NewBatchDialog() {
   const fileId = useId();
+  const launch = useLaunch();
   const [fields, change] = useFields({
     file: undefined as File | undefined,
     template: "",
-    cwd: likelyDirectory(),
-    agent: "",
-    worker: "",
-    model: "",
-    mode: "default" as PermissionMode,
     timeout: "",
     concurrency: undefined as number | undefined,
-    cap: undefined as number | undefined,
   });
   const { file } = fields;
-  const { agents, agent } = useAgents(fields.worker, fields.agent);
-  const can = agent?.capabilities;
-  const mode = offeredMode(agent, fields.mode);
   const template = useDebounced(fields.template, 300);
   const preview = useResource(() => file && api.parseBatch(file, template), [file, template]);
   // Submitting the same form again must not start a second batch.
-  const id = useMemo(randomId, [fields]);
+  const id = useMemo(randomId, [fields, launch.fields]);
 
   async function create() {
     if (!file) return;
@@ -51,15 +32,8 @@ export function NewBatchDialog() {
       name: file.name,
       items,
       concurrency: fields.concurrency,
-      max_cost_usd: can?.cost ? fields.cap : undefined,
-      defaults: {
-        agent: agent?.name,
-        cwd: fields.cwd,
-        permission_mode: mode,
-        model: (can?.model && fields.model) || undefined,
-        timeout: fields.timeout || undefined,
-        worker: fields.worker || undefined,
-      },
+      max_cost_usd: launch.cap,
+      defaults: { ...launch.settings, timeout: fields.timeout || undefined },
     });
     navigate({ page: "batch", id: batch.id });
   }
@@ -91,17 +65,7 @@ export function NewBatchDialog() {
           <strong>{plural(items.length, "item")}</strong> <span class="muted">{firstLine(items[0]?.prompt ?? "")}</span>
         </p>
       )}
-      <WorkerField value={fields.worker} onChange={(worker) => change({ worker })} />
-      <DirectoryField worker={fields.worker} value={fields.cwd} onChange={(cwd) => change({ cwd })} />
-      <div class="fields">
-        <AgentField
-          agents={agents}
-          anywhere={fields.worker === "any"}
-          value={agent?.name ?? ""}
-          onChange={(name) => change({ agent: name })}
-        />
-        <PermissionField agent={agent} value={mode} onChange={(chosen) => change({ mode: chosen })} />
-        {can?.model && <ModelField value={fields.model} onChange={(model) => change({ model })} />}
+      <LaunchFields launch={launch}>
         <NumberField
           label="At a time"
           placeholder="16"
@@ -114,8 +78,7 @@ export function NewBatchDialog() {
           value={fields.timeout}
           onChange={(timeout) => change({ timeout })}
         />
-        {can?.cost && <CostCapField value={fields.cap} onChange={(cap) => change({ cap })} />}
-      </div>
+      </LaunchFields>
     </FormDialog>
   );
 }
