@@ -48,3 +48,15 @@ test("a batch is made from a file, watched, filtered, retried and downloaded", a
   await expect(page.getByText("No batches yet")).toBeVisible();
   expect(await belay.api("GET", "/batches")).toMatchObject({ batches: [] });
 });
+
+test("the filter reaches rows that are not shown yet", async ({ sandbox, belay, app, page }) => {
+  const items = Array.from({ length: 1100 }, (_, index) => ({ key: `row-${index}`, prompt: "hang" }));
+  const batch = { defaults: { agent: "demo", cwd: sandbox.work }, items, concurrency: 1 };
+  await app.open(`/batches/${(await belay.api<{ id: string }>("POST", "/batches", batch)).id}`);
+  const keys = app.main.locator("tbody td:first-child");
+  await expect(keys).toHaveCount(100);
+  await app.button("Show more").click();
+  await expect(keys).toHaveCount(200);
+  await page.getByRole("searchbox").fill("row-1099");
+  await expect(keys).toHaveText(["row-1099"]);
+});

@@ -4,7 +4,7 @@ import type { Batch, BatchItem } from "../../api/types";
 import { StatusMark } from "../../blocks/StatusMark";
 import { statusNamed } from "../../blocks/status";
 import { formatSpend } from "../../lib/format";
-import { useResource } from "../../lib/hooks";
+import { useDebounced, useResource } from "../../lib/hooks";
 import { matching } from "../../lib/match";
 import { blockHref } from "../../state/routes";
 import { Loaded } from "../../ui/feedback";
@@ -13,71 +13,76 @@ import { ShowMore } from "../../ui/Page";
 import { ITEM_STATES } from "./Progress";
 
 const PAGE = 100;
+const FILTERED_PAGE = 1000;
 const CELL_CHARACTERS = 400;
 
-export function Results({ batch: { id, counts, total } }: { batch: Batch }) {
+export function Results({ batch: { id, state, counts, total } }: { batch: Batch }) {
   const [status, setStatus] = useState("");
-  const [filter, setFilter] = useState("");
-  const [pages, setPages] = useState(1);
-  const loaded = useResource(() => loadItems(id, status, pages), [id, status, pages, ...Object.values(counts)]);
+  const [typed, setTyped] = useState("");
+  const [wanted, setWanted] = useState(PAGE);
+  const filter = useDebounced(typed.trim(), 200);
+  // A filter may read the whole batch, which is too much to do again as each item finishes.
+  const progress = filter ? state : Object.values(counts).join();
+  const loaded = useResource(() => loadItems(id, status, filter, wanted), [id, status, filter, wanted, progress]);
 
-  const states = ITEM_STATES.filter((state) => counts[state] > 0 || state === status);
+  const states = ITEM_STATES.filter((name) => counts[name] > 0 || name === status);
   const options = [
     { value: "", label: `All ${total}` },
-    ...states.map((state) => ({ value: state, label: `${statusNamed(state).label} ${counts[state]}` })),
+    ...states.map((name) => ({ value: name, label: `${statusNamed(name).label} ${counts[name]}` })),
   ];
   return (
     <div class="stack">
       <div class="filters">
         <Segmented label="Status" value={status} options={options} onChange={setStatus} />
-        <SearchBox label="Filter the rows shown" value={filter} onChange={setFilter} />
+        <SearchBox label="Filter by key, prompt or result" value={typed} onChange={setTyped} />
       </div>
       <Loaded resource={loaded}>
-        {({ items, more }) => {
-          const kept = new Set(matching(items, filter, (item) => `${item.key} ${item.prompt} ${outcomeOf(item)}`));
-          return (
-            <>
-              <div class="card table" tabIndex={0}>
-                <table class="results">
-                  <thead>
+        {({ items, more }) => (
+          <>
+            <div class="card table" tabIndex={0}>
+              <table class="results">
+                <thead>
+                  <tr>
+                    <th>Key</th>
+                    <th>Status</th>
+                    <th>Prompt</th>
+                    <th>Result</th>
+                    <th>Spent</th>
+                  </tr>
+                </thead>
+                <tbody>
+                  {items.map((item) => (
+                    <ItemRow key={item.index} item={item} />
+                  ))}
+                  {items.length === 0 && (
                     <tr>
-                      <th>Key</th>
-                      <th>Status</th>
-                      <th>Prompt</th>
-                      <th>Result</th>
-                      <th>Spent</th>
+                      <td colSpan={5} class="muted">
+                        No rows match.
+                      </td>
                     </tr>
-                  </thead>
-                  <tbody>
-                    {items.map((item) => kept.has(item) && <ItemRow key={item.index} item={item} />)}
-                    {kept.size === 0 && (
-                      <tr>
-                        <td colSpan={5} class="muted">
-                          No rows match.
-                        </td>
-                      </tr>
-                    )}
-                  </tbody>
-                </table>
-              </div>
-              <ShowMore onClick={more ? () => setPages(pages + 1) : undefined} />
-            </>
-          );
-        }}
+                  )}
+                </tbody>
+              </table>
+            </div>
+            <ShowMore onClick={more ? () => setWanted(wanted + PAGE) : undefined} />
+          </>
+        )}
       </Loaded>
     </div>
   );
 }
 
-async function loadItems(id: string, status: string, pages: number): Promise<{ items: BatchItem[]; more: boolean }> {
+/** Reads on through the batch until it has the wanted number of items that match. */
+async function loadItems(id: string, status: string, filter: string, wanted: number) {
   const items: BatchItem[] = [];
   let cursor: string | undefined;
   do {
-    const page = await api.batchItems(id, { status, cursor, limit: PAGE });
-    items.push(...page.items);
+    const page = await api.batchItems(id, { status, cursor, limit: filter ? FILTERED_PAGE : PAGE });
+    const kept = matching(page.items, filter, (item) => `${item.key} ${item.prompt} ${outcomeOf(item)}`);
+    items.push(...kept.sort((a, b) => a.index - b.index));
     cursor = page.next_cursor ?? undefined;
-  } while (cursor && items.length < pages * PAGE);
-  return { items, more: Boolean(cursor) };
+  } while (cursor && items.length < wanted);
+  return { items: items.slice(0, wanted), more: Boolean(cursor) || items.length > wanted };
 }
 
 function outcomeOf({ error, output, text }: BatchItem): string {
