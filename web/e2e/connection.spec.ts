@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { createServer, request } from "node:http";
 import { type AddressInfo, connect, type Socket } from "node:net";
+import type { Route } from "@playwright/test";
 import { expect, test } from "./support/fixtures";
 import { TOKEN } from "./support/server";
 
@@ -101,6 +102,20 @@ test("a message whose reply was lost is not delivered twice", async ({ belay, ap
   await app.send("say once");
   await expect(app.answers).toHaveText(["once", "once"]);
   expect((await belay.api<{ messages: unknown[] }>("GET", `/blocks/${id}/messages`)).messages).toHaveLength(2);
+});
+
+test("a draft goes once it is sent, though its pane was left in the meantime", async ({ belay, app, page }) => {
+  await app.open(`/b/${await belay.newBlock("Slow")}`);
+  const held = new Promise<Route>((resolve) => void page.route("**/messages", resolve));
+  await app.composer.fill("say slowly");
+  await app.composer.press("Enter");
+  await app.button("Changes").click();
+  await app.button("Conversation").click();
+  await expect(app.composer).toHaveValue("say slowly");
+
+  await (await held).continue();
+  await expect(app.answers).toHaveText(["slowly"]);
+  await expect(app.composer).toHaveValue("");
 });
 
 for (const stripped of [true, false]) {

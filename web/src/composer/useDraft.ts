@@ -1,4 +1,4 @@
-import { signal } from "@preact/signals";
+import { type Signal, signal } from "@preact/signals";
 import { useMemo } from "preact/hooks";
 import { api } from "../api/client";
 import type { SendMode, Upload } from "../api/types";
@@ -8,9 +8,12 @@ import { attempt } from "../state/toasts";
 import { isImageType } from "../transcript/Attachments";
 import { type Draft, loadDraft, remainder, saveDraft } from "./drafts";
 
+// A composer that is opened again during a send must see the draft go.
+const beingSent = new Map<string, Signal<Draft>>();
+
 /** A block's unsent message. It stays in the composer, and in storage, until the server has accepted it. */
 export function useDraft(blockId: string) {
-  const draft = useMemo(() => signal(loadDraft(blockId)), [blockId]);
+  const draft = useMemo(() => beingSent.get(blockId) ?? signal(loadDraft(blockId)), [blockId]);
   const { busy, run } = useAction();
 
   function store(next: Draft) {
@@ -30,7 +33,9 @@ export function useDraft(blockId: string) {
       if (isBlank(sent)) return;
       store(sent);
       const message = { id: sent.messageId, text: sent.text, mode, attachments: sent.images };
+      beingSent.set(blockId, draft);
       if (await attempt("send the message", api.sendMessage(blockId, message))) store(remainder(draft.peek(), sent));
+      beingSent.delete(blockId);
     });
 
   return { ...draft.value, blank: isBlank(draft.value), sending: busy, edit, attach, send };
