@@ -67,6 +67,24 @@ test("each kind of event has its place", async ({ sandbox, belay, app, page, con
   await expect(transcript).toContainText("a line that is no frame");
 });
 
+test("Markdown is drawn as it streams, and a thought that is being read stays open", async ({
+  sandbox,
+  server,
+  app,
+}) => {
+  const model = await sandbox.installClaude();
+  await server.start();
+  await app.open(`/b/${await server.newBlock("Live", { agent: "claude" })}`);
+  await app.send("[[think Weighing it up. ;; gate thought ;; say It is **bold** and ;; gate rest ;; say `done`.]]");
+
+  await app.button(/^Thinking…/).click();
+  await fetch(`${model}/mock/gates/thought`, { method: "POST" });
+  await expect(app.transcript.locator("[aria-busy] strong")).toHaveText("bold");
+  await expect(app.button(/^Thought/)).toHaveAttribute("aria-expanded", "true");
+  await fetch(`${model}/mock/gates/rest`, { method: "POST" });
+  await expect(app.answers).toHaveText(["It is bold and done."]);
+});
+
 test("what an agent prints stays inert", async ({ belay, app, page }) => {
   const markup = '<img src="/elsewhere.png" onerror="document.title=1"><script>document.title=1</script>';
   const id = await belay.newBlock(markup, { agent: "claude" });

@@ -71,7 +71,7 @@ function Content(row: EventRow) {
         </>
       );
     case "thinking":
-      return <Thinking id={event.seq} text={text} blob={event.blob} label="Thought" />;
+      return <Thinking id={event.item || event.seq} text={text} blob={event.blob} label="Thought" />;
     case "tool_call":
     case "tool_result":
       return <ToolRow {...row} />;
