@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "./support/fixtures";
+import { request } from "./support/frames";
 
 test("up to four panes stand side by side, with the layout in the URL", async ({ belay, app, page }) => {
   const names = ["One", "Two", "Three", "Four", "Five"];
@@ -30,6 +31,29 @@ test("up to four panes stand side by side, with the layout in the URL", async ({
   await app.button(/Five/).click();
   await expect(app.pane("Five")).toBeVisible();
   await expect(app.pane("Two")).toBeHidden();
+});
+
+test("a long request keeps its buttons in view in a small pane, and says that it has more", async ({
+  belay,
+  app,
+  page,
+}) => {
+  const ids: string[] = [];
+  for (const name of ["Long", "Short", "Three", "Four"]) ids.push(await belay.newBlock(name, { agent: "claude" }));
+  await belay.ask(`${ids[0]}`, request("Bash", { command: `${"true\n".repeat(30)}echo the end` }));
+  await belay.ask(`${ids[1]}`, request("Bash", { command: "true" }));
+  await page.setViewportSize({ width: 1280, height: 720 });
+  await app.open(`/b/${ids.join()}`);
+
+  await expect(app.button("Deny", app.pane("Long"))).toBeInViewport({ ratio: 1 });
+  await app.button("Show all").click();
+  await expect(app.button("Show less", app.pane("Long"))).toBeVisible();
+  expect(
+    await app
+      .pane("Long")
+      .locator(".request-body")
+      .evaluate((body) => body.scrollHeight - body.clientHeight),
+  ).toBeLessThan(2);
 });
 
 test("a block is renamed, exported, forked onto another agent, archived and brought back", async ({
@@ -88,10 +112,19 @@ test("a block in its own worktree shows its changes, and its work is not discard
 
   await app.choose("Actions", "Delete");
   await app.button("Delete", app.dialog).click();
-  await expect(app.dialog).toContainText("Its worktree holds work");
+  await expect(app.dialog).toContainText("Its worktree holds work2 uncommitted changesKeep");
   await app.button("Delete", app.dialog).click();
   await expect(page.getByText("Start your first agent")).toBeVisible();
   expect(existsSync(join(cwd, "added.txt"))).toBe(true);
+
+  const other = await belay.newBlock("Abandoned", { worktree: true });
+  const scrap = sandbox.write(join((await belay.block(other)).cwd, "scrap.txt"), "");
+  await app.choose("Actions for Abandoned", "Delete");
+  await app.button("Delete", app.dialog).click();
+  await page.getByLabel("Discard the work").check();
+  await app.button("Delete", app.dialog).click();
+  await expect(app.dialog).toBeHidden();
+  expect(existsSync(scrap)).toBe(false);
 });
 
 test("the keyboard alone creates, approves, moves about and deletes", async ({ belay, app, page }) => {
@@ -118,10 +151,15 @@ test("the keyboard alone creates, approves, moves about and deletes", async ({ b
 
   await keyboard.press("Escape");
   await keyboard.press("a");
-  await expect(app.pane("Waiting")).toBeFocused();
-  await tabTo("Allow");
+  await expect(page.locator(":focus")).toContainText("Always allow");
+  await keyboard.press("Tab");
+  await expect(app.button("Allow")).toBeFocused();
   await keyboard.press("Enter");
   await expect(app.transcript).toContainText("Allowed");
+
+  await keyboard.press("Control+k");
+  await keyboard.type("plan only\n");
+  await expect(app.button("Permissions: Plan only")).toBeVisible();
 
   await keyboard.press("s");
   await keyboard.type("typed\n");

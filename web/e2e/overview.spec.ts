@@ -2,7 +2,8 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { App } from "./support/app";
 import { expect, test } from "./support/fixtures";
-import { result } from "./support/frames";
+import { call, rateLimited, result } from "./support/frames";
+import { programs } from "./support/programs";
 import { TOKEN } from "./support/server";
 
 test("first run: sign in, hear that no CLI was found, pick a directory and try the demo", async ({
@@ -11,7 +12,7 @@ test("first run: sign in, hear that no CLI was found, pick a directory and try t
   app,
   page,
 }) => {
-  sandbox.mkdir("home/project/packages/shop");
+  for (const name of ["shop", ".cache"]) sandbox.mkdir(`home/project/packages/${name}`);
   await server.start();
   await page.goto(server.url);
   await page.getByLabel("Token").fill("not-the-token");
@@ -29,7 +30,9 @@ test("first run: sign in, hear that no CLI was found, pick a directory and try t
   await expect(app.dialog.getByRole("alert")).toContainText("cwd");
 
   await page.getByLabel("Directory").fill("~/project/pack");
-  for (const name of ["Browse", "packages", "shop"]) await app.button(name, app.dialog).click();
+  for (const name of ["Browse", "packages"]) await app.button(name, app.dialog).click();
+  await expect(app.dialog.locator(".directories button")).toHaveText(["Parent directory", "shop", ".cache"]);
+  await app.button("shop", app.dialog).click();
   await expect(page.getByLabel("Directory")).toHaveValue("~/project/packages/shop");
   await app.button("Create", app.dialog).click();
   await app.send("hello");
@@ -70,6 +73,44 @@ test("blocks are grouped by project, each with its state, last action, cost and 
   await expect(row("project", "Finished").locator("time")).toHaveAttribute("datetime", `${settled_at}`);
 });
 
+test("stalled and rate-limited agents are told from working ones", async ({ sandbox, server, app }) => {
+  sandbox.install("claude", programs.scripted);
+  await server.start("--stall-after", "1s");
+  const start = async (name: string, ...frames: string[]) =>
+    server.send(await server.newBlock(name, { agent: "claude" }), ...frames, "hang");
+  await start("Silent", "say Thinking it over.");
+  await start("Throttled", rateLimited(3600));
+  await start("Reading", call("slow", "Read", { file_path: `${sandbox.work}/src/a.go` }));
+  await app.open();
+
+  const row = (name: string) => app.pane("project").getByRole("link", { name });
+  await expect(row("Silent")).toContainText("Stalled");
+  await expect(row("Throttled")).toContainText("Rate-limited");
+  await expect(row("Reading")).toContainText("WorkingReadingRead src/a.go");
+  await app.button("Stop", app.inbox).click();
+  await expect(row("Silent")).toContainText("Cancelled");
+  await row("Throttled").click();
+  await expect(app.main.getByRole("status").filter({ hasText: /Rate-limited until \d/ })).toBeVisible();
+});
+
+test("no crowd and no archive hides a block that wants the person", async ({ sandbox, belay, app, page }) => {
+  await belay.ask(await belay.newBlock("Oldest"), "say Finished at last.");
+  const archived = await belay.newBlock("Put away");
+  await belay.ask(archived, "run true");
+  await belay.api("PATCH", `/blocks/${archived}`, { archived: true });
+  for (let index = 0; index < 10; index++) await belay.newBlock(`Session ${index}`);
+  await belay.api("POST", "/runs?wait=true", { agent: "demo", cwd: sandbox.work, prompt: "say scripted" });
+  await app.open();
+
+  for (const list of [app.sidebar, app.pane("project")]) {
+    await expect(list.getByRole("link", { name: "Oldest" })).toBeVisible();
+    await expect(list).not.toContainText("scripted");
+  }
+  await expect(app.inbox).toContainText("Put away");
+  await app.button("Allow").click();
+  await expect(page).toHaveTitle("Belay");
+});
+
 test("the inbox answers permissions, questions and plans, and dismisses failures, in place", async ({
   sandbox,
   belay,
@@ -81,7 +122,9 @@ test("the inbox answers permissions, questions and plans, and dismisses failures
     Allowed: "run touch allowed",
     Denied: "run touch denied",
     Question: "ask",
+    Choice: "ask",
     Plan: "plan",
+    Overloaded: "fail",
     Failure: "fail",
     Second: "fail",
     Third: "crash",
@@ -94,11 +137,15 @@ test("the inbox answers permissions, questions and plans, and dismisses failures
 
   await app.button("Allow", item("Allowed")).click();
   await item("Denied").getByLabel("Reason, if you deny").fill("Not today");
-  await app.button("Deny", item("Denied")).click();
+  await page.keyboard.press("Enter");
   await item("Question").getByLabel("Your own answer").fill("Something else entirely");
-  await app.button("Answer", item("Question")).click();
+  await page.keyboard.press("Enter");
+  await item("Choice").getByLabel("Bowline").check();
+  await app.button("Answer", item("Choice")).click();
+  await app.button("Continue", item("Overloaded")).click();
   await app.button("Approve plan", item("Plan")).click();
   await app.button("Dismiss", item("Failure")).click();
+  await expect(app.button("Continue", item("Third"))).toBeHidden();
   await app.button("Dismiss 2 failures").click();
 
   await expect(app.main.getByText("Nothing needs you.")).toBeVisible();
@@ -107,6 +154,8 @@ test("the inbox answers permissions, questions and plans, and dismisses failures
   expect(["allowed", "denied"].map((name) => existsSync(join(sandbox.work, name)))).toEqual([true, false]);
   expect(JSON.stringify(await belay.events(`${ids.Denied}`, "tool_result"))).toContain("Not today");
   expect((await belay.block(`${ids.Question}`)).result?.text).toContain("Something else entirely");
+  expect((await belay.block(`${ids.Choice}`)).result?.text).toContain("Bowline");
+  expect((await belay.events(`${ids.Overloaded}`, "user")).map(({ text }) => text)).toEqual(["fail", "Continue."]);
 });
 
 test("a request survives a reload, takes one answer from two tabs, and expires with its agent", async ({
@@ -141,7 +190,7 @@ test("a double click approves one request, and not the next that takes its place
   await belay.ask(id, "run echo first", "run echo second");
   await app.open(`/b/${id}`);
   await app.button("Allow").click();
-  await expect(page.getByRole("group", { name: /Allow/ })).toContainText("echo second");
+  await expect(page.getByRole("form", { name: /Allow/ })).toContainText("echo second");
   await app.button("Allow").dispatchEvent("click", { detail: 2 });
   await app.button("Deny").click();
   await belay.waitFor(id, "idle");
@@ -158,6 +207,7 @@ test("desktop notifications come only after opting in", async ({ belay, app, pag
       constructor(title) { notified(title); }
     };`);
   const [before, after] = [await belay.newBlock("Before"), await belay.newBlock("After")];
+  const flagged = await belay.newBlock("Flagged");
   await app.open();
 
   await belay.ask(before, "run true");
@@ -165,4 +215,11 @@ test("desktop notifications come only after opting in", async ({ belay, app, pag
   await app.choose("Preferences", "Desktop notifications", app.sidebar);
   await belay.ask(after, "run true");
   await expect.poll(() => shown).toEqual(["After: Needs you"]);
+
+  await test.step("a block that was in the inbox already tells of a new request", async () => {
+    await belay.api("PATCH", `/blocks/${flagged}/meta`, { "session:resume_failed": true });
+    await expect.poll(() => shown).toHaveLength(2);
+    await belay.ask(flagged, "run true");
+    await expect.poll(() => shown.at(-1)).toBe("Flagged: Needs you");
+  });
 });

@@ -29,12 +29,15 @@ test("subagents are summed up in one line, which opens their tree", async ({ bel
 
   for (const [target, reached] of [
     ["The whole tree", 6],
+    ["The youngest", 1],
     ["Direct subagents", 5],
+    ["By name…", 2],
   ] as const) {
     await page.getByLabel("To", { exact: true }).selectOption(target);
+    if (target === "By name…") await page.getByLabel("Names").fill("ada, quick");
     await page.getByLabel("Message to subagents").fill("say hello");
     await app.button("Send").click();
-    await expect(app.toasts).toContainText(`Sent to ${reached} subagents`);
+    await expect(app.toasts).toContainText(`Sent to ${reached} subagent`);
   }
 });
 

@@ -40,6 +40,18 @@ export function request(name: string, input: object): string {
   return [call(id, name, input), asking, "read"].join("\n");
 }
 
+/** Says that the model's API answered 429, and will be tried again. */
+export const rateLimited = (seconds: number) =>
+  out({
+    type: "system",
+    subtype: "api_retry",
+    error: "rate_limit",
+    error_status: 429,
+    attempt: 1,
+    max_retries: 10,
+    retry_delay_ms: seconds * 1000,
+  });
+
 /** Ends the turn at a cost, as a failure if `error` is given. */
 export function result(answer: string, costUSD: number, { error = false, model = "claude-sonnet-4-5" } = {}): string {
   const tokens = (perDollar: number) => Math.round(costUSD * perDollar);

@@ -81,23 +81,28 @@ function Browser({ worker, value, onChange }: DirectoryProps) {
               <CornerLeftUp /> Parent directory
             </button>
           )}
-          {data.directories.slice(0, MOST_LISTED).map((name) => (
-            <button
-              key={name}
-              type="button"
-              class="option"
-              onClick={() => enter(`${data.path.replace(/\/$/, "")}/${name}`)}
-            >
-              <Folder />
-              <span class="truncate">{name}</span>
-            </button>
-          ))}
+          {data.directories
+            .toSorted(hiddenLast)
+            .slice(0, MOST_LISTED)
+            .map((name) => (
+              <button
+                key={name}
+                type="button"
+                class="option"
+                onClick={() => enter(`${data.path.replace(/\/$/, "")}/${name}`)}
+              >
+                <Folder />
+                <span class="truncate">{name}</span>
+              </button>
+            ))}
           {data.directories.length > MOST_LISTED && <p class="muted">Type the start of a name to see the rest.</p>}
         </>
       )}
     </fieldset>
   );
 }
+
+const hiddenLast = (a: string, b: string) => Number(a.startsWith(".")) - Number(b.startsWith("."));
 
 /** Lists a directory or, for a name that is half typed, the directories that begin with it. */
 async function listMatches(path: string, worker: string) {

@@ -29,6 +29,12 @@ export function dismiss(block: Block, what: (keyof typeof DISMISSALS)[]) {
 }
 
 export const resume = (block: Block) => attempt(`resume ${nameOf(block)}`, api.resume(block.id));
+// The id makes a second click, or a second tab, send nothing more.
+export const carryOn = (block: Block) =>
+  attempt(
+    `continue ${nameOf(block)}`,
+    api.sendMessage(block.id, { id: `continue-${block.last_seq}`, text: "Continue." }),
+  );
 export const cancelTurn = (block: Block) => attempt("cancel the turn", remember(api.cancel(block.id)));
 export const stop = (block: Block) => attempt(`stop ${nameOf(block)}`, remember(api.stop(block.id)));
 export const update = (block: Block, patch: BlockPatch) =>

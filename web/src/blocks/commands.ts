@@ -20,13 +20,22 @@ import { toggleVerbose, verbose } from "../state/preferences";
 import type { PaneView } from "../state/routes";
 import { capabilitiesOf } from "../state/server";
 import type { MenuItem } from "../ui/Menu";
-import { archive, cancelTurn, exportBlock, stop, update } from "./actions";
+import { archive, cancelTurn, exportBlock, PERMISSION_MODES, stop, update } from "./actions";
 import { openDelete, openFork, openRename, openSettings, openTerminal } from "./dialogs";
 import { isBusy, isInTurn } from "./status";
 
 export function toggleView(block: Block, view: PaneView): void {
   const pane = activePane.value;
   showView(block.id, pane?.id === block.id && pane.view === view ? "chat" : view);
+}
+
+/** The permission modes that a block's agent can enforce. */
+export function permissionItems(block: Block): MenuItem[] {
+  return (capabilitiesOf(block.agent)?.permission_modes ?? []).map((mode) => ({
+    ...PERMISSION_MODES[mode],
+    checked: mode === block.permission_mode,
+    run: () => update(block, { permission_mode: mode }),
+  }));
 }
 
 /** Everything that can be done to a block now, for its menu, the palette and the shortcuts. */

@@ -109,7 +109,8 @@ function DeleteDialog({ block }: Props) {
       await api.deleteBlock(block.id, unsaved ? worktree : undefined);
     } catch (error) {
       if (!hasCode(error, "unsaved_work")) throw error;
-      setUnsaved(messageOf(error));
+      // The rest of the refusal is about the API's parameters.
+      setUnsaved(/ has (\d[^;]*);/.exec(messageOf(error))?.[1] ?? messageOf(error));
       return false;
     }
     closePane(block.id);

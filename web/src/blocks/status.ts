@@ -1,5 +1,6 @@
 import type { Block } from "../api/types";
 import { questionsOf } from "../requests/inputs";
+import { toolName } from "../transcript/tools";
 import type { Tone } from "../ui/feedback";
 
 /** The meta keys that the UI reads or writes. */
@@ -70,11 +71,16 @@ export function isUnread(block: Block): boolean {
   return !isBusy(block) && block.last_seq > Number(block.meta[FLAGS.seen] ?? 0);
 }
 
+/** Whether a list that is cut short must still show it. A script's runs are seldom read, so theirs do not count. */
+export function standsOut(block: Block): boolean {
+  return isBusy(block) || block.attention || (block.kind === "session" && isUnread(block));
+}
+
 /** What it is doing or did last, in one line. */
-export function activityOf({ reason, requests: [request], last_action }: Block): string {
+export function activityOf({ reason, requests: [request], last_action, cwd }: Block): string {
   if (request?.kind === "plan") return "Proposes a plan";
   const question = request && questionsOf(request)[0]?.question;
-  return question ?? reason?.message ?? last_action;
+  return question ?? reason?.message ?? toolName(last_action).replaceAll(`${cwd}/`, "");
 }
 
 export function nameOf(block: Pick<Block, "name">): string {

@@ -94,7 +94,7 @@ export function Composer({ block, onSend }: { block: Block; onSend(): void }) {
             event.currentTarget.value = "";
           }}
         />
-        {can && <PermissionMenu block={block} modes={can.permission_modes} />}
+        {can && <PermissionMenu block={block} />}
         {can?.model && <ModelMenu block={block} models={menu?.models ?? []} />}
         <Spend block={block} />
         {isBusy(block) && (

@@ -1,27 +1,22 @@
 import { Cpu, GitFork, Shield, ShieldOff } from "lucide-preact";
-import type { AgentMenu, Block, PermissionMode } from "../api/types";
+import type { AgentMenu, Block } from "../api/types";
 import { PERMISSION_MODES, update } from "../blocks/actions";
+import { permissionItems } from "../blocks/commands";
 import { openSettings } from "../blocks/dialogs";
 import { describeUsage, formatCount, formatSpend } from "../lib/format";
 import { Menu } from "../ui/Menu";
 
 const NEARLY_FULL = 85;
 
-export function PermissionMenu({ block, modes }: { block: Block; modes: PermissionMode[] }) {
+export function PermissionMenu({ block }: { block: Block }) {
   const { label } = PERMISSION_MODES[block.permission_mode];
-  const items = () =>
-    modes.map((mode) => ({
-      ...PERMISSION_MODES[mode],
-      checked: mode === block.permission_mode,
-      run: () => update(block, { permission_mode: mode }),
-    }));
   return (
     <Menu
       compact
       class="setting"
       icon={block.permission_mode === "bypass" ? ShieldOff : Shield}
       label={`Permissions: ${label}`}
-      items={items}
+      items={() => permissionItems(block)}
     >
       <span class="truncate">{label}</span>
     </Menu>

@@ -56,6 +56,19 @@ export function useSelector<T>(select: () => T, inputs: unknown[]): T {
   return useMemo(() => computed(select), inputs).value;
 }
 
+/** Whether an element has more than it shows. */
+export function useOverflow(element: { current: HTMLElement | null }): boolean {
+  const [overflows, setOverflows] = useState(false);
+  useEffect(() => {
+    const box = element.current;
+    if (!box) return undefined;
+    const resizes = new ResizeObserver(() => setOverflows(box.scrollHeight > box.clientHeight + 1));
+    for (const watched of [box, ...box.children]) resizes.observe(watched);
+    return () => resizes.disconnect();
+  }, [element]);
+  return overflows;
+}
+
 /** Runs one action at a time, and keeps its failure for display. */
 export function useAction() {
   const [state, setState] = useState<{ busy: boolean; error?: string }>({ busy: false });

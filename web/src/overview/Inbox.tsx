@@ -12,6 +12,7 @@ import { Requests } from "../requests/RequestCard";
 import { inbox, useBlock } from "../state/blocks";
 import { blockHref } from "../state/routes";
 import { Button } from "../ui/Button";
+import { Ago } from "../ui/feedback";
 import { Section, ShowMore } from "../ui/Page";
 
 const PAGE = 20;
@@ -68,12 +69,16 @@ export function Inbox() {
 
 const InboxItem = memo(({ block }: { block: Block }) => {
   const lead = useBlock(block.parent_id);
+  const [request] = block.requests;
   return (
     <li class="inbox-item">
       <a href={blockHref(block.id)}>
-        <strong class="truncate">{nameOf(block)}</strong>
-        <span class="truncate small muted">
-          {lead ? `subagent of ${nameOf(lead)}` : baseName(block.project)} · {block.agent} · <BlockTime block={block} />
+        <strong class="snippet">{nameOf(block)}</strong>
+        <span class="row small muted">
+          <span class="truncate">
+            {lead ? `subagent of ${nameOf(lead)}` : baseName(block.project)} · {block.agent}
+          </span>
+          {request ? <Ago time={request.time} /> : <BlockTime block={block} />}
         </span>
       </a>
       <div class="stack">

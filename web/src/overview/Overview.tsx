@@ -2,7 +2,7 @@ import { Plus } from "lucide-preact";
 import { useState } from "preact/hooks";
 import type { Block } from "../api/types";
 import { openNewBlock } from "../blocks/NewBlockDialog";
-import { isBusy } from "../blocks/status";
+import { isBusy, standsOut } from "../blocks/status";
 import { baseName, plural } from "../lib/format";
 import { inbox, projects, syncCount, topBlocks } from "../state/blocks";
 import { shortPath } from "../state/server";
@@ -54,7 +54,7 @@ function Content() {
 
 function Project({ path, members }: { path: string; members: Block[] }) {
   const [limit, setLimit] = useState(ROWS_AT_FIRST);
-  const shown = members.filter((block, index) => index < limit || isBusy(block) || block.attention);
+  const shown = members.filter((block, index) => index < limit || standsOut(block));
   const name = baseName(shortPath(path));
   return (
     <Section

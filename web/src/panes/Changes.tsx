@@ -75,7 +75,7 @@ function ChangedFile({ file, openAtFirst }: { file: FileDiff; openAtFirst: boole
     <div class="edit">
       <button type="button" class="changed-file" aria-expanded={open} onClick={() => setOpen(!open)}>
         <ChevronRight class="fold-arrow" />
-        <code class="grow truncate">
+        <code class="grow plain-text">
           {file.old_path && `${file.old_path} → `}
           {file.path}
         </code>

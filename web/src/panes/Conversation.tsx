@@ -2,7 +2,7 @@ import { MessageSquare } from "lucide-preact";
 import { useEffect, useRef } from "preact/hooks";
 import { api } from "../api/client";
 import type { Block } from "../api/types";
-import { FLAGS, isBusy, isUnread } from "../blocks/status";
+import { FLAGS, isBusy, isUnread, statusOf } from "../blocks/status";
 import { Composer } from "../composer/Composer";
 import { Queue } from "../composer/Queue";
 import { Banners } from "../requests/Banners";
@@ -32,7 +32,7 @@ export function Conversation({ block, target }: { block: Block; target?: number 
         handle={transcript}
         log={log}
         cwd={block.cwd}
-        working={block.state === "running"}
+        working={statusOf(block).name === "working"}
         target={target}
         empty={empty}
       />

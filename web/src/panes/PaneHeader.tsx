@@ -52,13 +52,13 @@ export function PaneHeader({ block, pane, count }: { block: Block; pane: Pane; c
       {pane.view === "chat" ? (
         <IconButton icon={FileDiff} label="Changes" onClick={() => toggleView(block, "changes")} />
       ) : (
-        <Button compact icon={MessageSquare} onClick={() => showView(block.id, "chat")}>
-          Conversation
+        <Button compact icon={MessageSquare} aria-label="Conversation" onClick={() => showView(block.id, "chat")}>
+          <span class="if-roomy">Conversation</span>
         </Button>
       )}
       {count < MAX_PANES && (
         <IconButton
-          class="split"
+          class="if-roomy"
           icon={Columns2}
           label="Open a block beside this one"
           onClick={() => openPalette({ beside: true })}

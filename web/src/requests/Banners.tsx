@@ -1,6 +1,6 @@
 import { CircleX, Hourglass, MessageSquareOff, Pause, Unplug } from "lucide-preact";
 import type { Block } from "../api/types";
-import { dismiss, resume, stop } from "../blocks/actions";
+import { carryOn, dismiss, resume, stop } from "../blocks/actions";
 import { openSettings } from "../blocks/dialogs";
 import { FLAGS, hasFailed, holdsMessages, isBusy, statusOf } from "../blocks/status";
 import { formatTime, plural } from "../lib/format";
@@ -13,6 +13,7 @@ import { Callout } from "../ui/feedback";
  */
 export function Banners({ block, brief }: { block: Block; brief?: boolean }) {
   const interrupted = block.meta[FLAGS.interrupted] === true;
+  const errorCode = block.result?.error?.code ?? "";
   const resumeButton = (
     <Button compact variant="primary" onClick={() => resume(block)}>
       Resume
@@ -71,7 +72,12 @@ export function Banners({ block, brief }: { block: Block; brief?: boolean }) {
           actions={
             <>
               {block.result?.status === "interrupted" && block.kind === "session" && resumeButton}
-              {FIXED_IN_SETTINGS.includes(block.result?.error?.code ?? "") && (
+              {block.kind === "session" && FAULTS_OF_THE_MODEL.includes(errorCode) && (
+                <Button compact title="Sends “Continue.”" onClick={() => carryOn(block)}>
+                  Continue
+                </Button>
+              )}
+              {FIXED_IN_SETTINGS.includes(errorCode) && (
                 <Button compact onClick={() => openSettings(block)}>
                   Settings
                 </Button>
@@ -89,6 +95,8 @@ export function Banners({ block, brief }: { block: Block; brief?: boolean }) {
 }
 
 const FIXED_IN_SETTINGS = ["cwd_missing", "budget"];
+/** After these the agent has the prompt, and only needs telling to go on. */
+const FAULTS_OF_THE_MODEL = ["model_error", "rate_limited"];
 
 function HoldUp({ block }: { block: Block }) {
   if (!block.reason) return null;

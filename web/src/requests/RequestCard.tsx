@@ -1,9 +1,9 @@
 import { ClipboardList, type LucideIcon, MessageCircleQuestion, ShieldQuestion } from "lucide-preact";
 import type { ComponentChildren } from "preact";
-import { useId, useState } from "preact/hooks";
+import { useId, useRef, useState } from "preact/hooks";
 import { api } from "../api/client";
 import type { Answer, Block, BlockEvent } from "../api/types";
-import { useAction } from "../lib/hooks";
+import { useAction, useOverflow } from "../lib/hooks";
 import { remember } from "../state/blocks";
 import { attempt } from "../state/toasts";
 import { LongText } from "../text/LongText";
@@ -54,19 +54,28 @@ function Frame({
   actions: ComponentChildren;
   children: ComponentChildren;
 }) {
+  const body = useRef<HTMLDivElement>(null);
+  const clipped = useOverflow(body);
+  const [whole, setWhole] = useState(false);
   return (
-    <fieldset class="request" data-tone="amber" aria-label={title}>
+    // Enter in a field clicks the submit button.
+    <form class="request" data-tone="amber" aria-label={title} onSubmit={(event) => event.preventDefault()}>
       <p class="row">
         <Icon class="toned" />
-        <strong class="truncate">{title}</strong>
+        <strong class="grow truncate">{title}</strong>
+        {(clipped || whole) && (
+          <button type="button" class="link small" aria-expanded={whole} onClick={() => setWhole(!whole)}>
+            {whole ? "Show less" : "Show all"}
+          </button>
+        )}
       </p>
-      <div class="request-body" tabIndex={0}>
+      <div ref={body} class="request-body" data-whole={whole} tabIndex={0}>
         {children}
       </div>
-      <div class="row wrap" onClickCapture={ignoreRepeat}>
+      <div class="request-actions row wrap" tabIndex={-1} onClickCapture={ignoreRepeat}>
         {actions}
       </div>
-    </fieldset>
+    </form>
   );
 }
 
@@ -80,7 +89,7 @@ function ApprovalCard({ request, cwd, answer }: CardProps) {
         {isPlan ? "Approve plan" : "Allow"}
       </Button>
       {!isPlan && <Button onClick={() => answer({ decision: "allow_always" })}>Always allow</Button>}
-      <Button onClick={() => answer({ decision: "deny", message: message || undefined })}>
+      <Button type="submit" onClick={() => answer({ decision: "deny", message: message || undefined })}>
         {isPlan ? "Keep planning" : "Deny"}
       </Button>
       <input
@@ -120,6 +129,7 @@ function QuestionCard({ request, answer }: CardProps) {
   const actions = (
     <>
       <Button
+        type="submit"
         variant="primary"
         disabled={answers.some(([, text]) => !text)}
         onClick={() => answer({ decision: "allow", answers: Object.fromEntries(answers) })}
@@ -132,7 +142,7 @@ function QuestionCard({ request, answer }: CardProps) {
   return (
     <Frame
       icon={MessageCircleQuestion}
-      title={questions.length > 1 ? "The agent has questions" : "The agent has a question"}
+      title={questions.length > 1 ? `The agent has ${questions.length} questions` : "The agent has a question"}
       actions={actions}
     >
       {questions.map((question, index) => (

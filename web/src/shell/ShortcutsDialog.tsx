@@ -13,7 +13,7 @@ const ALWAYS = [
 
 export function ShortcutsDialog({ commands }: { commands: MenuItem[] }) {
   return (
-    <Dialog title="Keyboard shortcuts">
+    <Dialog title="Keyboard shortcuts" wide>
       <ul class="shortcuts">
         {[...ALWAYS, ...commands].map(
           ({ label, keys }) =>

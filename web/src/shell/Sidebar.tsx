@@ -4,7 +4,7 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Block } from "../api/types";
 import { openNewBlock } from "../blocks/NewBlockDialog";
 import { StatusMark, UnreadMark } from "../blocks/StatusMark";
-import { isBusy, isUnread, nameOf, statusOf } from "../blocks/status";
+import { isUnread, nameOf, standsOut, statusOf } from "../blocks/status";
 import { baseName } from "../lib/format";
 import { hasModifier } from "../lib/keys";
 import { inbox, projects } from "../state/blocks";
@@ -19,7 +19,7 @@ import { PAGES, preferenceCommands } from "./commands";
 import { Logo } from "./Logo";
 import { openPalette } from "./Palette";
 
-/** Beyond these, a project lists only the blocks that are busy, open or in need of the person. */
+/** Beyond these, a project lists only the blocks that are open or stand out. */
 const LISTED_PER_PROJECT = 8;
 
 function closeDrawer(): void {
@@ -84,7 +84,7 @@ function Projects() {
   const canSplit = open.size > 0 && open.size < MAX_PANES;
   return projects.value.map(({ path, members }) => {
     const listed = members.filter(
-      (block, index) => index < LISTED_PER_PROJECT || isBusy(block) || block.attention || open.has(block.id),
+      (block, index) => index < LISTED_PER_PROJECT || standsOut(block) || open.has(block.id),
     );
     return (
       <div key={path} class="sidebar-project">

@@ -32,7 +32,8 @@ export function announceAttention(): () => void {
 
 function isNews(before: Block | undefined, now: Block): boolean {
   if (!before) return false;
-  return (now.attention && !before.attention) || (isBusy(before) && !isBusy(now));
+  const asks = now.requests.some(({ seq }) => !before.requests.some((known) => known.seq === seq));
+  return asks || (now.attention && !before.attention) || (isBusy(before) && !isBusy(now));
 }
 
 function notify(block: Block): void {

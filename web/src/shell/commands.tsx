@@ -19,11 +19,13 @@ import {
   Plus,
   Search,
   Server,
+  Shield,
   Sun,
   X,
 } from "lucide-preact";
 import { token } from "../api/http";
-import { blockCommands } from "../blocks/commands";
+import type { Block } from "../api/types";
+import { blockCommands, permissionItems } from "../blocks/commands";
 import { openNewBlock } from "../blocks/NewBlockDialog";
 import { resumable, resumeAll } from "../overview/Inbox";
 import { focusPane } from "../panes/focus";
@@ -55,7 +57,13 @@ export const openNewBatch = () => openDialog(<NewBatchDialog />);
 /** Every command that applies now. The palette lists them, and their keys are the shortcuts. */
 export function allCommands(): MenuItem[] {
   const block = blocks.value.get(activePane.value?.id ?? "");
-  return [...globalCommands(), ...paneCommands(), ...(block ? blockCommands(block) : []), ...preferenceCommands()];
+  const onBlock = block ? [...blockCommands(block), ...permissionCommands(block)] : [];
+  return [...globalCommands(), ...paneCommands(), ...onBlock, ...preferenceCommands()];
+}
+
+function permissionCommands(block: Block): MenuItem[] {
+  if (block.kind !== "session") return [];
+  return permissionItems(block).map((item) => ({ ...item, label: `Permissions: ${item.label}`, icon: Shield }));
 }
 
 function globalCommands(): MenuItem[] {
@@ -63,7 +71,7 @@ function globalCommands(): MenuItem[] {
   return [
     { label: "New block", icon: Plus, keys: "n", run: () => openNewBlock() },
     { label: "New batch", icon: Plus, run: openNewBatch },
-    { label: "Next that needs you", icon: Hand, keys: "a", run: () => step(inbox.value, 1) },
+    { label: "Next that needs you", icon: Hand, keys: "a", run: () => step(inbox.value, 1, "request") },
     { label: "Next block", icon: ArrowDown, keys: "j", run: () => step(listed, 1) },
     { label: "Previous block", icon: ArrowUp, keys: "k", run: () => step(listed, -1) },
     ...(resumable.value.length > 0 ? [{ label: "Resume all", icon: Play, run: resumeAll }] : []),
@@ -126,7 +134,7 @@ export function preferenceCommands(): MenuItem[] {
 }
 
 /** Opens the next or the previous block of a list, passing over those that other panes show. */
-function step(list: { id: string }[], by: 1 | -1): void {
+function step(list: { id: string }[], by: 1 | -1, part?: "request"): void {
   const current = activePane.value?.id;
   const others = new Set(panes.value.map(({ id }) => id).filter((id) => id !== current));
   const free = list.filter(({ id }) => !others.has(id));
@@ -134,5 +142,5 @@ function step(list: { id: string }[], by: 1 | -1): void {
   const next = ordered[(ordered.findIndex(({ id }) => id === current) + 1) % ordered.length] ?? list[0];
   if (!next) return;
   openBlock(next.id);
-  focusPane(next.id);
+  focusPane(next.id, part);
 }

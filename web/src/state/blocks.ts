@@ -17,11 +17,14 @@ const deleted = new Set<string>();
 // The blocks whose trees are in view. The usual lists may leave them out, so they are loaded on their own.
 const viewed = new Set<string>();
 
-/** Sessions and runs that stand on their own, newest first. */
+/** The blocks that stand on their own, newest first. Sessions lead, so that a script's runs do not bury them. */
 export const topBlocks = computed(() =>
   [...blocks.value.values()]
     .filter((block) => !block.parent_id && !block.batch_id && !block.archived)
-    .sort((a, b) => Date.parse(b.created_at) - Date.parse(a.created_at)),
+    .sort(
+      (a, b) =>
+        Number(a.kind === "run") - Number(b.kind === "run") || Date.parse(b.created_at) - Date.parse(a.created_at),
+    ),
 );
 
 export const projects = computed(() =>
@@ -31,11 +34,14 @@ export const projects = computed(() =>
   })),
 );
 
-/** What needs the person: open requests first, in the order they came, so that a new one moves no other. */
+/**
+ * What needs the person: open requests first, in the order they came, so that a new one moves no other.
+ * Archiving does not end an agent, so its requests count too.
+ */
 export const inbox = computed(() => {
   const since = (block: Block) => Date.parse(block.requests[0]?.time ?? block.created_at);
   return [...blocks.value.values()]
-    .filter((block) => block.attention && !block.archived && !block.batch_id)
+    .filter((block) => block.attention && !block.batch_id && (!block.archived || block.requests.length > 0))
     .sort((a, b) => Math.sign(b.requests.length) - Math.sign(a.requests.length) || since(a) - since(b));
 });
 
@@ -75,6 +81,7 @@ export async function resync(): Promise<void> {
   const lists = await Promise.all([
     allPages({ kind: "session", parent_id: "none" }),
     allPages({ attention: true }),
+    allPages({ state: "needs_input", archived: true }),
     api.blocks({ kind: "run", limit: RECENT_RUNS }).then((page) => page.blocks),
   ]);
   const kept = new Set([...lists.flat().map(({ id }) => id), ...[...viewed].flatMap(treeIds)]);

@@ -118,7 +118,7 @@ function Drilldown({ block }: { block: Block }) {
           onClick={() => openBlock(block.id, { beside: true })}
         />
       </header>
-      <Transcript log={log} cwd={block.cwd} working={block.state === "running"} />
+      <Transcript log={log} cwd={block.cwd} working={statusOf(block).name === "working"} />
       {block.requests.length > 0 && (
         <div class="dock column">
           <div class="dock-notices">

@@ -32,7 +32,7 @@ export function EditView({ edit, cwd }: { edit: Edit; cwd: string }) {
   const lines = useMemo(() => editLines(edit), [edit]);
   return (
     <div class="edit">
-      <code class="edit-path truncate">{relativeTo(cwd, edit.path)}</code>
+      <code class="edit-path plain-text">{relativeTo(cwd, edit.path)}</code>
       <DiffView lines={lines} />
     </div>
   );

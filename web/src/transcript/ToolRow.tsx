@@ -42,7 +42,7 @@ export function ToolRow({ event, result, outcome, abandoned }: EventRow) {
     <>
       {unanswered && !abandoned ? <LoaderCircle class="spin" /> : <Icon />}
       <span class="line-name truncate">{event === result ? "Result" : toolName(event.name ?? event.tool)}</span>
-      <code class="truncate">{subject}</code>
+      {subject && <code class="truncate">{subject}</code>}
       {changes && <ChangeCount {...changes} />}
       <Outcome outcome={outcome} />
       {result?.is_error && outcome !== "deny" && (

@@ -29,7 +29,7 @@ export function Section({ title, note, actions, children }: PageProps & { note?:
   return (
     <section class="section" aria-label={title}>
       <header>
-        <h2>{title}</h2>
+        <h2 class="truncate">{title}</h2>
         <span class="grow truncate small muted">{note}</span>
         {actions}
       </header>
