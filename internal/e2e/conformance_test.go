@@ -134,6 +134,9 @@ func TestConformanceSteerAndCancel(t *testing.T) {
 		c.Control(id, "cancel")
 		assert.Contains(t, c.past(id), "walnut", "a cancelled prompt is not forgotten")
 		assert.Equal(t, pid, c.Block(id).PID(), "cancel keeps the process")
+
+		c.Control(id, "stop")
+		assert.NotContains(t, c.past(id), recordTag, "a steered or cancelled turn is not taken for a lost one")
 	})
 }
 

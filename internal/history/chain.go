@@ -88,14 +88,14 @@ func (m *mirror) checkChain(ctx context.Context) error {
 	}
 	if broken {
 		// What a turn in a terminal lost, the transcript lacks too. Of Belay's own turns it has more.
-		ran, err := m.logHas(m.LinkedSeq, func(ev event.Event) bool { return ev.Type == event.TypeResult })
+		ran, err := m.ranSinceAudit()
 		if err != nil {
 			return err
 		}
 		if m.Files[0].Short = true; ran {
-			m.lack(m.LinkedSeq)
+			m.lack(m.Audited.Seq)
 		}
 	}
-	m.Linked, m.LinkedSeq = read, m.Covered
+	m.Linked = read
 	return nil
 }

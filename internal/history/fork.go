@@ -113,7 +113,7 @@ func (h *History) finishFork(tx *db.Tx, source, fork *blocks.Block, to *mirror) 
 		return err
 	}
 	if to != nil {
-		to.Covered, to.LinkedSeq = fork.LastSeq, fork.LastSeq
+		to.Covered, to.Audited.Seq = fork.LastSeq, fork.LastSeq
 		if err := to.stateFile().Replace(tx, event.JSON(to.state)); err != nil {
 			return err
 		}

@@ -281,6 +281,28 @@ func TestALineThatTheCLIFailedToWriteIsGivenAsARecord(t *testing.T) {
 	assert.Contains(t, f.onDisk(), `{"parentUuid":"row2","type":"user"`)
 }
 
+func TestTurnsThatTheCLINeverSavedAreGivenAsARecord(t *testing.T) {
+	f := newFixture(t)
+	done := event.Event{Type: event.TypeResult, Status: event.StatusOK}
+	f.log(user("in an earlier session"), said("ok"), done)
+	f.turn("first", "ok")
+	f.mirror()
+	f.log(done, user("/cost"), said("Nothing."), done, user("cancelled"), done)
+	assert.Equal(t, history.Resumption{}, f.reconcile())
+
+	f.turn("saved", "ok")
+	f.log(done, user("the disk was full"), said("ok"), done)
+	f.mirror()
+	r := f.reconcile()
+	assert.Contains(t, r.Missing, "the disk was full")
+	assert.NotContains(t, r.Missing, "first")
+
+	f.turn(r.Missing+"go on", "ok")
+	f.log(done)
+	f.mirror()
+	assert.Equal(t, history.Resumption{}, f.reconcile())
+}
+
 func TestAFileThatHidesNothingIsLeftAlone(t *testing.T) {
 	f := newFixture(t)
 	f.row("user", "in another file")

@@ -56,6 +56,14 @@ func (m *mirror) logHas(after int64, wanted func(event.Event) bool) (bool, error
 	return logHas(m.deps.DB.Read, m.block.ID, after, m.block.LastSeq, wanted)
 }
 
+// beforePrompt returns the seq just before the last prompt that does not pass upTo, or 0 if there is none.
+func (m *mirror) beforePrompt(upTo int64) (int64, error) {
+	for prompt, err := range backward(m.deps.DB.Read, m.block.ID, 0, upTo, event.TypeUser) {
+		return prompt.Seq - 1, err
+	}
+	return 0, nil
+}
+
 // isAnswer picks out what an agent has said or done, and its CLI would have saved.
 func isAnswer(ev event.Event) bool {
 	return ev.Type == event.TypeText && !ev.Partial || ev.Type == event.TypeToolCall || ev.Type == event.TypeToolResult

@@ -11,7 +11,6 @@ import (
 	"github.com/belay/belay/filestore"
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/db"
-	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/proc"
 )
 
@@ -82,18 +81,11 @@ func (m *mirror) merge(ctx context.Context, c *copied, file proc.FileInfo) error
 
 // noteBreak records that lines are certainly lost. They may be the end of the last turn that was compared.
 func (m *mirror) noteBreak() error {
-	from := int64(0)
-	for prompt, err := range backward(m.deps.DB.Read, m.block.ID, 0, m.Covered, event.TypeUser) {
-		if err != nil {
-			return err
-		}
-		from = prompt.Seq - 1
-		break
-	}
-	if m.block.LastSeq > 0 {
+	from, err := m.beforePrompt(m.Covered)
+	if err == nil && m.block.LastSeq > 0 {
 		m.lack(from)
 	}
-	return nil
+	return err
 }
 
 // replace takes in a side file that is not a log, and was written anew.

@@ -52,8 +52,10 @@ type state struct {
 	Lacks *int64
 	// TurnStart is the size that the main copy had before the latest turn.
 	TurnStart int64
-	// Linked is how much of the main copy has had its chain checked, and LinkedSeq what was Covered then.
-	Linked, LinkedSeq int64
+	// Linked is how much of the main copy has had its chain checked.
+	Linked int64
+	// Audited is where the main copy and the transcript last had their turns counted.
+	Audited mark
 
 	// Imported is how much of the main copy the transcript accounts for.
 	Imported int64
@@ -126,19 +128,23 @@ func (h *History) withMirror(ctx context.Context, blockID, sessionID string, fn 
 		return err
 	}
 	if len(m.Files) == 0 {
-		m.begin(ctx)
+		if err := m.begin(ctx); err != nil {
+			return err
+		}
 	}
 	return fn(m)
 }
 
 // begin sets up the mirror of a session that is new, or has just been adopted.
-func (m *mirror) begin(ctx context.Context) {
+func (m *mirror) begin(ctx context.Context) (err error) {
 	m.BlockCwd = cmp.Or(m.resolve(ctx, m.block.Cwd), m.block.Cwd)
 	m.Cwd, m.Foreign = m.BlockCwd, m.block.LastSeq == 0
 	if m.Foreign {
 		summary, _ := m.find(ctx, m.ref()) // pull meets the same failure, and reports it
 		m.Cwd = cmp.Or(summary.Cwd, m.Cwd)
 	}
+	m.Audited.Seq, err = m.beforePrompt(m.block.LastSeq) // earlier turns may be another session's
+	return err
 }
 
 func (m *mirror) ref() agent.SessionRef { return agent.SessionRef{ID: m.sessionID, Cwd: m.Cwd} }
@@ -229,6 +235,9 @@ func (m *mirror) update(ctx context.Context, why occasion) error {
 	}
 	if why == beforeResume {
 		if err := m.checkChain(ctx); err != nil {
+			return err
+		}
+		if err := m.audit(ctx); err != nil {
 			return err
 		}
 	}

@@ -205,7 +205,7 @@ func (m *mirror) rekeyInto(ctx context.Context, to *mirror, commit func(func(*db
 		}
 	}
 	size, err := to.main().Size(m.deps.DB.Read)
-	to.Imported, to.TurnStart, to.Linked, to.Torn = size, size, size, 0
+	to.Imported, to.TurnStart, to.Linked, to.Audited.Offset, to.Torn = size, size, size, size, 0
 	return err
 }
 

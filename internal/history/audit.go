@@ -1,0 +1,70 @@
+package history
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/internal/event"
+)
+
+// A CLI that cannot write its file, as on a full disk, carries on without a
+// word. The file is then sound, and simply ends too soon.
+
+// mark is one moment, in the main copy and in the transcript.
+type mark struct{ Offset, Seq int64 }
+
+// audit checks that the main copy has gained as many answered prompts as the
+// transcript. It counts them, since a CLI does not save their very words.
+func (m *mirror) audit(ctx context.Context) error {
+	if m.block.Private.Process != "" && (m.block.Private.Turn != nil || time.Since(m.block.UpdatedAt) < saveLag) {
+		return nil
+	}
+	ran, err := m.ranSinceAudit()
+	if err == nil && ran && m.Lacks == nil {
+		err = m.compareTurns(ctx)
+	}
+	if err == nil {
+		m.Audited = mark{Offset: m.Imported, Seq: m.Covered}
+	}
+	return err
+}
+
+// ranSinceAudit reports whether the transcript has gained a turn of Belay's own. Imported ones have no result.
+func (m *mirror) ranSinceAudit() (bool, error) {
+	for _, err := range backward(m.deps.DB.Read, m.block.ID, m.Audited.Seq, m.block.LastSeq, event.TypeResult) {
+		return err == nil, err
+	}
+	return false, nil
+}
+
+func (m *mirror) compareTurns(ctx context.Context) error {
+	owed, answered := 0, false
+	for ev, err := range backward(m.deps.DB.Read, m.block.ID, m.Audited.Seq, m.block.LastSeq, event.TypeUser, event.TypeText, event.TypeToolCall) {
+		switch {
+		case err != nil:
+			return err
+		case ev.ParentCallID != "":
+		case ev.Type != event.TypeUser:
+			answered = answered || isAnswer(ev)
+		default:
+			// A CLI may answer a slash command itself, and save nothing.
+			if answered && !strings.HasPrefix(strings.TrimSpace(ev.Text.String()), "/") {
+				owed++
+			}
+			answered = false
+		}
+	}
+	asked := false
+	paid, err := m.holds(ctx, m.Audited.Offset, func(ev event.Event) bool {
+		if asked && isAnswer(ev) {
+			owed, asked = owed-1, false
+		}
+		asked = asked || ev.Type == event.TypeUser
+		return owed <= 0
+	})
+	if err == nil && !paid && owed > 0 {
+		m.lack(m.Audited.Seq)
+	}
+	return err
+}
