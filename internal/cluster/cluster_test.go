@@ -2,14 +2,13 @@ package cluster
 
 import (
 	"bytes"
-	"context"
-	"crypto/tls"
 	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -32,15 +31,25 @@ type fixture struct {
 	join    wire.Join
 	hub     *Hub
 	remote  *Remote
+
+	mismatchLogged atomic.Bool
+}
+
+// Write takes the worker's log.
+func (f *fixture) Write(line []byte) (int, error) {
+	if bytes.Contains(line, []byte("version mismatch")) {
+		f.mismatchLogged.Store(true)
+	}
+	return len(line), nil
 }
 
 func setUp(t *testing.T) *fixture {
 	t.Parallel()
 	f := &fixture{T: t, dataDir: t.TempDir()}
-	f.startHub()
+	f.startHub(wire.Protocol)
 	var running sync.WaitGroup
 	running.Go(func() {
-		assert.NoError(t, worker.Run(t.Context(), worker.Config{DataDir: f.dataDir, Slots: 2, Buffer: 256 << 20}))
+		assert.NoError(t, worker.Run(t.Context(), worker.Config{DataDir: f.dataDir, Slots: 2, Buffer: 256 << 20, Version: "v1", Log: zerolog.New(f)}))
 	})
 	t.Cleanup(running.Wait)
 	f.awaitOnline()
@@ -48,7 +57,7 @@ func setUp(t *testing.T) *fixture {
 	return f
 }
 
-func (f *fixture) startHub() {
+func (f *fixture) startHub(protocol int) {
 	text, err := NewCertificate()
 	require.NoError(f, err)
 	certificate, err := ParseCertificate(text)
@@ -56,6 +65,7 @@ func (f *fixture) startHub() {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(f, err)
 	hub := NewHub("v2", NewTools(), zerolog.Nop())
+	hub.protocol = protocol
 	f.Cleanup(func() { _ = hub.Close() })
 	f.join = wire.Join{Addresses: []string{listener.Addr().String()}, Pin: wire.Digest(certificate.Certificate[0]), Name: "w", Secret: "secret"}
 	f.hub, f.remote = hub, hub.Add("w", wire.Digest([]byte("secret")), "", func() {})
@@ -165,7 +175,7 @@ func TestNextServerGoesOnFromItsCursor(t *testing.T) {
 	f.next(kept)
 
 	require.NoError(t, f.hub.Close())
-	f.startHub()
+	f.startHub(wire.Protocol)
 	f.awaitOnline()
 	again, err := f.remote.Attach(t.Context(), "kept", stored.Cursor)
 	require.NoError(t, err)
@@ -183,19 +193,21 @@ func TestNextServerGoesOnFromItsCursor(t *testing.T) {
 func TestVersionMismatchIsReportedAndKillsNothing(t *testing.T) {
 	f := setUp(t)
 	p := f.start("a", "cat")
-	dialer := tls.Dialer{Config: &tls.Config{InsecureSkipVerify: true}}
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	defer cancel()
-	conn, err := dialer.DialContext(ctx, "tcp", f.join.Addresses[0])
-	require.NoError(t, err)
-	defer conn.Close()
-	require.NoError(t, wire.WriteGreeting(conn, wire.Hello{Protocol: wire.Protocol + 1, Version: "v3", Name: "w", Secret: "secret", Purpose: wire.ForLink}))
-	var welcome wire.Welcome
-	require.NoError(t, wire.ReadGreeting(conn, &welcome))
 
-	assert.False(t, welcome.Revoked, "only that makes a worker end its agents")
-	assert.Regexp(t, `version mismatch.*v3.*v2`, welcome.Refusal)
-	assert.Equal(t, welcome.Refusal, f.remote.Status().Problem)
-	p.Write(proc.Input{Seq: 1, Data: []byte("alive\n")})
-	assert.Equal(t, "alive", f.next(p).Lines[0].Text)
+	require.NoError(t, f.hub.Close())
+	f.startHub(wire.Protocol + 1)
+	f.hub.Settle() // so that, were the worker let in, its agent would be ended
+	require.Eventually(t, func() bool { return f.remote.Status().Problem != "" }, patience, 5*time.Millisecond)
+	assert.Regexp(t, `version mismatch.*v1.*v2`, f.remote.Status().Problem)
+	assert.False(t, f.remote.Status().Online)
+	require.Eventually(t, f.mismatchLogged.Load, patience, 5*time.Millisecond)
+
+	require.NoError(t, f.hub.Close())
+	f.startHub(wire.Protocol)
+	f.awaitOnline()
+	again, err := f.remote.Attach(t.Context(), "a", 0)
+	require.NoError(t, err)
+	assert.Equal(t, p.PID(), again.PID())
+	again.Write(proc.Input{Seq: 1, Data: []byte("alive\n")})
+	assert.Equal(t, []proc.Line{{Text: "alive"}}, f.next(again).Lines)
 }

@@ -22,9 +22,10 @@ const maxGreetings = 128
 
 // Hub is where workers connect. It listens only once it is told to.
 type Hub struct {
-	log     zerolog.Logger
-	version string
-	tools   *Tools
+	log      zerolog.Logger
+	version  string
+	protocol int
+	tools    *Tools
 
 	ctx     context.Context // the hub's lifetime
 	stop    context.CancelFunc
@@ -38,7 +39,10 @@ type Hub struct {
 // NewHub returns a hub that knows no worker. Workers' tool calls arrive at tools.
 func NewHub(version string, tools *Tools, log zerolog.Logger) *Hub {
 	ctx, stop := context.WithCancel(context.Background())
-	return &Hub{log: log, version: version, tools: tools, ctx: ctx, stop: stop, settled: make(chan struct{}), remotes: map[string]*Remote{}}
+	return &Hub{
+		log: log, version: version, protocol: wire.Protocol, tools: tools,
+		ctx: ctx, stop: stop, settled: make(chan struct{}), remotes: map[string]*Remote{},
+	}
 }
 
 // Add admits the worker whose secret has this wire.Digest, and which last had

@@ -74,9 +74,9 @@ func (l *link) during(ctx context.Context, f func(context.Context) error) (cut b
 func (r *Remote) objection(hello wire.Hello) (why string) {
 	r.mu.Lock()
 	switch {
-	case hello.Protocol != wire.Protocol:
+	case hello.Protocol != r.hub.protocol:
 		why = fmt.Sprintf("version mismatch: the worker (%s) speaks protocol %d and the server (%s) protocol %d; run the same version on both",
-			hello.Version, hello.Protocol, r.hub.version, wire.Protocol)
+			hello.Version, hello.Protocol, r.hub.version, r.hub.protocol)
 	case hello.Purpose == wire.ForLink && r.link != nil && hello.Instance != r.hello.Instance:
 		why = "another worker is connected with the same join string"
 	case hello.Purpose == wire.ForLink && r.hello.StoreID != "" && hello.StoreID != r.hello.StoreID && (len(r.processes) > 0 || !r.hub.isSettled()):
