@@ -326,3 +326,26 @@ func TestClaudeOnAWorkerHasItsWorktreeToolsAndRestore(t *testing.T) {
 	assert.Equal(t, "Back.", s.Ask(id, mockmodel.Script("say Back.")).Text)
 	assert.Equal(t, []event.Outcome{event.DividerResumed}, s.Events(id).Outcomes(event.TypeDivider))
 }
+
+func TestRestoredBackupHasItsWorkersButNotTheirLaterAgents(t *testing.T) {
+	t.Parallel()
+	s, cable := startCluster(t)
+	w := s.StartScriptedWorker("w")
+	id := s.NewBlock(on(w))
+	s.Ask(id, "say first")
+	agent := testkit.FindProcess(t, s.Block(id).PID())
+	backup := s.Get("/backup").Expect(http.StatusOK).Body
+	s.Ask(id, "say second")
+	s.Ask(id, "say third") // with which the worker hears that the second is stored
+
+	s.Stop()
+	require.NoError(t, os.RemoveAll(s.DataDir))
+	testkit.WriteFile(t, filepath.Join(s.DataDir, "belay.db"), string(backup))
+	s.Start()
+	cable.plug(s)
+
+	s.WaitBlock(id, "the banner", testkit.Block.Interrupted)
+	testkit.WaitGone(t, agent)
+	assert.Equal(t, "again", s.Ask(id, "say again").Text)
+	assert.Equal(t, []string{"first", "again"}, s.Events(id).Texts(event.TypeText))
+}

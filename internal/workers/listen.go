@@ -3,23 +3,21 @@ package workers
 import (
 	"context"
 	"crypto/tls"
+	"database/sql"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
-	"os"
-	"path/filepath"
 	"strconv"
 
 	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/cluster/wire"
+	"github.com/belay/belay/internal/db"
 )
 
 func (p *Pool) listen(ctx context.Context) error {
-	path := filepath.Join(p.config.DataDir, "cluster.pem")
-	certificate, err := loadCertificate(path)
+	certificate, err := p.loadCertificate()
 	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
+		return fmt.Errorf("the certificate for workers: %w", err)
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", p.config.Listen)
 	if err != nil {
@@ -31,30 +29,19 @@ func (p *Pool) listen(ctx context.Context) error {
 	return nil
 }
 
-// loadCertificate makes one at first. Every join string pins it.
-func loadCertificate(path string) (tls.Certificate, error) {
-	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
+// loadCertificate makes one at first.
+func (p *Pool) loadCertificate() (tls.Certificate, error) {
+	var text []byte
+	err := p.config.DB.Read.Get(&text, `SELECT pem FROM cluster_certificate`)
+	if errors.Is(err, sql.ErrNoRows) {
 		if text, err = cluster.NewCertificate(); err == nil {
-			err = writeDurably(path, text)
+			err = p.config.DB.Write(func(tx *db.Tx) error { return tx.Do(`INSERT INTO cluster_certificate (pem) VALUES (?)`, text) })
 		}
 	}
 	if err != nil {
 		return tls.Certificate{}, err
 	}
 	return cluster.ParseCertificate(text)
-}
-
-func writeDurably(path string, data []byte) error {
-	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(data)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
 }
 
 // addresses returns where workers should look for the server. If it listens on

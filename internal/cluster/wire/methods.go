@@ -35,7 +35,7 @@ const (
 const (
 	// Start returns the pid, or proc.ErrUnreachable from a worker that is leaving.
 	Start Method[proc.Spec, int] = "process.start"
-	// Attach returns the pid, or proc.ErrGone unless the exit is yet to come after the cursor.
+	// Attach returns the pid, or proc.ErrGone unless all that follows the cursor, to the exit, is held or yet to come.
 	Attach    Method[Position, int] = "process.attach"
 	Control   Method[Orders, None]  = "process.control"
 	Lingering Method[string, bool]  = "process.lingering"

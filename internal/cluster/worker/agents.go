@@ -80,9 +80,15 @@ func (w *worker) find(id string) (*agent, error) {
 
 func (w *worker) attach(_ context.Context, at wire.Position) (int, error) {
 	a, err := w.find(at.ID)
-	switch {
-	case err != nil:
+	if err != nil {
 		return 0, err
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch {
+	case at.Cursor < a.backlog.acked:
+		// Its log would have a hole, and its next inputs would be taken for repeats.
+		return 0, fmt.Errorf("the server has gone back to before output that it had stored, as by a restore: %w", proc.ErrGone)
 	case a.process != nil:
 		return a.process.PID(), nil
 	case a.stream.CachedInfo().State.LastSeq <= at.Cursor:

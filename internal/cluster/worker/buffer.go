@@ -110,6 +110,7 @@ func (w *worker) recoverOutput(ctx context.Context) error {
 			return err
 		}
 		a := &agent{started: make(chan struct{}), stream: stream, exited: true}
+		a.backlog.acked = stream.CachedInfo().State.FirstSeq - 1
 		close(a.started)
 		w.agents[wire.ProcessOf(name)] = a
 	}

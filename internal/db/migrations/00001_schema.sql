@@ -168,3 +168,6 @@ CREATE TABLE workers (
     draining INTEGER NOT NULL,
     store_id TEXT NOT NULL DEFAULT '' -- names the data directory that it last connected from
 ) STRICT, WITHOUT ROWID;
+
+-- With its key. Every join string pins it. There is none until the server first accepts workers.
+CREATE TABLE cluster_certificate (pem BLOB NOT NULL) STRICT;
