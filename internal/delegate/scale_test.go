@@ -145,9 +145,12 @@ func TestCompletionsCostTheSameHoweverManyCameBefore(t *testing.T) {
 	assert.Equal(t, event.Usage{InputTokens: 7 * crowd, CostUSD: event.Dollars(1)}, tree[0].Usage.Subtree)
 	assert.Equal(t, 1+crowd, tree[1].Pending, "its task, and every completion")
 
+	liveView := f.Blocks.Watch("", make(chan struct{}, 1))
+	defer liveView.Close()
 	reached, err := f.Broadcast(f.top, delegate.Broadcast{Text: "more", Target: "names", Names: []string{tree[crowd].Name}})
 	require.NoError(t, err)
 	assert.Equal(t, []string{tree[crowd].ID}, reached)
+	assert.NotEmpty(t, taken(t, liveView))
 }
 
 func taken(t *testing.T, w *blocks.Watcher) (snapshots []*blocks.Block) {
@@ -158,7 +161,7 @@ func taken(t *testing.T, w *blocks.Watcher) (snapshots []*blocks.Block) {
 	return snapshots
 }
 
-func TestACrowdsProgressIsPacedAndCostsABlockedClientNothing(t *testing.T) {
+func TestACrowdsProgressIsPaced(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := plant(t)
 		wake := make(chan struct{}, 1)
@@ -193,4 +196,26 @@ func TestACrowdsProgressIsPacedAndCostsABlockedClientNothing(t *testing.T) {
 		require.Len(t, snapshots, crowd)
 		assert.Equal(t, "2000", snapshots[0].LastAction)
 	})
+}
+
+func TestNothingIsSerializedForBlockedClients(t *testing.T) {
+	f := plant(t)
+	id, reports := f.leaves[0], 0
+	report := func() {
+		reports++
+		text := strconv.Itoa(reports)
+		f.Files.ShowDrafts(id, []filestore.Draft{{Item: "item", Kind: event.TypeText, Text: text}})
+		f.write(func(tx *db.Tx) error {
+			_, err := f.Files.Append(tx, id, event.Notice(text))
+			require.NoError(t, err)
+			return f.Blocks.Edit(tx, id, func(b *blocks.Block) { b.LastAction = text })
+		})
+	}
+	alone := testing.AllocsPerRun(20, report)
+	for range crowd {
+		wake := make(chan struct{}, 1)
+		t.Cleanup(f.Blocks.Watch("", wake).Close)
+		t.Cleanup(f.Files.Follow(id, 0, wake).Close)
+	}
+	assert.InDelta(t, alone, testing.AllocsPerRun(20, report), crowd/10, "allocations for one report")
 }
