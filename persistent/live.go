@@ -74,6 +74,9 @@ func (o *owner) watch() {
 		return
 	}
 	message := fmt.Sprintf("The agent %s %s.", what, limit)
+	if delay := o.pump.Delay(); delay != nil {
+		message += " Its last delay: " + delay.Message
+	}
 	if !o.subagent {
 		o.pump.FlagStalled(message)
 		return

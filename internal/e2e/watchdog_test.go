@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"fmt"
+	"net/http"
 	"path/filepath"
 	"testing"
 
@@ -58,6 +60,38 @@ while sleep 0.1; do echo '{"type":"keep_alive"}'; echo 'still here' >&2; done`
 	s.WaitEvent(middle, event.TypeUser, "has made no progress for 2s")
 	assert.Nil(t, s.WaitState(middle, "waiting").Reason, "a wait for children is no stall")
 	assert.Equal(t, "running", s.Block(started[0].ID).State)
+}
+
+func TestOnlyARateLimitExcusesRetries(t *testing.T) {
+	t.Parallel()
+	s := testkit.StartWithScripted(t, "--stall-after", "500ms")
+	retry := func(status int, cause string) string {
+		return fmt.Sprintf(`out {"type":"system","subtype":"api_retry","error_status":%d,"error":%q,"retry_delay_ms":3600000}`, status, cause)
+	}
+	limited, failing := s.NewBlock(nil), s.NewBlock(nil)
+	s.Send(limited, testkit.Lines(retry(429, "rate_limit"), "hang"))
+	s.WaitEvent(limited, event.TypeNotice, "429")
+	gate, open := newGate(t, s, "retry")
+	s.Send(failing, testkit.Lines(retry(500, "server_error"), "await "+gate, retry(503, "server_error"), "hang"))
+
+	flagged := s.WaitBlock(failing, "the stall", isStalled)
+	assert.Contains(t, flagged.Reason.Message, "answered 500")
+	assert.Equal(t, event.ReasonRateLimited, s.Block(limited).Reason.Code)
+	open()
+	s.WaitEvent(failing, event.TypeNotice, "503")
+	assert.Equal(t, flagged.Version, s.Block(failing).Version, "the flag flickered")
+}
+
+func TestSteeringDoesNotPutOffAStall(t *testing.T) {
+	t.Parallel()
+	s := testkit.StartWithScripted(t, "--stall-after", "1s")
+	id := s.NewBlock(nil)
+	s.Send(id, testkit.Lines("say begun", "hang"))
+	s.WaitEvent(id, event.TypeText, "begun")
+	testkit.WaitFor(t, "the stall", func() bool {
+		s.Post("/blocks/"+id+"/messages", testkit.JSON{"text": "hurry", "mode": "steer"}).Expect(http.StatusAccepted)
+		return isStalled(s.Block(id))
+	})
 }
 
 func TestSubagentThatDoesNotStartIsTriedThreeTimes(t *testing.T) {

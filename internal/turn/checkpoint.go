@@ -101,6 +101,7 @@ func (e *Env) restore(b *blocks.Block, launch agent.Launch, saved checkpoint, pr
 	if err := json.Unmarshal([]byte(saved.State), &savedPump{&p.state, protocol}); err != nil {
 		return nil, err
 	}
+	p.sitOut(p.state.Delay)
 	if p.state.Rejected {
 		process.Kill() // the last server's kill may not have reached it
 	}

@@ -54,7 +54,24 @@ func (s sink) Context(fill event.ContextFill) {
 	}
 }
 
-func (s sink) Delayed(reason event.Reason) { s.p.setDelay(&reason) }
+func (s sink) Delayed(reason event.Reason) {
+	if p := s.p; p.sitOut(&reason) || !p.delayedFor(event.ReasonStalled) {
+		p.setDelay(&reason)
+	}
+}
+
+// sitOut stops the stall clock until a rate limit lifts, if that is known. No
+// other delay does so, or an agent that retries for ever would never stall.
+func (p *Pump) sitOut(delay *event.Reason) bool {
+	if delay == nil || delay.Code != event.ReasonRateLimited || delay.Until == nil {
+		return false
+	}
+	p.restartClock()
+	p.quietSince = p.quietSince.Add(max(time.Until(*delay.Until), 0))
+	return true
+}
+
+func (p *Pump) restartClock() { p.quietSince = p.clock }
 
 func (p *Pump) setDelay(reason *event.Reason) {
 	p.state.Delay = reason
@@ -63,7 +80,7 @@ func (p *Pump) setDelay(reason *event.Reason) {
 
 // progressed notes real work by the agent, which heartbeats and retries are not.
 func (p *Pump) progressed() {
-	p.lastProgress = p.now
+	p.restartClock()
 	if p.state.Delay != nil {
 		p.setDelay(nil)
 	}
@@ -88,11 +105,11 @@ func (p *Pump) QuietSince() (time.Time, bool) {
 	if !st.InTurn || len(st.Tools) > 0 || len(st.Requests) > 0 || p.delayedFor(event.ReasonStalled) || p.delayedFor(event.ReasonWorkerSilent) {
 		return time.Time{}, false
 	}
-	if st.Delay != nil && st.Delay.Until != nil && st.Delay.Until.After(p.lastProgress) {
-		return *st.Delay.Until, true
-	}
-	return p.lastProgress, true
+	return p.quietSince, true
 }
+
+// Delay returns why the turn is held up, or nil.
+func (p *Pump) Delay() *event.Reason { return p.state.Delay }
 
 // FlagStalled shows the turn as stalled, until its next progress.
 func (p *Pump) FlagStalled(message string) {

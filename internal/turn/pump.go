@@ -39,8 +39,9 @@ type Pump struct {
 	progress        progress
 	progressChanged bool
 	lastText        event.Text
-	lastProgress    time.Time
 	now             time.Time // of the input being handled
+	// clock is now with a monotonic reading, by which a machine's sleep is no silence.
+	clock, quietSince time.Time
 
 	cursor, written uint64
 	saveTimer       *time.Timer // nil while there is nothing to save
@@ -76,13 +77,13 @@ type state struct {
 }
 
 func (e *Env) newPump(b *blocks.Block, process proc.Process, launch agent.Launch, protocol agent.Protocol, hooks Hooks) *Pump {
-	now := db.Now()
+	clock := time.Now()
 	return &Pump{
 		env: e, blockID: b.ID, process: process, launch: launch, protocol: protocol, hooks: hooks, subagent: b.ParentID != nil,
 		journal: newJournal(e, b.ID, process),
 		state:   state{Requests: map[string]openRequest{}, Tools: map[string]bool{}},
 		drafts:  drafts{blockID: b.ID},
-		rules:   b.Private.Rules, now: now, lastProgress: now,
+		rules:   b.Private.Rules, now: db.Now(), clock: clock, quietSince: clock,
 	}
 }
 
@@ -120,7 +121,7 @@ func (p *Pump) act(call func(sink)) {
 			p.Kill(event.Failed(event.CodeCrashed, "Belay's driver failed on the agent's output: %v", cause))
 		}
 	}()
-	p.now = db.Now()
+	p.now, p.clock = db.Now(), time.Now()
 	call(p.sink())
 }
 
@@ -219,7 +220,10 @@ func (p *Pump) Send(m *blocks.Message, preamble string) error {
 		if p.delayedFor(event.ReasonWorkerSilent) {
 			p.setDelay(p.state.Delay) // an idle block showed no reason
 		}
-		p.state.InTurn, p.state.Sent, p.lastProgress = true, append(p.state.Sent, m.ID), p.now
+		if !p.state.InTurn { // a steer is no progress of the agent's
+			p.restartClock()
+		}
+		p.state.InTurn, p.state.Sent = true, append(p.state.Sent, m.ID)
 		p.protocol.Send(s, message)
 	})
 	return p.Sync()

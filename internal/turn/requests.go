@@ -131,7 +131,7 @@ func (p *Pump) unanswered() event.Outcome {
 
 func (p *Pump) resolve(requestID string, outcome event.Outcome) {
 	delete(p.state.Requests, requestID)
-	p.lastProgress = p.now
+	p.restartClock()
 	p.write(func(tx *db.Tx) error {
 		_, err := p.env.Blocks.Update(tx, p.blockID, func(b *blocks.Block) error { return p.env.resolve(tx, b, requestID, outcome) })
 		return err

@@ -109,7 +109,8 @@ func (p *Pump) item(name string) string {
 func (s sink) BeginTurn() {
 	p := s.p
 	if !p.state.InTurn {
-		p.state.InTurn, p.lastProgress = true, p.now
+		p.state.InTurn = true
+		p.restartClock()
 		p.edit(begin)
 	}
 }
@@ -161,6 +162,7 @@ func (p *Pump) finish(report agent.TurnEnd) {
 		st.Cut = nil
 	}
 	clear(st.Tools)
+	p.restartClock()
 	p.lastText, p.progress = event.Text{}, progress{}
 }
 
