@@ -18,7 +18,7 @@ type branches struct {
 	// Turns are counted from one. turnOf has, by id, the lines from the last answered turn on.
 	turn, answered int
 	turnOf         map[string]int
-	lost           map[string]bridge // nil until it is needed
+	lost           map[string]link // nil until it is needed
 }
 
 // leaves takes the next line with its events, and reports whether it is such a prompt.
@@ -29,7 +29,7 @@ func (b *branches) leaves(ctx context.Context, text string, events []event.Event
 	}
 	turn, follows := b.turnOf[parent.Str]
 	if !follows && parent.Str != "" && b.answered > 0 && b.lost == nil {
-		if b.lost, _, err = b.mirror.bridges(ctx, b.mirror.Files[0]); err != nil {
+		if b.lost, _, err = b.mirror.bridges(ctx, b.mirror.Files[0], link{}); err != nil {
 			return false, err
 		}
 	}

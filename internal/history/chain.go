@@ -3,6 +3,7 @@ package history
 import (
 	"context"
 	"hash/maphash"
+	"maps"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -37,56 +38,58 @@ func withParent(text string, parent gjson.Result, id string) string {
 	return text[:parent.Index] + value + text[parent.Index+len(parent.Raw):]
 }
 
-// bridge leads over a lost line.
-type bridge struct {
-	to     string // the id of the line before it
-	offset int64  // in the copy, of the first line that names it
+// link is a place in a copy, and the id of the last line before it.
+type link struct {
+	Offset int64
+	ID     string
 }
 
-// bridges returns the way over each parent that a copy names and does not
-// have, by its id, and how much of the copy was judged.
-func (m *mirror) bridges(ctx context.Context, c *copied) (lost map[string]bridge, read int64, err error) {
+// bridges reads a copy from a place on. For each parent that is named there and
+// not found, it returns the place just before the line that first names it.
+func (m *mirror) bridges(ctx context.Context, c *copied, from link) (lost map[string]link, end link, err error) {
 	chain := m.chain()
 	if chain == nil {
-		return nil, 0, nil
+		return nil, from, nil
 	}
-	lost, seen, seed, last := map[string]bridge{}, map[uint64]struct{}{}, maphash.MakeSeed(), ""
-	for l, err := range lines(ctx, m.open(c)) {
+	lost, end = map[string]link{}, from
+	seed := maphash.MakeSeed()
+	seen := map[uint64]struct{}{maphash.String(seed, from.ID): {}}
+	for l, err := range lines(ctx, m.open(c, from.Offset)) {
 		if err != nil {
-			return nil, 0, err
+			return nil, from, err
 		}
 		if l.whole() {
 			id, parent := links(chain, l.text)
 			_, known := seen[maphash.String(seed, parent.Str)]
-			if _, bridged := lost[parent.Str]; !known && !bridged && parent.Str != "" && last != "" {
-				lost[strings.Clone(parent.Str)] = bridge{to: last, offset: read}
-			} else if last == "" {
+			if _, bridged := lost[parent.Str]; end.ID == "" {
 				seen[maphash.String(seed, parent.Str)] = struct{}{} // there is nothing before it to hide
+			} else if !known && !bridged && parent.Str != "" {
+				lost[strings.Clone(parent.Str)] = end
 			}
 			if id != "" {
-				seen[maphash.String(seed, id)], last = struct{}{}, strings.Clone(id)
+				seen[maphash.String(seed, id)], end.ID = struct{}{}, strings.Clone(id)
 				delete(lost, id) // it was only written late
 			}
 		}
 		if l.ended {
-			read += l.size
+			end.Offset += l.size
 		}
 	}
-	return lost, read, nil
+	return lost, end, nil
 }
 
 // checkChain looks for breaks that the main copy has gained. The CLI's file has
 // them too, until it is written again.
 func (m *mirror) checkChain(ctx context.Context) error {
-	lost, read, err := m.bridges(ctx, m.Files[0])
+	lost, end, err := m.bridges(ctx, m.Files[0], m.Linked)
+	if len(lost) > 0 && m.Linked.Offset > 0 { // they may be further back
+		lost, end, err = m.bridges(ctx, m.Files[0], link{})
+	}
 	if err != nil {
 		return err
 	}
-	broken := false
-	for _, b := range lost {
-		broken = broken || b.offset >= m.Linked
-	}
-	if broken {
+	maps.DeleteFunc(lost, func(_ string, at link) bool { return at.Offset < m.Linked.Offset })
+	if len(lost) > 0 {
 		// What a turn in a terminal lost, the transcript lacks too. Of Belay's own turns it has more.
 		ran, err := m.ranSinceAudit()
 		if err != nil {
@@ -96,6 +99,6 @@ func (m *mirror) checkChain(ctx context.Context) error {
 			m.lack(m.Audited.Seq)
 		}
 	}
-	m.Linked = read
+	m.Linked = end
 	return nil
 }

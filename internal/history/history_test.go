@@ -262,6 +262,14 @@ func TestAnAdoptedFileIsJoinedUpWhereItHasLostALine(t *testing.T) {
 	}
 }
 
+func TestAParentFromBeforeTheLastResumeIsNotTakenForLost(t *testing.T) {
+	f := newFixture(t)
+	f.save(f.row("user", "first") + f.row("assistant", "one") + f.row("user", "unanswered"))
+	f.reconcile()
+	f.save(strings.Replace(f.row("user", "instead"), `"row3"`, `"row2"`, 1))
+	assert.Equal(t, history.Resumption{}, f.reconcile())
+}
+
 func TestALineThatTheCLIFailedToWriteIsGivenAsARecord(t *testing.T) {
 	f := newFixture(t)
 	done := event.Event{Type: event.TypeResult, Status: event.StatusOK}

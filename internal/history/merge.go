@@ -21,7 +21,7 @@ func (m *mirror) merge(ctx context.Context, c *copied, file proc.FileInfo) error
 		return m.replace(ctx, c, file)
 	}
 	known := inventory{seed: maphash.MakeSeed(), chain: m.chain(), lines: map[uint64]bool{}, ids: map[uint64]struct{}{}}
-	for l, err := range lines(ctx, m.open(c)) {
+	for l, err := range lines(ctx, m.open(c, 0)) {
 		if err != nil {
 			return err
 		}

@@ -53,7 +53,7 @@ type state struct {
 	// TurnStart is the size that the main copy had before the latest turn.
 	TurnStart int64
 	// Linked is how much of the main copy has had its chain checked.
-	Linked int64
+	Linked link
 	// Audited is where the main copy and the transcript last had their turns counted.
 	Audited mark
 
@@ -162,11 +162,11 @@ func (m *mirror) copyOf(c *copied) filestore.File {
 
 func (m *mirror) main() filestore.File { return m.copyOf(m.Files[0]) }
 
-// open reads a copy from its beginning.
-func (m *mirror) open(c *copied) io.Reader {
-	stored := m.copyOf(c).Open(m.deps.DB.Read, 0)
+// open reads a copy from an offset on.
+func (m *mirror) open(c *copied, from int64) io.Reader {
+	stored := m.copyOf(c).Open(m.deps.DB.Read, from)
 	if c.limit > 0 {
-		return io.LimitReader(stored, c.limit)
+		return io.LimitReader(stored, c.limit-from)
 	}
 	return stored
 }

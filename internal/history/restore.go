@@ -205,21 +205,22 @@ func (m *mirror) rekeyInto(ctx context.Context, to *mirror, commit func(func(*db
 		}
 	}
 	size, err := to.main().Size(m.deps.DB.Read)
-	to.Imported, to.TurnStart, to.Linked, to.Audited.Offset, to.Torn = size, size, size, size, 0
+	to.Imported, to.TurnStart, to.Audited.Offset, to.Torn = size, size, size, 0
+	to.Linked = link{Offset: size, ID: m.Linked.ID}
 	return err
 }
 
 // writeCopy writes out a copy for the given session, less any torn lines, and joined up where lines are lost.
 func (m *mirror) writeCopy(ctx context.Context, out *bufio.Writer, c *copied, to agent.SessionRef) error {
 	if !isLines(c) {
-		_, err := io.Copy(out, m.open(c))
+		_, err := io.Copy(out, m.open(c, 0))
 		return cmp.Or(err, out.Flush())
 	}
-	lost, _, err := m.bridges(ctx, c)
+	lost, _, err := m.bridges(ctx, c, link{})
 	if err != nil {
 		return err
 	}
-	for l, err := range lines(ctx, m.open(c)) {
+	for l, err := range lines(ctx, m.open(c, 0)) {
 		if err != nil {
 			return err
 		}
@@ -227,8 +228,8 @@ func (m *mirror) writeCopy(ctx context.Context, out *bufio.Writer, c *copied, to
 			continue
 		}
 		if len(lost) > 0 {
-			if _, parent := links(m.chain(), l.text); lost[parent.Str].to != "" {
-				l.text = withParent(l.text, parent, lost[parent.Str].to)
+			if _, parent := links(m.chain(), l.text); lost[parent.Str].ID != "" {
+				l.text = withParent(l.text, parent, lost[parent.Str].ID)
 			}
 		}
 		if to != m.ref() {
