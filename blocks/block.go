@@ -187,6 +187,9 @@ type Lost struct {
 
 // derive sets everything that follows from the block's facts.
 func (b *Block) derive(now time.Time) {
+	if cut := b.Private.Cut; cut != nil && cut.Capped && b.Private.HeldMessages == 0 {
+		b.Private.Cut = nil // all that the cap held was withdrawn
+	}
 	b.State = b.state()
 	b.Pending = b.Private.QueuedMessages + b.Private.HeldMessages
 	if b.State.Settled() {

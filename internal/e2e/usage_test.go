@@ -181,3 +181,17 @@ func TestCostCapHoldsATreeAndLosesNothing(t *testing.T) {
 		assert.Contains(t, completionOf(t, s, lead, name), "<answer>\n"+name)
 	}
 }
+
+func TestSubagentEndsWhenWhatACapHeldIsWithdrawn(t *testing.T) {
+	t.Parallel()
+	s := startWithPrices(t)
+	lead := newLead(s)
+	child := startTasks(s, lead, task("child", "say done", 0))[0].ID
+	s.WaitSettled(lead)
+	s.Patch("/blocks/"+child, testkit.JSON{"max_cost_usd": 1}).Expect(http.StatusOK)
+	held := s.Send(child, "say more")
+	s.WaitBlock(child, "the cap to hold its message", func(b testkit.Block) bool { return b.Attention })
+
+	s.Delete("/blocks/" + child + "/messages/" + held)
+	s.WaitEvent(lead, event.TypeUser, "did not get its last message, which was withdrawn")
+}

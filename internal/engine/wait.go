@@ -70,7 +70,7 @@ func personNeeded(b *blocks.Block) *event.Reason {
 	switch {
 	case len(b.Requests) > 0:
 		return &event.Reason{Code: string(blocks.NeedsInput), Message: "The agent waits for an answer to request " + b.Requests[0].RequestID + "."}
-	case b.Private.Cut != nil && b.Private.Cut.Capped && b.Private.HeldMessages > 0:
+	case b.Private.Cut != nil && b.Private.Cut.Capped:
 		return &event.Reason{Code: event.CodeBudget, Message: "The block's messages are held until max_cost_usd is raised."}
 	case b.Private.HeldMessages > 0:
 		return &event.Reason{Code: string(blocks.MessageHeld), Message: "The block's messages are held until it is resumed."}
