@@ -85,8 +85,8 @@ func (r *Remote) objection(hello wire.Hello) (why string) {
 			"bring that one back or, if it is gone for good, remove the worker and add it again"
 	}
 	news := why != "" && why != r.problem
-	if news {
-		r.problem = why
+	if why != "" {
+		r.problem, r.refusedAt = why, time.Now()
 	}
 	r.mu.Unlock()
 	if news {

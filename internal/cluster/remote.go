@@ -34,6 +34,7 @@ type Remote struct {
 	hello        wire.Hello // of the latest link
 	offlineSince time.Time
 	problem      string
+	refusedAt    time.Time
 	processes    map[string]*process
 }
 
@@ -61,6 +62,9 @@ type Status struct {
 func (r *Remote) Status() Status {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.link != nil && time.Since(r.refusedAt) > wire.Silence {
+		r.problem = "" // it was a second worker's, which has stopped trying
+	}
 	return Status{Online: r.link != nil && !r.link.leaving, Slots: r.hello.Slots, Version: r.hello.Version, StoreID: r.hello.StoreID, Problem: r.problem}
 }
 

@@ -125,7 +125,9 @@ func TestOnlyTheJoinStringLetsAWorkerIn(t *testing.T) {
 	require.ErrorContains(t, dial(b.Join, func(j *wire.Join) { j.Pin = wire.Digest(nil) }), "certificate")
 	require.ErrorContains(t, dial(b.Join, func(j *wire.Join) { j.Addresses = []string{strings.TrimPrefix(s.URL, "http://")} }), "--cluster-listen")
 	require.ErrorContains(t, dial(a.Join, func(*wire.Join) {}), "another worker is connected")
+	assert.Contains(t, a.Listed().Get("problem").String(), "another worker is connected")
 	assert.Equal(t, "hello", s.Ask(s.NewBlock(on(a)), "say hello").Text)
+	testkit.WaitFor(t, "the problem to pass", func() bool { return !a.Listed().Get("problem").Exists() })
 }
 
 func TestCopiedJoinStringDoesNotReplaceASilentWorker(t *testing.T) {
