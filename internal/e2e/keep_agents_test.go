@@ -89,6 +89,36 @@ func TestClaudeOutlivesAKilledServer(t *testing.T) {
 	assert.Equal(t, want, s.Block(asking).Usage.Own)
 }
 
+func TestEveryDriverGoesOnFromItsCheckpoint(t *testing.T) {
+	forEachAgent(t, func(t *testing.T, c *trial) {
+		c.Stop()
+		c.KeepAgents()
+		c.Start()
+		id := c.NewBlock(nil)
+		socket := c.Dial("block_id=" + id)
+		message := c.Send(id, c.script("slow 5ms "+counting, "gate streamed", "sh echo ran | tee ran", "say done"))
+		socket.Until("unfinished text", func(f testkit.Frame) bool { return f.Type == "delta" && f.Text != "" })
+		pid := c.Block(id).PID()
+
+		c.Kill9()
+		c.open("streamed")
+		c.Start()
+		request := c.WaitRequest(id)
+		c.Kill9()
+		c.Start()
+		c.Answer(id, request.RequestID, "allow")
+
+		assert.Equal(t, event.Result{Status: event.StatusOK, Text: "done"}, c.WaitResult(id, message))
+		texts := c.Events(id).Texts(event.TypeText)
+		assert.Equal(t, counting, texts[0])
+		assert.NotContains(t, texts[1:], counting)
+		assert.Len(t, c.Events(id).OfType(event.TypeToolResult), 1)
+		assert.Equal(t, "again", c.succeed(id, c.script("say again")).Text)
+		assert.Equal(t, pid, c.Block(id).PID())
+		c.checkUsage(c.Block(id), 2)
+	})
+}
+
 func TestKeptOutputArrivesOnceThroughManyKills(t *testing.T) {
 	t.Parallel()
 	s := startKeeping(t)
