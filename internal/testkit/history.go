@@ -20,6 +20,7 @@ type Transcript struct {
 
 	cwd  string
 	rows int
+	last *string // the id of the latest row
 }
 
 // WriteTranscript makes a session file in the sandbox's Work, which write fills.
@@ -50,9 +51,10 @@ func (f *Transcript) Command(command, output string) {
 }
 
 func (f *Transcript) row(role string, content JSON) {
-	f.rows++
-	fmt.Fprintf(f, `{"type":%q,"uuid":"row%d","cwd":%s,"sessionId":%q,"timestamp":"2026-01-02T03:04:05.000Z","message":{"role":%[1]q,"content":[%[5]s]}}`+"\n",
-		role, f.rows, event.JSON(f.cwd), f.SessionID, event.JSON(content))
+	parent := f.last
+	f.rows, f.last = f.rows+1, new(uuid.NewString())
+	fmt.Fprintf(f, `{"parentUuid":%s,"type":%q,"uuid":%q,"cwd":%s,"sessionId":%q,"timestamp":"2026-01-02T03:04:05.000Z","message":{"role":%[2]q,"content":[%[6]s]}}`+"\n",
+		event.JSON(parent), role, *f.last, event.JSON(f.cwd), f.SessionID, event.JSON(content))
 }
 
 // StoredBytes returns the size of the server's database and search index.
