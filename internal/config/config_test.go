@@ -92,14 +92,15 @@ func TestEmptyVariablesAreUnset(t *testing.T) {
 func TestBadFlagsAreNamed(t *testing.T) {
 	isolate(t)
 	for arg, want := range map[string]string{
-		"--max-agents=0":                 "--max-agents (BELAY_MAX_AGENTS): must be above zero",
-		"--listen=7420":                  "not a host and a port",
-		"--listen=:70000":                "not a host and a port",
-		"--base-path=/a/../b":            "not a plain URL path",
-		"--allow-host=https://a.example": "not a host name",
-		"--tls-key=" + write(t, ""):      "--tls-key needs --tls-cert too",
-		"--tls-cert=/no/such.pem":        "no such file",
-		"--config=/no/such.toml":         "config file: open /no/such.toml",
+		"--max-agents=0":                  "--max-agents (BELAY_MAX_AGENTS): must be above zero",
+		"--listen=7420":                   "not a host and a port",
+		"--listen=:70000":                 "not a host and a port",
+		"--base-path=/a/../b":             "not a plain URL path",
+		"--allow-host=https://a.example":  "not a host name",
+		"--tls-key=" + write(t, ""):       "--tls-key needs --tls-cert too",
+		"--cluster-advertise=a.example:1": "--cluster-advertise needs --cluster-listen too",
+		"--tls-cert=/no/such.pem":         "no such file",
+		"--config=/no/such.toml":          "config file: open /no/such.toml",
 	} {
 		_, err := parse(t, arg)
 		assert.ErrorContains(t, err, want, arg)

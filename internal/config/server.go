@@ -93,6 +93,9 @@ func (s *Server) AfterApply(ctx *kong.Context) error {
 	if s.TLSKey != "" && s.TLSCert == "" {
 		problems = append(problems, s.unpaired("tls-key", "tls-cert"))
 	}
+	if s.ClusterAdvertise != "" && s.ClusterListen == "" {
+		problems = append(problems, s.unpaired("cluster-advertise", "cluster-listen"))
+	}
 
 	if s.BasePath = strings.Trim(s.BasePath, "/"); s.BasePath != "" {
 		s.BasePath = "/" + s.BasePath
