@@ -1,4 +1,5 @@
 import type { Block } from "../api/types";
+import { DAY_MS } from "../lib/format";
 import { questionsOf } from "../requests/inputs";
 import { toolName } from "../transcript/tools";
 import type { Tone } from "../ui/feedback";
@@ -71,9 +72,10 @@ export function isUnread(block: Block): boolean {
   return !isBusy(block) && block.last_seq > Number(block.meta[FLAGS.seen] ?? 0);
 }
 
-/** Whether a list that is cut short must still show it. A script's runs are seldom read, so theirs do not count. */
+/** Whether a list that is cut short must still show it. Scripts leave much unread, so only a recent session's counts. */
 export function standsOut(block: Block): boolean {
-  return isBusy(block) || block.attention || (block.kind === "session" && isUnread(block));
+  const recent = Date.now() - Date.parse(block.settled_at ?? block.created_at) < DAY_MS;
+  return isBusy(block) || block.attention || (block.kind === "session" && recent && isUnread(block));
 }
 
 /** What it is doing or did last, in one line. */

@@ -1,5 +1,7 @@
 import type { Usage } from "../api/types";
 
+export const DAY_MS = 86_400_000;
+
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 const dollars = new Intl.NumberFormat("en", { style: "currency", currency: "USD" });
 const fractionsOfCents = new Intl.NumberFormat("en", {

@@ -74,11 +74,11 @@ const InboxItem = memo(({ block }: { block: Block }) => {
     <li class="inbox-item">
       <a href={blockHref(block.id)}>
         <strong class="snippet">{nameOf(block)}</strong>
-        <span class="row small muted">
+        <span class="inbox-about small muted">
           <span class="truncate">
             {lead ? `subagent of ${nameOf(lead)}` : baseName(block.project)} · {block.agent}
           </span>
-          {request ? <Ago time={request.time} /> : <BlockTime block={block} />}
+          ·{request ? <Ago time={request.time} /> : <BlockTime block={block} />}
         </span>
       </a>
       <div class="stack">

@@ -84,7 +84,14 @@ export function AskedRow({ event, outcome, result }: EventRow) {
     <>
       {isPlan ? <ClipboardList /> : <MessageCircleQuestion />}
       <span class="line-name">{isPlan ? "Plan" : "Question"}</span>
-      <span class="truncate">{text.slice(0, 200).replace(/^#+/, "").split("\n")[0]}</span>
+      <span class="truncate">
+        {
+          text
+            .slice(0, 200)
+            .replace(/^#+( Plan(:|\n+))?/, "")
+            .split("\n")[0]
+        }
+      </span>
       <Outcome outcome={outcome} allowed={isPlan ? "Approved" : "Answered"} />
     </>
   );

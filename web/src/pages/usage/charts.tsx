@@ -1,5 +1,5 @@
 import type { Usage, UsageGroup } from "../../api/types";
-import { describeUsage } from "../../lib/format";
+import { DAY_MS, describeUsage } from "../../lib/format";
 import { Meter } from "../../ui/feedback";
 
 export interface Measure {
@@ -8,7 +8,6 @@ export interface Measure {
   format(amount: number): string;
 }
 
-const DAY_MS = 86_400_000;
 const MOST_RANKED = 10;
 
 /** The last days up to today, in UTC, as YYYY-MM-DD. */
