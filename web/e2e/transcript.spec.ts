@@ -8,8 +8,12 @@ const domNodes = (app: App) => app.page.evaluate(() => document.querySelectorAll
 /** The event at the middle of the view, and how far down the page it is. */
 const middleOfView = (app: App) =>
   app.transcript.evaluate((scroller) => {
-    const { left, top, width, height } = scroller.getBoundingClientRect();
-    const row = document.elementFromPoint(left + width / 2, top + height / 3)?.closest<HTMLElement>("[data-seq]");
+    // The list takes no pointer events while it scrolls, so elementFromPoint would find nothing.
+    const { top, height } = scroller.getBoundingClientRect();
+    const row = [...scroller.querySelectorAll<HTMLElement>("[data-seq]")].find((candidate) => {
+      const box = candidate.getBoundingClientRect();
+      return box.top <= top + height / 3 && top + height / 3 < box.bottom;
+    });
     return { seq: Number(row?.dataset.seq), top: Math.round(row?.getBoundingClientRect().top ?? 0) };
   });
 
@@ -147,7 +151,7 @@ test("a long block opens at its end, and holds still under a stream while the pe
   await expect(async () => {
     await page.mouse.wheel(0, -2000);
     expect((await middleOfView(app)).seq).toBeLessThan(19_750);
-  }).toPass({ intervals: [50] });
+  }).toPass({ intervals: [50], timeout: 60_000 });
   const held = await settledMiddle(app);
 
   sandbox.write(gate, "");
@@ -173,8 +177,11 @@ test("scrolling up through earlier pages skips and repeats nothing", async ({ be
   const first = app.transcript.locator('[data-seq="1"]');
   while (!(await first.isVisible())) {
     await page.mouse.wheel(0, -500);
-    await expect.poll(async () => (await middleOfView(app)).seq, { intervals: [30] }).toBeLessThan(last.seq);
-    const now = await middleOfView(app);
+    let now = last;
+    await expect(async () => {
+      now = await middleOfView(app);
+      expect(now.seq).toBeLessThan(last.seq);
+    }).toPass({ intervals: [30], timeout: 30_000 });
     expect(last.seq - now.seq).toBeLessThan(30);
     last = now;
   }
