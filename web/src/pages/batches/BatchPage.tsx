@@ -95,7 +95,7 @@ function Actions({ batch, onChange }: Props) {
           Pause
         </Button>
       )}
-      {state === "paused" && (
+      {state === "paused" && batch.reason?.code !== "cancelling" && (
         <Button icon={Play} variant="primary" onClick={() => control("resume")}>
           Resume
         </Button>

@@ -13,7 +13,8 @@ export function batchName(batch: Batch): string {
 }
 
 export function batchStatus({ state, reason, counts, total }: Batch): BlockStatus {
-  if (state === "paused") return { name: "queued", label: "Paused", tone: "amber" };
+  if (state === "paused")
+    return { name: "queued", label: reason?.code === "cancelling" ? "Cancelling" : "Paused", tone: "amber" };
   if (state === "running") return statusNamed(reason?.code ?? state);
   if (counts.ok === total) return statusNamed("ok");
   const failed = counts.error + counts.timeout + counts.interrupted;
