@@ -60,7 +60,9 @@ func TestKillingTheServerAtRandomLosesNothing(t *testing.T) {
 		c.clear(round)
 	}
 	t.Logf("in %d rounds, cut: %v", *chaosRounds, c.cut)
-	require.NotEmpty(t, c.cut, "no kill met any work")
+	require.Positive(t, c.cut["veteran"]+c.cut["plain"], "no kill cut a session's turn")
+	require.Positive(t, c.cut["lead"]+c.cut["subagent"], "no kill cut a tree")
+	require.Positive(t, c.cut["run"], "no kill cut a batch")
 }
 
 func (c *chaos) prepare(round int) {

@@ -38,7 +38,8 @@ func TestConformanceDeletedSessionFilesAreRestored(t *testing.T) {
 	})
 }
 
-func TestConformanceForkAndImport(t *testing.T) {
+// One conversation is forked, adopted and moved in turn, so that each CLI starts as seldom as can be.
+func TestConformanceForkImportAndMove(t *testing.T) {
 	forEachAgent(t, func(t *testing.T, c *trial) {
 		require.True(t, c.can.Import)
 		id := c.NewBlock(nil)
@@ -50,13 +51,16 @@ func TestConformanceForkAndImport(t *testing.T) {
 
 		fork := c.Post("/blocks/"+id+"/fork", testkit.JSON{"name": "fork"}).Expect(http.StatusCreated).Block()
 		assert.Zero(t, fork.Usage.Own.Tokens())
+		assert.Equal(t, c.Events(id), c.Events(fork.ID))
+		// With its block gone, the conversation is like one begun in a terminal, and the fork is none the worse.
+		c.Delete("/blocks/" + id).Expect(http.StatusNoContent)
 		c.succeed(fork.ID, "Also hazel. "+c.script("say noted"))
 		assert.Equal(t, 1, strings.Count(c.past(fork.ID), "walnut"))
 		assert.NotEqual(t, original.SessionID(), c.Control(fork.ID, "stop").SessionID())
 		assert.NotContains(t, c.Events(fork.ID).Outcomes(event.TypeDivider), event.DividerContinued, "the CLI's own files were copied")
+		spent := original.Usage.Own.Plus(c.Block(fork.ID).Usage.Own)
+		assert.Equal(t, c.served(3).Tokens(), spent.Tokens(), "the fork is not charged for its past")
 
-		// With its block gone, the conversation is like one begun in a terminal.
-		c.Delete("/blocks/" + id).Expect(http.StatusNoContent)
 		if c.model != nil { // nobody begins the demo in a terminal
 			listed := c.Get("/cli-sessions").Expect(http.StatusOK).Field(`sessions.#(session_id=="` + original.SessionID() + `")`)
 			assert.Equal(t, c.name, listed.Get("agent").Str)
@@ -66,6 +70,21 @@ func TestConformanceForkAndImport(t *testing.T) {
 		adopted := c.NewBlock(testkit.JSON{"session_id": original.SessionID()})
 		c.WaitEvent(adopted, event.TypeText, "noted")
 		assert.Equal(t, told, c.Events(adopted).Types())
+		assert.Equal(t, c.Work, c.Block(adopted).Cwd)
+
+		moved := filepath.Join(c.Dir, "moved")
+		require.NoError(t, os.Rename(c.Work, moved))
+		c.Patch("/blocks/"+adopted, testkit.JSON{"cwd": moved}).Expect(http.StatusOK)
+		c.Work = moved
+		c.decide(adopted, c.script("sh touch arrived"), "allow")
+		assert.FileExists(t, c.file("arrived"))
+		shown := c.past(adopted)
+		assert.Equal(t, 1, strings.Count(shown, "walnut"))
+		assert.NotContains(t, shown, "hazel")
+		c.Control(adopted, "stop")
+		c.Post("/blocks/"+adopted+"/sync", nil).Expect(http.StatusOK)
+		assert.Empty(t, c.Events(adopted).OfType(event.TypeDivider))
+		assert.Len(t, c.Events(adopted).OfType(event.TypeUser), 3, "the move was taken for turns made in a terminal")
 	})
 }
 
@@ -74,12 +93,14 @@ func TestConformanceForkOntoAnotherAgent(t *testing.T) {
 		if c.model == nil {
 			return // the demo is the other agent in every other case
 		}
-		id := c.NewBlock(testkit.JSON{"agent": "demo"})
+		id := c.NewBlock(testkit.JSON{"agent": "demo", "model": "other"})
 		c.succeed(id, "The word is walnut.\nsay The reply is pecan.")
 
 		fork := c.Post("/blocks/"+id+"/fork", testkit.JSON{"agent": c.name}).Expect(http.StatusCreated).Block()
 		assert.Equal(t, c.name, fork.Agent)
+		assert.Empty(t, fork.Model, "a model belongs to its agent")
 		shown := c.past(fork.ID)
+		assert.Equal(t, 1, strings.Count(shown, recordTag))
 		assert.Contains(t, shown, "walnut")
 		assert.Contains(t, shown, "pecan")
 		assert.Equal(t, []event.Outcome{event.DividerContinued}, c.Events(fork.ID).Outcomes(event.TypeDivider))
