@@ -1,8 +1,6 @@
 package acp_test
 
 import (
-	"encoding/json"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -12,7 +10,6 @@ import (
 	"github.com/belay/belay/internal/agent/acp"
 	"github.com/belay/belay/internal/agent/agenttest"
 	"github.com/belay/belay/internal/event"
-	"github.com/belay/belay/internal/proc"
 )
 
 // The fixtures were recorded from Gemini CLI 0.72.0, in this session.
@@ -170,38 +167,5 @@ func TestGeminiQuirks(t *testing.T) {
 	})
 }
 
-// FuzzLines checks that no output makes a driver panic, end a turn twice, or write what is not JSON.
-func FuzzLines(f *testing.F) {
-	lines := agenttest.Fixture(f, "testdata/gemini-turns.jsonl")
-	for i := 2; i < len(lines); i += 3 {
-		f.Add(strings.Join(lines[i:min(i+6, len(lines))], "\n"), uint8(i))
-	}
-	f.Fuzz(func(t *testing.T, output string, cancelAt uint8) {
-		for _, driver := range []acp.Driver{{}, acp.Gemini()} {
-			_, protocol, err := driver.Prepare(agent.Launch{Cwd: project})
-			require.NoError(t, err)
-			var out agenttest.Recorder
-			protocol.Start(&out)
-			protocol.Send(&out, agent.Message{Text: "hello"})
-			importer := acp.Gemini().Store().NewImporter()
-			for i, line := range append(lines[:2:2], strings.Split(output, "\n")...) {
-				protocol.Line(&out, proc.Line{Text: line})
-				if i == int(cancelAt) {
-					protocol.Cancel(&out)
-				}
-				out.Events = append(out.Events, importer.Line(line)...)
-			}
-			for _, request := range out.Requests {
-				protocol.Answer(&out, request.ID, agent.Answer{Allow: true})
-			}
-			protocol.Exited(&out, proc.Exit{})
-
-			assert.LessOrEqual(t, len(out.Ends), 1)
-			for _, line := range out.Written {
-				assert.True(t, json.Valid([]byte(line)), line)
-			}
-			_, err = json.Marshal([]any{protocol, out.Events, out.Requests, out.Ends})
-			assert.NoError(t, err)
-		}
-	})
-}
+func FuzzGemini(f *testing.F)   { agenttest.Fuzz(f, acp.Gemini()) }
+func FuzzProtocol(f *testing.F) { agenttest.Fuzz(f, acp.Driver{}) }

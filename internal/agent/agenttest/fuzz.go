@@ -27,7 +27,11 @@ func Fuzz(f *testing.F, driver agent.Driver) {
 	f.Fuzz(func(t *testing.T, output string, steps []byte) {
 		_, p, err := driver.Prepare(agent.Launch{Cwd: "/home/dev/project"})
 		require.NoError(t, err)
-		out, sent, importer := &Recorder{}, 1, driver.Store().NewImporter()
+		out, sent := &Recorder{}, 1
+		var importer agent.Importer
+		if store := driver.Store(); store != nil {
+			importer = store.NewImporter()
+		}
 		p.Start(out)
 		p.Send(out, agent.Message{Text: "hello"})
 		for i, text := range strings.Split(output, "\n") {
@@ -50,7 +54,7 @@ func Fuzz(f *testing.F, driver agent.Driver) {
 				}
 			}
 			p.Line(out, line)
-			if json.Valid([]byte(text)) {
+			if importer != nil && json.Valid([]byte(text)) {
 				out.Events = append(out.Events, importer.Line(text)...)
 			}
 		}
