@@ -161,7 +161,9 @@ func trimEmpty(cells []string) []string {
 func addColumns(line int, values row, to *collector) error {
 	fields := map[string]any{}
 	for _, name := range textColumns() {
-		fields[name] = values[name]
+		if cell := values[name]; cell != "" {
+			fields[name] = cell
+		}
 	}
 	for _, name := range jsonColumns() {
 		switch cell := values[name]; {
