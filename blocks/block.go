@@ -81,6 +81,9 @@ type Record struct {
 	SettledAt *time.Time `json:"settled_at" doc:"When it last stopped being busy."`
 }
 
+// MaxAction is the most bytes of a block's LastAction.
+const MaxAction = 160
+
 // Progress follows from new events, and so raises no version.
 type Progress struct {
 	LastAction string             `json:"last_action" doc:"One line on its latest tool call or answer."`

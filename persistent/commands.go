@@ -5,7 +5,9 @@ import (
 	"time"
 
 	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/turn"
 )
 
@@ -39,7 +41,7 @@ func (o *owner) execute(c *command) {
 // reply answers the commands that have taken effect, or all of them if the owner has failed.
 func (o *owner) reply(failure error) {
 	if o.detached {
-		failure = errShuttingDown()
+		failure = fault.ShuttingDown()
 	}
 	o.waiting = slices.DeleteFunc(o.waiting, func(c *command) bool {
 		switch {
@@ -56,31 +58,27 @@ func (o *owner) reply(failure error) {
 	})
 }
 
-func cancelled() event.Result {
-	return event.CutShort(event.StatusCancelled, "The turn was cancelled.")
-}
-
 func (o *owner) cancel() (condition, error) {
 	switch {
 	case o.phase() == starting:
-		return o.abortStart(cancelled()), nil
+		return o.abortStart(agent.Cancelled()), nil
 	case o.phase() == working:
 		o.cancelTurn()
 		pump, turns, gone := o.pump, o.pump.Turns(), o.processGone()
 		return func() bool { return pump.Turns() > turns || gone() }, nil
 	case o.process != nil && o.pump.InTurn():
-		return o.terminate(cancelled()), nil
+		return o.terminate(agent.Cancelled()), nil
 	default:
 		if _, err := o.block(); err != nil {
 			return nil, err
 		}
-		return nil, o.endUnstarted(cancelled(), true)
+		return nil, o.endUnstarted(agent.Cancelled(), true)
 	}
 }
 
 func (o *owner) cancelTurn() {
 	if !o.pump.Cancelling() {
-		o.pump.Cancel(cancelled())
+		o.pump.Cancel(agent.Cancelled())
 		o.cancelBy = time.Now().Add(cancelGrace)
 	}
 }
@@ -97,9 +95,9 @@ func (o *owner) stop() (condition, error) {
 	switch {
 	case o.phase() == starting:
 		o.start.stopped = true
-		return o.abortStart(stopped), okIfDeleted(err)
+		return o.abortStart(stopped), fault.OKIfDeleted(err)
 	case o.process != nil:
-		return o.terminate(stopped), okIfDeleted(err)
+		return o.terminate(stopped), fault.OKIfDeleted(err)
 	case err != nil:
 		return nil, err
 	default:

@@ -6,8 +6,10 @@ import (
 	"time"
 
 	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/turn"
 )
 
@@ -32,7 +34,7 @@ func (o *owner) supervise() error {
 		}
 	}
 	if o.pump.Cancelling() && !o.pump.Ending() && o.due(o.cancelBy) {
-		o.terminate(cancelled())
+		o.terminate(agent.Cancelled())
 	}
 	return nil
 }
@@ -121,7 +123,7 @@ func (o *owner) sendNext(b *blocks.Block) error {
 		return err
 	}
 	if o.outdated() || b.InTree() != o.hasTools || !o.pump.Apply(b) {
-		o.terminate(cancelled()) // the next process starts with the whole past, and the new settings
+		o.terminate(agent.Cancelled()) // the next process starts with the whole past, and the new settings
 		return nil
 	}
 	next, err := blocks.NextMessage(o.env.DB.Read, o.id)
@@ -167,7 +169,7 @@ func (o *owner) releaseIfUnneeded() {
 		o.due(o.lingersUntil)
 		return
 	}
-	o.terminate(cancelled())
+	o.terminate(agent.Cancelled())
 }
 
 // reap stores the exit of the process, and frees the owner for the next.
@@ -182,7 +184,7 @@ func (o *owner) reap() error {
 			o.mirror()
 		}
 	}
-	if err := okIfDeleted(o.env.DB.Write(o.storeExit)); err != nil && !o.closing {
+	if err := fault.OKIfDeleted(o.env.DB.Write(o.storeExit)); err != nil && !o.closing {
 		return err
 	}
 	if !o.again {

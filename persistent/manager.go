@@ -132,7 +132,7 @@ func (m *Manager) Withdraw(ctx context.Context, id, messageID string) error {
 func (m *Manager) ask(ctx context.Context, id string, run func(*owner) (condition, error)) error {
 	c := &command{run: run, reply: make(chan error, 1)}
 	if !m.tell(id, c) {
-		return errShuttingDown()
+		return fault.ShuttingDown()
 	}
 	select {
 	case err := <-c.reply:
@@ -198,8 +198,4 @@ func (m *Manager) isClosing() bool {
 	default:
 		return false
 	}
-}
-
-func errShuttingDown() error {
-	return fault.New(fault.Unavailable, "shutting_down", "the server is shutting down")
 }

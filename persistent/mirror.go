@@ -3,6 +3,8 @@ package persistent
 import (
 	"context"
 	"time"
+
+	"github.com/belay/belay/internal/fault"
 )
 
 // mirrorEvery is how far the mirror of the CLI's session file may trail during a turn.
@@ -40,7 +42,7 @@ func (o *owner) mirror() {
 	if o.pump.Exited() {
 		mirror = o.m.config.History.MirrorExit
 	}
-	if err := okIfDeleted(mirror(ctx, o.id)); err != nil {
+	if err := fault.OKIfDeleted(mirror(ctx, o.id)); err != nil {
 		o.env.Log.Warn().Err(err).Str("block", o.id).Msg("the session file could not be mirrored")
 	}
 }
@@ -49,7 +51,7 @@ func (o *owner) mirror() {
 func (o *owner) outdated() bool {
 	o.mirror()
 	outdated, err := o.m.config.History.Outdated(o.id)
-	if okIfDeleted(err) != nil {
+	if fault.OKIfDeleted(err) != nil {
 		o.env.Log.Warn().Err(err).Str("block", o.id).Msg("the mirror could not be read")
 	}
 	return outdated

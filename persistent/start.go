@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/fault"
@@ -131,7 +132,7 @@ func (o *owner) finishStart() error {
 	}
 
 	// The start is over only once its end is stored, or a cancelled turn would be started again.
-	if err := okIfDeleted(o.storeFailedStart(s)); err != nil && !o.closing {
+	if err := fault.OKIfDeleted(o.storeFailedStart(s)); err != nil && !o.closing {
 		return err
 	}
 	o.start, o.attempts = nil, attempts{}
@@ -168,7 +169,7 @@ func (o *owner) attach(ctx context.Context, b *blocks.Block) error {
 	o.lease = o.m.config.Slots.Request(o.claim(b))
 	o.cancelBy = time.Now().Add(cancelGrace)
 	if pump.Ending() && !pump.Rejected() {
-		pump.Terminate(cancelled(), stopGrace) // the signal may not have reached it
+		pump.Terminate(agent.Cancelled(), stopGrace) // the signal may not have reached it
 	}
 	return nil
 }
@@ -207,11 +208,4 @@ func (o *owner) endUnstarted(result event.Result, orNext bool) error {
 
 func storageFailure(err error) event.Result {
 	return event.Failed(event.CodeStorage, "The message could not be given to the agent: %v.", err)
-}
-
-func okIfDeleted(err error) error {
-	if fault.Is(err, fault.NotFound) {
-		return nil
-	}
-	return err
 }

@@ -79,7 +79,7 @@ func (c *serveCommand) Run() (err error) {
 	served.BasePath, served.Hosts, served.MaxAgents = c.BasePath, slices.Concat(c.AllowHost, []string{c.Listen}), c.MaxAgents
 	failed := serveHTTP(listener, log, &opened, api.New(served))
 	tools := served.Engine.Trees.Handler()
-	serveHTTP(toolPort, log, &opened, tools)
+	serveHTTP(api.LimitConnections(toolPort.(*net.TCPListener)), log, &opened, tools)
 	serveHTTP(served.Engine.Workers.Tools, log, &opened, tools)
 
 	withdraw, err := data.advertise(url, c.TLSCert, c.TLSKey)
@@ -138,7 +138,7 @@ func serveHTTP(listener net.Listener, log zerolog.Logger, opened *closers, handl
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	opened.add(func() error {
-		endRequests(fault.New(fault.Unavailable, "shutting_down", "the server is shutting down"))
+		endRequests(fault.ShuttingDown())
 		ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
 		defer cancel()
 		if server.Shutdown(ctx) != nil {

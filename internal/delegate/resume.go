@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/usage"
 )
 
@@ -23,7 +24,7 @@ func (t *Trees) Resume(ctx context.Context, id string) (*blocks.Message, error) 
 		if b.Private.Cut == nil && !b.Meta.Flag(blocks.MetaInterrupted) {
 			continue
 		}
-		if _, err := t.Sessions.Resume(ctx, b.ID, roster(b, subtree)); okIfDeleted(err) != nil {
+		if _, err := t.Sessions.Resume(ctx, b.ID, roster(b, subtree)); fault.OKIfDeleted(err) != nil {
 			return nil, err
 		}
 	}

@@ -101,7 +101,7 @@ func (t *Trees) drainSoon(active []*blocks.Block) <-chan error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.life.Err() != nil {
-		first <- errShuttingDown()
+		first <- fault.ShuttingDown()
 		return first
 	}
 	t.draining.Go(func() {
@@ -123,14 +123,14 @@ func (t *Trees) drain(active []*blocks.Block) error {
 		return nil
 	}
 	if err := t.stopEach(active); t.life.Err() != nil {
-		return errShuttingDown()
+		return fault.ShuttingDown()
 	} else if err != nil {
 		return err
 	}
 	return t.DB.Write(func(tx *db.Tx) error {
 		// Children come first, so that each reports to a lead that is still marked.
 		for _, b := range slices.Backward(active) {
-			if err := okIfDeleted(t.Blocks.Edit(tx, b.ID, unmark)); err != nil {
+			if err := fault.OKIfDeleted(t.Blocks.Edit(tx, b.ID, unmark)); err != nil {
 				return err
 			}
 		}
@@ -147,18 +147,7 @@ func unmark(b *blocks.Block) {
 func (t *Trees) stopEach(list []*blocks.Block) error {
 	var stops errgroup.Group
 	for _, b := range list {
-		stops.Go(func() error { return okIfDeleted(t.Sessions.Stop(t.life, b.ID)) })
+		stops.Go(func() error { return fault.OKIfDeleted(t.Sessions.Stop(t.life, b.ID)) })
 	}
 	return stops.Wait()
-}
-
-func okIfDeleted(err error) error {
-	if fault.Is(err, fault.NotFound) {
-		return nil
-	}
-	return err
-}
-
-func errShuttingDown() error {
-	return fault.New(fault.Unavailable, "shutting_down", "the server is shutting down")
 }

@@ -23,7 +23,9 @@ func TestAForkOfARunningBlockLeavesItRunning(t *testing.T) {
 	message := s.Send(id, "[[sh touch made ;; say Done.]]")
 	request := s.WaitRequest(id)
 
-	assert.Contains(t, s.Post("/blocks/"+id+"/fork", testkit.JSON{"agent": "nobody"}).Problem(422).Detail, "agent")
+	for _, field := range []string{"agent", "worker"} {
+		assert.Contains(t, s.Post("/blocks/"+id+"/fork", testkit.JSON{field: "another"}).Problem(422).Detail, field)
+	}
 	fork := s.Post("/blocks/"+id+"/fork", testkit.JSON{"name": "aside"}).Block()
 	assert.Equal(t, []any{"aside", "idle", 0}, []any{fork.Name, fork.State, len(fork.Requests)})
 	assert.Equal(t, []event.Outcome{event.Expired}, s.Events(fork.ID).Outcomes(event.TypeRequestResolved))

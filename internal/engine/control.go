@@ -52,12 +52,7 @@ func (e *Engine) stopAll(ctx context.Context, list []*blocks.Block) error {
 		if b.Kind == blocks.Run {
 			stop = e.Runs.Stop
 		}
-		stops.Go(func() error {
-			if err := e.order(ctx, b, stop); !fault.Is(err, fault.NotFound) {
-				return err
-			}
-			return nil
-		})
+		stops.Go(func() error { return fault.OKIfDeleted(e.order(ctx, b, stop)) })
 	}
 	return stops.Wait()
 }

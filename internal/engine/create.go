@@ -59,11 +59,13 @@ func (e *Engine) CreateSession(ctx context.Context, request NewSession) (*blocks
 			return nil, err
 		}
 	}
-	err = e.createInWorkspace(ctx, b, request.Worktree, func(tx *db.Tx) error {
-		if err := checkUnowned(tx, request.SessionID); err != nil {
-			return err
-		}
-		return e.Blocks.Create(tx, b)
+	err = e.createInWorkspace(ctx, b, request.Worktree, func() error {
+		return e.DB.Write(func(tx *db.Tx) error {
+			if err := checkUnowned(tx, request.SessionID); err != nil {
+				return err
+			}
+			return e.Blocks.Create(tx, b)
+		})
 	})
 	if err != nil || request.SessionID == "" {
 		return b, err

@@ -7,7 +7,9 @@ import (
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/turn"
+	"github.com/belay/belay/internal/workers"
 )
 
 // NewFork asks for a fork. What it leaves out is as in the original.
@@ -27,7 +29,7 @@ func (e *Engine) Fork(ctx context.Context, id string, request NewFork) (*blocks.
 	if err != nil {
 		return nil, err
 	}
-	err = e.inWorkspace(ctx, fork, request.Worktree, func() error { return e.History.Fork(ctx, source, fork) })
+	err = e.createInWorkspace(ctx, fork, request.Worktree, func() error { return e.History.Fork(ctx, source, fork) })
 	if err != nil {
 		e.emptyTrashSoon()
 	}
@@ -35,6 +37,9 @@ func (e *Engine) Fork(ctx context.Context, id string, request NewFork) (*blocks.
 }
 
 func (e *Engine) planFork(ctx context.Context, source *blocks.Block, request NewFork) (*blocks.Block, error) {
+	if request.Worker != "" && workers.Resolve(request.Worker) != source.Worker {
+		return nil, fault.Field("worker", "a fork runs where its original does, since the files are there")
+	}
 	a, err := e.Catalog.Get(cmp.Or(request.Agent, source.Agent))
 	if err != nil {
 		return nil, err

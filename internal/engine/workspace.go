@@ -14,10 +14,9 @@ import (
 // the worktree goes too, unless it has unsaved work: then nothing is deleted.
 type WorktreeFate string
 
-// The fates of a worktree.
 const (
-	DiscardWorktree WorktreeFate = "discard"
-	KeepWorktree    WorktreeFate = "keep"
+	discardWorktree WorktreeFate = "discard"
+	keepWorktree    WorktreeFate = "keep"
 )
 
 // Diff returns what has changed in a block's working tree since it began.
@@ -57,12 +56,7 @@ func (e *Engine) blockAndHost(id string) (*blocks.Block, proc.Host, error) {
 }
 
 // createInWorkspace notes where a new block begins, or gives it a worktree, and then stores it with create.
-func (e *Engine) createInWorkspace(ctx context.Context, b *blocks.Block, worktree bool, create func(*db.Tx) error) error {
-	return e.inWorkspace(ctx, b, worktree, func() error { return e.DB.Write(create) })
-}
-
-// inWorkspace is createInWorkspace for a block that takes several commits to store.
-func (e *Engine) inWorkspace(ctx context.Context, b *blocks.Block, worktree bool, create func() error) error {
+func (e *Engine) createInWorkspace(ctx context.Context, b *blocks.Block, worktree bool, create func() error) error {
 	host, err := e.Hosts.Host(b.Worker)
 	if err != nil {
 		return err
@@ -77,7 +71,7 @@ func (e *Engine) inWorkspace(ctx context.Context, b *blocks.Block, worktree bool
 		return err
 	}
 	if err = create(); err != nil {
-		e.clearWorkspace(ctx, b, DiscardWorktree)
+		e.clearWorkspace(ctx, b, discardWorktree)
 	}
 	return err
 }
@@ -143,10 +137,10 @@ func (e *Engine) clearWorkspace(ctx context.Context, b *blocks.Block, fate Workt
 		// checkWorktree passes a shared worktree, whose other block may have been deleted at the same moment.
 		if unsaved, err := workspace.UnsavedWork(ctx, host, b); err != nil || unsaved != "" {
 			e.Log.Warn().Err(err).Str("path", b.Worktree.Path).Msg("a deleted block's worktree may have unsaved work, and is kept")
-			fate = KeepWorktree
+			fate = keepWorktree
 		}
 	}
-	if ownsWorktree(b) && fate != KeepWorktree {
+	if ownsWorktree(b) && fate != keepWorktree {
 		err = workspace.RemoveWorktree(ctx, host, b)
 	} else if b.Kind == blocks.Session {
 		err = workspace.Forget(ctx, host, b.ID)

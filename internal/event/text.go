@@ -78,3 +78,8 @@ func Clip(s string, limit int) string {
 	}
 	return s[:limit]
 }
+
+// Headline returns the beginning of a text on one line, in at most limit bytes. It shares no memory with the text.
+func Headline(text string, limit int) string {
+	return strings.Clone(Clip(strings.Join(strings.Fields(Clip(text, 1024)), " "), limit))
+}

@@ -42,6 +42,17 @@ func Field(field, format string, args ...any) error {
 	return New(Invalid, "invalid_value", "%s: %s", field, fmt.Sprintf(format, args...))
 }
 
+// ShuttingDown refuses work that comes too late.
+func ShuttingDown() error { return New(Unavailable, "shutting_down", "the server is shutting down") }
+
+// OKIfDeleted drops a NotFound error, for work that is moot once its block has gone.
+func OKIfDeleted(err error) error {
+	if Is(err, NotFound) {
+		return nil
+	}
+	return err
+}
+
 // Is reports whether err is, or wraps, an *Error of the given kind.
 func Is(err error, kind Kind) bool {
 	var e *Error

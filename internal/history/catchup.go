@@ -157,7 +157,7 @@ func (in *intake) add(ev event.Event) {
 		if in.Foreign = i < 0; !in.Foreign {
 			in.ours = slices.Delete(in.ours, i, i+1)
 		} else if in.title == "" {
-			in.title = headline(text, 60)
+			in.title = event.Headline(text, 60)
 		}
 		ev.Text = event.TextOf(text)
 	}
@@ -182,7 +182,7 @@ func (in *intake) flush() error {
 			return err
 		}
 		return in.deps.Blocks.Edit(tx, in.block.ID, func(b *blocks.Block) {
-			if action := headline(in.lastText.String(), 160); action != "" {
+			if action := event.Headline(in.lastText.String(), blocks.MaxAction); action != "" {
 				b.LastAction = action
 			}
 			if b.Name == "" {
@@ -234,10 +234,6 @@ func anyEvent(event.Event) bool { return true }
 // may have joined it to others, or added the files that it names.
 func isPrompt(saved, sent string) bool {
 	return strings.Contains("\n"+strings.TrimSpace(saved)+"\n", "\n"+strings.TrimSpace(sent)+"\n") && (sent != "" || saved == "")
-}
-
-func headline(text string, limit int) string {
-	return event.Clip(strings.Join(strings.Fields(event.Clip(text, 1024)), " "), limit)
 }
 
 func count(n int, noun string) string {

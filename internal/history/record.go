@@ -172,7 +172,7 @@ func describe(ev event.Event, limit int) string {
 	case ev.Type == event.TypeUser:
 		label, body = "User", ev.Text.String()
 		if ev.From != "" {
-			label = "Message from " + headline(ev.From, 80)
+			label = "Message from " + event.Headline(ev.From, 80)
 		}
 		for _, a := range ev.Attachments {
 			body += "\n(attached: " + a.Name + ")"
@@ -180,7 +180,7 @@ func describe(ev event.Event, limit int) string {
 	case ev.Type == event.TypeText:
 		label, body = "Assistant", ev.Text.String()
 	case ev.Type == event.TypeToolCall:
-		label, body, limit = "Tool call: "+headline(ev.Name, 80), string(ev.Input), maxToolText
+		label, body, limit = "Tool call: "+event.Headline(ev.Name, 80), string(ev.Input), maxToolText
 	case ev.Type == event.TypeToolResult && ev.IsError:
 		label, body, limit = "Tool error", gjson.ParseBytes(ev.Output).String(), maxToolText
 	case ev.Type == event.TypeToolResult:

@@ -124,5 +124,5 @@ func describeCall(call event.Event) string {
 		subject = value.Str
 		return subject == ""
 	})
-	return headline(call.Name + " " + subject)
+	return event.Headline(call.Name+" "+subject, blocks.MaxAction)
 }

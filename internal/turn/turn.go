@@ -5,7 +5,6 @@ package turn
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/rs/zerolog"
 
@@ -138,9 +137,9 @@ func (e *Env) finish(tx *db.Tx, b *blocks.Block, inbox blocks.Inbox, end End) er
 	}
 	delete(b.Meta, blocks.MetaResultDismissed)
 	if result.Error != nil {
-		b.LastAction = headline(result.Error.Message)
+		b.LastAction = event.Headline(result.Error.Message, blocks.MaxAction)
 	} else if result.Text != "" {
-		b.LastAction = headline(result.Text)
+		b.LastAction = event.Headline(result.Text, blocks.MaxAction)
 	}
 	if err := usage.Record(tx, e.Blocks, b, spend); err != nil || end.Then == nil {
 		return err
@@ -189,9 +188,4 @@ func (e *Env) resolve(tx *db.Tx, b *blocks.Block, requestID string, outcome even
 	b.Requests = slices.DeleteFunc(slices.Clone(b.Requests), func(r event.Event) bool { return r.RequestID == requestID })
 	_, err := e.Files.Append(tx, b.ID, event.Event{Type: event.TypeRequestResolved, RequestID: requestID, Outcome: outcome})
 	return err
-}
-
-// headline returns the beginning of a text, on one line.
-func headline(text string) string {
-	return event.Clip(strings.Join(strings.Fields(event.Clip(text, 1024)), " "), 160)
 }

@@ -57,9 +57,7 @@ func Head(ctx context.Context, files proc.Files, path string, visit func(row gjs
 }
 
 // Title returns the beginning of a text, on one line.
-func Title(text string) string {
-	return strings.Clone(event.Clip(strings.Join(strings.Fields(event.Clip(text, 4*maxTitle)), " "), maxTitle))
-}
+func Title(text string) string { return event.Headline(text, maxTitle) }
 
 // Dated gives events the time in a row's timestamp, or none if it has none.
 func Dated(row gjson.Result, events []event.Event) []event.Event {
