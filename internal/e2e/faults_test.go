@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bufio"
+	"context"
 	"net"
 	"net/http"
 	"os"
@@ -66,6 +67,32 @@ func TestAConnectionOverTheLimitIsRefusedAtOnce(t *testing.T) {
 		reply, err := s.Try(s.NewRequest(http.MethodGet, "/blocks", nil))
 		return err == nil && reply.Status == http.StatusOK
 	})
+}
+
+func TestASocketIsHeldToItsLimits(t *testing.T) {
+	t.Parallel()
+	s := testkit.StartServer(t)
+	ids := make([]string, 1025)
+	for i := range ids {
+		ids[i] = s.NewBlock(nil)
+	}
+	socket := s.Dial("")
+	for _, id := range ids {
+		socket.Send(testkit.JSON{"type": "subscribe", "block_id": id})
+	}
+	socket.Send("malformed, and so the last to be answered")
+	for _, code := range []string{"too_large", "malformed"} {
+		assert.Equal(t, code, socket.Until("an error", func(f testkit.Frame) bool { return f.Type == "error" }).Code)
+	}
+
+	socket.Send(strings.Repeat("x", 16<<10))
+	ctx, cancel := context.WithTimeout(t.Context(), testkit.Patience)
+	defer cancel()
+	var err error
+	for err == nil {
+		_, _, err = socket.Conn.Read(ctx)
+	}
+	assert.NoError(t, ctx.Err(), "the socket stayed open")
 }
 
 func TestLogsHoldNoTokenAndNoPrompt(t *testing.T) {
