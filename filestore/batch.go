@@ -3,6 +3,7 @@ package filestore
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 	"time"
 	"unicode/utf8"
 
@@ -59,7 +60,11 @@ func (b *Batch) Add(ev event.Event) event.Event {
 		b.addPlainText(&ev)
 		return ev
 	}
+	return b.addAny(ev)
+}
 
+// addAny stands apart because its event escapes to the heap.
+func (b *Batch) addAny(ev event.Event) event.Event {
 	ev.Input, ev.Output = asJSON(ev.Input), asJSON(ev.Output)
 	if len(ev.Attachments) > 0 {
 		ev.Attachments = b.Attach(ev.Attachments)
@@ -85,6 +90,10 @@ func isPlainText(ev *event.Event) bool {
 func (b *Batch) addPlainText(ev *event.Event) {
 	if !ev.Time.Equal(b.stamped) {
 		b.stamped, b.stamp = ev.Time, ev.Time.AppendFormat(b.stamp[:0], time.RFC3339Nano)
+	}
+	const besidesText = 256
+	if size := len(ev.Text.Literal()) + besidesText; size > cap(b.tails)-len(b.tails) {
+		b.tails = slices.Grow(b.tails, size+len(b.tails)) // doubles, where append would leave more garbage
 	}
 	b.tails = append(b.tails, `,"time":"`...)
 	b.tails = append(b.tails, b.stamp...)

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"sync"
 	"testing"
 	"time"
 
@@ -202,37 +203,34 @@ func BenchmarkLatency(b *testing.B) {
 
 // Every client follows every agent, so each event is stored once and sent ten times.
 func BenchmarkHundredAgents(b *testing.B) {
-	const agents, clients, frames = 100, 10, 2000
+	const agents, clients, frames = 100, 10, 5000
 	var many, single []float64
-	for range 3 {
+	for range relayRounds {
 		rate, _ := relayRate(b, nil)
 		single = append(single, rate)
 
 		s := testkit.StartWithScripted(b, "--max-agents", strconv.Itoa(agents))
-		ids := make([]string, agents)
+		ids, seqs := make([]string, agents), make([]int64, agents)
 		for i := range ids {
 			ids[i] = s.NewBlock(nil)
 			s.Ask(ids[i], "say ready")
+			seqs[i] = s.Block(ids[i]).LastSeq
 		}
 		var received errgroup.Group
 		for range clients {
 			socket := s.Dial("")
-			for _, id := range ids {
-				socket.Send(testkit.JSON{"type": "subscribe", "block_id": id, "after": s.Block(id).LastSeq})
+			for i, id := range ids {
+				socket.Send(testkit.JSON{"type": "subscribe", "block_id": id, "after": seqs[i]})
 			}
 			received.Go(func() error { return receiveFrames(b.Context(), socket.Conn, agents*frames) })
 		}
 
-		// One file releases them all, so that they stream together.
-		signal := filepath.Join(s.Work, "go")
-		for _, id := range ids {
-			s.Send(id, testkit.Lines("await "+signal, fmt.Sprintf("flood %d 500", frames)))
-		}
 		began := time.Now()
-		testkit.WriteFile(b, signal, "")
+		var turns sync.WaitGroup
 		for _, id := range ids {
-			s.WaitSettled(id)
+			turns.Go(func() { s.Ask(id, fmt.Sprintf("flood %d 500", frames)) })
 		}
+		turns.Wait()
 		many = append(many, agents*frames/time.Since(began).Seconds())
 		require.NoError(b, received.Wait(), "every client gets every event")
 		s.Stop()

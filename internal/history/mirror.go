@@ -128,23 +128,19 @@ func (h *History) withMirror(ctx context.Context, blockID, sessionID string, fn 
 		return err
 	}
 	if len(m.Files) == 0 {
-		if err := m.begin(ctx); err != nil {
-			return err
-		}
+		m.begin(ctx)
 	}
 	return fn(m)
 }
 
 // begin sets up the mirror of a session that is new, or has just been adopted.
-func (m *mirror) begin(ctx context.Context) (err error) {
+func (m *mirror) begin(ctx context.Context) {
 	m.BlockCwd = cmp.Or(m.resolve(ctx, m.block.Cwd), m.block.Cwd)
 	m.Cwd, m.Foreign = m.BlockCwd, m.block.LastSeq == 0
 	if m.Foreign {
 		summary, _ := m.find(ctx, m.ref()) // pull meets the same failure, and reports it
 		m.Cwd = cmp.Or(summary.Cwd, m.Cwd)
 	}
-	m.Audited.Seq, err = m.beforePrompt(m.block.LastSeq) // earlier turns may be another session's
-	return err
 }
 
 func (m *mirror) ref() agent.SessionRef { return agent.SessionRef{ID: m.sessionID, Cwd: m.Cwd} }
@@ -292,6 +288,11 @@ func (m *mirror) entry(main bool, file proc.FileInfo) (*copied, error) {
 	path, err := filepath.Rel(m.root, file.Path)
 	if err != nil {
 		return nil, err
+	}
+	if len(m.Files) == 0 { // turns before the latest may be another session's
+		if m.Audited.Seq, err = m.beforePrompt(m.block.LastSeq); err != nil {
+			return nil, err
+		}
 	}
 	i := 0
 	if !main {

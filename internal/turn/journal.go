@@ -10,8 +10,10 @@ import (
 )
 
 const (
-	// maxBacklog bounds the bytes that wait for a commit. Past it, the agent's output waits in its pipe.
+	// maxBacklog bounds the bytes that wait for a commit, of all agents together, and so how long
+	// a commit takes. Past it, the output of each that has more than ownBacklog waits in its pipe.
 	maxBacklog = 8 << 20
+	ownBacklog = 32 << 10
 	// joinBelow is the size under which neighbouring steps are joined, so that rows are few.
 	joinBelow = 64 << 10
 )
@@ -92,10 +94,11 @@ func (j *journal) submit(e entry) {
 		e.bytes += s.events.Size()
 	}
 	j.mu.Lock()
-	for j.backlog > maxBacklog {
+	for j.backlog > ownBacklog && j.env.backlog.Load() > maxBacklog {
 		j.changed.Wait()
 	}
 	j.backlog += e.bytes
+	j.env.backlog.Add(int64(e.bytes))
 	if j.waiting != nil {
 		j.waiting.join(e)
 		j.mu.Unlock()
@@ -177,5 +180,6 @@ func (j *journal) done(e *entry, err error) {
 	defer j.mu.Unlock()
 	j.unsaved--
 	j.backlog -= e.bytes
+	j.env.backlog.Add(-int64(e.bytes))
 	j.changed.Broadcast()
 }

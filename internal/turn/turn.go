@@ -5,6 +5,7 @@ package turn
 
 import (
 	"slices"
+	"sync/atomic"
 
 	"github.com/rs/zerolog"
 
@@ -25,6 +26,8 @@ type Env struct {
 	Hosts  proc.Hosts
 	Agents Agents
 	Log    zerolog.Logger
+
+	backlog atomic.Int64 // of all journals
 }
 
 // Agents finds an agent by name.
