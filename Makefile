@@ -1,6 +1,6 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
-.PHONY: build dist test lint generate check-generated bench
+.PHONY: build dist test fuzz lint generate check-generated bench
 
 build:
 	go build -o belay ./cmd/server
@@ -10,7 +10,7 @@ NAME = belay-$(shell git describe --tags --always --dirty)-$(shell go env GOOS)-
 
 dist:
 	mkdir -p $(DIST)/$(NAME)
-	go build -trimpath -ldflags '-s -w' -o $(DIST)/$(NAME)/belay ./cmd/server
+	go build -buildvcs=auto -trimpath -ldflags '-s -w' -o $(DIST)/$(NAME)/belay ./cmd/server
 	cp -R LICENSE README.md docs $(DIST)/$(NAME)
 	tar -czf $(DIST)/$(NAME).tar.gz -C $(DIST) $(NAME)
 	rm -r $(DIST)/$(NAME)
@@ -19,9 +19,18 @@ dist:
 test:
 	.ci/tools clis web chromium curl git ip jq
 	BELAY_TEST_ALL=1 go test -race -timeout 30m ./...
+	$(MAKE) fuzz
 	npm --prefix web test
 	npm --prefix web run e2e
 	.ci/release
+
+# Each fuzzer starts from its seeds. For a longer run: make fuzz FUZZTIME=5m
+FUZZTIME := 3000x
+
+fuzz:
+	git grep -oE '^func Fuzz[A-Za-z]+' -- '*_test.go' | while IFS=': ' read -r file _ name; do \
+		go test "./$${file%/*}" -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1x | tail -n 20; \
+	done
 
 lint:
 	.ci/tools golangci-lint web
