@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"net/http"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -92,10 +93,14 @@ func statusesOf(s *testkit.Server, lead, name string) (statuses []event.Status) 
 	return statuses
 }
 
-// waitAtWork waits until each block's agent has begun a turn.
+// waitAtWork waits until each block's agent has begun a turn, and has saved its prompt:
+// a crash before that leaves the message held, or has Resume send it again.
 func waitAtWork(s *testkit.Server, ids ...string) {
 	for _, id := range ids {
-		s.WaitBlock(id, "its agent to work", func(b testkit.Block) bool { return b.State == "running" && b.SessionID() != "" && b.PID() != 0 })
+		s.WaitBlock(id, "its agent to work", func(b testkit.Block) bool {
+			saved, _ := os.ReadFile(filepath.Join(s.Home, ".local", "state", "belay-demo", b.SessionID()+".jsonl"))
+			return b.State == "running" && b.PID() != 0 && strings.Count(string(saved), `"type":"user"`) == len(s.Messages(id))
+		})
 	}
 }
 
