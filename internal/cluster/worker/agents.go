@@ -21,10 +21,19 @@ type agent struct {
 
 	broken bool // a message could not be published, so its relay publishes no more
 
+	// held ends with its release, and with it any wait for its stream: one that is being deleted may never answer.
+	held    context.Context
+	release context.CancelFunc
+
 	// Guarded by the worker's mutex.
-	exited   bool
-	released bool
-	backlog  backlog
+	exited  bool
+	backlog backlog
+}
+
+func newAgent() *agent {
+	a := &agent{started: make(chan struct{})}
+	a.held, a.release = context.WithCancel(context.Background())
+	return a
 }
 
 func (a *agent) running() bool { return a.process != nil && !a.exited }
@@ -38,7 +47,7 @@ func (w *worker) start(ctx context.Context, spec proc.Spec) (int, error) {
 	}
 	// One that ended with an earlier worker, before the server heard that it had started, has had no input.
 	if repeated = repeated && (a.process != nil || !a.exited); !repeated {
-		a = &agent{started: make(chan struct{})}
+		a = newAgent()
 		w.agents[spec.ID] = a
 		w.relays.Go(func() { w.runAgent(ctx, a, spec) })
 	}
@@ -134,7 +143,7 @@ func (w *worker) list(context.Context, wire.None) ([]string, error) {
 
 func (w *worker) release(ctx context.Context, id string) (wire.None, error) {
 	if a, err := w.find(id); err == nil && a.process != nil {
-		w.update(func() { a.released = true })
+		w.update(a.release)
 		a.process.Kill()
 	}
 	err := w.broker.deleteStream(ctx, id)

@@ -84,13 +84,15 @@ func (b *broker) serve(handlers []wire.Handler) error {
 }
 
 // publish returns once a message is in its stream.
-func (b *broker) publish(stream string, message []byte) error {
+func (b *broker) publish(ctx context.Context, stream string, message []byte) error {
 	ack, err := b.streams.PublishAsync(stream, message)
 	for err == nil {
 		select {
 		case <-ack.Ok():
 			return nil
 		case err = <-ack.Err():
+		case <-ctx.Done():
+			err = ctx.Err()
 		case <-time.After(time.Second):
 			// A stream that cannot write does not answer.
 			if failure := b.log.fileFailure.Load(); failure != nil && strings.Contains(failure.Path, stream) {

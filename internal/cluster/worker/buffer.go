@@ -77,7 +77,7 @@ func (w *worker) awaitRoom(a *agent) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	// Half, so that losing the link does not find the buffer already full.
-	for w.linked && !w.stopping && !a.released && a.backlog.bytes > min(window, w.Buffer/2) {
+	for w.linked && !w.stopping && a.held.Err() == nil && a.backlog.bytes > min(window, w.Buffer/2) {
 		w.changed.Wait()
 	}
 	return a.backlog.bytes < w.Buffer
@@ -89,14 +89,12 @@ func (w *worker) publish(a *agent, message []byte) {
 		return
 	}
 	w.update(func() { a.backlog.add(message) })
-	err := w.broker.publish(a.stream.CachedInfo().Config.Name, message)
+	err := w.broker.publish(a.held, a.stream.CachedInfo().Config.Name, message)
 	if a.broken = err != nil; !a.broken {
 		return
 	}
 	a.process.Kill()
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if !a.released {
+	if a.held.Err() == nil {
 		w.fail(fmt.Errorf("%w: %w", errCannotBuffer, err))
 	}
 }
@@ -109,7 +107,8 @@ func (w *worker) recoverOutput(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		a := &agent{started: make(chan struct{}), stream: stream, exited: true}
+		a := newAgent()
+		a.stream, a.exited = stream, true
 		a.backlog.acked = stream.CachedInfo().State.FirstSeq - 1
 		close(a.started)
 		w.agents[wire.ProcessOf(name)] = a
@@ -125,7 +124,7 @@ func (b *broker) endStream(ctx context.Context, name string) (jetstream.Stream, 
 	if last, err := stream.GetLastMsgForSubject(ctx, name); err == nil && wire.IsEnding(last.Data) {
 		return stream, nil
 	}
-	if err := b.publish(name, wire.Ending{Exit: proc.Exit{Code: -1, Lost: true}}.Message()); err != nil {
+	if err := b.publish(ctx, name, wire.Ending{Exit: proc.Exit{Code: -1, Lost: true}}.Message()); err != nil {
 		return nil, err
 	}
 	return b.streams.Stream(ctx, name)
