@@ -306,8 +306,10 @@ func TestItemsForAnyWorkerMoveOnFromOneThatIsGone(t *testing.T) {
 	t.Parallel()
 	s, _ := startCluster(t)
 	leaving, _ := s.StartScriptedWorker("leaving", "--slots", "1"), s.StartScriptedWorker("staying", "--slots", "1")
-	gate := filepath.Join(s.Dir, "go")
-	b := startBatch(t, s, testkit.JSON{"defaults": testkit.JSON{"worker": "any", "retries": 1}}, slices.Repeat([]string{"await " + gate}, 4)...)
+	gate, started := filepath.Join(s.Dir, "go"), filepath.Join(leaving.Work, "started")
+	prompts := slices.Repeat([]string{testkit.Lines("touch started", "await "+gate)}, 4)
+	b := startBatch(t, s, testkit.JSON{"defaults": testkit.JSON{"worker": "any", "retries": 1}}, prompts...)
+	testkit.WaitForFile(t, started) // an item that was still being started there would wait for that worker
 	b.await("counts.running", "2")
 	assert.Contains(t, b.await("reason.code", "queued").Field("reason.message").Str, "is full")
 
