@@ -103,18 +103,13 @@ func (p *protocol) dropped(out agent.Sink, head gjson.Result) {
 
 func (p *protocol) stderr(out agent.Sink, text string) bool {
 	if !p.Ready && p.launch.SessionID != "" && strings.Contains(text, "No project session found with id") {
-		p.reject(out)
+		// The rejection waits for Pi's state. Killed while it starts, Pi leaves a lock that fails the next start.
 		return true
 	}
 	if text = strings.TrimSpace(text); p.Fatal == nil && startFailure.MatchString(text) {
 		p.Fatal = failure(text).Error
 	}
 	return false
-}
-
-func (p *protocol) reject(out agent.Sink) {
-	p.Queue, p.Turn = nil, nil
-	out.RejectResume()
 }
 
 func (p *protocol) Exited(out agent.Sink, exit proc.Exit) {
@@ -159,7 +154,8 @@ func (p *protocol) offer(out agent.Sink) {
 func (p *protocol) state(out agent.Sink, data gjson.Result) {
 	id := data.Get("sessionId").Str
 	if wanted := p.launch.SessionID; !p.Ready && wanted != "" && (id != wanted || data.Get("messageCount").Int() == 0) {
-		p.reject(out)
+		p.Queue, p.Turn = nil, nil
+		out.RejectResume()
 		return
 	}
 	if !p.Ready {

@@ -36,12 +36,13 @@ func prompted(t *testing.T, disposition string) *agenttest.Dialogue {
 
 func TestResumeIsRejectedBeforeThePromptIsSent(t *testing.T) {
 	for name, line := range map[string]proc.Line{
-		"warning": {Text: "Warning: No project session found with id 's1'; creating a new session with that id.", Stderr: true},
 		"blank":   {Text: response("get_state", `{"sessionId":"s1","messageCount":0}`)},
 		"another": {Text: response("get_state", `{"sessionId":"s2","messageCount":4}`)},
 	} {
 		d := agenttest.Start(t, Driver{}, agent.Launch{SessionID: "s1"})
 		d.Send(agent.Message{Text: "hello"})
+		d.Line(proc.Line{Text: "Warning: No project session found with id 's1'; creating a new session with that id.", Stderr: true})
+		assert.Zero(t, d.Rejections, "it is not killed while it starts")
 		d.Line(line)
 		assert.Equal(t, 1, d.Rejections, name)
 		assert.Empty(t, d.Sessions, name)
