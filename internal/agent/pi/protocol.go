@@ -67,7 +67,7 @@ func (p *protocol) awaits(commands ...string) bool {
 func (p *protocol) Line(out agent.Sink, line proc.Line) bool {
 	switch {
 	case line.Stderr:
-		return p.stderr(out, line.Text)
+		return p.stderr(line.Text)
 	case line.Dropped > 0:
 		p.dropped(out, gjson.Parse(event.Clip(line.Text, 4<<10)))
 		return false
@@ -101,7 +101,7 @@ func (p *protocol) dropped(out agent.Sink, head gjson.Result) {
 	}
 }
 
-func (p *protocol) stderr(out agent.Sink, text string) bool {
+func (p *protocol) stderr(text string) bool {
 	if !p.Ready && p.launch.SessionID != "" && strings.Contains(text, "No project session found with id") {
 		// The rejection waits for Pi's state. Killed while it starts, Pi leaves a lock that fails the next start.
 		return true
