@@ -36,6 +36,9 @@ type Sink interface {
 
 	// BeginTurn says that a turn is under way. Only one that no Send started needs it.
 	BeginTurn()
+	// Taken says that a sent message has joined the model's conversation. A message that was
+	// sent into a running turn, and is not taken before that turn is cut, goes back in the queue.
+	Taken(messageID string)
 	// Spent replaces what the running turn is known to have used so far. It
 	// counts only if the turn ends without a Spend of its own.
 	Spent(spend event.Spend)

@@ -62,8 +62,9 @@ type state struct {
 	Inputs     uint64         `json:"inputs"`
 
 	InTurn     bool                   `json:"in_turn,omitempty"`
-	Sent       []string               `json:"sent,omitempty"` // messages that await a result
-	Turns      int                    `json:"turns"`          // finished
+	Sent       []string               `json:"sent,omitempty"`   // messages that await a result
+	Unread     []string               `json:"unread,omitempty"` // those of them that were steers, and that the model has yet to get
+	Turns      int                    `json:"turns"`            // finished
 	Cut        *event.Result          `json:"cut,omitempty"`
 	Requests   map[string]openRequest `json:"requests"`
 	Tools      map[string]bool        `json:"tools"` // calls that await a result

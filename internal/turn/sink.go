@@ -115,6 +115,10 @@ func (s sink) BeginTurn() {
 	}
 }
 
+func (s sink) Taken(messageID string) {
+	s.p.state.Unread = slices.DeleteFunc(s.p.state.Unread, func(id string) bool { return id == messageID })
+}
+
 func (s sink) EndTurn(report agent.TurnEnd) {
 	p := s.p
 	cut := p.state.Cut

@@ -17,6 +17,7 @@ type Recorder struct {
 	InputClosed bool
 	Sessions    []string // without immediate repeats
 	Rejections  int
+	Took        []string // the ids of messages
 	Events      []event.Event
 	Streamed    map[string]string // all the deltas of each item
 	Unfinished  []string          // items with deltas, and neither an event nor a discard
@@ -111,6 +112,9 @@ func (r *Recorder) Withdraw(id string) { r.called("Withdraw"); r.Withdrawn = app
 
 // BeginTurn implements agent.Sink.
 func (r *Recorder) BeginTurn() { r.called("BeginTurn"); r.Begun++ }
+
+// Taken implements agent.Sink.
+func (r *Recorder) Taken(messageID string) { r.called("Taken"); r.Took = append(r.Took, messageID) }
 
 // Spent implements agent.Sink.
 func (r *Recorder) Spent(spend event.Spend) { r.called("Spent"); r.SpentSoFar = spend }
