@@ -41,7 +41,7 @@ type dialect interface {
 
 // standard is the dialect of an agent about which only the protocol is known.
 type standard struct {
-	Warned bool // that it changes files unasked
+	Warned bool `json:"Warned"` // that it changes files unasked
 }
 
 // toolServerCall matches the ways in which agents title a tool of Belay's MCP server.

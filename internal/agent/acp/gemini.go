@@ -21,9 +21,9 @@ func Gemini() Driver {
 
 type gemini struct {
 	// Tokens is what the running turn's finished model calls have used.
-	Tokens int64
+	Tokens int64 `json:"Tokens"`
 	// Plan is the last plan written. A request to approve it names only its file.
-	Plan event.Edit
+	Plan event.Edit `json:"Plan"`
 }
 
 var (

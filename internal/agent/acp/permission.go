@@ -15,11 +15,12 @@ import (
 
 // request is a request for permission that has no answer yet.
 type request struct {
-	ID    string
-	RPC   string // the agent's id for it
-	Title string
+	ID    string `json:"ID"`
+	RPC   string `json:"RPC"` // the agent's id for it
+	Title string `json:"Title"`
 	// The ids of its options. Belay never picks one that lasts, which the agent might save in the user's settings.
-	AllowOnce, RejectOnce string
+	AllowOnce  string `json:"AllowOnce"`
+	RejectOnce string `json:"RejectOnce"`
 }
 
 func (p *protocol) permissionRequested(out agent.Sink, rpcID string, params gjson.Result) {

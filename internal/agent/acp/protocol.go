@@ -27,19 +27,19 @@ const (
 type protocol struct {
 	launch agent.Launch // not saved, since it holds secrets
 
-	Conn     jsonrpc.Conn
-	Dialect  dialect
-	Settings agent.Settings
-	Memo     memo
-	Session  session
+	Conn     jsonrpc.Conn   `json:"Conn"`
+	Dialect  dialect        `json:"Dialect"`
+	Settings agent.Settings `json:"Settings"`
+	Memo     memo           `json:"Memo"`
+	Session  session        `json:"Session"`
 
 	// Failure is why there can be no session. It ends the turn once the process has exited.
-	Failure *event.Result
-	Waiting []message
-	Turn    *turn // set while a prompt is pending
+	Failure *event.Result `json:"Failure"`
+	Waiting []message     `json:"Waiting"`
+	Turn    *turn         `json:"Turn"` // set while a prompt is pending
 	// Instructed is the system prompt that this process's conversation has been given.
-	Instructed string
-	Serial     int // counts items and requests
+	Instructed string `json:"Instructed"`
+	Serial     int    `json:"Serial"` // counts items and requests
 }
 
 // memo is what a conversation's next process needs.

@@ -16,19 +16,19 @@ const protocolVersion = 1
 
 // session is what the agent has said about itself and its conversation.
 type session struct {
-	ID     string // empty until it is open
-	Images bool
-	Menu   agent.Menu
-	Mode   selector
-	Model  selector
+	ID     string     `json:"ID"` // empty until it is open
+	Images bool       `json:"Images"`
+	Menu   agent.Menu `json:"Menu"`
+	Mode   selector   `json:"Mode"`
+	Model  selector   `json:"Model"`
 	// Asked is the model, or with AskedMode the mode, that a pending call is setting.
-	Asked     string
-	AskedMode bool
+	Asked     string `json:"Asked"`
+	AskedMode bool   `json:"AskedMode"`
 
 	// Replayed says that the agent has shown some history while loading.
-	Replayed bool
+	Replayed bool `json:"Replayed"`
 	// Probing says that a load wanted a login, and that a new session is being opened to see if that is true.
-	Probing bool
+	Probing bool `json:"Probing"`
 }
 
 func (p *protocol) initialized(out agent.Sink, m jsonrpc.Message) {

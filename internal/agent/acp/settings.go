@@ -17,10 +17,10 @@ const askingMode = "default"
 // selector is a session's mode or its model.
 type selector struct {
 	// Option is its id as a config option. Without one it has a method of its own.
-	Option  string
-	Current string
-	Default string
-	Choices []agent.Choice
+	Option  string         `json:"Option"`
+	Current string         `json:"Current"`
+	Default string         `json:"Default"`
+	Choices []agent.Choice `json:"Choices"`
 }
 
 func (s *selector) read(current, choices gjson.Result, idField string) {

@@ -24,25 +24,25 @@ const maxEnded = 32
 
 // toolCall is the sum of a call's updates, each of which has only what changed.
 type toolCall struct {
-	ID     string
-	Name   string // few agents give one
-	Title  string
-	Kind   string
-	Status string
-	Input  string // JSON; empty unless the agent gave it
-	Paths  []string
-	Edits  []event.Edit
-	Output string
+	ID     string       `json:"ID"`
+	Name   string       `json:"Name"` // few agents give one
+	Title  string       `json:"Title"`
+	Kind   string       `json:"Kind"`
+	Status string       `json:"Status"`
+	Input  string       `json:"Input"` // JSON; empty unless the agent gave it
+	Paths  []string     `json:"Paths"`
+	Edits  []event.Edit `json:"Edits"`
+	Output string       `json:"Output"`
 
 	// Trusted marks a tool of Belay's own MCP server.
-	Trusted bool
+	Trusted bool `json:"Trusted"`
 	// Rule, if a dialect sets it, is what allow_always covers.
-	Rule string
+	Rule string `json:"Rule"`
 	// Plan is set for a call that asks to have a plan approved.
-	Plan string
+	Plan string `json:"Plan"`
 
-	Announced bool
-	Asked     bool
+	Announced bool `json:"Announced"`
+	Asked     bool `json:"Asked"`
 }
 
 func (c *toolCall) merge(update gjson.Result) {

@@ -23,10 +23,10 @@ const (
 
 // message is an agent.Message with its images as content blocks, which survive being saved.
 type message struct {
-	ID      string
-	Text    string
-	Literal bool
-	Images  []object
+	ID      string   `json:"ID"`
+	Text    string   `json:"Text"`
+	Literal bool     `json:"Literal"`
+	Images  []object `json:"Images"`
 }
 
 func newMessage(m agent.Message) message {
@@ -41,18 +41,18 @@ func newMessage(m agent.Message) message {
 
 // turn is a prompt that has no response yet.
 type turn struct {
-	Text      string // the message's
-	Command   bool   // it is one of the agent's slash commands
-	Notes     int    // how many of the memo's notes went with it
-	Cancelled bool
-	Answered  bool // the agent has said or done something
-	Kept      bool // the agent is known to have kept the prompt, however the turn ends
-	Draft     draft
-	Calls     []*toolCall // that have no result yet
-	Ended     []string    // the ids of the latest calls that have
-	Requests  []request
+	Text      string      `json:"Text"`    // the message's
+	Command   bool        `json:"Command"` // it is one of the agent's slash commands
+	Notes     int         `json:"Notes"`   // how many of the memo's notes went with it
+	Cancelled bool        `json:"Cancelled"`
+	Answered  bool        `json:"Answered"` // the agent has said or done something
+	Kept      bool        `json:"Kept"`     // the agent is known to have kept the prompt, however the turn ends
+	Draft     draft       `json:"Draft"`
+	Calls     []*toolCall `json:"Calls"` // that have no result yet
+	Ended     []string    `json:"Ended"` // the ids of the latest calls that have
+	Requests  []request   `json:"Requests"`
 	// Cost is what the session's total has risen by, if the agent reports one.
-	Cost *float64
+	Cost *float64 `json:"Cost"`
 }
 
 func (p *protocol) prompt(out agent.Sink) {
@@ -77,6 +77,7 @@ func (p *protocol) prompt(out agent.Sink) {
 		}
 	}
 	p.Conn.Call(out, methodPrompt, object{"sessionId": p.Session.ID, "prompt": append(blocks, m.Images...)})
+	out.Taken(m.ID) // what an agent forgets of it comes again as a note
 }
 
 // isCommand reports whether text is a slash command. An agent lists its

@@ -14,10 +14,10 @@ import (
 // draft is the text or thinking being streamed. The protocol marks no end to
 // one: it ends when anything else begins.
 type draft struct {
-	Item    string
-	Kind    event.Type
-	Message string // the agent's id for it, if it gives one
-	Text    []byte
+	Item    string     `json:"Item"`
+	Kind    event.Type `json:"Kind"`
+	Message string     `json:"Message"` // the agent's id for it, if it gives one
+	Text    []byte     `json:"Text"`
 }
 
 // updated handles a session/update notification, and reports whether it understood it.

@@ -28,8 +28,8 @@ const (
 
 // request is a call from Codex that has no reply yet.
 type request struct {
-	Method string
-	Params string // JSON
+	Method string `json:"Method"`
+	Params string `json:"Params"` // JSON
 }
 
 func (p *protocol) request(out agent.Sink, message jsonrpc.Message) {

@@ -18,13 +18,16 @@ var (
 
 // input is a message that waits for Codex to be ready for it.
 type input struct {
-	Text    string
-	Images  []string // data URLs
-	Literal bool
+	ID      string   `json:"ID"`
+	Text    string   `json:"Text"`
+	Images  []string `json:"Images"` // data URLs
+	Literal bool     `json:"Literal"`
+	// Steer marks one that was given to a running turn. If Codex refuses it, it waits for the next.
+	Steer bool `json:"Steer"`
 }
 
 func inputOf(message agent.Message) input {
-	in := input{Text: message.Text, Literal: message.Literal}
+	in := input{ID: message.ID, Text: message.Text, Literal: message.Literal}
 	for _, image := range message.Attachments {
 		in.Images = append(in.Images, "data:"+image.MediaType+";base64,"+base64.StdEncoding.EncodeToString(image.Data))
 	}

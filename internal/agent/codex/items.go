@@ -14,18 +14,18 @@ import (
 const paragraph = "\n\n"
 
 type draft struct {
-	Item string
-	Kind event.Type
+	Item string     `json:"Item"`
+	Kind event.Type `json:"Kind"`
 }
 
 // call is a tool call that has no result yet.
 type call struct {
-	Thread string
+	Thread string `json:"Thread"`
 	// Changes are a patch's, as JSON: its request for approval does not repeat them.
-	Changes string
-	Server  string // of an MCP tool
+	Changes string `json:"Changes"`
+	Server  string `json:"Server"` // of an MCP tool
 	// Background marks a command that has outlived its turn.
-	Background bool
+	Background bool `json:"Background"`
 }
 
 // delta streams the conversation's own text. A subagent's arrives whole.
@@ -67,6 +67,9 @@ func (p *protocol) itemCompleted(out agent.Sink, params gjson.Result) {
 	id := item.Get("id").Str
 	switch item.Get("type").Str {
 	case "userMessage":
+		if p.isRoot(params) {
+			p.taken(out, item.Get("clientId").Str)
+		}
 	case "agentMessage", "plan":
 		text := event.TextFromJSON(item.Get("text").Raw)
 		if p.Turn != nil && p.isRoot(params) && len(p.launch.JSONSchema) > 0 {

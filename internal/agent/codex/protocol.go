@@ -28,28 +28,29 @@ var (
 type protocol struct {
 	launch agent.Launch
 
-	Conn     jsonrpc.Conn
-	Settings agent.Settings
-	Memo     memo
+	Conn     jsonrpc.Conn   `json:"Conn"`
+	Settings agent.Settings `json:"Settings"`
+	Memo     memo           `json:"Memo"`
 
 	// What was learnt before opening the conversation.
-	Surveyed     bool
-	DefaultModel string
-	Projects     []string // the directories with project configuration
-	Menu         agent.Menu
+	Surveyed     bool       `json:"Surveyed"`
+	DefaultModel string     `json:"DefaultModel"`
+	Projects     []string   `json:"Projects"` // the directories with project configuration
+	Menu         agent.Menu `json:"Menu"`
 
-	Root    string // the conversation's thread, once it is open
-	Cwd     string
-	Threads map[string]*thread
+	Root    string             `json:"Root"` // the conversation's thread, once it is open
+	Cwd     string             `json:"Cwd"`
+	Threads map[string]*thread `json:"Threads"`
 
-	Queue    []input // not yet given to Codex
-	Turn     *turn
-	Calls    map[string]call    // tool calls without a result, by item
-	Requests map[string]request // by JSON-RPC id
-	Waiting  map[int64]string   // for a call of ours, the request or thread that it is about
+	Queue    []input            `json:"Queue"` // not yet given to Codex
+	Given    []input            `json:"Given"` // given to Codex, and not yet in the conversation
+	Turn     *turn              `json:"Turn"`
+	Calls    map[string]call    `json:"Calls"`    // tool calls without a result, by item
+	Requests map[string]request `json:"Requests"` // by JSON-RPC id
+	Waiting  map[int64]string   `json:"Waiting"`  // for a call of ours, the request or thread that it is about
 
-	LimitLifts int64 // in Unix seconds, when a rate limit has been reached
-	InEcho     bool  // stderr is within a record that stdout has too
+	LimitLifts int64 `json:"LimitLifts"` // in Unix seconds, when a rate limit has been reached
+	InEcho     bool  `json:"InEcho"`     // stderr is within a record that stdout has too
 }
 
 // memo is what one process tells the block's next.

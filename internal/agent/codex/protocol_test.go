@@ -236,3 +236,22 @@ func TestImporterReadsOlderRollouts(t *testing.T) {
 	}
 	assert.Equal(t, []string{"user question", "text answer"}, texts)
 }
+
+func TestRefusedSteerBeginsTheNextTurn(t *testing.T) {
+	s := working(t, agent.Launch{})
+	s.notify("item/completed", `"item":{"type":"userMessage"}`)
+	s.Send(agent.Message{ID: "steer", Text: "also"})
+	s.respond("turn/start", `"error":{"code":-32600,"message":"cannot steer a review turn"}`)
+	written := len(s.Written)
+	s.notify("turn/completed", `"turn":{"id":"t1","status":"completed"}`)
+	require.Len(t, s.Written, written+1)
+	assert.Equal(t, "also", s.call("turn/start").Get("params.input.0.text").Str)
+	assert.Empty(t, s.Ends)
+	assert.NotContains(t, s.Took, "steer")
+
+	s.respond("turn/start", `"result":{"turn":{"id":"t2"}}`)
+	s.notify("item/completed", `"item":{"type":"userMessage","clientId":"steer"}`)
+	s.notify("turn/completed", `"turn":{"id":"t2","status":"completed"}`)
+	assert.Contains(t, s.Took, "steer")
+	assert.Len(t, s.Ends, 1)
+}

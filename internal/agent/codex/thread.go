@@ -22,11 +22,11 @@ var notThere = regexp.MustCompile(`no rollout found|invalid paginated history|in
 
 // thread is the conversation, or one of Codex's own subagents.
 type thread struct {
-	Model     string
-	SpawnedBy string // a subagent's tool call
-	Turn      string // the latest to be accepted or started
-	Phase     phase
-	Total     *tokens // as last reported
+	Model     string  `json:"Model"`
+	SpawnedBy string  `json:"SpawnedBy"` // a subagent's tool call
+	Turn      string  `json:"Turn"`      // the latest to be accepted or started
+	Phase     phase   `json:"Phase"`
+	Total     *tokens `json:"Total"` // as last reported
 }
 
 type phase int

@@ -18,14 +18,14 @@ import (
 // turn is a turn as Belay sees it. It lasts until every message sent has been
 // answered and Codex's own subagents are done, so it may span several of Codex's.
 type turn struct {
-	Result     event.Result
-	Spend      event.Spend
-	Incomplete bool     // a call of the model was cut, and Codex never reports those
-	Drafts     []draft  // the items that are streaming
-	Threads    []string // those that have worked on it
-	Compacting bool
-	Cancelled  bool
-	Swept      bool // after a cancel: its commands have been looked for
+	Result     event.Result `json:"Result"`
+	Spend      event.Spend  `json:"Spend"`
+	Incomplete bool         `json:"Incomplete"` // a call of the model was cut, and Codex never reports those
+	Drafts     []draft      `json:"Drafts"`     // the items that are streaming
+	Threads    []string     `json:"Threads"`    // those that have worked on it
+	Compacting bool         `json:"Compacting"`
+	Cancelled  bool         `json:"Cancelled"`
+	Swept      bool         `json:"Swept"` // after a cancel: its commands have been looked for
 }
 
 func (p *protocol) Send(out agent.Sink, message agent.Message) {
@@ -88,11 +88,15 @@ func (p *protocol) deliver(out agent.Sink) {
 		p.survey(out)
 	case p.Root == "":
 		p.open(out)
+	case next.Steer && p.threadNamed(p.Root).Phase != idle:
 	case !next.compacts():
+		next.Steer = p.threadNamed(p.Root).Phase != idle
 		p.Queue = slices.Delete(p.Queue, 0, 1)
+		p.Given = append(p.Given, next)
 		p.startTurn(out, next)
 	case !p.busy():
 		p.Queue, p.Turn.Compacting = slices.Delete(p.Queue, 0, 1), true
+		out.Taken(next.ID)
 		p.Conn.Call(out, "thread/compact/start", object{"threadId": p.Root})
 	}
 }
@@ -100,7 +104,7 @@ func (p *protocol) deliver(out agent.Sink) {
 func (p *protocol) startTurn(out agent.Sink, in input) {
 	mode := enforce(p.Settings.PermissionMode)
 	params := object{
-		"threadId": p.Root, "input": p.content(in),
+		"threadId": p.Root, "input": p.content(in), "clientUserMessageId": in.ID,
 		"approvalPolicy": mode.approvals, "sandboxPolicy": object{"type": mode.sandboxType},
 	}
 	if model := p.model(); model != "" {
@@ -118,14 +122,25 @@ func (p *protocol) startTurn(out agent.Sink, in input) {
 
 func (p *protocol) accepted(out agent.Sink, message jsonrpc.Message) {
 	root, id := p.threadNamed(p.Root), message.Result.Get("turn.id").Str
-	switch {
+	switch last := len(p.Given) - 1; {
 	case p.Turn == nil:
-	case message.Error != nil && root.Phase != idle:
-		out.Event(event.Notice("Codex did not take the message: " + message.Error.Message))
+	case message.Error != nil && last >= 0 && p.Given[last].Steer:
+		if !p.Turn.Cancelled {
+			p.Queue = slices.Insert(p.Queue, 0, p.Given[last])
+		}
+		p.Given = p.Given[:last]
 	case message.Error != nil:
 		p.refused(out, message.Error)
 	case id != "" && id != root.Turn:
 		root.Turn, root.Phase = id, accepted
+	}
+}
+
+// taken follows a message into the conversation. A Codex that does not name it takes them in order.
+func (p *protocol) taken(out agent.Sink, clientID string) {
+	if i := slices.IndexFunc(p.Given, func(in input) bool { return clientID == "" || in.ID == clientID }); i >= 0 {
+		out.Taken(p.Given[i].ID)
+		p.Given = slices.Delete(p.Given, i, i+1)
 	}
 }
 
@@ -202,7 +217,7 @@ func (p *protocol) endTurn(out agent.Sink) {
 	for _, id := range slices.Sorted(maps.Keys(p.Requests)) {
 		p.withdraw(out, id)
 	}
-	p.Turn = nil
+	p.Turn, p.Given = nil, nil
 	out.EndTurn(end)
 }
 

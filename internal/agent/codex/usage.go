@@ -10,7 +10,12 @@ import (
 )
 
 // tokens is a count as Codex gives it: Input includes the cache.
-type tokens struct{ Input, Output, CacheRead, CacheWrite int64 }
+type tokens struct {
+	Input      int64 `json:"Input"`
+	Output     int64 `json:"Output"`
+	CacheRead  int64 `json:"CacheRead"`
+	CacheWrite int64 `json:"CacheWrite"`
+}
 
 func tokensOf(count gjson.Result) tokens {
 	return tokens{

@@ -26,10 +26,10 @@ type Writer interface {
 // Conn is our side of a dialogue. The zero value is ready to use.
 type Conn struct {
 	// Bare leaves out the "jsonrpc" member, for a peer that does the same.
-	Bare   bool
-	LastID int64
+	Bare   bool  `json:"Bare"`
+	LastID int64 `json:"LastID"`
 	// Pending holds the method of each call that has no response yet, by its id.
-	Pending map[int64]string
+	Pending map[int64]string `json:"Pending"`
 }
 
 // Kind says what a line is.

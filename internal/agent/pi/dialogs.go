@@ -12,7 +12,10 @@ import (
 )
 
 // dialog is an extension's open question: Belay's own, or one of the user's.
-type dialog struct{ Method, Title string }
+type dialog struct {
+	Method string `json:"Method"`
+	Title  string `json:"Title"`
+}
 
 func (p *protocol) dialog(out agent.Sink, record gjson.Result) {
 	d := dialog{Method: record.Get("method").Str, Title: record.Get("title").Str}

@@ -54,13 +54,15 @@ func (p *protocol) event(out agent.Sink, kind string, record gjson.Result) bool 
 		p.toolEnded(out, record)
 	case "auto_retry_start", "summarization_retry_scheduled":
 		p.retrying(out, record)
+	case "queue_update":
+		p.queued(record.Get("steering").Array())
 	case "compaction_end":
 		p.compacted(out, record)
 	case "entry_appended":
 		p.entry(out, record.Get("entry"))
 	default:
 		return slices.Contains([]string{
-			"agent_end", "turn_start", "turn_end", "tool_execution_update", "queue_update", "compaction_start", "auto_retry_end",
+			"agent_end", "turn_start", "turn_end", "tool_execution_update", "compaction_start", "auto_retry_end",
 			"session_info_changed", "thinking_level_changed", "summarization_retry_attempt_start", "summarization_retry_finished",
 		}, kind)
 	}
@@ -81,6 +83,9 @@ func (p *protocol) message(out agent.Sink, kind string, record gjson.Result) {
 	case role == "assistant":
 		p.replied(out, message)
 	case kind == "message_start":
+	case role == "user":
+		text, _ := wire.TextAndImages(message.Get("content"))
+		p.taken(out, text)
 	case role == "toolResult": // a tool may call a model of its own
 		p.count(out, p.Model, message.Get("usage"))
 	case role == "custom" && message.Get("display").Bool():

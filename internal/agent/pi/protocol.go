@@ -18,20 +18,21 @@ import (
 type protocol struct {
 	launch agent.Launch
 
-	Awaited []string // the commands that have no response yet
-	Ready   bool     // Pi has named the conversation
-	Model   string
-	Window  int64
-	Menu    agent.Menu
+	Awaited []string   `json:"Awaited"` // the commands that have no response yet
+	Ready   bool       `json:"Ready"`   // Pi has named the conversation
+	Model   string     `json:"Model"`
+	Window  int64      `json:"Window"`
+	Menu    agent.Menu `json:"Menu"`
 
-	Queue   []prompt // not yet given to Pi
-	Turn    *turn
-	Running bool        // between the start of Pi's run and its settling
-	Replies int         // counts the model's messages, to name their items
-	Spend   event.Spend // since the last turn ended: Pi also keeps its cache warm in between
-	Dialogs map[string]dialog
+	Queue   []prompt          `json:"Queue"` // not yet given to Pi
+	Given   []prompt          `json:"Given"` // given to Pi, and not yet in the conversation
+	Turn    *turn             `json:"Turn"`
+	Running bool              `json:"Running"` // between the start of Pi's run and its settling
+	Replies int               `json:"Replies"` // counts the model's messages, to name their items
+	Spend   event.Spend       `json:"Spend"`   // since the last turn ended: Pi also keeps its cache warm in between
+	Dialogs map[string]dialog `json:"Dialogs"`
 
-	Fatal *event.Error // what stderr said, should Pi exit
+	Fatal *event.Error `json:"Fatal"` // what stderr said, should Pi exit
 }
 
 func (p *protocol) Start(out agent.Sink) {

@@ -130,3 +130,27 @@ func TestStoreFollowsTheEnvironment(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "/flat/1Z_b.jsonl", placed)
 }
+
+func userSaid(text string) string {
+	return `{"type":"message_end","message":{"role":"user","content":"` + text + `"}}`
+}
+
+func TestSteerThatMissesItsRunBeginsTheNext(t *testing.T) {
+	for name, lines := range map[string][]string{
+		"refused":   {`{"type":"response","command":"prompt","success":false,"error":"compacting"}`},
+		"left over": {`{"type":"queue_update","steering":["also"]}`, response("prompt", `{"disposition":"queued"}`), userSaid("an extension's")},
+	} {
+		d := prompted(t, "started")
+		d.Stdout(userSaid("hello"))
+		d.Send(agent.Message{ID: "steer", Text: "also"})
+		d.Stdout(lines...)
+		d.Stdout(runSettled)
+		assert.Equal(t, 2, strings.Count(strings.Join(d.Written, ""), "also"), name)
+		assert.Empty(t, d.Ends, name)
+		assert.NotContains(t, d.Took, "steer", name)
+
+		d.Stdout(response("prompt", `{"disposition":"started"}`), userSaid("also"), runSettled)
+		assert.Contains(t, d.Took, "steer", name)
+		assert.Len(t, d.Ends, 1, name)
+	}
+}

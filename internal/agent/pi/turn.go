@@ -16,21 +16,26 @@ import (
 
 // turn lasts until Pi has settled with every message sent: through retries, compaction and steers.
 type turn struct {
-	Result     event.Result
-	Output     json.RawMessage `json:",omitempty"`
-	Denied     []event.Denial
-	Drafts     []string    // the items of the latest reply that are unfinished
-	Streaming  event.Usage // of the reply under way
-	Incomplete bool
-	Cancelled  bool
+	Result     event.Result    `json:"Result"`
+	Output     json.RawMessage `json:"Output,omitempty"`
+	Denied     []event.Denial  `json:"Denied"`
+	Drafts     []string        `json:"Drafts"`    // the items of the latest reply that are unfinished
+	Streaming  event.Usage     `json:"Streaming"` // of the reply under way
+	Incomplete bool            `json:"Incomplete"`
+	Cancelled  bool            `json:"Cancelled"`
 }
 
 func newTurn() *turn { return &turn{Result: event.Result{Status: event.StatusOK}} }
 
 // prompt is a message that waits for Pi to be ready for it.
 type prompt struct {
-	Text   string
-	Images []image
+	ID     string  `json:"ID"`
+	Text   string  `json:"Text"`
+	Images []image `json:"Images"`
+	// Steer marks one that was given to a run. If Pi refuses it, it waits for the next.
+	Steer bool `json:"Steer"`
+	// Queued is its text in Pi's own queue, with any skill or template expanded.
+	Queued string `json:"Queued"`
 }
 
 type image struct {
@@ -43,11 +48,12 @@ func (p *protocol) Send(out agent.Sink, message agent.Message) {
 	if p.Turn == nil {
 		p.Turn = newTurn()
 	}
-	next := prompt{Text: message.Text}
+	next := prompt{ID: message.ID, Text: message.Text}
 	if message.Literal && strings.HasPrefix(strings.TrimSpace(next.Text), "/") {
 		next.Text = wire.WordJoiner + next.Text
 	}
 	if p.launch.OneShot {
+		p.Given = []prompt{{ID: next.ID}}
 		out.Write([]byte(next.Text))
 		out.CloseInput()
 		return
@@ -88,31 +94,74 @@ func (p *protocol) advance(out agent.Sink) {
 	case p.awaits("prompt", "compact", "get_state", "abort"):
 	case len(p.Queue) > 0:
 		p.deliver(out)
-	case !p.Running:
+	case p.Running:
+	case !p.Turn.Cancelled && slices.ContainsFunc(p.Given, prompt.isQueued):
+		p.takeBack(out)
+	default:
 		p.endTurn(out)
+	}
+}
+
+func (m prompt) isQueued() bool { return m.Queued != "" }
+
+// takeBack empties the queue of a Pi that has stopped, where steers would wait for some later
+// message. After a run that went well they begin the next.
+func (p *protocol) takeBack(out agent.Sink) {
+	p.command(out, "clear_queue", nil)
+	for _, steer := range p.Given {
+		if steer.isQueued() && p.Turn.Result.Status == event.StatusOK {
+			steer.Queued = ""
+			p.Queue = append(p.Queue, steer)
+		}
+	}
+	p.Given = nil
+	p.advance(out)
+}
+
+// queued notes the text under which Pi has queued the prompt that it is being given.
+func (p *protocol) queued(steering []gjson.Result) {
+	last := len(p.Given) - 1
+	if p.awaits("prompt") && last >= 0 && len(steering) > last && !p.Given[last].isQueued() {
+		p.Given[last].Queued = steering[len(steering)-1].Str
+	}
+}
+
+// taken follows a message into the conversation. An extension's own messages come the same way.
+func (p *protocol) taken(out agent.Sink, text string) {
+	if i := slices.IndexFunc(p.Given, func(m prompt) bool { return strings.HasPrefix(text, m.Queued) }); i >= 0 {
+		out.Taken(p.Given[i].ID)
+		p.Given = slices.Delete(p.Given, i, i+1)
 	}
 }
 
 func (p *protocol) deliver(out agent.Sink) {
 	next := p.Queue[0]
 	switch word, instructions, _ := strings.Cut(strings.TrimSpace(next.Text), " "); {
+	case next.Steer && p.Running:
+		return
 	case word != "/"+wire.Compact:
+		next.Steer = p.Running
+		p.Given = append(p.Given, next)
 		// As a steer it joins a run, and starts one if that has just ended.
 		p.command(out, "prompt", object{"message": next.Text, "images": append([]image{}, next.Images...), "streamingBehavior": "steer"})
 	case p.Running:
 		return
 	default:
+		out.Taken(next.ID)
 		p.command(out, "compact", object{"customInstructions": instructions})
 	}
 	p.Queue = slices.Delete(p.Queue, 0, 1)
 }
 
 func (p *protocol) accepted(out agent.Sink, response gjson.Result) {
-	reason := response.Get("error").Str
+	reason, last := response.Get("error").Str, len(p.Given)-1
 	switch disposition := response.Get("data.disposition").Str; {
 	case p.Turn == nil:
-	case !response.Get("success").Bool() && p.Running:
-		out.Event(event.Notice("Pi did not take the message: " + reason))
+	case !response.Get("success").Bool() && last >= 0 && p.Given[last].Steer:
+		if !p.Turn.Cancelled {
+			p.Queue = slices.Insert(p.Queue, 0, p.Given[last])
+		}
+		p.Given = p.Given[:last]
 	case !response.Get("success").Bool():
 		if p.Turn.Result = failure(reason); p.Turn.Result.Error.Code == event.CodeModelError {
 			p.Turn.Result.Error.Code = event.CodeRefused
@@ -120,6 +169,10 @@ func (p *protocol) accepted(out agent.Sink, response gjson.Result) {
 	case disposition == "started":
 		p.Running = true
 	case disposition == "handled": // by an extension, which may have changed the model or the conversation
+		if last >= 0 {
+			out.Taken(p.Given[last].ID)
+			p.Given = p.Given[:last]
+		}
 		p.command(out, "get_state", nil)
 	case p.Turn.Cancelled && disposition == "queued":
 		p.abort(out)
@@ -163,7 +216,7 @@ func (p *protocol) endTurn(out agent.Sink) {
 	}
 	end.Denied = p.Turn.Denied
 	p.closeDialogs(out)
-	p.Turn, p.Spend, p.Fatal = nil, nil, nil
+	p.Turn, p.Given, p.Spend, p.Fatal = nil, nil, nil, nil
 	out.EndTurn(end)
 }
 
