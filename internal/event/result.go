@@ -33,6 +33,8 @@ const (
 	CodeStorage      = "storage"
 	CodeUnsupported  = "unsupported"
 	CodeRefused      = "refused" // the agent would not begin the turn
+
+	CodePromptTooLong = "prompt_too_long" // for the model's context
 )
 
 // Result is the outcome of a turn.

@@ -33,7 +33,7 @@ type session struct {
 
 func (p *protocol) initialized(out agent.Sink, m jsonrpc.Message) {
 	if m.Error != nil {
-		p.giveUp(out, failure(m.Error, event.CodeCrashed))
+		p.giveUp(out, failed(m.Error, event.CodeCrashed))
 		return
 	}
 	if version := m.Result.Get("protocolVersion"); version.Int() != protocolVersion {
@@ -72,7 +72,7 @@ func (p *protocol) open(out agent.Sink, method string) {
 func (p *protocol) created(out agent.Sink, m jsonrpc.Message) {
 	switch id := m.Result.Get("sessionId").Str; {
 	case m.Error != nil:
-		p.giveUp(out, failure(m.Error, event.CodeCrashed))
+		p.giveUp(out, failed(m.Error, event.CodeCrashed))
 	case p.Session.Probing:
 		p.Dialect.loadUnauthorized(p, out)
 		out.RejectResume()

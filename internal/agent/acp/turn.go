@@ -3,12 +3,14 @@ package acp
 import (
 	"cmp"
 	"encoding/base64"
+	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/agent/failure"
 	"github.com/belay/belay/internal/agent/jsonrpc"
 	"github.com/belay/belay/internal/agent/wire"
 	"github.com/belay/belay/internal/event"
@@ -134,7 +136,7 @@ func (p *protocol) answered(out agent.Sink, m jsonrpc.Message) {
 	case reason == "cancelled", m.Error != nil && p.Turn.Cancelled:
 		result = agent.Cancelled()
 	case m.Error != nil:
-		result = failure(m.Error, event.CodeModelError)
+		result = failed(m.Error, event.CodeModelError)
 	case reason == "max_tokens":
 		result = event.Failed(event.CodeModelError, "The model ran out of tokens.")
 	case reason == "max_turn_requests":
@@ -179,16 +181,20 @@ func (p *protocol) failWaiting(out agent.Sink, why event.Result) {
 	}
 }
 
-// failure classifies an error response. Agents pass on a model's HTTP status as the code.
-func failure(err *jsonrpc.Error, otherwise string) event.Result {
-	text := describeError(err)
-	switch {
-	case err.Code == codeAuthRequired, err.Code == 401, err.Code == 403, strings.Contains(text, "API key not valid"):
-		return event.Failed(event.CodeNotLoggedIn, "%s (Log in by running the agent in a terminal.)", text)
-	case err.Code == 429:
-		return event.Failed(event.CodeRateLimited, "%s", text)
+// failed classifies an error response. Some agents pass on a model's HTTP status as the code.
+func failed(err *jsonrpc.Error, otherwise string) event.Result {
+	text, status := describeError(err), int(max(0, err.Code))
+	if err.Code == codeAuthRequired {
+		status = http.StatusUnauthorized
 	}
-	return event.Failed(otherwise, "%s", text)
+	switch code := failure.Code(status, text+"\n"+err.Data.Raw); code {
+	case event.CodeNotLoggedIn:
+		return event.Failed(code, "%s (Log in by running the agent in a terminal.)", text)
+	case event.CodeModelError:
+		return event.Failed(otherwise, "%s", text)
+	default:
+		return event.Failed(code, "%s", text)
+	}
 }
 
 func describeError(err *jsonrpc.Error) string {

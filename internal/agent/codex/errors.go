@@ -2,19 +2,16 @@ package codex
 
 import (
 	"cmp"
-	"net/http"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/agent/failure"
 	"github.com/belay/belay/internal/agent/jsonscan"
 	"github.com/belay/belay/internal/event"
 )
-
-var credentialsMissing = regexp.MustCompile(`(?i)missing environment variable|not logged in|(log|sign) in again`)
 
 // outcome reads one of Codex's finished turns.
 func (p *protocol) outcome(finished gjson.Result) event.Result {
@@ -24,8 +21,8 @@ func (p *protocol) outcome(finished gjson.Result) event.Result {
 	case "interrupted":
 		return event.CutShort(event.StatusCancelled, "The turn was interrupted.")
 	}
-	failure := finished.Get("error")
-	result := event.Failed(codeOf(failure), "%s", cmp.Or(explain(failure), "Codex gave no reason."))
+	problem := finished.Get("error")
+	result := event.Failed(codeOf(problem), "%s", cmp.Or(explain(problem), "Codex gave no reason."))
 	if result.Error.Code == event.CodeRateLimited {
 		result.Error.Until = p.until()
 	}
@@ -51,26 +48,31 @@ func (p *protocol) retrying(out agent.Sink, params gjson.Result) {
 	}
 }
 
-func codeOf(failure gjson.Result) string {
-	info := failure.Get("codexErrorInfo")
-	status := info.Get("*.httpStatusCode").Int()
-	switch {
-	case info.Str == "unauthorized" || status == http.StatusUnauthorized || credentialsMissing.MatchString(failure.Get("message").Str):
-		return event.CodeNotLoggedIn
-	case info.Str == "usageLimitExceeded" || info.Str == "rateLimitExceeded" || status == http.StatusTooManyRequests:
-		return event.CodeRateLimited
+// codeOf goes by the words first: Codex files an empty account under its usage limit.
+func codeOf(problem gjson.Result) string {
+	info := problem.Get("codexErrorInfo")
+	words := problem.Get("message").Str + "\n" + problem.Get("additionalDetails").Str
+	switch code := failure.Code(int(info.Get("*.httpStatusCode").Int()), words); {
 	case info.Str == "sessionBudgetExceeded" || strings.HasSuffix(info.Str, "SpendLimitExceeded"):
 		return event.CodeBudget
+	case code != event.CodeModelError:
+		return code
+	case info.Str == "unauthorized":
+		return event.CodeNotLoggedIn
+	case info.Str == "usageLimitExceeded" || info.Str == "rateLimitExceeded":
+		return event.CodeRateLimited
+	case info.Str == "contextWindowExceeded":
+		return event.CodePromptTooLong
 	}
 	return event.CodeModelError
 }
 
-func explain(failure gjson.Result) string {
-	message := failure.Get("message").Str
+func explain(problem gjson.Result) string {
+	message := problem.Get("message").Str
 	if jsonscan.Valid(message) { // the API's reply, as it came
 		message = cmp.Or(gjson.Get(message, "error.message").Str, message)
 	}
-	if details := failure.Get("additionalDetails").Str; details != "" {
+	if details := problem.Get("additionalDetails").Str; details != "" {
 		message += " (" + details + ")"
 	}
 	return message

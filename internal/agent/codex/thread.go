@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/agent/failure"
 	"github.com/belay/belay/internal/agent/jsonrpc"
 	"github.com/belay/belay/internal/agent/wire"
 	"github.com/belay/belay/internal/event"
@@ -173,14 +174,14 @@ func (p *protocol) inject(out agent.Sink, threadID, role, text string) {
 }
 
 // refused ends a turn that Codex would not begin. The next message tries again.
-func (p *protocol) refused(out agent.Sink, failure *jsonrpc.Error) {
+func (p *protocol) refused(out agent.Sink, refusal *jsonrpc.Error) {
 	if p.Turn == nil {
 		return
 	}
-	switch reason := failure.Message; {
+	switch reason := refusal.Message; {
 	case strings.Contains(reason, "active writer"):
 		p.Turn.Result = event.Failed(event.CodeRefused, "This conversation is open in another program, such as Codex in a terminal. Close it there first.")
-	case credentialsMissing.MatchString(reason) && !strings.Contains(reason, "MCP"):
+	case failure.Code(0, reason) == event.CodeNotLoggedIn && !strings.Contains(reason, "MCP"):
 		p.Turn.Result = event.Failed(event.CodeNotLoggedIn, "%s", reason)
 	default:
 		p.Turn.Result = event.Failed(event.CodeRefused, "Codex refused: %s", p.launch.Sanitise(reason))

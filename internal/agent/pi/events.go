@@ -10,6 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/agent/failure"
 	"github.com/belay/belay/internal/agent/wire"
 	"github.com/belay/belay/internal/event"
 )
@@ -17,22 +18,12 @@ import (
 // maxDenials bounds the calls that a run's result lists.
 const maxDenials = 64
 
-// Pi passes on each provider's own words, so these are all there is to go by.
-var (
-	notLoggedIn  = regexp.MustCompile(`(?i)\b401\b|authentication|unauthorized|(no|invalid|incorrect) (x-)?api.key|no models? (available|selected)|/login\b`)
-	rateLimited  = regexp.MustCompile(`(?i)\b429\b|rate.?limit|too many requests|usage limit`)
-	startFailure = regexp.MustCompile(`No API key found|No models? (available|selected)|Authentication failed|Error: (Model .* not found|Unknown provider)`)
-)
+// startFailure finds the lines of stderr with which Pi gives up before its first call of a model.
+var startFailure = regexp.MustCompile(`No API key found|No models? (available|selected)|Authentication failed|Error: (Model .* not found|Unknown provider)`)
 
-func failure(message string) event.Result {
-	code := event.CodeModelError
-	switch {
-	case rateLimited.MatchString(message):
-		code = event.CodeRateLimited
-	case notLoggedIn.MatchString(message):
-		code = event.CodeNotLoggedIn
-	}
-	return event.Failed(code, "%s", cmp.Or(message, "Pi gave no reason."))
+// failed goes by the provider's own words, which are all that Pi passes on.
+func failed(message string) event.Result {
+	return event.Failed(failure.Code(0, message), "%s", cmp.Or(message, "Pi gave no reason."))
 }
 
 // event handles what both modes report, and says whether it knows the kind.
@@ -124,7 +115,7 @@ func (p *protocol) replied(out agent.Sink, message gjson.Result) {
 	p.count(out, cmp.Or(message.Get("model").Str, p.Model), usage)
 	stop := message.Get("stopReason").Str
 	if stop == "aborted" || stop == "error" {
-		p.Turn.Result = failure(message.Get("errorMessage").Str)
+		p.Turn.Result = failed(message.Get("errorMessage").Str)
 		p.Turn.Incomplete = p.Turn.Incomplete || len(p.Turn.Drafts) > 0 || usageOf(usage).Tokens() > 0
 		return
 	}
@@ -165,7 +156,7 @@ func (p *protocol) retrying(out agent.Sink, record gjson.Result) {
 		return
 	}
 	p.discardDrafts(out)
-	cause := failure(record.Get("errorMessage").Str).Error
+	cause := failed(record.Get("errorMessage").Str).Error
 	reason := event.Reason{
 		Code:    event.ReasonRetrying,
 		Message: fmt.Sprintf("Retrying, %d of %d: %s", record.Get("attempt").Int(), record.Get("maxAttempts").Int(), cause.Message),

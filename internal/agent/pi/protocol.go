@@ -108,7 +108,7 @@ func (p *protocol) stderr(text string) bool {
 		return true
 	}
 	if text = strings.TrimSpace(text); p.Fatal == nil && startFailure.MatchString(text) {
-		p.Fatal = failure(text).Error
+		p.Fatal = failed(text).Error
 	}
 	return false
 }

@@ -163,7 +163,7 @@ func (p *protocol) accepted(out agent.Sink, response gjson.Result) {
 		}
 		p.Given = p.Given[:last]
 	case !response.Get("success").Bool():
-		if p.Turn.Result = failure(reason); p.Turn.Result.Error.Code == event.CodeModelError {
+		if p.Turn.Result = failed(reason); p.Turn.Result.Error.Code == event.CodeModelError {
 			p.Turn.Result.Error.Code = event.CodeRefused
 		}
 	case disposition == "started":
