@@ -236,11 +236,11 @@ func TestCancelBeforeTheSessionOpens(t *testing.T) {
 
 func TestASecondMessageWaitsItsTurn(t *testing.T) {
 	p := prompted(t, acp.Driver{}, agent.Launch{})
-	p.Send(agent.Message{ID: "2", Text: "look", Attachments: []event.Attachment{{MediaType: "image/png", Data: []byte("png")}}})
+	p.Send(agent.Message{ID: "2", Text: "look", Attachments: []event.Attachment{{MediaType: "image/png", Data: []byte("GIF89a")}}})
 	assert.Equal(t, "hello", p.promptText())
 	p.respond("session/prompt", endTurn)
 	assert.Equal(t, []string{"2"}, p.end().Unanswered)
-	assert.JSONEq(t, `[{"type":"text","text":"look"},{"type":"image","mimeType":"image/png","data":"cG5n"}]`, p.last().Get("params.prompt").Raw)
+	assert.JSONEq(t, `[{"type":"text","text":"look"},{"type":"image","mimeType":"image/gif","data":"R0lGODlh"}]`, p.last().Get("params.prompt").Raw)
 }
 
 func TestOnlyAPersonsCommandIsLeftAsOne(t *testing.T) {
@@ -334,7 +334,7 @@ func TestWhatTheAgentLacksIsSaid(t *testing.T) {
 	assert.Contains(t, p.end().Error.Message, `"docs"`)
 
 	p = start(t, acp.Driver{}, agent.Launch{})
-	p.Send(agent.Message{Attachments: []event.Attachment{{MediaType: "image/png"}}})
+	p.Send(agent.Message{Attachments: []event.Attachment{{Data: []byte("GIF89a")}}})
 	p.respond("initialize", `{"protocolVersion":1}`)
 	p.respond("session/new", `{"sessionId":"s"}`)
 	assert.Equal(t, event.CodeUnsupported, p.end().Error.Code)

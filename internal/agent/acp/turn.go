@@ -31,9 +31,9 @@ type message struct {
 	Images  []object `json:"Images"`
 }
 
-func newMessage(m agent.Message) message {
+func newMessage(out agent.Sink, m agent.Message) message {
 	converted := message{ID: m.ID, Text: m.Text, Literal: m.Literal}
-	for _, image := range m.Attachments {
+	for _, image := range wire.Images(out, m) {
 		converted.Images = append(converted.Images, object{
 			"type": "image", "mimeType": image.MediaType, "data": base64.StdEncoding.EncodeToString(image.Data),
 		})

@@ -26,9 +26,9 @@ type input struct {
 	Steer bool `json:"Steer"`
 }
 
-func inputOf(message agent.Message) input {
+func inputOf(out agent.Sink, message agent.Message) input {
 	in := input{ID: message.ID, Text: message.Text, Literal: message.Literal}
-	for _, image := range message.Attachments {
+	for _, image := range wire.Images(out, message) {
 		in.Images = append(in.Images, "data:"+image.MediaType+";base64,"+base64.StdEncoding.EncodeToString(image.Data))
 	}
 	return in

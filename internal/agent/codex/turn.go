@@ -32,7 +32,7 @@ func (p *protocol) Send(out agent.Sink, message agent.Message) {
 	if p.Turn == nil {
 		p.Turn = &turn{Result: event.Result{Status: event.StatusOK}}
 	}
-	p.Queue = append(p.Queue, inputOf(message))
+	p.Queue = append(p.Queue, inputOf(out, message))
 	p.advance(out)
 }
 

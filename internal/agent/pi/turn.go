@@ -58,7 +58,7 @@ func (p *protocol) Send(out agent.Sink, message agent.Message) {
 		out.CloseInput()
 		return
 	}
-	for _, a := range message.Attachments {
+	for _, a := range wire.Images(out, message) {
 		next.Images = append(next.Images, image{"image", base64.StdEncoding.EncodeToString(a.Data), a.MediaType})
 	}
 	p.Queue = append(p.Queue, next)
