@@ -12,7 +12,10 @@ import (
 // word. The file is then sound, and simply ends too soon.
 
 // mark is one moment, in the main copy and in the transcript.
-type mark struct{ Offset, Seq int64 }
+type mark struct {
+	Offset int64 `json:"Offset"`
+	Seq    int64 `json:"Seq"`
+}
 
 // audit checks that the main copy has gained as many answered prompts as the
 // transcript. It counts them, since a CLI does not save their very words.

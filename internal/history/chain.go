@@ -40,8 +40,8 @@ func withParent(text string, parent gjson.Result, id string) string {
 
 // link is a place in a copy, and the id of the last line before it.
 type link struct {
-	Offset int64
-	ID     string
+	Offset int64  `json:"Offset"`
+	ID     string `json:"ID"`
 }
 
 // bridges reads a copy from a place on. For each parent that is named there and

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -16,7 +15,6 @@ import (
 	"github.com/belay/belay/filestore"
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/db"
-	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/proc"
 )
 
@@ -32,49 +30,6 @@ type mirror struct {
 	sessionID string
 	saved     []byte // state as it is stored
 	found     bool   // the CLI has the main file
-}
-
-// state is what is stored of a mirror beside its bytes, and in the same commits.
-type state struct {
-	// Cwd is the directory that the files belong to, with its links resolved, and
-	// BlockCwd the block's at the time. They differ if it was adopted into another.
-	Cwd, BlockCwd string
-	// Generation counts the times that the copies were rewritten for another directory.
-	Generation int
-	// Files has the main file first.
-	Files []*copied
-	// Unplaced marks files that the CLI has never had, as in a new fork.
-	Unplaced bool
-
-	// Covered is the event up to which the transcript has been compared with the files.
-	Covered int64
-	// Lacks, if set, is the event after which the files miss something that the transcript has.
-	Lacks *int64
-	// TurnStart is the size that the main copy had before the latest turn.
-	TurnStart int64
-	// Linked is how much of the main copy has had its chain checked.
-	Linked link
-	// Audited is where the main copy and the transcript last had their turns counted.
-	Audited mark
-
-	// Imported is how much of the main copy the transcript accounts for.
-	Imported int64
-	// Foreign says that the turn at Imported was made outside Belay.
-	Foreign bool
-	// Torn is the size of the main copy when its unfinished last line was reported.
-	Torn int64
-	// Outdated is the block's process that turns were added behind.
-	Outdated string
-}
-
-// copied is how far one of the CLI's files has been read.
-type copied struct {
-	Path string // below the root
-	fingerprint
-	// Short says that the copy holds something that the file does not.
-	Short bool
-
-	limit int64 // unless zero, how much of the copy is read
 }
 
 // Mirror copies what the CLI's files have gained, and adds to the transcript
@@ -140,14 +95,13 @@ func (m *mirror) begin(ctx context.Context) {
 	if m.Foreign {
 		summary, _ := m.find(ctx, m.ref()) // pull meets the same failure, and reports it
 		m.Cwd = cmp.Or(summary.Cwd, m.Cwd)
+		if m.resolve(ctx, m.Cwd) == "" {
+			m.BlockCwd = m.Cwd // nobody can go on there, so the files move before the first turn
+		}
 	}
 }
 
 func (m *mirror) ref() agent.SessionRef { return agent.SessionRef{ID: m.sessionID, Cwd: m.Cwd} }
-
-func (m *mirror) stateFile() filestore.File {
-	return filestore.File{BlockID: m.block.ID, Name: "mirror/" + m.sessionID}
-}
 
 // generation begins the name of every copy.
 func (m *mirror) generation() string { return fmt.Sprintf("mirror/%s/%d/", m.sessionID, m.Generation) }
@@ -165,35 +119,6 @@ func (m *mirror) open(c *copied, from int64) io.Reader {
 		return io.LimitReader(stored, c.limit-from)
 	}
 	return stored
-}
-
-func (m *mirror) load() (err error) {
-	if m.saved, err = m.stateFile().ReadAll(m.deps.DB.Read); err != nil || len(m.saved) == 0 {
-		return err
-	}
-	return json.Unmarshal(m.saved, &m.state)
-}
-
-// commit runs write, and stores the state with it.
-func (m *mirror) commit(write func(*db.Tx) error) error {
-	return m.deps.DB.Write(func(tx *db.Tx) error {
-		if _, err := blocks.Get(tx, m.block.ID); err != nil {
-			return err // rows written after a delete would never be removed
-		}
-		if err := write(tx); err != nil {
-			return err
-		}
-		m.saved = event.JSON(m.state)
-		return m.stateFile().Replace(tx, m.saved)
-	})
-}
-
-// save stores the state, if it has changed.
-func (m *mirror) save() error {
-	if bytes.Equal(m.saved, event.JSON(m.state)) {
-		return nil
-	}
-	return m.commit(func(*db.Tx) error { return nil })
 }
 
 // occasion is why a mirror is brought up to date.

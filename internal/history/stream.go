@@ -25,10 +25,10 @@ const (
 
 // fingerprint identifies the part of a file that has been read.
 type fingerprint struct {
-	Size    int64
-	Sum     uint32 // of all of it
-	EndSum  uint32 // of its last endSize bytes
-	ModTime time.Time
+	Size    int64     `json:"Size"`
+	Sum     uint32    `json:"Sum"`    // of all of it
+	EndSum  uint32    `json:"EndSum"` // of its last endSize bytes
+	ModTime time.Time `json:"ModTime"`
 }
 
 // add takes in the next bytes. end is the same with what came just before.
