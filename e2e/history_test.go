@@ -41,13 +41,13 @@ func TestCLISessionsAreListedNewestFirstAndPaged(t *testing.T) {
 	for i := range 25 {
 		session := s.WriteTranscript(t, func(f *testkit.Transcript) {
 			if i%5 != 4 {
-				f.Prompt(fmt.Sprint("Task ", i))
+				f.Prompt(fmt.Sprint("Task #", i))
 			}
 		})
 		at := time.Now().Add(-time.Duration(i) * time.Hour)
 		require.NoError(t, os.Chtimes(session.Path, at, at))
 		if i%5 != 4 {
-			want = append(want, fmt.Sprint("Task ", i))
+			want = append(want, fmt.Sprint("Task #", i))
 		}
 	}
 
@@ -61,6 +61,11 @@ func TestCLISessionsAreListedNewestFirstAndPaged(t *testing.T) {
 	}
 	assert.Equal(t, want, titles)
 	assert.Contains(t, s.Get("/cli-sessions?cursor=x").Problem(422).Detail, "cursor")
+
+	for query, want := range map[string]string{"%2323+tASK": `["Task #23"]`, "23+nowhere": `[]`, url.QueryEscape(s.Work): `["Task #0"]`} {
+		assert.Equal(t, want, s.Get("/cli-sessions?limit=1&q="+query).Field("sessions.#.title").Raw, query)
+	}
+	assert.Equal(t, `[false]`, s.Get("/cli-sessions?limit=1").Field("sessions.#.cwd_missing").Raw)
 }
 
 func TestAdoptingBringsTheWholeHistoryToOneBlock(t *testing.T) {

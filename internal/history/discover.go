@@ -1,12 +1,14 @@
 package history
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+
+	"golang.org/x/text/cases"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/agent"
@@ -18,12 +20,14 @@ import (
 type CLISession struct {
 	Agent string `json:"agent"`
 	agent.SessionSummary
-	BlockID string `json:"block_id,omitempty" doc:"The block that has it, if one does."`
+	BlockID    string `json:"block_id,omitempty" doc:"The block that has it, if one does."`
+	CwdMissing bool   `json:"cwd_missing" doc:"Its directory has gone, or is not known. Give a cwd to adopt it."`
 }
 
 // SessionQuery selects conversations on disk.
 type SessionQuery struct {
 	blocks.Page
+	Words  string `query:"q" maxLength:"1000" doc:"Only those that have each of these words in their title or directory, in any case."`
 	Agent  string `query:"agent" doc:"Only this agent's."`
 	Worker string `query:"worker" doc:"Look on this worker, and not on the server's machine."`
 }
@@ -41,7 +45,7 @@ func (f sessionFile) position() string {
 }
 
 // CLISessions returns a page of the conversations on a host, newest first, and
-// the cursor of the next. Only the files on that page are opened.
+// the cursor of the next. Files are opened only until that page is full.
 func (h *History) CLISessions(ctx context.Context, q SessionQuery) ([]CLISession, *string, error) {
 	if age, _, _ := strings.Cut(q.Cursor, "."); q.Cursor != "" && (len(age) != 19 || strings.Trim(age, "0123456789") != "") {
 		return nil, nil, fault.Field("cursor", "%q is not a next_cursor", q.Cursor)
@@ -50,12 +54,16 @@ func (h *History) CLISessions(ctx context.Context, q SessionQuery) ([]CLISession
 	if err != nil {
 		return nil, nil, err
 	}
+	list := listing{History: h, worker: q.Worker, words: strings.Fields(folded(q.Words)), missing: map[string]bool{}}
+	if len(list.words) > 0 {
+		h.summaries.keep()
+	}
 	sessions, last := []CLISession{}, ""
 	for _, position := range slices.Backward(slices.Sorted(maps.Keys(files))) {
 		if q.Cursor != "" && position >= q.Cursor {
 			continue
 		}
-		session, ok, err := h.describe(ctx, files[position])
+		session, ok, err := list.entry(ctx, files[position])
 		switch {
 		case err != nil && !isFileFault(ctx, err):
 			return nil, nil, err
@@ -103,22 +111,59 @@ func (h *History) scan(ctx context.Context, q SessionQuery) (map[string]sessionF
 	return files, nil
 }
 
-func (h *History) describe(ctx context.Context, file sessionFile) (CLISession, bool, error) {
-	summary, ok, err := file.site.store.Describe(ctx, file.site.host, file.FileInfo)
-	if err = cmp.Or(err, ctx.Err()); err != nil || !ok {
-		return CLISession{}, false, err
+// listing is one request for conversations.
+type listing struct {
+	*History
+	worker  string
+	words   []string        // folded
+	missing map[string]bool // by directory
+}
+
+// entry describes a file. ok is false if it does not belong in the list.
+func (l listing) entry(ctx context.Context, file sessionFile) (session CLISession, ok bool, err error) {
+	found, err := l.summaries.of(ctx, l.worker, file)
+	if err != nil || !found.conversation {
+		return session, false, err
 	}
-	session := CLISession{Agent: file.agent, SessionSummary: summary}
+	session = CLISession{Agent: file.agent, SessionSummary: found.SessionSummary}
 	session.UpdatedAt = session.UpdatedAt.UTC()
-	owners, err := blocks.OwnersOfSession(h.deps.DB.Read, summary.SessionID)
-	if len(owners) == 0 {
-		return session, true, err
+	owners, err := blocks.OwnersOfSession(l.deps.DB.Read, session.SessionID)
+	if err != nil {
+		return session, false, err
 	}
-	session.BlockID = owners[0].ID
-	if strings.HasPrefix(session.Title, strings.TrimSpace(recordOpen)) {
-		session.Title = owners[0].Name
+	if len(owners) > 0 {
+		if owners[0].ParentID != nil {
+			return session, false, nil // no person began a subagent's
+		}
+		session.BlockID = owners[0].ID
+		if strings.HasPrefix(session.Title, strings.TrimSpace(recordOpen)) {
+			session.Title = owners[0].Name
+		}
 	}
-	return session, owners[0].ParentID == nil, nil // no person began a subagent's
+	if !l.matches(session) {
+		return session, false, nil
+	}
+	session.CwdMissing = l.isMissing(ctx, file.site.host, session.Cwd)
+	return session, true, nil
+}
+
+func (l listing) matches(session CLISession) bool {
+	text := folded(session.Title + "\n" + session.Cwd)
+	return !slices.ContainsFunc(l.words, func(word string) bool { return !strings.Contains(text, word) })
+}
+
+// folded returns a text in the one form of all that differ from it only in case or in encoding.
+func folded(text string) string { return norm.NFKC.String(cases.Fold().String(text)) }
+
+func (l listing) isMissing(ctx context.Context, host proc.Files, dir string) bool {
+	if dir == "" {
+		return true
+	}
+	if _, known := l.missing[dir]; !known {
+		info, err := host.Stat(ctx, dir)
+		l.missing[dir] = err != nil || !info.IsDir
+	}
+	return l.missing[dir]
 }
 
 // Find describes a conversation of a block's agent. The summary is empty if it is not on disk.

@@ -37,7 +37,8 @@ type Agents interface {
 
 // History is the past of all blocks.
 type History struct {
-	deps Deps
+	deps      Deps
+	summaries summaries
 
 	mu   sync.Mutex
 	busy map[string]chan struct{} // by block, closed when its mirror is free again

@@ -986,6 +986,8 @@ export interface components {
             /** @description The block that has it, if one does. */
             block_id?: string;
             cwd: string;
+            /** @description Its directory has gone, or is not known. Give a cwd to adopt it. */
+            cwd_missing: boolean;
             session_id: string;
             title: string;
             /** Format: date-time */
@@ -1178,6 +1180,8 @@ export interface components {
             files: string[];
         };
         Group: {
+            /** @description The batch that the group is, or is an item of. An item that has been deleted has none. */
+            batch_id?: string;
             /** Format: int64 */
             cache_read_tokens: number;
             /** Format: int64 */
@@ -1196,9 +1200,9 @@ export interface components {
              * @description Excludes cached tokens.
              */
             input_tokens: number;
-            /** @description A day, a model, an agent or a block's id. */
+            /** @description A day, a model, an agent, or the id of a block or a batch. */
             key: string;
-            /** @description A block's. */
+            /** @description A block's or a batch's. */
             name?: string;
             /** Format: int64 */
             output_tokens: number;
@@ -3173,6 +3177,8 @@ export interface operations {
                 limit?: number;
                 /** @description The next_cursor of the page before. */
                 cursor?: string;
+                /** @description Only those that have each of these words in their title or directory, in any case. */
+                q?: string;
                 /** @description Only this agent's. */
                 agent?: string;
                 /** @description Look on this worker, and not on the server's machine. */
@@ -3476,12 +3482,14 @@ export interface operations {
     getUsage: {
         parameters: {
             query?: {
-                /** @description Days are in UTC. */
-                group_by?: "day" | "model" | "agent" | "block";
+                /** @description batch is like block, but the items of a batch are one group. */
+                group_by?: "day" | "model" | "agent" | "block" | "batch";
                 /** @description The first moment that counts, or the first day. */
                 from?: string;
                 /** @description The first moment that no longer counts, or the last day that does. */
                 to?: string;
+                /** @description The time zone of all days, such as Europe/Paris. By default UTC. */
+                tz?: string;
                 limit?: number;
                 /** @description The next_cursor of the page before. */
                 cursor?: string;
