@@ -61,33 +61,33 @@ type Settings struct {
 	SystemPrompt   string `json:"system_prompt" doc:"Added to the agent's own."`
 }
 
-// Launch describes one process.
+// Launch describes one process. It is saved as JSON, under names that must never change.
 type Launch struct {
 	Settings
 	// Cwd has its symbolic links resolved, as in the paths that an agent reports.
-	Cwd string
+	Cwd string `json:"Cwd"`
 	// SessionID is the conversation to resume. Empty starts a new one.
-	SessionID string
+	SessionID string `json:"SessionID"`
 	// Memo is what the driver last gave to Sink.Remember in this block.
-	Memo json.RawMessage `json:",omitempty"`
+	Memo json.RawMessage `json:"Memo,omitempty"`
 	// ProfileArgs are the arguments that come before the driver's. Agent.Prepare sets them.
 	ProfileArgs []string `json:"-"`
 	// Privileged says that the process will run as root.
-	Privileged bool
-	MCPServers map[string]MCPServer
+	Privileged bool                 `json:"Privileged"`
+	MCPServers map[string]MCPServer `json:"MCPServers"`
 	// AllowedTools need no approval.
-	AllowedTools []string
+	AllowedTools []string `json:"AllowedTools"`
 	// OnlyTools, unless nil, are the only built-in tools that the agent may use.
-	OnlyTools []string
+	OnlyTools []string `json:"OnlyTools"`
 
 	// OneShot selects a single turn: Send is called once, and the driver calls
 	// EndTurn once, with everything spent. The process is then killed.
-	OneShot    bool
-	JSONSchema json.RawMessage `json:",omitempty"`
+	OneShot    bool            `json:"OneShot"`
+	JSONSchema json.RawMessage `json:"JSONSchema,omitempty"`
 	// Isolated leaves out the project's hooks and MCP servers.
-	Isolated bool
+	Isolated bool `json:"Isolated"`
 	// MaxCostUSD, unless zero, is what it may spend. A CLI that has such a limit is given it.
-	MaxCostUSD float64 `json:",omitempty"`
+	MaxCostUSD float64 `json:"MaxCostUSD,omitempty"`
 }
 
 // MCPServer is a server reached by URL, or started by Command. Every value
@@ -118,7 +118,8 @@ type Invocation struct {
 }
 
 // Protocol is the state of the dialogue with one process. It is plain data:
-// encoding/json saves it, and restores it over a freshly prepared one.
+// encoding/json saves it, and restores it over a freshly prepared one, perhaps in a
+// later release. So every saved field has a tag, which outlives the field's name.
 // One goroutine calls it, and everything it does goes through the Sink.
 type Protocol interface {
 	// Start opens the dialogue. Send may follow at once, before any output.
@@ -155,7 +156,7 @@ type Message struct {
 
 // Answer is the reply to a request. Belay itself remembers allow_always.
 type Answer struct {
-	Allow   bool
-	Message string
-	Answers map[string]string // by question
+	Allow   bool              `json:"Allow"`
+	Message string            `json:"Message"`
+	Answers map[string]string `json:"Answers"` // by question
 }

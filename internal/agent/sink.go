@@ -62,25 +62,25 @@ type Sink interface {
 
 // Request is something that an agent asks of a person.
 type Request struct {
-	ID     string // the driver's own, unique in the process
-	Kind   event.RequestKind
-	Tool   string
-	CallID string
-	Input  json.RawMessage
-	Edits  []event.Edit
+	ID     string            `json:"ID"` // the driver's own, unique in the process
+	Kind   event.RequestKind `json:"Kind"`
+	Tool   string            `json:"Tool"`
+	CallID string            `json:"CallID"`
+	Input  json.RawMessage   `json:"Input"`
+	Edits  []event.Edit      `json:"Edits"`
 	// Rule names what allow_always covers, such as one command or every edit.
 	// Later requests with the same rule are allowed unasked. Empty covers nothing.
-	Rule string
+	Rule string `json:"Rule"`
 }
 
 // TurnEnd is an agent's report of a finished turn.
 type TurnEnd struct {
 	event.Result
 	// Spend is what this turn alone used. Nil means that the agent did not say.
-	Spend event.Spend
+	Spend event.Spend `json:"Spend"`
 	// Unanswered lists sent messages that this turn did not cover, and for
 	// which the agent will run another.
-	Unanswered []string
+	Unanswered []string `json:"Unanswered"`
 }
 
 // Cancelled returns the result of a turn that ended because it was told to.

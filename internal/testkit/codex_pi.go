@@ -11,6 +11,7 @@ import (
 func (s *Sandbox) UseCodex(t testing.TB, url string) string {
 	t.Helper()
 	s.install(t, "node")
+	s.proxyThrough(url)
 	s.Env["MOCK_KEY"] = "made-up"
 	WriteFile(t, filepath.Join(s.Home, ".codex", "config.toml"), fmt.Sprintf(`model = "m1"
 model_provider = "mock"
@@ -36,6 +37,7 @@ stream_max_retries = 2
 func (s *Sandbox) UsePi(t testing.TB, url string) string {
 	t.Helper()
 	s.install(t, "node")
+	s.proxyThrough(url)
 	s.Env["PI_OFFLINE"], s.Env["PI_TELEMETRY"] = "1", "0"
 	const priced = `"input":["text","image"],"contextWindow":200000,"cost":{"input":3,"output":15,"cacheRead":0.3,"cacheWrite":3.75}`
 	directory := filepath.Join(s.Home, ".pi", "agent")

@@ -90,10 +90,30 @@ func (s *Sandbox) install(t testing.TB, name string) string {
 // UseClaude installs Claude Code, logged in to the mock model at url, and returns its path.
 func (s *Sandbox) UseClaude(t testing.TB, url string) string {
 	t.Helper()
+	s.logInClaude(url)
+	return s.install(t, "claude")
+}
+
+// UseOlderClaude is UseClaude for the oldest version that is tested.
+func (s *Sandbox) UseOlderClaude(t testing.TB, url string) string {
+	t.Helper()
+	s.logInClaude(url)
+	link := filepath.Join(s.Bin, "claude")
+	require.NoError(t, os.Symlink(Tool(t, "claude-older"), link))
+	return link
+}
+
+// proxyThrough sends whatever a CLI would fetch from a real service to the mock model at url, which refuses it.
+func (s *Sandbox) proxyThrough(url string) {
+	s.Env["HTTPS_PROXY"] = url
+	s.Env["NO_PROXY"] = "127.0.0.1,localhost" // some CLIs use that proxy for plain HTTP too
+}
+
+func (s *Sandbox) logInClaude(url string) {
+	s.proxyThrough(url)
 	s.Env["ANTHROPIC_BASE_URL"] = url
 	s.Env["ANTHROPIC_API_KEY"] = "made-up"
 	s.Env["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = "1"
-	return s.install(t, "claude")
 }
 
 // Environ returns Env in the form that os/exec takes.
@@ -118,7 +138,7 @@ func (s *Sandbox) systemPath(t testing.TB) string {
 	t.Helper()
 	dirs := []string{"/usr/bin", "/bin"}
 	isAgent := func(path string) bool {
-		return slices.Contains([]string{"claude", "codex", "pi", "gemini"}, filepath.Base(path))
+		return slices.Contains([]string{"claude", "codex", "pi", "gemini", "opencode"}, filepath.Base(path))
 	}
 	var commands []string
 	for _, dir := range dirs {

@@ -43,8 +43,12 @@ func (p *protocol) assistant(out agent.Sink, line string) bool {
 	return understood
 }
 
-// user handles what the CLI tells the model. Only tool results are news to Belay.
+// user handles what the CLI tells the model. Only tool results, and echoes of messages, are news to Belay.
 func (p *protocol) user(out agent.Sink, frame gjson.Result) bool {
+	if frame.Get("isReplay").Bool() {
+		p.echo(out, frame.Get("uuid").Str)
+		return true
+	}
 	content, parent := frame.Get("message.content"), frame.Get("parent_tool_use_id").Str
 	for _, block := range content.Array() {
 		if block.Get("type").Str == "tool_result" {

@@ -18,8 +18,8 @@ func (p *protocol) request(out agent.Sink, request object) {
 	write(out, object{"type": "control_request", "request_id": p.nextID(subtype + "-"), "request": request})
 }
 
-func controlResponse(out agent.Sink, response gjson.Result) {
-	asked, _, _ := strings.Cut(response.Get("request_id").Str, "-")
+func (p *protocol) controlResponse(out agent.Sink, response gjson.Result) {
+	asked, about, _ := strings.Cut(response.Get("request_id").Str, "-")
 	failed := response.Get("subtype").Str == "error"
 	switch {
 	case asked == "initialize" && !failed:
@@ -27,6 +27,8 @@ func controlResponse(out agent.Sink, response gjson.Result) {
 			Commands: wire.Choices(response.Get("response.commands"), "name"),
 			Models:   wire.Choices(response.Get("response.models"), "value"),
 		})
+	case asked == recallRequest && !failed:
+		p.recalled(out, about, response.Get("response.cancelled").Bool())
 	case asked == "apply_flag_settings" && failed:
 		out.Event(event.Notice("Claude Code did not add Belay's settings to the profile's: " + response.Get("error").Str))
 	case asked == "set_model" && failed:

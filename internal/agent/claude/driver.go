@@ -146,7 +146,7 @@ func invoke(launch agent.Launch, past memo) agent.Invocation {
 		add("--no-session-persistence")               // nobody resumes a run, and each would leave 145 KB behind
 		inv.Env["CLAUDE_CODE_TMPDIR"] = proc.FilesDir // it never removes what it keeps there, its commands' output included
 	} else {
-		add("--permission-prompt-tool", "stdio")
+		add("--permission-prompt-tool", "stdio", "--replay-user-messages")
 	}
 	if launch.SessionID != "" {
 		add("--resume", launch.SessionID)

@@ -21,51 +21,45 @@ const resumeRejected = "No conversation found with session ID"
 // object is a JSON object to encode.
 type object = map[string]any
 
-// protocol is the dialogue with one process. Its fields are exported to be saved.
+// protocol is the dialogue with one process. It is saved as JSON, under names that must never change.
 type protocol struct {
-	Settings  agent.Settings
-	Cwd       string
-	OneShot   bool
-	Schema    bool // the result must have structured output
-	MayBypass bool // only a process launched in that mode can enter it
-	Memo      memo
+	Settings  agent.Settings `json:"Settings"`
+	Cwd       string         `json:"Cwd"`
+	OneShot   bool           `json:"OneShot"`
+	Schema    bool           `json:"Schema"`    // the result must have structured output
+	MayBypass bool           `json:"MayBypass"` // only a process launched in that mode can enter it
+	Memo      memo           `json:"Memo"`
 	// OwnSettings says that the overrides were not on its command line.
-	OwnSettings bool
+	OwnSettings bool `json:"OwnSettings"`
 
 	// Resuming is the id that the CLI was asked to resume, until it shows that it has.
-	Resuming string
-	Greeted  bool // it has sent an init frame
-	Rejected bool
+	Resuming string `json:"Resuming"`
+	Greeted  bool   `json:"Greeted"` // it has sent an init frame
+	Rejected bool   `json:"Rejected"`
 	// Held is the end of a turn that is not reported until the process exits.
-	Held *agent.TurnEnd
+	Held *agent.TurnEnd `json:"Held"`
 
 	// Seed and Serial make ids. The CLI ignores a message whose id it has ever answered.
-	Seed   uuid.UUID
-	Serial int
+	Seed   uuid.UUID `json:"Seed"`
+	Serial int       `json:"Serial"`
 
-	Pending []message // sent, and not yet covered by a result
-	Turn    turn
-	Tasks   tasks
-	Meter   meter
+	Pending []message `json:"Pending"` // sent, and not yet covered by a result
+	Turn    turn      `json:"Turn"`
+	Tasks   tasks     `json:"Tasks"`
+	Meter   meter     `json:"Meter"`
 	// Questions holds the input of each open question, which its answer must repeat.
-	Questions map[string]json.RawMessage
+	Questions map[string]json.RawMessage `json:"Questions"`
 
 	// What this version of the CLI has been seen to report.
-	SendsReceipts bool
-	SendsStates   bool
-}
-
-// message is one that has been sent.
-type message struct {
-	ID      string
-	UUID    string
-	Started bool
+	SendsReceipts bool `json:"SendsReceipts"`
+	SendsEchoes   bool `json:"SendsEchoes"`
+	SendsStates   bool `json:"SendsStates"`
 }
 
 // memo is what one process of a block leaves to the next.
 type memo struct {
-	ChoseModel bool    `json:",omitempty"`
-	Totals     *totals `json:",omitempty"`
+	ChoseModel bool    `json:"ChoseModel,omitempty"`
+	Totals     *totals `json:"Totals,omitempty"`
 }
 
 func newProtocol(launch agent.Launch, past memo) *protocol {
@@ -118,6 +112,7 @@ func contentOf(m agent.Message) any {
 
 func (p *protocol) Cancel(out agent.Sink) {
 	p.Turn.Cancelling = p.inTurn()
+	p.recallQueued(out)
 	p.request(out, object{"subtype": "interrupt", "cancel_queued": true})
 }
 
@@ -176,7 +171,7 @@ func (p *protocol) frame(out agent.Sink, frame gjson.Result) bool {
 	case "control_request":
 		return p.controlRequest(out, frame)
 	case "control_response":
-		controlResponse(out, frame.Get("response"))
+		p.controlResponse(out, frame.Get("response"))
 	case "control_cancel_request":
 		id := frame.Get("request_id").Str
 		delete(p.Questions, id)

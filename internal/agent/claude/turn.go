@@ -18,22 +18,23 @@ const loginAdvice = "Claude Code is not logged in. Run `claude` in a terminal an
 // turn is what is known of the turn under way. The CLI's turns do not match
 // messages one to one: one may cover several, or none.
 type turn struct {
-	Running    bool // the CLI has begun it, and owes a result
-	Cancelling bool
+	Running    bool `json:"Running"` // the CLI has begun it, and owes a result
+	Cancelling bool `json:"Cancelling"`
 	// Text and Thinking are the items that are being streamed.
-	Text, Thinking string
+	Text     string `json:"Text"`
+	Thinking string `json:"Thinking"`
 	// APIError is the CLI's name for the latest failure of the model's API.
-	APIError    string
-	LimitResets int64 // Unix time
-	LoggedOut   bool  // it was interrupted because its credentials are refused
+	APIError    string `json:"APIError"`
+	LimitResets int64  `json:"LimitResets"` // Unix time
+	LoggedOut   bool   `json:"LoggedOut"`   // it was interrupted because its credentials are refused
 }
 
 // tasks counts the CLI's background commands and subagents.
 type tasks struct {
-	Running int
+	Running int `json:"Running"`
 	// Finished says that one has ended, and the CLI may yet start a turn to tell the model.
-	Finished bool
-	Ever     bool
+	Finished bool `json:"Finished"`
+	Ever     bool `json:"Ever"`
 }
 
 func (p *protocol) inTurn() bool { return p.Turn.Running || len(p.Pending) > 0 }
@@ -61,24 +62,6 @@ func (p *protocol) setTasks(out agent.Sink, running int, finished bool) {
 	out.Background(running)
 }
 
-func (p *protocol) receipt(out agent.Sink, id, state string) {
-	i := slices.IndexFunc(p.Pending, func(m message) bool { return m.UUID == id })
-	if i < 0 {
-		return
-	}
-	p.SendsReceipts = true
-	switch {
-	case state == "queued":
-	case state == "cancelled" && !p.Pending[i].Started:
-		// No result follows a message that is cancelled in the queue.
-		if p.Pending = slices.Delete(p.Pending, i, i+1); !p.inTurn() {
-			p.end(out, agent.TurnEnd{Result: agent.Cancelled(), Spend: event.Spend{}})
-		}
-	default:
-		p.Pending[i].Started, p.Turn.Running = true, true
-	}
-}
-
 // idle handles the CLI's word that it has nothing left to do.
 func (p *protocol) idle(out agent.Sink) {
 	if p.Turn.Running && p.Held == nil {
@@ -88,7 +71,7 @@ func (p *protocol) idle(out agent.Sink) {
 }
 
 func (p *protocol) loseResult(out agent.Sink) {
-	p.cover(gjson.Result{})
+	p.cover(out, gjson.Result{})
 	p.Held = nil
 	p.end(out, agent.TurnEnd{Result: event.Failed(event.CodeOutputLost, "Claude Code finished the turn, but its result could not be read.")})
 }
@@ -103,7 +86,7 @@ func (p *protocol) result(out agent.Sink, frame gjson.Result) {
 			return
 		}
 	}
-	covered, spend := p.cover(frame), p.spend(out, frame)
+	covered, spend := p.cover(out, frame), p.spend(out, frame)
 	empty := !failed && covered == 0 && len(spend) == 0 && frame.Get("num_turns").Raw == "0"
 	if empty && (len(p.Pending) > 0 || p.Turn.Cancelling) {
 		// After a resume, the CLI notes lost background tasks in a turn of no content.
@@ -142,18 +125,6 @@ func (p *protocol) afterHeld(end agent.TurnEnd) agent.TurnEnd {
 		p.Held = nil
 	}
 	return end
-}
-
-// cover forgets the pending messages that a result answers, and counts them.
-func (p *protocol) cover(result gjson.Result) int {
-	before, listed := len(p.Pending), result.Get("user_message_uuids").Raw
-	p.Pending = slices.DeleteFunc(p.Pending, func(m message) bool {
-		if p.SendsReceipts {
-			return m.Started || strings.Contains(listed, m.UUID)
-		}
-		return !result.Get("origin.kind").Exists()
-	})
-	return before - len(p.Pending)
 }
 
 func (p *protocol) end(out agent.Sink, end agent.TurnEnd) {

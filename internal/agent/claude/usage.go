@@ -17,19 +17,19 @@ const syntheticModel = "<synthetic>"
 
 // meter follows the model's messages as they come. Only a result is exact, and has a cost.
 type meter struct {
-	Seen    event.Spend       // since the last result
-	Counted map[string]string // the latest message that is in Seen, by parent call
-	Model   string            // of the main conversation's latest message
-	Output  int64             // the tokens of that message, as far as counted
-	Fill    event.ContextFill
-	Resumed bool // and it has not yet given a result
+	Seen    event.Spend       `json:"Seen"`    // since the last result
+	Counted map[string]string `json:"Counted"` // the latest message that is in Seen, by parent call
+	Model   string            `json:"Model"`   // of the main conversation's latest message
+	Output  int64             `json:"Output"`  // the tokens of that message, as far as counted
+	Fill    event.ContextFill `json:"Fill"`
+	Resumed bool              `json:"Resumed"` // and it has not yet given a result
 }
 
 // totals are the CLI's running totals for a conversation. It saves them when it
 // exits in good order, and a resume goes on from there.
 type totals struct {
-	Latest event.Spend `json:",omitempty"`
-	Saved  event.Spend `json:",omitempty"`
+	Latest event.Spend `json:"Latest,omitempty"`
+	Saved  event.Spend `json:"Saved,omitempty"`
 }
 
 // countMessage counts a model's message once, in however many frames it comes.

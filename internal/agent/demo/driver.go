@@ -51,8 +51,9 @@ func (Driver) Store() agent.Store { return store{} }
 
 type protocol struct {
 	launch  agent.Launch // holds secrets, and is not saved
-	Pending []string     // the ids of the messages that await a result
-	Ready   bool
+	Pending []string     `json:"Pending"` // the ids of the messages that await a result
+	Taken   int          `json:"Taken"`   // how many of them the demo has begun to answer
+	Ready   bool         `json:"Ready"`
 }
 
 func send(out agent.Sink, in input) { out.Write(append(event.JSON(in), '\n')) }
@@ -91,6 +92,9 @@ func (p *protocol) Line(out agent.Sink, line proc.Line) bool {
 	case o.Session != "":
 		p.Ready = true
 		out.Session(o.Session)
+	case o.Taken && p.Taken < len(p.Pending):
+		out.Taken(p.Pending[p.Taken])
+		p.Taken++
 	case o.Delta != nil:
 		out.Delta(o.Delta.Kind, o.Delta.Item, o.Delta.Text)
 	case o.Event != nil:
@@ -101,6 +105,7 @@ func (p *protocol) Line(out agent.Sink, line proc.Line) bool {
 		out.ModeChanged(o.Mode)
 	case o.End != nil:
 		p.Pending = append([]string(nil), p.Pending[min(max(o.End.Messages, 0), len(p.Pending)):]...)
+		p.Taken = 0
 		out.EndTurn(agent.TurnEnd{Result: o.End.Result, Spend: o.End.Spend, Unanswered: p.Pending})
 	default:
 		return false

@@ -92,6 +92,7 @@ func (s *session) respond(m message) error {
 	if err := s.memory.add(event.Event{Type: event.TypeUser, Text: event.TextOf(m.Text)}); err != nil {
 		return err
 	}
+	s.emit(output{Taken: true})
 	script := commandsIn(m.Text)
 	if len(script) == 0 {
 		return s.greet(m)

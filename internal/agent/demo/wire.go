@@ -35,6 +35,7 @@ type message struct {
 // output is a line of stdout. One of its fields is set.
 type output struct {
 	Session string         `json:"session,omitempty"`
+	Taken   bool           `json:"taken,omitempty"` // the oldest message that was not yet
 	Delta   *delta         `json:"delta,omitempty"`
 	Event   *event.Event   `json:"event,omitempty"`
 	Request *agent.Request `json:"request,omitempty"`
