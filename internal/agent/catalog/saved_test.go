@@ -17,9 +17,6 @@ import (
 func TestEverySavedFieldHasATag(t *testing.T) {
 	assert.Empty(t, untagged(reflect.TypeFor[agent.Launch](), map[reflect.Type]bool{}))
 	for _, each := range newCatalog(t, config.Profile{Name: "acp", Command: "any"}).All() {
-		if each.Name != "claude" && each.Name != "demo" {
-			continue
-		}
 		for _, oneShot := range []bool{false, true} {
 			_, protocol, err := each.Prepare(agent.Launch{Cwd: "/project", OneShot: oneShot})
 			require.NoError(t, err)
