@@ -25,8 +25,12 @@ var (
 )
 
 // Binary returns the path of Belay, built from the working tree: with the race detector if the test was.
+// With BELAY_TEST_RELEASE=1 it returns the release instead, so that the two can be compared.
 func Binary(t testing.TB) string {
 	t.Helper()
+	if os.Getenv("BELAY_TEST_RELEASE") == "1" {
+		return ReleaseBinary(t)
+	}
 	path, err := belayBinary()
 	require.NoError(t, err)
 	return path
@@ -48,27 +52,41 @@ func Racing() bool {
 
 // build always writes to the same path, so that every package's tests share one link.
 func build(name, pkg string, race bool) (string, error) {
+	folder := fmt.Sprintf("%.6x-race-%t", sha256.Sum256([]byte(Root())), race)
+	path, err := inCache(folder, name, func(path string) error {
+		return runIn(Root(), "go", "build", "-buildvcs=false", fmt.Sprint("-race=", race), "-o", path, pkg)
+	})
+	if err != nil {
+		return "", err
+	}
+	return path, noteSources()
+}
+
+// inCache returns the path of a file in the user's cache, once update has had it to itself.
+func inCache(folder, name string, update func(path string) error) (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", err
 	}
-	dir := filepath.Join(cache, "belay-tests", fmt.Sprintf("%.6x-race-%t", sha256.Sum256([]byte(Root())), race))
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	path := filepath.Join(cache, "belay-tests", folder, name)
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return "", err
 	}
-	path := filepath.Join(dir, name)
 	lock := flock.New(path + ".lock")
 	if err := lock.Lock(); err != nil {
 		return "", err
 	}
 	defer lock.Close()
+	return path, update(path)
+}
 
-	cmd := exec.CommandContext(context.Background(), "go", "build", "-buildvcs=false", fmt.Sprint("-race=", race), "-o", path, pkg)
-	cmd.Dir = Root()
+func runIn(dir, program string, args ...string) error {
+	cmd := exec.CommandContext(context.Background(), program, args...)
+	cmd.Dir = dir
 	if output, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building %s: %w\n%s", pkg, err, output)
+		return fmt.Errorf("running %s: %w\n%s", cmd, err, output)
 	}
-	return path, noteSources()
+	return nil
 }
 
 // noteSources looks at every source file. go test caches a result until a file

@@ -54,8 +54,14 @@ func NewSandbox(t testing.TB) *Sandbox {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "belay") //nolint:usetesting // t.TempDir is too long for a socket's path
 	require.NoError(t, err)
+	return sandboxIn(t, dir)
+}
+
+// sandboxIn makes a sandbox of a directory, which is removed when the test ends.
+func sandboxIn(t testing.TB, dir string) *Sandbox {
+	t.Helper()
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	dir, err = filepath.EvalSymlinks(dir)
+	dir, err := filepath.EvalSymlinks(dir)
 	require.NoError(t, err)
 
 	s := &Sandbox{Dir: dir}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/url"
 	"os"
 	"os/exec"
@@ -15,6 +16,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jmoiron/sqlx"
+	_ "github.com/mattn/go-sqlite3" // for OpenDatabase
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -30,6 +33,8 @@ type Server struct {
 	DataDir string
 	// Args follow --listen and --data-dir at each start.
 	Args []string
+	// Program, if set, is the binary to run in place of Binary's.
+	Program string
 
 	t       testing.TB
 	listen  string
@@ -42,7 +47,17 @@ type Server struct {
 // NewServer returns a server to set up, and then Start. Its only agent is the demo.
 func NewServer(t testing.TB, args ...string) *Server {
 	t.Helper()
-	s := &Server{Sandbox: NewSandbox(t), Client: &Client{t: t}, Args: args, t: t, listen: "127.0.0.1:0"}
+	return newServer(t, NewSandbox(t), args)
+}
+
+// NewServerIn is NewServer in a given directory, which is removed when the test ends.
+func NewServerIn(t testing.TB, dir string, args ...string) *Server {
+	t.Helper()
+	return newServer(t, sandboxIn(t, dir), args)
+}
+
+func newServer(t testing.TB, sandbox *Sandbox, args []string) *Server {
+	s := &Server{Sandbox: sandbox, Client: &Client{t: t}, Args: args, t: t, listen: "127.0.0.1:0"}
 	s.DataDir = filepath.Join(s.Dir, "data")
 	s.Env["GORACE"] = "atexit_sleep_ms=0 log_path=" + filepath.Join(s.Dir, "race")
 	t.Cleanup(s.finish)
@@ -83,10 +98,43 @@ func (s *Server) Configure(toml string) {
 	WriteFile(s.t, s.Env["BELAY_CONFIG"], toml)
 }
 
+// UseEveryCLI installs the four real CLIs, on the mock model at url, and returns their profiles, for Configure.
+// Each has its variables there, since one CLI's key can switch on a real provider in another.
+func (s *Server) UseEveryCLI(url string) (profiles string) {
+	s.t.Helper()
+	var config strings.Builder
+	for _, cli := range []struct {
+		name string
+		use  func(*Sandbox, testing.TB, string) string
+	}{{"claude", (*Sandbox).UseClaude}, {"codex", (*Sandbox).UseCodex}, {"pi", (*Sandbox).UsePi}, {"gemini", (*Sandbox).UseGemini}} {
+		own := *s.Sandbox
+		own.Env = map[string]string{}
+		cli.use(&own, s.t, url)
+		fmt.Fprintf(&config, "[agents.%s.env]\n", cli.name)
+		for name, value := range own.Env {
+			fmt.Fprintf(&config, "%s = %q\n", name, value)
+		}
+	}
+	return config.String()
+}
+
+// OpenDatabase opens the server's database as it is, without migrating it, until the test ends.
+func (s *Server) OpenDatabase() *sqlx.DB {
+	s.t.Helper()
+	database, err := sqlx.Open("sqlite3", filepath.Join(s.DataDir, "belay.db")+"?_busy_timeout=60000")
+	require.NoError(s.t, err)
+	s.t.Cleanup(func() { _ = database.Close() })
+	return database
+}
+
 // Command returns Belay with arguments, to run in the sandbox. It finds this server.
 func (s *Server) Command(args ...string) *exec.Cmd {
 	s.t.Helper()
-	cmd := exec.CommandContext(context.Background(), Binary(s.t), args...)
+	program := s.Program
+	if program == "" {
+		program = Binary(s.t)
+	}
+	cmd := exec.CommandContext(context.Background(), program, args...)
 	cmd.Dir, cmd.Env = s.Work, append(s.Environ(), "BELAY_DATA_DIR="+s.DataDir)
 	return cmd
 }
