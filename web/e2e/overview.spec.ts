@@ -185,18 +185,6 @@ test("a request survives a reload, takes one answer from two tabs, and expires w
   await expect(app.transcript.getByText("Expired")).toBeVisible();
 });
 
-test("a double click approves one request, and not the next that takes its place", async ({ belay, app, page }) => {
-  const id = await belay.newBlock("Hasty");
-  await belay.ask(id, "run echo first", "run echo second");
-  await app.open(`/b/${id}`);
-  await app.button("Allow").click();
-  await expect(page.getByRole("form", { name: /Allow/ })).toContainText("echo second");
-  await app.button("Allow").dispatchEvent("click", { detail: 2 });
-  await app.button("Deny").click();
-  await belay.waitFor(id, "idle");
-  expect((await belay.events(id, "request_resolved")).map(({ outcome }) => outcome)).toEqual(["allow", "deny"]);
-});
-
 test("desktop notifications come only after opting in", async ({ belay, app, page }) => {
   const shown: string[] = [];
   await page.exposeFunction("notified", (title: string) => shown.push(title));

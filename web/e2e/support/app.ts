@@ -55,6 +55,17 @@ export class App {
     await this.page.getByRole("menu").getByText(item).first().click();
   }
 
+  /** Presses twice on the spot where a control is, as a hand does, whatever has come there by the second time. */
+  async clickTwice(control: Locator, apartMs = 150): Promise<void> {
+    await control.hover();
+    for (const clickCount of [1, apartMs < 500 ? 2 : 1]) {
+      await this.page.mouse.down({ clickCount });
+      await this.page.mouse.up({ clickCount });
+      // The pause is the gesture itself.
+      await this.page.waitForTimeout(apartMs);
+    }
+  }
+
   /** Chooses a menu item that downloads a file, and returns the file's text. */
   async download(menu: string, item: string): Promise<string> {
     const [download] = await Promise.all([this.page.waitForEvent("download"), this.choose(menu, item)]);

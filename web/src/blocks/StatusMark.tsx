@@ -18,7 +18,7 @@ import {
 } from "lucide-preact";
 import type { Block } from "../api/types";
 import { Ago, Elapsed } from "../ui/feedback";
-import { type BlockStatus, isUnread, type StatusName } from "./status";
+import { type BlockStatus, FORK_SUFFIX, isUnread, nameOf, type StatusName } from "./status";
 
 const SHAPES: Record<StatusName, LucideIcon> = {
   new: Circle,
@@ -45,6 +45,18 @@ export function StatusMark({ status: { name, label, tone }, terse }: { status: B
     <span class="status" data-tone={tone} title={terse ? label : undefined}>
       <Shape class={name === "working" ? "spin" : undefined} />
       <span class={terse ? "visually-hidden" : "status-label"}>{label}</span>
+    </span>
+  );
+}
+
+/** A name that is cut short before its "(fork)", which is all that tells a fork from its original. */
+export function BlockName({ block }: { block: Block }) {
+  const name = nameOf(block);
+  const stem = name.replace(FORK_SUFFIX, "");
+  return (
+    <span class="name">
+      <span class="truncate">{stem}</span>
+      {name.slice(stem.length)}
     </span>
   );
 }

@@ -5,7 +5,7 @@ import { hasCode, messageOf } from "../api/http";
 import type { Block, BlockPatch } from "../api/types";
 import { saveDraft } from "../composer/drafts";
 import { useFields, useResource } from "../lib/hooks";
-import { applyChanges, remember } from "../state/blocks";
+import { applyChanges, blocks, remember } from "../state/blocks";
 import { closePane, openBlock } from "../state/navigation";
 import { closeDialog, openDialog } from "../state/overlay";
 import { agents, capabilitiesOf } from "../state/server";
@@ -15,7 +15,10 @@ import { Callout, Loaded } from "../ui/feedback";
 import { Choice, TextField } from "../ui/fields";
 import { AgentField, CostCapField, ModelField, SubagentsField } from "./AgentFields";
 import { DirectoryField } from "./DirectoryField";
-import { nameOf } from "./status";
+import { FORK_SUFFIX, nameOf } from "./status";
+
+/** A name may have 200 characters. */
+const LONGEST_STEM = 185;
 
 type Props = { block: Block };
 
@@ -67,8 +70,17 @@ function SettingsDialog({ block }: Props) {
   );
 }
 
+/** "Name (fork)", or else the first of "Name (fork 2)" and so on that no block has. */
+function forkName(block: Block): string {
+  const taken = new Set([...blocks.peek().values()].map(nameOf));
+  const stem = nameOf(block).replace(FORK_SUFFIX, "").slice(0, LONGEST_STEM);
+  let name = `${stem} (fork)`;
+  for (let number = 2; taken.has(name); number++) name = `${stem} (fork ${number})`;
+  return name;
+}
+
 function ForkDialog({ block }: Props) {
-  const [fields, change] = useFields({ name: `${nameOf(block)} (fork)`, agent: block.agent });
+  const [fields, change] = useFields({ name: forkName(block), agent: block.agent });
 
   async function fork() {
     const { id } = await remember(api.fork(block.id, fields));

@@ -88,3 +88,5 @@ export function activityOf({ reason, requests: [request], last_action, cwd }: Bl
 export function nameOf(block: Pick<Block, "name">): string {
   return block.name || "Untitled";
 }
+
+export const FORK_SUFFIX = / \(fork(?: \d+)?\)$/;

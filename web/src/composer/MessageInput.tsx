@@ -1,8 +1,10 @@
 import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { api } from "../api/client";
 import type { AgentMenu } from "../api/types";
 import { arrowTarget, hasModifier, isComposing } from "../lib/keys";
 import { hasTouchScreen } from "../state/display";
-import { complete, triggerAt } from "./completion";
+import { attempt } from "../state/toasts";
+import { complete, type Trigger, triggerAt } from "./completion";
 import { type Suggestion, Suggestions, useSuggestions } from "./Suggestions";
 
 const growsByItself = CSS.supports("field-sizing", "content");
@@ -24,7 +26,7 @@ export function MessageInput({ blockId, text, placeholder, commands, onChange, o
   const [caret, setCaret] = useState<number>();
   const [highlighted, setHighlighted] = useState(0);
   const trigger = caret === undefined ? undefined : triggerAt(text, caret);
-  const suggestions = useSuggestions(blockId, trigger, commands);
+  const { suggestions, stale } = useSuggestions(blockId, trigger, commands);
   const selected = suggestions[highlighted];
 
   useLayoutEffect(() => {
@@ -33,13 +35,31 @@ export function MessageInput({ blockId, text, placeholder, commands, onChange, o
     if (text) area.current.style.height = `${area.current.scrollHeight}px`;
   }, [text]);
 
-  function choose({ name }: Suggestion) {
-    if (!trigger || !area.current) return;
-    const completed = complete(text, trigger, name);
+  function put(completed: { text: string; caret: number }) {
+    if (!area.current) return;
     area.current.value = completed.text;
     area.current.setSelectionRange(completed.caret, completed.caret);
     onChange(completed.text);
+  }
+
+  function choose({ name }: Suggestion) {
+    if (trigger) put(complete(text, trigger, name));
     setCaret(undefined);
+  }
+
+  /** Takes the best file for what has been typed, though its list has not come yet. The person may type on meanwhile. */
+  async function chooseAhead(typed: Trigger, event: KeyboardEvent) {
+    setCaret(undefined);
+    const [best] = (await attempt("list the files", api.files(blockId, typed.query)))?.files ?? [];
+    const now = area.current?.value ?? "";
+    const end = typed.start + typed.query.length + 1;
+    if (!area.current || now.slice(0, end) !== text.slice(0, end)) return;
+    if (best === undefined || best === typed.query) {
+      if (event.key === "Enter" && now === text) onEnter(event);
+      return;
+    }
+    const completed = complete(now.slice(0, end), typed, best).text + now.slice(end).replace(/^ /, "");
+    put({ text: completed, caret: area.current.selectionStart + completed.length - now.length });
   }
 
   /** Returns whether the key was the suggestions' to handle. */
@@ -48,6 +68,7 @@ export function MessageInput({ blockId, text, placeholder, commands, onChange, o
     const target = arrowTarget(event, highlighted, suggestions.length);
     if (target !== undefined) setHighlighted(target);
     else if (event.key === "Escape") setCaret(undefined);
+    else if (stale && trigger && (event.key === "Tab" || event.key === "Enter")) void chooseAhead(trigger, event);
     else if (event.key === "Tab" || (event.key === "Enter" && selected.name !== trigger?.query)) choose(selected);
     else return false;
     return true;

@@ -11,22 +11,23 @@ export interface Suggestion {
   description?: string;
 }
 
+/** What completes the word being typed. While `stale`, they are still those of an earlier word. */
 export function useSuggestions(
   blockId: string,
   trigger: Trigger | undefined,
   commands: AgentMenu["commands"],
-): Suggestion[] {
-  const fileQuery = useDebounced(trigger?.sign === "@" ? trigger.query : undefined, 60);
-  const files = useResource(
-    () => (fileQuery === undefined ? undefined : api.files(blockId, fileQuery)),
-    [blockId, fileQuery],
+): { suggestions: Suggestion[]; stale: boolean } {
+  const query = useDebounced(trigger?.sign === "@" ? trigger.query : undefined, 60);
+  const { data } = useResource(
+    () => (query === undefined ? undefined : api.files(blockId, query).then(({ files }) => ({ files, query }))),
+    [blockId, query],
   );
-  if (!trigger) return [];
+  if (!trigger) return { suggestions: [], stale: false };
   const all =
     trigger.sign === "/"
       ? matching(commands, trigger.query, ({ name }) => name)
-      : (files.data?.files ?? []).map((name) => ({ name }));
-  return all.slice(0, MOST_SHOWN);
+      : (data?.files ?? []).map((name) => ({ name }));
+  return { suggestions: all.slice(0, MOST_SHOWN), stale: trigger.sign === "@" && data?.query !== trigger.query };
 }
 
 interface SuggestionsProps {

@@ -7,6 +7,7 @@ test.each(["see /usr", "me@example", "/done already", ""])("%j completes nothing
 
 test.each([
   ["/co|", "compact", "/compact |"],
+  ["/mem|", "memory show", "/memory show |"],
   ["read @re|t and stop", "src/retry.go", "read @src/retry.go |and stop"],
   ["one\n@|", "my notes.md", 'one\n@"my notes.md" |'],
 ])("%j with %s gives %j", (typed, choice, expected) => {

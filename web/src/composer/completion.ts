@@ -15,7 +15,8 @@ export function triggerAt(text: string, caret: number): Trigger | undefined {
 
 /** Puts a choice in place of the word being typed. Returns the new text, and where the caret belongs. */
 export function complete(text: string, trigger: Trigger, choice: string): { text: string; caret: number } {
-  const word = /\s/.test(choice) ? `"${choice}"` : choice;
+  // A command may be several words, and must stay as it is.
+  const word = trigger.sign === "@" && /\s/.test(choice) ? `"${choice}"` : choice;
   const before = `${text.slice(0, trigger.start)}${trigger.sign}${word} `;
   return { text: before + text.slice(trigger.start).replace(/^\S* ?/, ""), caret: before.length };
 }

@@ -2,7 +2,7 @@ import { Ellipsis } from "lucide-preact";
 import { memo } from "preact/compat";
 import type { Block } from "../api/types";
 import { blockCommands } from "../blocks/commands";
-import { BlockTime, StatusMark, UnreadMark } from "../blocks/StatusMark";
+import { BlockName, BlockTime, StatusMark, UnreadMark } from "../blocks/StatusMark";
 import { activityOf, nameOf, statusOf } from "../blocks/status";
 import { describeUsage, formatSpend } from "../lib/format";
 import { blockHref } from "../state/routes";
@@ -13,7 +13,7 @@ export const BlockRow = memo(({ block }: { block: Block }) => (
     <a class="list-row" href={blockHref(block.id)}>
       <StatusMark status={statusOf(block)} />
       <span class="block-name row">
-        <span class="truncate">{nameOf(block)}</span>
+        <BlockName block={block} />
         {block.kind === "run" && <span class="tag">run</span>}
         <UnreadMark block={block} />
       </span>

@@ -5,6 +5,7 @@ import { nameOf } from "../blocks/status";
 import { useDebounced, usePages } from "../lib/hooks";
 import { navigate } from "../state/navigation";
 import { blockHref } from "../state/routes";
+import { marked, patternOf } from "../text/find";
 import { Empty, Loaded } from "../ui/feedback";
 import { SearchBox } from "../ui/fields";
 import { Page, ShowMore } from "../ui/Page";
@@ -58,17 +59,14 @@ export function SearchPage({ query }: { query: string }) {
 }
 
 function HitRow({ hit, query }: { hit: Hit; query: string }) {
-  // Only letters and digits reach the pattern. Its group puts the matches at the odd places of the split.
-  const words = query.match(/[\p{L}\p{N}]+/gu);
-  const parts = words ? hit.snippet.split(new RegExp(`(${words.join("|")})`, "iu")) : [hit.snippet];
   return (
     <li>
-      <a class="list-row hit" href={blockHref(hit.block_id, hit.seq)}>
+      <a class="list-row hit" href={blockHref(hit.block_id, { seq: hit.seq, query })}>
         <span class="row">
           <strong class="truncate">{nameOf({ name: hit.block_name })}</strong>
           <span class="tag">{KINDS[hit.type] ?? hit.type}</span>
         </span>
-        <span class="snippet">{parts.map((part, index) => (index % 2 ? <mark key={index}>{part}</mark> : part))}</span>
+        <span class="snippet">{marked(hit.snippet, patternOf(query))}</span>
       </a>
     </li>
   );

@@ -1,5 +1,5 @@
 import { MessageSquare } from "lucide-preact";
-import { useEffect, useRef } from "preact/hooks";
+import { useEffect, useMemo, useRef } from "preact/hooks";
 import { api } from "../api/client";
 import type { Block } from "../api/types";
 import { FLAGS, isBusy, isUnread, statusOf } from "../blocks/status";
@@ -9,14 +9,17 @@ import { Banners } from "../requests/Banners";
 import { Requests } from "../requests/RequestCard";
 import { remember } from "../state/blocks";
 import { pageVisible } from "../state/display";
+import type { Pane } from "../state/routes";
 import { capabilitiesOf, shortPath } from "../state/server";
 import { SubagentStrip } from "../subagents/SubagentStrip";
+import { patternOf } from "../text/find";
 import { useLog } from "../transcript/leases";
 import { Transcript, type TranscriptHandle } from "../transcript/Transcript";
 import { Empty } from "../ui/feedback";
 
-export function Conversation({ block, target }: { block: Block; target?: number }) {
-  const log = useLog(block.id, target);
+export function Conversation({ block, pane: { seq, query = "" } }: { block: Block; pane: Pane }) {
+  const log = useLog(block.id, seq);
+  const target = useMemo(() => (seq === undefined ? undefined : { seq, sought: patternOf(query) }), [seq, query]);
   const transcript = useRef<TranscriptHandle>(null);
   useMarkRead(block);
   useTerminalTurns(block);

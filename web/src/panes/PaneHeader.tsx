@@ -1,7 +1,7 @@
 import { Columns2, Ellipsis, FileDiff, GitBranch, MessageSquare, X } from "lucide-preact";
 import type { Block } from "../api/types";
 import { blockCommands, toggleView } from "../blocks/commands";
-import { StatusMark } from "../blocks/StatusMark";
+import { BlockName, StatusMark } from "../blocks/StatusMark";
 import { nameOf, statusOf } from "../blocks/status";
 import { baseName } from "../lib/format";
 import { openPalette } from "../shell/Palette";
@@ -22,7 +22,9 @@ export function PaneHeader({ block, pane, count }: { block: Block; pane: Pane; c
       <DrawerButton />
       <div class="grow">
         <div class="row">
-          <h2 class="truncate">{nameOf(block)}</h2>
+          <h2 class="truncate">
+            <BlockName block={block} />
+          </h2>
           {block.archived && <span class="tag">Archived</span>}
         </div>
         <div class="row small muted">

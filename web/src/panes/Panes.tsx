@@ -1,10 +1,11 @@
 import { SearchX } from "lucide-preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { StatusMark } from "../blocks/StatusMark";
+import { BlockName, StatusMark } from "../blocks/StatusMark";
 import { isBusy, nameOf, statusOf } from "../blocks/status";
 import { usePolling } from "../lib/hooks";
 import { useBlock, useTree } from "../state/blocks";
 import { hasTouchScreen, onePane } from "../state/display";
+import { paneElementId } from "../state/focus";
 import { activePane, closePane, focusedId, openBlock } from "../state/navigation";
 import type { Pane } from "../state/routes";
 import { Button } from "../ui/Button";
@@ -12,7 +13,6 @@ import { Empty, Loaded, Loading } from "../ui/feedback";
 import { lazy } from "../ui/lazy";
 import { DrawerButton } from "../ui/Page";
 import { Conversation } from "./Conversation";
-import { paneElementId } from "./focus";
 import { PaneHeader } from "./PaneHeader";
 
 const Changes = lazy(async () => (await import("./Changes")).Changes);
@@ -45,7 +45,7 @@ function PaneTab({ id, active }: { id: string; active: boolean }) {
   return (
     <button type="button" class="row" aria-pressed={active} onClick={() => openBlock(id)}>
       {block && <StatusMark status={statusOf(block)} terse />}
-      <span class="truncate">{block ? nameOf(block) : "Block"}</span>
+      {block ? <BlockName block={block} /> : "Block"}
     </button>
   );
 }
@@ -78,7 +78,7 @@ function PaneFrame({ pane, active, count }: { pane: Pane; active: boolean; count
       {block ? (
         <>
           <PaneHeader block={block} pane={pane} count={count} />
-          {pane.view === "chat" && <Conversation key={pane.seq} block={block} target={pane.seq} />}
+          {pane.view === "chat" && <Conversation key={pane.seq} block={block} pane={pane} />}
           {pane.view === "changes" && <Changes block={block} />}
           {pane.view === "subagents" && <SubagentsView lead={block} />}
         </>

@@ -38,11 +38,6 @@ function RequestCard({ block, request }: { block: Block; request: BlockEvent }) 
   return <Card request={request} cwd={block.cwd} answer={answer} />;
 }
 
-// The second half of a double click would land on the next request, which has taken this one's place.
-function ignoreRepeat(event: MouseEvent): void {
-  if (event.detail > 1) event.stopPropagation();
-}
-
 function Frame({
   icon: Icon,
   title,
@@ -72,7 +67,7 @@ function Frame({
       <div ref={body} class="request-body" data-whole={whole} tabIndex={0}>
         {children}
       </div>
-      <div class="request-actions row wrap" tabIndex={-1} onClickCapture={ignoreRepeat}>
+      <div class="request-actions row wrap" tabIndex={-1}>
         {actions}
       </div>
     </form>

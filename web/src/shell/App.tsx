@@ -5,6 +5,7 @@ import { socket } from "../api/socket";
 import { useDebounced } from "../lib/hooks";
 import { Overview } from "../overview/Overview";
 import { Panes } from "../panes/Panes";
+import { keepFocus } from "../state/focus";
 import { route } from "../state/navigation";
 import { dialog, drawerOpen } from "../state/overlay";
 import { connect } from "../state/server";
@@ -12,6 +13,7 @@ import { dismissToast, toasts } from "../state/toasts";
 import { Button, IconButton } from "../ui/Button";
 import { Loading } from "../ui/feedback";
 import { lazy } from "../ui/lazy";
+import { guardClicks } from "../ui/steady";
 import { announceAttention } from "./attention";
 import { Login } from "./Login";
 import { Sidebar } from "./Sidebar";
@@ -34,11 +36,13 @@ export function App() {
 function Shell() {
   useLayoutEffect(connect, []);
   useLayoutEffect(listenForShortcuts, []);
+  useLayoutEffect(guardClicks, []);
+  useLayoutEffect(keepFocus, []);
   useEffect(announceAttention, []);
   return (
     <div class="shell" data-drawer={drawerOpen.value}>
       <Sidebar />
-      <main class="main" inert={drawerOpen.value}>
+      <main class="main" tabIndex={-1} inert={drawerOpen.value}>
         <ConnectionNotice />
         <CurrentPage />
       </main>

@@ -3,7 +3,7 @@ import { memo } from "preact/compat";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Block } from "../api/types";
 import { openNewBlock } from "../blocks/NewBlockDialog";
-import { StatusMark, UnreadMark } from "../blocks/StatusMark";
+import { BlockName, StatusMark, UnreadMark } from "../blocks/StatusMark";
 import { isUnread, nameOf, standsOut, statusOf } from "../blocks/status";
 import { baseName } from "../lib/format";
 import { hasModifier } from "../lib/keys";
@@ -123,7 +123,9 @@ const BlockLink = memo(({ block, open, canSplit }: { block: Block; open: boolean
         onClick={onClick}
       >
         <StatusMark status={statusOf(block)} terse />
-        <span class="grow truncate">{nameOf(block)}</span>
+        <span class="grow">
+          <BlockName block={block} />
+        </span>
         <UnreadMark block={block} />
       </a>
       {canSplit && !open && (

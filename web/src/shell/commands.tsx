@@ -28,9 +28,9 @@ import type { Block } from "../api/types";
 import { blockCommands, permissionItems } from "../blocks/commands";
 import { openNewBlock } from "../blocks/NewBlockDialog";
 import { resumable, resumeAll } from "../overview/Inbox";
-import { focusPane } from "../panes/focus";
 import { blocks, inbox, projects } from "../state/blocks";
-import { activePane, closePane, navigate, openBlock, panes } from "../state/navigation";
+import { focusPane, focusRequestInView } from "../state/focus";
+import { activePane, closePane, navigate, openBlock, panes, showView } from "../state/navigation";
 import { openDialog } from "../state/overlay";
 import { notificationsWanted, type Theme, theme } from "../state/preferences";
 import type { Route } from "../state/routes";
@@ -71,7 +71,7 @@ function globalCommands(): MenuItem[] {
   return [
     { label: "New block", icon: Plus, keys: "n", run: () => openNewBlock() },
     { label: "New batch", icon: Plus, run: openNewBatch },
-    { label: "Next that needs you", icon: Hand, keys: "a", run: () => step(inbox.value, 1, "request") },
+    { label: "Next that needs you", icon: Hand, keys: "a", run: toRequest },
     { label: "Next block", icon: ArrowDown, keys: "j", run: () => step(listed, 1) },
     { label: "Previous block", icon: ArrowUp, keys: "k", run: () => step(listed, -1) },
     ...(resumable.value.length > 0 ? [{ label: "Resume all", icon: Play, run: resumeAll }] : []),
@@ -133,14 +133,20 @@ export function preferenceCommands(): MenuItem[] {
   ];
 }
 
-/** Opens the next or the previous block of a list, passing over those that other panes show. */
+/** Goes to the request in view. Only when its key is pressed twice running does it pass that by. */
+function toRequest(again?: boolean): void {
+  if (again || !focusRequestInView()) step(inbox.value, 1, "request");
+}
+
+/** Opens the next or the previous block of a list. It passes over those that other panes show, unless for a request. */
 function step(list: { id: string }[], by: 1 | -1, part?: "request"): void {
   const current = activePane.value?.id;
   const others = new Set(panes.value.map(({ id }) => id).filter((id) => id !== current));
-  const free = list.filter(({ id }) => !others.has(id));
+  const free = list.filter(({ id }) => part || !others.has(id));
   const ordered = by === 1 ? free : free.toReversed();
   const next = ordered[(ordered.findIndex(({ id }) => id === current) + 1) % ordered.length] ?? list[0];
   if (!next) return;
   openBlock(next.id);
+  if (part && activePane.value?.view !== "chat") showView(next.id, "chat");
   focusPane(next.id, part);
 }

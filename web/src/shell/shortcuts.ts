@@ -9,11 +9,14 @@ const PAIR_MS = 1500;
 /** Runs commands by their keys until the returned function is called. Bare keys work only outside text fields. */
 export function listenForShortcuts(): () => void {
   let previous = { key: "", at: 0 };
+  let lastKey = "";
 
   function onKeyDown(event: KeyboardEvent) {
     // A form that the browser fills in sends events without a key.
     if (!event.key || event.defaultPrevented || event.altKey || isComposing(event)) return;
     const key = `${hasModifier(event) ? "mod+" : ""}${event.key}`;
+    const again = key === lastKey;
+    lastKey = "";
     const field = (event.target as Element).closest<HTMLElement>(
       "textarea, select, input:not([type=checkbox], [type=radio])",
     );
@@ -35,9 +38,16 @@ export function listenForShortcuts(): () => void {
     previous = { key: command ? "" : key, at: event.timeStamp };
     if (!command) return;
     event.preventDefault();
-    command.run();
+    lastKey = key;
+    command.run(again);
   }
 
-  addEventListener("keydown", onKeyDown);
-  return () => removeEventListener("keydown", onKeyDown);
+  function forgetKey() {
+    lastKey = "";
+  }
+
+  const listening = new AbortController();
+  addEventListener("keydown", onKeyDown, { signal: listening.signal });
+  addEventListener("pointerdown", forgetKey, { signal: listening.signal });
+  return () => listening.abort();
 }

@@ -5,6 +5,7 @@ test.each([
   "#/",
   "#/usage",
   "#/batches",
+  "#/b/one@41,two?q=a+b",
   "#/batches/a%2Fb",
   "#/search?q=a%3F+%23b",
   "#/b/one,two:changes,three@41,a%2Cb:subagents",

@@ -5,6 +5,8 @@ export interface Pane {
   view: PaneView;
   /** The event to show first, in place of the newest. */
   seq?: number;
+  /** The search that found that event. */
+  query?: string;
 }
 
 export type Route =
@@ -19,15 +21,16 @@ export const MAX_PANES = 4;
 export function parseRoute(hash: string): Route {
   const [path = "", search] = hash.replace(/^#\/?/, "").split("?");
   const [page, rest] = path.split("/");
+  const query = new URLSearchParams(search).get("q") ?? "";
   switch (page) {
     case "b": {
-      const panes = parsePanes(rest ?? "");
+      const panes = parsePanes(rest ?? "").map((pane) => (pane.seq && query ? { ...pane, query } : pane));
       return panes.length > 0 ? { page: "panes", panes } : { page: "overview" };
     }
     case "batches":
       return rest ? { page: "batch", id: decode(rest) } : { page };
     case "search":
-      return { page, query: new URLSearchParams(search).get("q") ?? "" };
+      return { page, query };
     case "usage":
     case "workers":
     case "import":
@@ -43,18 +46,18 @@ export function hrefOf(route: Route): string {
     case "overview":
       return "#/";
     case "panes":
-      return `#/b/${route.panes.map(formatPane).join(",")}`;
+      return `#/b/${route.panes.map(formatPane).join(",")}${formatQuery(route.panes.find((pane) => pane.query)?.query)}`;
     case "batch":
       return `#/batches/${encodeURIComponent(route.id)}`;
     case "search":
-      return route.query ? `#/search?${new URLSearchParams({ q: route.query })}` : "#/search";
+      return `#/search${formatQuery(route.query)}`;
     default:
       return `#/${route.page}`;
   }
 }
 
-export function blockHref(id: string, seq?: number): string {
-  return hrefOf({ page: "panes", panes: [{ id, view: "chat", seq }] });
+export function blockHref(id: string, found?: Pick<Pane, "seq" | "query">): string {
+  return hrefOf({ page: "panes", panes: [{ id, view: "chat", ...found }] });
 }
 
 function parsePanes(list: string): Pane[] {
@@ -68,6 +71,10 @@ function parsePanes(list: string): Pane[] {
 
 function formatPane({ id, view, seq }: Pane): string {
   return `${encodeURIComponent(id)}${view === "chat" ? "" : `:${view}`}${seq ? `@${seq}` : ""}`;
+}
+
+function formatQuery(q: string | undefined): string {
+  return q ? `?${new URLSearchParams({ q })}` : "";
 }
 
 function decode(segment: string): string {

@@ -1,6 +1,7 @@
 import { signal } from "@preact/signals";
-import { useMemo } from "preact/hooks";
+import { useContext, useMemo } from "preact/hooks";
 import { CopyButton } from "../ui/Button";
+import { marked, placeOf, Sought } from "./find";
 
 const LONGEST_HIGHLIGHTED = 12_000;
 
@@ -19,18 +20,26 @@ function loadedHighlighter() {
   return highlighter.value;
 }
 
-export function Code({ text, language }: { text: string; language?: string }) {
+interface CodeProps {
+  text: string;
+  language?: string;
+  /** Gets all of the code, for Copy, where `text` may be only a part. */
+  whole?(): Promise<string>;
+}
+
+export function Code({ text, language, whole }: CodeProps) {
+  const sought = useContext(Sought);
   const loaded = language && text.length <= LONGEST_HIGHLIGHTED ? loadedHighlighter() : undefined;
-  const content = useMemo(
-    () => (loaded && language ? loaded.highlight(text, language) : text),
-    [loaded, text, language],
-  );
+  const content = useMemo(() => {
+    if (placeOf(text, sought) >= 0) return marked(text, sought);
+    return loaded && language ? loaded.highlight(text, language) : text;
+  }, [loaded, text, language, sought]);
   return (
     <div class="code">
       <pre tabIndex={0}>
         <code>{content}</code>
       </pre>
-      <CopyButton text={text} label="Copy code" />
+      <CopyButton text={whole ?? text} label="Copy code" />
     </div>
   );
 }

@@ -1,21 +1,25 @@
-import { useMemo, useState } from "preact/hooks";
+import { useContext, useMemo, useState } from "preact/hooks";
 import type { Edit } from "../api/types";
 import { plural, relativeTo } from "../lib/format";
 import { type DiffLine, editLines } from "./diff";
+import { marked, placeOf, Sought } from "./find";
 
 const FIRST_LINES = 150;
 const MORE_LINES = 1000;
 const TAGS = { added: "ins", removed: "del", same: "div", hunk: "div" } as const;
 
 export function DiffView({ lines }: { lines: DiffLine[] }) {
-  const [shown, setShown] = useState(FIRST_LINES);
+  const sought = useContext(Sought);
+  const [shown, setShown] = useState(
+    () => FIRST_LINES + (sought ? lines.findIndex(({ text }) => placeOf(text, sought) >= 0) + 1 : 0),
+  );
   return (
     <div class="diff" data-numbered={lines.some((line) => line.number !== undefined)}>
       {lines.slice(0, shown).map(({ kind, text, number }, index) => {
         const Tag = TAGS[kind];
         return (
           <Tag key={index} class={`diff-line ${kind}`} data-number={number}>
-            {text}
+            {marked(text, sought)}
           </Tag>
         );
       })}

@@ -1,5 +1,5 @@
 import { Download } from "lucide-preact";
-import { useMemo } from "preact/hooks";
+import { useContext, useMemo } from "preact/hooks";
 import { VList } from "virtua";
 import { api } from "../api/client";
 import type { BlobRef } from "../api/types";
@@ -11,8 +11,9 @@ import { Button, CopyButton } from "../ui/Button";
 import { Dialog } from "../ui/Dialog";
 import { Loaded } from "../ui/feedback";
 import { Code } from "./Code";
+import { marked, placeOf, Sought } from "./find";
 import { Markdown } from "./Markdown";
-import { pieces } from "./pieces";
+import { excerpt, pieces } from "./pieces";
 
 /** The most characters and lines that each way of showing text puts in the page. */
 const LIMITS = {
@@ -29,15 +30,34 @@ interface LongTextProps {
   blob?: BlobRef;
 }
 
-/** Shows the beginning of a text of any size, and the rest on demand. */
-export function LongText({ as, text, language, blob }: LongTextProps) {
-  const shown = useMemo(() => pieces(text, LIMITS[as]).next().value ?? "", [text, as]);
+/** Fetches the whole of a text, if the event holds only its beginning. */
+export async function wholeOf(text: string, blob: BlobRef | undefined): Promise<string> {
+  return blob ? (await api.blob(blob.url)).text() : text;
+}
+
+/** Shows the beginning of a text of any size, or the part that a search found, and the rest on demand. */
+export function LongText(props: LongTextProps) {
+  const sought = useContext(Sought);
+  return sought ? <FoundText {...props} sought={sought} /> : <Excerpt {...props} />;
+}
+
+function FoundText({ sought, ...props }: LongTextProps & { sought: RegExp }) {
+  const { text, blob } = props;
+  const { data } = useResource(() => (placeOf(text, sought) < 0 ? wholeOf(text, blob) : undefined), [text, sought]);
+  return <Excerpt {...props} {...(data && { text: data, blob: undefined })} sought={sought} />;
+}
+
+function Excerpt({ as, text, language, blob, sought }: LongTextProps & { sought?: RegExp }) {
+  const { shown, start, line } = useMemo(() => excerpt(text, LIMITS[as], placeOf(text, sought)), [text, as, sought]);
+  const cut = blob !== undefined || shown.length < text.length;
+  const whole = useMemo(() => (cut ? () => wholeOf(text, blob) : undefined), [cut, text, blob]);
   return (
     <>
-      {as === "code" && <Code text={shown} language={language} />}
-      {as === "markdown" && <Markdown text={shown} />}
-      {as === "plain" && <p class="plain-text">{shown}</p>}
-      {(blob || shown.length < text.length) && (
+      {start > 0 && <p class="small muted">From line {line + 1}</p>}
+      {as === "code" && <Code text={shown} language={language} whole={whole} />}
+      {as === "markdown" && <Markdown text={shown} whole={whole} firstLine={line} />}
+      {as === "plain" && <p class="plain-text">{marked(shown, sought)}</p>}
+      {cut && (
         <Button compact class="show-all" onClick={() => openDialog(<WholeText text={text} blob={blob} />)}>
           Show all ({formatBytes(blob?.bytes ?? text.length)})
         </Button>
@@ -48,7 +68,7 @@ export function LongText({ as, text, language, blob }: LongTextProps) {
 
 function WholeText({ text, blob }: Pick<LongTextProps, "text" | "blob">) {
   const whole = useResource(async () => {
-    const all = blob ? await (await api.blob(blob.url)).text() : text;
+    const all = await wholeOf(text, blob);
     return { all, parts: [...pieces(all, LIMITS.code)] };
   }, []);
 

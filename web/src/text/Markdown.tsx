@@ -1,7 +1,9 @@
 import MarkdownIt, { type Token } from "markdown-it";
-import { type ComponentChildren, h } from "preact";
+import { type ComponentChildren, createContext, h } from "preact";
 import { memo } from "preact/compat";
+import { useContext, useMemo } from "preact/hooks";
 import { Code } from "./Code";
+import { marked, Sought } from "./find";
 
 // Tokens become elements directly, never HTML, so nothing that an agent writes can be markup.
 const parser = new MarkdownIt({ html: false, linkify: true });
@@ -19,17 +21,28 @@ interface Section {
   tokens: Token[];
 }
 
-export const Markdown = memo(({ text }: { text: string }) => (
-  <div class="markdown">
-    {sectionsOf(text).map((section, index) => (
-      <SectionView key={index} {...section} />
-    ))}
-  </div>
+interface MarkdownProps {
+  text: string;
+  /** Gets the whole, where `text` is only the part that begins at `firstLine`. */
+  whole?(): Promise<string>;
+  firstLine?: number;
+}
+
+const Source = createContext<Omit<MarkdownProps, "text">>({});
+
+export const Markdown = memo(({ text, whole, firstLine }: MarkdownProps) => (
+  <Source.Provider value={useMemo(() => ({ whole, firstLine }), [whole, firstLine])}>
+    <div class="markdown">
+      {sectionsOf(text).map((section, index) => (
+        <SectionView key={index} {...section} />
+      ))}
+    </div>
+  </Source.Provider>
 ));
 
 // While text streams in, only its last section is rendered again.
 const SectionView = memo(
-  ({ tokens }: Section) => <>{render(tokens)}</>,
+  ({ tokens }: Section) => <>{render(tokens, useContext(Sought))}</>,
   (before, after) => before.source === after.source,
 );
 
@@ -43,7 +56,7 @@ function sectionsOf(text: string): Section[] {
   return sections;
 }
 
-function render(tokens: Token[]): ComponentChildren[] {
+function render(tokens: Token[], sought: RegExp | undefined): ComponentChildren[] {
   const open: { token: Token; siblings: ComponentChildren[] }[] = [];
   let nodes: ComponentChildren[] = [];
   for (const token of tokens) {
@@ -53,7 +66,7 @@ function render(tokens: Token[]): ComponentChildren[] {
       continue;
     }
     const parent = token.nesting === -1 ? open.pop() : undefined;
-    const node = parent ? container(parent.token, nodes) : leaf(token);
+    const node = parent ? container(parent.token, nodes) : leaf(token, sought);
     nodes = parent?.siblings ?? nodes;
     nodes.push(node);
   }
@@ -83,15 +96,15 @@ function container(token: Token, children: ComponentChildren[]): ComponentChildr
   }
 }
 
-function leaf(token: Token): ComponentChildren {
+function leaf(token: Token, sought: RegExp | undefined): ComponentChildren {
   switch (token.type) {
     case "inline":
-      return render(token.children ?? []);
+      return render(token.children ?? [], sought);
     case "fence":
     case "code_block":
-      return <Code text={token.content.replace(/\n$/, "")} language={token.info.trim().split(/\s/)[0]} />;
+      return <CodeBlock token={token} />;
     case "code_inline":
-      return <code>{token.content}</code>;
+      return <code>{marked(token.content, sought)}</code>;
     case "softbreak":
     case "hardbreak":
       return <br />;
@@ -101,8 +114,27 @@ function leaf(token: Token): ComponentChildren {
       // Fetching it would tell its host that it was read, and whatever the agent put in its URL.
       return link(attribute(token, "src"), `Image: ${token.content || attribute(token, "src")}`);
     default:
-      return token.content;
+      return marked(token.content, sought);
   }
+}
+
+const codeOf = (token: Token) => token.content.replace(/\n$/, "");
+
+function CodeBlock({ token }: { token: Token }) {
+  const { whole, firstLine = 0 } = useContext(Source);
+  // The part that is shown may end inside this block.
+  const wholeCode = (markdown: string) => {
+    const line = firstLine + (token.map?.[0] ?? 0);
+    const same = parser.parse(markdown, {}).find(({ type, map }) => type === token.type && map?.[0] === line);
+    return codeOf(same ?? token);
+  };
+  return (
+    <Code
+      text={codeOf(token)}
+      language={token.info.trim().split(/\s/)[0]}
+      whole={whole && (() => whole().then(wholeCode))}
+    />
+  );
 }
 
 function link(url: string, children: ComponentChildren): ComponentChildren {

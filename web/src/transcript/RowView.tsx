@@ -1,9 +1,10 @@
 import { Brain, Check, CircleSlash, CircleX, CornerDownRight, GitFork, Info } from "lucide-preact";
 import { memo } from "preact/compat";
-import type { BlockEvent } from "../api/types";
+import type { BlobRef, BlockEvent } from "../api/types";
 import { asText, describeUsage, firstLine, formatDuration, formatSpend, formatTime } from "../lib/format";
 import { blockHref } from "../state/routes";
-import { LongText } from "../text/LongText";
+import { Sought } from "../text/find";
+import { LongText, wholeOf } from "../text/LongText";
 import { CopyButton } from "../ui/Button";
 import { Callout } from "../ui/feedback";
 import { Attachments } from "./Attachments";
@@ -32,15 +33,23 @@ const SUBAGENT_NEWS: Record<string, string> = {
 
 const FAILURES: Record<string, string> = { error: "The turn failed", timeout: "The turn timed out" };
 
-export const EventRowView = memo(({ found, ...row }: EventRow & { found: boolean }) => (
+/** The event that a search found, and the words to mark in it. */
+export interface Target {
+  seq: number;
+  sought?: RegExp;
+}
+
+export const EventRowView = memo(({ found, ...row }: EventRow & { found?: Target }) => (
   <div
     class="entry"
     data-type={row.event.type}
     data-seq={row.event.seq}
-    data-found={found || undefined}
+    data-found={found && (found.seq === row.result?.seq ? "result" : "event")}
     data-nested={row.event.parent_call_id ? true : undefined}
   >
-    <Content {...row} />
+    <Sought.Provider value={found?.sought}>
+      <Content {...row} />
+    </Sought.Provider>
   </div>
 ));
 
@@ -169,6 +178,7 @@ function TurnEnd({ event, tookMs, unsaid }: EventRow) {
   const { status = "ok", text, output, usage, error, denied, blob } = event;
   const ok = status === "ok";
   const failure = FAILURES[status];
+  const blobOf = (field: BlobRef["field"]) => (blob?.field === field ? blob : undefined);
   const facts = [
     !failure && (ok ? "Done" : status.replace(/^./, (letter) => letter.toUpperCase())),
     formatTime(event.time),
@@ -178,8 +188,8 @@ function TurnEnd({ event, tookMs, unsaid }: EventRow) {
   ];
   return (
     <>
-      {ok && unsaid && text && <LongText as="markdown" text={text} blob={blob} />}
-      {output != null && <LongText as="code" language="json" text={asText(output)} blob={blob} />}
+      {ok && unsaid && text && <LongText as="markdown" text={text} blob={blobOf("text")} />}
+      {output != null && <LongText as="code" language="json" text={asText(output)} blob={blobOf("output")} />}
       {failure && (
         <Callout tone="red" icon={CircleX} title={failure}>
           {error?.message}
@@ -188,7 +198,7 @@ function TurnEnd({ event, tookMs, unsaid }: EventRow) {
       <div class="turn-end" title={usage && describeUsage(usage)}>
         {!failure && (ok ? <Check /> : <CircleSlash />)}
         <span>{facts.filter(Boolean).join(" · ")}</span>
-        {ok && text && !blob && <CopyButton text={text} label="Copy the answer" />}
+        {ok && text && <CopyButton text={() => wholeOf(text, blobOf("text"))} label="Copy the answer" />}
       </div>
     </>
   );

@@ -10,7 +10,7 @@ import { Button } from "../ui/Button";
 import { Loading, Problem } from "../ui/feedback";
 import { type View, ViewContext } from "./Fold";
 import type { Log, Span } from "./log";
-import { EventRowView, LiveRowView } from "./RowView";
+import { EventRowView, LiveRowView, type Target } from "./RowView";
 import { rowIndexOf, rowsOf } from "./rows";
 import { useFollow } from "./useFollow";
 
@@ -28,7 +28,7 @@ interface TranscriptProps {
   /** Whether more is on its way. */
   working: boolean;
   /** The event to show first, in place of the newest. */
-  target?: number;
+  target?: Target;
   /** What to show while there are no events. */
   empty?: ComponentChildren;
 }
@@ -65,16 +65,16 @@ const Rows = memo(
     const showAll = verbose.value;
     const rows = useMemo(() => rowsOf(span, showAll), [span, showAll]);
     const list = useRef<VirtualizerHandle>(null);
-    const { scroller, following } = useFollow(log, target === undefined);
+    const { scroller, following } = useFollow(log, target !== undefined);
     const unfolded: View["unfolded"] = useSignal(new Set());
     const view = useMemo(() => ({ cwd, unfolded }), [cwd, unfolded]);
 
-    const found = useRef(target === undefined ? undefined : rows[rowIndexOf(rows, target)]?.key).current;
+    const found = useRef(target === undefined ? undefined : rows[rowIndexOf(rows, target.seq)]?.key).current;
     // biome-ignore lint/correctness/useExhaustiveDependencies: the jump is made once, with the first rows.
     useLayoutEffect(() => {
       if (target === undefined || found === undefined) return;
       unfolded.value = new Set([found]);
-      list.current?.scrollToIndex(rowIndexOf(rows, target), { align: "center" });
+      list.current?.scrollToIndex(rowIndexOf(rows, target.seq), { align: "center" });
     }, []);
 
     function fetchNearEnds() {
@@ -105,7 +105,7 @@ const Rows = memo(
               "live" in row ? (
                 <LiveRowView key={row.key} item={row.live} />
               ) : (
-                <EventRowView {...row} key={row.key} found={row.key === found} />
+                <EventRowView {...row} key={row.key} found={row.key === found ? target : undefined} />
               )
             }
           </Virtualizer>

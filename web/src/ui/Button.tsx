@@ -25,7 +25,8 @@ export function IconButton({ label, class: extra = "", ...rest }: ButtonProps & 
   return <Button variant="quiet" class={`icon-only ${extra}`} aria-label={label} title={label} {...rest} />;
 }
 
-export function CopyButton({ text, label = "Copy" }: { text: string; label?: string }) {
+/** `text` may be a function, for a text that has to be fetched. */
+export function CopyButton({ text, label = "Copy" }: { text: string | (() => Promise<string>); label?: string }) {
   const [copied, setCopied] = useState(false);
   useEffect(() => {
     if (!copied) return undefined;
@@ -33,13 +34,18 @@ export function CopyButton({ text, label = "Copy" }: { text: string; label?: str
     return () => clearTimeout(timer);
   }, [copied]);
 
-  const copy = () =>
-    attempt(
-      "copy",
-      copyText(text).then(() => setCopied(true)),
-    );
+  async function copy() {
+    await copyText(typeof text === "string" ? text : await text());
+    setCopied(true);
+  }
   return (
-    <IconButton compact class="copy" icon={copied ? Check : Copy} label={copied ? "Copied" : label} onClick={copy} />
+    <IconButton
+      compact
+      class="copy"
+      icon={copied ? Check : Copy}
+      label={copied ? "Copied" : label}
+      onClick={() => attempt("copy", copy())}
+    />
   );
 }
 

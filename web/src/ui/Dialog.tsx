@@ -2,6 +2,7 @@ import { X } from "lucide-preact";
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { useAction } from "../lib/hooks";
+import { closeModal } from "../state/focus";
 import { closeDialog } from "../state/overlay";
 import { Button, IconButton } from "./Button";
 import { Problem } from "./feedback";
@@ -21,10 +22,7 @@ export function Modal({ label, class: extra = "", light, children }: ModalProps)
     const shown = element.current;
     const opener = document.activeElement;
     shown?.showModal();
-    return () => {
-      shown?.close();
-      if (opener instanceof HTMLElement) opener.focus();
-    };
+    return () => closeModal(shown, opener);
   }, []);
 
   return (
@@ -33,7 +31,7 @@ export function Modal({ label, class: extra = "", light, children }: ModalProps)
       class={`dialog floating ${extra}`}
       aria-label={label}
       onCancel={(event) => event.target === event.currentTarget && closeDialog()}
-      onPointerDown={(event) => light && event.target === event.currentTarget && closeDialog()}
+      onMouseDown={(event) => light && event.target === event.currentTarget && closeDialog()}
     >
       {children}
     </dialog>

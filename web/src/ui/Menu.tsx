@@ -1,6 +1,6 @@
 import { Check, type LucideIcon } from "lucide-preact";
 import { Fragment } from "preact";
-import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useId, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { arrowTarget } from "../lib/keys";
 import { Button, type ButtonProps } from "./Button";
 import { Keys } from "./feedback";
@@ -15,7 +15,8 @@ export interface MenuItem {
   danger?: boolean;
   /** Draws a line above it. */
   divided?: boolean;
-  run(): unknown;
+  /** `again` is true when its key is pressed twice running. */
+  run(again?: boolean): unknown;
 }
 
 const GAP = 4;
@@ -32,6 +33,9 @@ export function Menu({ label, items, children, class: extra = "", ...button }: M
   const trigger = useRef<HTMLButtonElement>(null);
   const popover = useRef<HTMLDivElement>(null);
   const [open, setOpen] = useState(false);
+
+  // biome-ignore lint/correctness/useExhaustiveDependencies: an open menu stays as it is, so that no item slides under the pointer.
+  const shown = useMemo(() => (open ? items() : []), [open]);
 
   useLayoutEffect(() => {
     if (!open || !trigger.current || !popover.current) return;
@@ -80,13 +84,12 @@ export function Menu({ label, items, children, class: extra = "", ...button }: M
         onToggle={(event) => setOpen(event.newState === "open")}
         onKeyDown={onKeyDown}
       >
-        {open &&
-          items().map((item) => (
-            <Fragment key={item.label}>
-              {item.divided && <hr />}
-              <Item item={item} onChosen={close} />
-            </Fragment>
-          ))}
+        {shown.map((item) => (
+          <Fragment key={item.label}>
+            {item.divided && <hr />}
+            <Item item={item} onChosen={close} />
+          </Fragment>
+        ))}
       </div>
     </>
   );

@@ -61,7 +61,7 @@ export function UsagePage() {
                 </Section>
               </div>
               <Section title="By block">
-                <Ranking groups={block.groups} measure={measure} hrefOf={blockHref} />
+                <Ranking groups={block.groups} measure={measure} hrefOf={(id) => blockHref(id)} />
               </Section>
             </>
           );

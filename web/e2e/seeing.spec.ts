@@ -1,0 +1,57 @@
+import { expect, test } from "./support/fixtures";
+import { text, tool } from "./support/frames";
+
+const lines = (count: number, line: (number: number) => string) =>
+  Array.from({ length: count }, (_, index) => line(index + 1)).join("\n");
+
+test("rows of mixed height open at the newest message, and only the reader ends following", async ({
+  belay,
+  app,
+  page,
+}) => {
+  const id = await belay.newBlock("Mixed");
+  for (const prompt of ["say 1", "say 2", "say 3", "say 4", "say 5", "help", "say 6"]) await belay.ask(id, prompt);
+  await app.open(`/b/${id}`);
+  const below = () => app.transcript.evaluate((list) => list.scrollHeight - list.scrollTop - list.clientHeight);
+  const jump = app.button("Jump to latest");
+
+  for (const [index, height] of [860, 600, 420].entries()) {
+    await page.setViewportSize({ width: 1360, height });
+    await page.reload();
+    await expect(app.answers.last()).toBeInViewport();
+    await belay.ask(id, "help");
+    await belay.ask(id, `say newest ${index}`);
+    await expect(app.answers.filter({ hasText: `newest ${index}` })).toBeInViewport();
+    await expect.poll(below).toBeLessThan(2);
+    await expect(jump).toBeHidden();
+  }
+
+  await app.transcript.hover();
+  for (const scrollUp of [() => page.mouse.wheel(0, -300), () => app.transcript.press("PageUp")]) {
+    await scrollUp();
+    await expect(jump).toBeVisible();
+    await belay.ask(id, "say unseen");
+    await expect.poll(below).toBeGreaterThan(100);
+    await jump.click();
+    await expect.poll(below).toBeLessThan(2);
+  }
+});
+
+test("a search hit is unfolded, in view and marked, however deep it lies", async ({ belay, app, page }) => {
+  const id = await belay.newBlock("Deep", { agent: "claude" });
+  const around = (count: number, at: number, word: string) =>
+    lines(count, (number) => (number === at ? `the ${word} is here` : `line ${number} of plain filler`));
+  await belay.ask(id, tool("Bash", { command: "make" }, around(300, 150, "Zébra")), "say Built.");
+  await belay.ask(id, text(around(400, 380, "quokka")), "say Explained.");
+  await belay.ask(id, tool("Bash", { command: "cat log" }, around(20_000, 19_000, "narwhal")), "say Read.");
+  await belay.ask(id, "flood 30 300");
+  await app.open();
+
+  for (const [query, word] of Object.entries({ zebra: "Zébra", "quok*": "quok", narwhal: "narwhal" })) {
+    await expect.poll(async () => (await belay.api<{ hits: [] }>("GET", `/search?q=${query}`)).hits).toHaveLength(2);
+    await page.goto(`${belay.url}#/search?q=${query}`);
+    await app.main.getByRole("link", { name: "Deep" }).first().click();
+    await expect(app.transcript.locator("mark")).toHaveText(word);
+    await expect(app.transcript.locator("mark")).toBeInViewport({ ratio: 1 });
+  }
+});

@@ -1,0 +1,87 @@
+import { hasTouchScreen } from "./display";
+import { activePane, focusedId } from "./navigation";
+
+// A request is entered one Tab before its answers, so that a stray key cannot approve it.
+const PARTS = { composer: ".composer-input", request: ".request-body:has(.question), .request-actions" };
+
+/** Whether the person last used the pointer, and not a key. */
+let byPointer = false;
+
+export const paneElementId = (blockId: string) => `pane-${blockId}`;
+
+const activePaneElement = () => document.getElementById(paneElementId(activePane.peek()?.id ?? ""));
+
+/** Moves the keyboard to a pane, once it has been rendered. On the pane itself, single-key shortcuts go on working. */
+export function focusPane(blockId: string, part?: keyof typeof PARTS): void {
+  focusedId.value = blockId;
+  queueMicrotask(() => {
+    const pane = document.getElementById(paneElementId(blockId));
+    ((part && pane?.querySelector<HTMLElement>(PARTS[part])) || pane)?.focus();
+  });
+}
+
+/** Moves the keyboard to the request that is being read, or else to one in a pane. Returns whether there is one. */
+export function focusRequestInView(): boolean {
+  const scopes = [document.activeElement?.closest(".request"), activePaneElement(), document.querySelector(".panes")];
+  const request = scopes.map((scope) => scope?.querySelector<HTMLElement>(PARTS.request)).find(Boolean);
+  request?.focus();
+  return Boolean(request);
+}
+
+/** Gives the keyboard to the open dialog, the active pane or the page. With `toType`, to the pane's composer. */
+function refocus(toType: boolean): void {
+  const pane = activePaneElement();
+  const composer = toType && !hasTouchScreen ? pane?.querySelector<HTMLElement>(PARTS.composer) : undefined;
+  const dialog = document.querySelector<HTMLElement>("dialog[open]");
+  (dialog ?? composer ?? pane ?? document.querySelector("main"))?.focus({ preventScroll: true });
+}
+
+/** Closes a modal dialog, and gives the keyboard back to its opener, unless it has made another pane active. */
+export function closeModal(dialog: HTMLDialogElement | null, opener: Element | null): void {
+  const wanted = focusedId.peek();
+  dialog?.close();
+  focusedId.value = wanted;
+  const home = opener?.closest(".pane");
+  if (!(opener instanceof HTMLElement) || (home && home !== activePaneElement())) {
+    // A pane that has just opened takes the keyboard by itself.
+    queueMicrotask(() => activePaneElement()?.contains(document.activeElement) || refocus(byPointer));
+    return;
+  }
+  // Chromium has focused it already, but without a caret, so that it would take no keys.
+  opener.blur();
+  opener.focus();
+}
+
+/** Until the returned function is called, the keyboard is given a new place whenever its element goes or is disabled. */
+export function keepFocus(): () => void {
+  let holder: Element | undefined;
+  const listening = new AbortController();
+  const options = { signal: listening.signal, capture: true };
+  addEventListener(
+    "focusin",
+    ({ target }) => {
+      holder = target as Element;
+    },
+    options,
+  );
+  for (const type of ["pointerdown", "keydown"]) {
+    addEventListener(
+      type,
+      () => {
+        byPointer = type === "pointerdown";
+      },
+      options,
+    );
+  }
+
+  const changes = new MutationObserver(() => {
+    const gone = holder && (!holder.isConnected || holder.matches(":disabled"));
+    // Someone who is using single keys must not find them typed into a message.
+    if (gone && [holder, document.body].includes(document.activeElement ?? document.body)) refocus(byPointer);
+  });
+  changes.observe(document.body, { subtree: true, childList: true, attributeFilter: ["disabled"] });
+  return () => {
+    listening.abort();
+    changes.disconnect();
+  };
+}
