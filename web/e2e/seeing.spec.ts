@@ -55,3 +55,33 @@ test("a search hit is unfolded, in view and marked, however deep it lies", async
     await expect(app.transcript.locator("mark")).toBeInViewport({ ratio: 1 });
   }
 });
+
+test("Import finds the 120th conversation, Back restores the list, and a lost directory is replaced", async ({
+  sandbox,
+  belay,
+  app,
+  page,
+}) => {
+  for (let index = 0; index < 119; index++) sandbox.conversation(sandbox.work, `Chore ${index}`);
+  sandbox.conversation(`${sandbox.home}/gone`, "The oldest puzzle", new Date(Date.now() - 86_400_000));
+  await app.open("/import");
+  const rows = app.main.getByRole("listitem");
+
+  await page.getByRole("searchbox").fill("chore");
+  await page.waitForResponse(/q=chore/);
+  await app.button("Show more").click();
+  await expect(rows).toHaveCount(119);
+  await app.button("Import", rows.nth(110)).click();
+  await expect(app.composer).toBeVisible();
+  await page.goBack();
+  await expect(page.getByRole("searchbox")).toHaveValue("chore");
+  await expect(app.button("Open", rows.nth(110))).toBeInViewport();
+
+  await page.getByRole("searchbox").fill("puzzle");
+  await expect(rows).toHaveText([/The oldest puzzle.*Directory gone/]);
+  await app.button("Import").click();
+  await app.dialog.getByLabel("Directory").fill("~/project");
+  await app.button("Import", app.dialog).click();
+  await expect(app.transcript).toContainText("The oldest puzzle");
+  expect((await belay.block(page.url().split("/").at(-1) ?? "")).cwd).toBe(sandbox.work);
+});

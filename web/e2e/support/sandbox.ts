@@ -1,6 +1,15 @@
 import { type ChildProcess, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, readdirSync, realpathSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  realpathSync,
+  rmSync,
+  symlinkSync,
+  utimesSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { programs } from "./programs";
@@ -55,6 +64,16 @@ export class Sandbox {
       CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
     });
     return url;
+  }
+
+  /** Saves a conversation of one prompt, as Claude Code does in a terminal, and returns its id. */
+  conversation(cwd: string, prompt: string, timestamp = new Date()): string {
+    const sessionId = crypto.randomUUID();
+    const message = { role: "user", content: prompt };
+    const line = { type: "user", uuid: crypto.randomUUID(), sessionId, cwd, timestamp, message };
+    const file = join(this.home, ".claude/projects", cwd.replace(/\W/g, "-"), `${sessionId}.jsonl`);
+    utimesSync(this.write(file, `${JSON.stringify(line)}\n`), timestamp, timestamp);
+    return sessionId;
   }
 
   /** Makes a directory a git repository that holds these files. */

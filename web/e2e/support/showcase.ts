@@ -142,20 +142,7 @@ export async function showcase(sandbox: Sandbox, belay: Server) {
   const { join: invitation } = await belay.api<{ join: string }>("POST", "/workers", { name: "build-1" });
   await sandbox.start(programs.belay, ["worker", "--join", invitation, "--data-dir", sandbox.mkdir("worker")], /./);
 
-  const session = crypto.randomUUID();
-  const prompt = { role: "user", content: "Why do refunds round the wrong way?" };
-  const line = {
-    type: "user",
-    uuid: crypto.randomUUID(),
-    sessionId: session,
-    cwd: api,
-    timestamp: new Date(),
-    message: prompt,
-  };
-  sandbox.write(
-    join(sandbox.home, ".claude/projects", api.replace(/\W/g, "-"), `${session}.jsonl`),
-    `${JSON.stringify(line)}\n`,
-  );
+  sandbox.conversation(api, "Why do refunds round the wrong way?");
 
   const items = ["say Refund requested", "say Duplicate charge", "fail", "say Card declined"].map((prompt, index) => ({
     key: `ticket-${index + 101}`,

@@ -44,11 +44,16 @@ export const api = {
 
   tree: (id: string) => get<{ blocks: T.Block[] }>(at`/blocks/${id}/tree`),
   broadcast: (id: string, body: T.Broadcast) => post<{ block_ids: string[] }>(at`/blocks/${id}/broadcast`, body),
-  usage: (query: { group_by: "day" | "model" | "agent" | "block"; from: string }) =>
-    get<T.UsageReport>("/usage", query),
+  usage: (query: {
+    group_by: "day" | "model" | "agent" | "batch";
+    from: string;
+    to: string;
+    tz: string;
+    cursor?: string;
+  }) => get<T.UsageReport>("/usage", query),
 
   search: (q: string, cursor?: string) => get<Page<{ hits: T.Hit[] }>>("/search", { q, cursor }),
-  cliSessions: (cursor?: string) => get<Page<{ sessions: T.CliSession[] }>>("/cli-sessions", { cursor }),
+  cliSessions: (q: string, cursor?: string) => get<Page<{ sessions: T.CliSession[] }>>("/cli-sessions", { q, cursor }),
   fork: (id: string, body: T.NewFork) => post<T.Block>(at`/blocks/${id}/fork`, body),
   terminal: (id: string) => get<{ command: string }>(at`/blocks/${id}/terminal`),
   sync: (id: string) => post<T.Block>(at`/blocks/${id}/sync`),

@@ -90,21 +90,3 @@ export function useFields<T extends object>(initial: T): [T, (change: Partial<T>
   const [fields, setFields] = useState(initial);
   return [fields, (change) => setFields((current) => ({ ...current, ...change }))];
 }
-
-/** A list that grows a page at a time, and starts again when one of `inputs` changes. */
-export function usePages<T>(
-  load: (cursor?: string) => Promise<{ items: T[]; next?: string | null }> | undefined,
-  inputs: unknown[],
-) {
-  const first = useResource(() => load(), inputs);
-  const [grown, setGrown] = useState<{ from: unknown; items: T[]; next?: string | null }>();
-  const { run, error } = useAction();
-  const list = grown && grown.from === first.data ? grown : first.data;
-
-  const more = () =>
-    run(async () => {
-      const page = await load(list?.next ?? undefined);
-      if (list && page) setGrown({ from: first.data, items: [...list.items, ...page.items], next: page.next });
-    });
-  return { ...first, data: list?.items, error: first.error ?? error, more: list?.next ? more : undefined };
-}

@@ -1,7 +1,6 @@
 import { computed } from "@preact/signals";
 import { CircleCheck, Play } from "lucide-preact";
 import { memo } from "preact/compat";
-import { useState } from "preact/hooks";
 import type { Block } from "../api/types";
 import { dismiss, resume } from "../blocks/actions";
 import { BlockTime } from "../blocks/StatusMark";
@@ -11,6 +10,7 @@ import { Banners } from "../requests/Banners";
 import { Requests } from "../requests/RequestCard";
 import { inbox, useBlock } from "../state/blocks";
 import { blockHref } from "../state/routes";
+import { useVisit } from "../state/visits";
 import { Button } from "../ui/Button";
 import { Ago } from "../ui/feedback";
 import { Section, ShowMore } from "../ui/Page";
@@ -31,7 +31,7 @@ async function dismissFailures(failed: Block[]): Promise<void> {
 }
 
 export function Inbox() {
-  const [limit, setLimit] = useState(PAGE);
+  const [limit, setLimit] = useVisit("inbox", PAGE);
   const waiting = inbox.value;
   if (waiting.length === 0)
     return (

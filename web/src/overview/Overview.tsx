@@ -1,11 +1,11 @@
 import { Plus } from "lucide-preact";
-import { useState } from "preact/hooks";
 import type { Block } from "../api/types";
 import { openNewBlock } from "../blocks/NewBlockDialog";
 import { isBusy, standsOut } from "../blocks/status";
 import { baseName, plural } from "../lib/format";
 import { inbox, projects, syncCount, topBlocks } from "../state/blocks";
 import { shortPath } from "../state/server";
+import { useVisit } from "../state/visits";
 import { IconButton } from "../ui/Button";
 import { Loading } from "../ui/feedback";
 import { Page, Section } from "../ui/Page";
@@ -53,7 +53,7 @@ function Content() {
 }
 
 function Project({ path, members }: { path: string; members: Block[] }) {
-  const [limit, setLimit] = useState(ROWS_AT_FIRST);
+  const [limit, setLimit] = useVisit(path, ROWS_AT_FIRST);
   const shown = members.filter((block, index) => index < limit || standsOut(block));
   const name = baseName(shortPath(path));
   return (

@@ -1,8 +1,8 @@
 import { Archive } from "lucide-preact";
 import { api } from "../api/client";
-import { usePages } from "../lib/hooks";
 import { BlockRow } from "../overview/BlockRow";
 import { applyChanges, blocks, syncCount } from "../state/blocks";
+import { usePages } from "../state/visits";
 import { Empty, Loaded } from "../ui/feedback";
 import { Page, ShowMore } from "../ui/Page";
 
@@ -13,6 +13,7 @@ export function ArchivePage() {
       applyChanges(page.blocks);
       return { items: page.blocks, next: page.next_cursor };
     },
+    "",
     [syncCount.value],
   );
   const archived = (pages.data ?? []).flatMap(({ id }) => blocks.value.get(id) ?? []).filter((block) => block.archived);

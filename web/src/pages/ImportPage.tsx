@@ -2,45 +2,48 @@ import { SquareTerminal } from "lucide-preact";
 import { useState } from "preact/hooks";
 import { api } from "../api/client";
 import type { CliSession } from "../api/types";
-import { useAction, usePages } from "../lib/hooks";
-import { matching } from "../lib/match";
+import { DirectoryField } from "../blocks/DirectoryField";
+import { useAction, useDebounced } from "../lib/hooks";
 import { remember } from "../state/blocks";
 import { openBlock } from "../state/navigation";
+import { openDialog } from "../state/overlay";
 import { shortPath } from "../state/server";
 import { attempt } from "../state/toasts";
+import { usePages, useVisit } from "../state/visits";
 import { Button } from "../ui/Button";
+import { FormDialog } from "../ui/Dialog";
 import { Ago, Empty, Loaded } from "../ui/feedback";
 import { SearchBox } from "../ui/fields";
 import { Page, ShowMore } from "../ui/Page";
 
 export function ImportPage() {
-  const [filter, setFilter] = useState("");
+  const [typed, setTyped] = useVisit("filter", "");
+  const filter = useDebounced(typed.trim(), 200);
   const pages = usePages(async (cursor) => {
-    const page = await api.cliSessions(cursor);
+    const page = await api.cliSessions(filter, cursor);
     return { items: page.sessions, next: page.next_cursor };
-  }, []);
+  }, filter);
 
   return (
     <Page title="Import">
       <Loaded resource={pages}>
         {(sessions) => {
-          if (sessions.length === 0) {
+          if (sessions.length === 0 && !typed && !filter && !pages.loading) {
             return (
               <Empty icon={SquareTerminal} title="No conversations found">
                 Those that you begin with an agent's CLI on this machine are listed here, ready to continue in Belay.
               </Empty>
             );
           }
-          const shown = matching(sessions, filter, ({ title, cwd, agent }) => `${title} ${cwd} ${agent}`);
           return (
             <div class="stack">
               <p class="muted">Conversations that you began in a terminal. Importing one brings its whole history.</p>
-              <SearchBox label="Filter by title, directory or agent" value={filter} onChange={setFilter} />
+              <SearchBox label="Filter by title or directory" value={typed} onChange={setTyped} />
               <ul class="card list">
-                {shown.map((session) => (
+                {sessions.map((session) => (
                   <SessionRow key={session.session_id} session={session} />
                 ))}
-                {shown.length === 0 && <li class="list-row muted">None of these matches.</li>}
+                {sessions.length === 0 && <li class="list-row muted">None of these matches.</li>}
               </ul>
               <ShowMore onClick={pages.more} />
             </div>
@@ -51,11 +54,28 @@ export function ImportPage() {
   );
 }
 
-function SessionRow({ session: { agent, session_id, cwd, title, updated_at, block_id } }: { session: CliSession }) {
+async function adopt({ agent, session_id, title }: CliSession, cwd: string): Promise<void> {
+  openBlock((await remember(api.createBlock({ agent, session_id, cwd, name: title }))).id);
+}
+
+function ElsewhereDialog({ session }: { session: CliSession }) {
+  const [cwd, setCwd] = useState("");
+  return (
+    <FormDialog title="Import into another directory" submitLabel="Import" onSubmit={() => adopt(session, cwd)}>
+      <p class="plain-text">
+        {session.cwd ? shortPath(session.cwd) : "Its directory"} has gone. Choose where the conversation is to go on.
+      </p>
+      <DirectoryField worker="" value={cwd} onChange={setCwd} />
+    </FormDialog>
+  );
+}
+
+function SessionRow({ session }: { session: CliSession }) {
+  const { agent, cwd, cwd_missing, title, updated_at, block_id } = session;
   const { busy, run } = useAction();
-  async function adopt() {
-    const block = await attempt("import it", remember(api.createBlock({ agent, session_id, cwd, name: title })));
-    if (block) openBlock(block.id);
+  function start() {
+    if (cwd_missing) openDialog(<ElsewhereDialog session={session} />);
+    else void run(() => attempt("import it", adopt(session, cwd)));
   }
   return (
     <li class="list-row">
@@ -67,12 +87,13 @@ function SessionRow({ session: { agent, session_id, cwd, title, updated_at, bloc
           {agent} · <Ago time={updated_at} /> · {shortPath(cwd)}
         </p>
       </div>
+      {cwd_missing && !block_id && <span class="tag">Directory gone</span>}
       {block_id ? (
         <Button variant="quiet" onClick={() => openBlock(block_id)}>
           Open
         </Button>
       ) : (
-        <Button disabled={busy} onClick={() => run(adopt)}>
+        <Button disabled={busy} onClick={start}>
           {busy ? "Importing…" : "Import"}
         </Button>
       )}

@@ -2,9 +2,10 @@ import { Search, SearchX } from "lucide-preact";
 import { api } from "../api/client";
 import type { Hit } from "../api/types";
 import { nameOf } from "../blocks/status";
-import { useDebounced, usePages } from "../lib/hooks";
+import { useDebounced } from "../lib/hooks";
 import { navigate } from "../state/navigation";
 import { blockHref } from "../state/routes";
+import { usePages } from "../state/visits";
 import { marked, patternOf } from "../text/find";
 import { Empty, Loaded } from "../ui/feedback";
 import { SearchBox } from "../ui/fields";
@@ -22,7 +23,7 @@ export function SearchPage({ query }: { query: string }) {
   const pages = usePages(
     (cursor) =>
       settled ? api.search(settled, cursor).then((page) => ({ items: page.hits, next: page.next_cursor })) : undefined,
-    [settled],
+    settled,
   );
 
   return (

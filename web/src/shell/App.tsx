@@ -6,7 +6,7 @@ import { useDebounced } from "../lib/hooks";
 import { Overview } from "../overview/Overview";
 import { Panes } from "../panes/Panes";
 import { keepFocus } from "../state/focus";
-import { route } from "../state/navigation";
+import { route, visit } from "../state/navigation";
 import { dialog, drawerOpen } from "../state/overlay";
 import { connect } from "../state/server";
 import { dismissToast, toasts } from "../state/toasts";
@@ -44,7 +44,7 @@ function Shell() {
       <Sidebar />
       <main class="main" tabIndex={-1} inert={drawerOpen.value}>
         <ConnectionNotice />
-        <CurrentPage />
+        <CurrentPage key={route.value.page === "panes" ? "" : visit.value} />
       </main>
       {dialog.value}
       <Toasts />
@@ -62,7 +62,7 @@ function CurrentPage() {
     case "batches":
       return <BatchesPage />;
     case "batch":
-      return <BatchPage key={current.id} id={current.id} />;
+      return <BatchPage id={current.id} />;
     case "search":
       return <SearchPage query={current.query} />;
     case "usage":

@@ -23,6 +23,12 @@ export function openPalette({ beside = false } = {}): void {
   openDialog(<Palette beside={beside} />);
 }
 
+/** Whether a query is a command's own name, as "usage" is of "Go to Usage" and "rename" of "Rename…". */
+function isNamed(label: string, query: string): boolean {
+  const name = label.toLowerCase().replace(/…$/, "");
+  return [name, name.replace(/^go to /, "")].includes(query.trim().toLowerCase());
+}
+
 function entriesFor(query: string, beside: boolean): Entry[] {
   const candidates = [...new Set([...inbox.peek(), ...topBlocks.peek()])]
     .filter((block) => !beside || !panes.value.some(({ id }) => id === block.id))
@@ -43,7 +49,10 @@ function entriesFor(query: string, beside: boolean): Entry[] {
     icon: Search,
     run: () => navigate({ page: "search", query }),
   };
-  return [...blocks, ...matching(allCommands(), query, ({ label }) => label), ...(query.trim() ? [search] : [])];
+  const commands = matching(allCommands(), query, ({ label }) => label);
+  const named = commands.filter(({ label }) => isNamed(label, query));
+  const others = commands.filter((command) => !named.includes(command));
+  return [...named, ...blocks, ...others, ...(query.trim() ? [search] : [])];
 }
 
 function Palette({ beside }: { beside: boolean }) {

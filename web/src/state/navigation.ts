@@ -1,22 +1,33 @@
-import { computed, signal } from "@preact/signals";
+import { batch, computed, signal } from "@preact/signals";
+import { randomId } from "../lib/browser";
+import { stored } from "../lib/storage";
 import { hrefOf, MAX_PANES, type Pane, type PaneView, parseRoute, type Route } from "./routes";
 
-const hash = signal(location.hash);
-addEventListener("hashchange", () => {
-  hash.value = location.hash;
-});
+const hash = signal("");
+/** Names the entry of the browser's history that is shown. Back and Forward bring an earlier name again. */
+export const visit = signal("");
+
+function readLocation(): void {
+  if (typeof history.state !== "string") history.replaceState(randomId(), "");
+  batch(() => {
+    hash.value = location.hash;
+    visit.value = history.state;
+  });
+}
+readLocation();
+addEventListener("hashchange", readLocation);
 
 export const route = computed(() => parseRoute(hash.value));
 export const panes = computed(() => (route.value.page === "panes" ? route.value.panes : []));
 
 /** The block last worked in. Shortcuts act on its pane, and a phone shows that one alone. */
-export const focusedId = signal<string>();
+export const focusedId = stored("pane", "", "tab");
 export const activePane = computed(() => panes.value.find(({ id }) => id === focusedId.value) ?? panes.value[0]);
 
 export function navigate(to: Route, { replace = false } = {}): void {
-  if (replace) history.replaceState(null, "", hrefOf(to));
+  if (replace) history.replaceState(history.state, "", hrefOf(to));
   else location.hash = hrefOf(to);
-  hash.value = location.hash;
+  readLocation();
 }
 
 function showPanes(next: Pane[]): void {

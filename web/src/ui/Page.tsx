@@ -2,6 +2,7 @@ import { PanelLeft } from "lucide-preact";
 import type { ComponentChildren } from "preact";
 import { inbox } from "../state/blocks";
 import { drawerOpen } from "../state/overlay";
+import { useScrollOfVisit } from "../state/visits";
 import { Button, IconButton } from "./Button";
 
 interface PageProps {
@@ -11,6 +12,7 @@ interface PageProps {
 }
 
 export function Page({ title, actions, children }: PageProps) {
+  const scroller = useScrollOfVisit();
   return (
     <>
       <header class="bar">
@@ -18,7 +20,7 @@ export function Page({ title, actions, children }: PageProps) {
         <h1 class="grow truncate">{title}</h1>
         {actions}
       </header>
-      <div class="page" tabIndex={0}>
+      <div ref={scroller} class="page" tabIndex={0}>
         <div class="page-body">{children}</div>
       </div>
     </>

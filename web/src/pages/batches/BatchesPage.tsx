@@ -1,5 +1,4 @@
 import { Layers, Plus } from "lucide-preact";
-import { useState } from "preact/hooks";
 import { api } from "../../api/client";
 import type { Batch } from "../../api/types";
 import { StatusMark } from "../../blocks/StatusMark";
@@ -7,6 +6,7 @@ import { formatSpend } from "../../lib/format";
 import { usePolling, useResource } from "../../lib/hooks";
 import { openNewBatch } from "../../shell/commands";
 import { hrefOf } from "../../state/routes";
+import { useVisit } from "../../state/visits";
 import { Button } from "../../ui/Button";
 import { Ago, Empty, Loaded } from "../../ui/feedback";
 import { Page, ShowMore } from "../../ui/Page";
@@ -15,7 +15,7 @@ import { batchName, batchStatus, finishedCount, Progress } from "./Progress";
 const PAGE = 50;
 
 export function BatchesPage() {
-  const [limit, setLimit] = useState(PAGE);
+  const [limit, setLimit] = useVisit("rows", PAGE);
   const list = useResource(() => api.batches(limit), [limit]);
   usePolling(list, 2000);
   return (

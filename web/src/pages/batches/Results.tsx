@@ -1,4 +1,3 @@
-import { useState } from "preact/hooks";
 import { api } from "../../api/client";
 import type { Batch, BatchItem } from "../../api/types";
 import { StatusMark } from "../../blocks/StatusMark";
@@ -7,6 +6,7 @@ import { formatSpend } from "../../lib/format";
 import { useDebounced, useResource } from "../../lib/hooks";
 import { matching } from "../../lib/match";
 import { blockHref } from "../../state/routes";
+import { useVisit } from "../../state/visits";
 import { Loaded } from "../../ui/feedback";
 import { SearchBox, Segmented } from "../../ui/fields";
 import { ShowMore } from "../../ui/Page";
@@ -17,9 +17,9 @@ const FILTERED_PAGE = 1000;
 const CELL_CHARACTERS = 400;
 
 export function Results({ batch: { id, state, counts, total } }: { batch: Batch }) {
-  const [status, setStatus] = useState("");
-  const [typed, setTyped] = useState("");
-  const [wanted, setWanted] = useState(PAGE);
+  const [status, setStatus] = useVisit("status", "");
+  const [typed, setTyped] = useVisit("filter", "");
+  const [wanted, setWanted] = useVisit("rows", PAGE);
   const filter = useDebounced(typed.trim(), 200);
   // A filter may read the whole batch, which is too much to do again as each item finishes.
   const progress = filter ? state : Object.values(counts).join();

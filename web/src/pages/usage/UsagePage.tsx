@@ -1,67 +1,115 @@
-import { ChartColumn } from "lucide-preact";
-import { useState } from "preact/hooks";
+import { ChartColumn, X } from "lucide-preact";
 import { api } from "../../api/client";
-import type { Usage } from "../../api/types";
+import type { Usage, UsageGroup, UsageReport } from "../../api/types";
 import { formatCount, formatDollars, totalTokens } from "../../lib/format";
-import { useResource } from "../../lib/hooks";
-import { blockHref } from "../../state/routes";
+import { usePolling, useResource } from "../../lib/hooks";
+import { blockHref, hrefOf } from "../../state/routes";
+import { useVisit } from "../../state/visits";
+import { Button } from "../../ui/Button";
 import { Empty, Loaded } from "../../ui/feedback";
 import { Segmented } from "../../ui/fields";
 import { Page, Section } from "../../ui/Page";
-import { DayChart, lastDays, type Measure, Ranking } from "./charts";
+import { DayChart, dayLabel, lastDays, type Measure, Ranking } from "./charts";
 
-const RANGES = [7, 30, 90].map((days) => ({ value: days, label: `${days} days` }));
-const COST: Measure = { amount: (usage) => usage.cost_usd, format: formatDollars };
-const TOKENS: Measure = { amount: totalTokens, format: formatCount };
-const MEASURES = [
-  { value: COST, label: "Cost" },
-  { value: TOKENS, label: "Tokens" },
-];
+const REFRESH_MS = 3000;
+const RANGES = [1, 7, 30, 90].map((days) => ({ value: days, label: days === 1 ? "Today" : `${days} days` }));
+const MEASURES = {
+  Cost: { amount: (usage) => usage.cost_usd, format: formatDollars },
+  Tokens: { amount: totalTokens, format: formatCount },
+} satisfies Record<string, Measure>;
+type MeasureName = keyof typeof MEASURES;
+const MEASURE_OPTIONS = (["Cost", "Tokens"] as const).map((name) => ({ value: name, label: name }));
 
-async function loadReport(range: number) {
-  const days = lastDays(range);
-  const by = (group_by: Parameters<typeof api.usage>[0]["group_by"]) =>
-    api.usage({ group_by, from: `${days[0]}T00:00:00Z` });
-  const [day, model, agent, block] = await Promise.all([by("day"), by("model"), by("agent"), by("block")]);
-  return { days, day, model, agent, block };
+async function allGroups(query: Parameters<typeof api.usage>[0]): Promise<UsageReport> {
+  const report = await api.usage(query);
+  if (!report.next_cursor) return report;
+  const rest = await allGroups({ ...query, cursor: report.next_cursor });
+  return { ...rest, groups: [...report.groups, ...rest.groups] };
 }
 
+/** The chart covers the whole range, and the rest the chosen day if there is one. */
+async function loadReport(range: number, chosenDay: string) {
+  const days = lastDays(range);
+  const tz = Intl.DateTimeFormat().resolvedOptions().timeZone;
+  const whole = { tz, from: days[0] ?? "", to: days.at(-1) ?? "" };
+  const part = chosenDay ? { tz, from: chosenDay, to: chosenDay } : whole;
+  const [day, model, agent, block] = await Promise.all([
+    allGroups({ ...whole, group_by: "day" }),
+    allGroups({ ...part, group_by: "model" }),
+    allGroups({ ...part, group_by: "agent" }),
+    allGroups({ ...part, group_by: "batch" }),
+  ]);
+  return { days, tz, day, model, agent, block };
+}
+
+const hrefOfGroup = ({ key, batch_id }: UsageGroup) =>
+  batch_id ? hrefOf({ page: "batch", id: batch_id }) : blockHref(key);
+
 export function UsagePage() {
-  const [range, setRange] = useState(30);
-  const [chosen, setChosen] = useState<Measure>();
-  const report = useResource(() => loadReport(range), [range]);
+  const [range, setRange] = useVisit("range", 30);
+  const [chosenDay, setChosenDay] = useVisit("day", "");
+  const [chosenMeasure, setChosenMeasure] = useVisit<MeasureName | "">("measure", "");
+  const report = useResource(() => loadReport(range, chosenDay), [range, chosenDay]);
+  usePolling(report, REFRESH_MS);
+
+  function chooseRange(days: number) {
+    setRange(days);
+    setChosenDay("");
+  }
 
   return (
-    <Page title="Usage" actions={<Segmented label="Period" value={range} options={RANGES} onChange={setRange} />}>
+    <Page title="Usage" actions={<Segmented label="Period" value={range} options={RANGES} onChange={chooseRange} />}>
       <Loaded resource={report}>
-        {({ days, day, model, agent, block }) => {
+        {({ days, tz, day, model, agent, block }) => {
           if (totalTokens(day.total) === 0)
             return (
               <Empty icon={ChartColumn} title="Nothing spent in this period">
                 Tokens and cost are counted here as each turn ends.
               </Empty>
             );
-          const measure = chosen ?? (day.total.cost_usd ? COST : TOKENS);
+          const measureName = chosenMeasure || (day.total.cost_usd ? "Cost" : "Tokens");
+          const measure: Measure = MEASURES[measureName];
+          const measures = (
+            <Segmented label="Measure" value={measureName} options={MEASURE_OPTIONS} onChange={setChosenMeasure} />
+          );
+          const dayFilter = chosenDay && (
+            <Button compact icon={X} onClick={() => setChosenDay("")}>
+              Only {dayLabel(chosenDay)}
+            </Button>
+          );
           return (
             <>
-              <Totals usage={day.total} />
-              <Section
-                title="By day"
-                note="UTC"
-                actions={<Segmented label="Measure" value={measure} options={MEASURES} onChange={setChosen} />}
-              >
-                <DayChart days={days} groups={day.groups} measure={measure} />
-              </Section>
+              <Totals usage={agent.total} unpriced={agent.groups.filter(({ cost_usd }) => cost_usd === null)} />
+              {days.length > 1 && (
+                <Section
+                  title="By day"
+                  note={tz}
+                  actions={
+                    <>
+                      {dayFilter}
+                      {measures}
+                    </>
+                  }
+                >
+                  <DayChart
+                    days={days}
+                    groups={day.groups}
+                    measure={measure}
+                    chosen={chosenDay}
+                    onChoose={setChosenDay}
+                  />
+                </Section>
+              )}
               <div class="rankings">
                 <Section title="By model">
-                  <Ranking groups={model.groups} measure={measure} />
+                  <Ranking name="models" groups={model.groups} measure={measure} />
                 </Section>
-                <Section title="By agent">
-                  <Ranking groups={agent.groups} measure={measure} />
+                <Section title="By agent" actions={days.length === 1 && measures}>
+                  <Ranking name="agents" groups={agent.groups} measure={measure} />
                 </Section>
               </div>
               <Section title="By block">
-                <Ranking groups={block.groups} measure={measure} hrefOf={(id) => blockHref(id)} />
+                <Ranking name="blocks" groups={block.groups} measure={measure} hrefOf={hrefOfGroup} />
               </Section>
             </>
           );
@@ -71,7 +119,8 @@ export function UsagePage() {
   );
 }
 
-function Totals({ usage }: { usage: Usage }) {
+/** `unpriced` are the agents that spent tokens at no known cost. */
+function Totals({ usage, unpriced }: { usage: Usage; unpriced: UsageGroup[] }) {
   const figures = {
     [usage.estimated ? "Cost, partly estimated" : "Cost"]:
       usage.cost_usd === null ? "Unknown" : formatDollars(usage.cost_usd),
@@ -79,14 +128,20 @@ function Totals({ usage }: { usage: Usage }) {
     "Output tokens": formatCount(usage.output_tokens),
     "Cached tokens": formatCount(usage.cache_read_tokens + usage.cache_write_tokens),
   };
+  const leftOut = unpriced.map((agent) => `${agent.key} (${formatCount(totalTokens(agent))} tokens)`).join(", ");
   return (
-    <dl class="totals">
-      {Object.entries(figures).map(([label, figure]) => (
-        <div key={label} class="card">
-          <dt class="small muted">{label}</dt>
-          <dd class="numeric">{figure}</dd>
-        </div>
-      ))}
-    </dl>
+    <div class="stack">
+      <dl class="totals">
+        {Object.entries(figures).map(([label, figure]) => (
+          <div key={label} class="card">
+            <dt class="small muted">{label}</dt>
+            <dd class="numeric">{figure}</dd>
+          </div>
+        ))}
+      </dl>
+      {leftOut && (
+        <p class="small muted">The cost leaves out {leftOut}, for want of prices. An agent's profile can give them.</p>
+      )}
+    </div>
   );
 }

@@ -1,5 +1,6 @@
 import type { Usage, UsageGroup } from "../../api/types";
 import { DAY_MS, describeUsage } from "../../lib/format";
+import { useVisit } from "../../state/visits";
 import { Meter } from "../../ui/feedback";
 
 export interface Measure {
@@ -8,12 +9,15 @@ export interface Measure {
   format(amount: number): string;
 }
 
-const MOST_RANKED = 10;
+const RANKED_AT_FIRST = 10;
+const MORE_RANKED = 200;
 
-/** The last days up to today, in UTC, as YYYY-MM-DD. */
+/** The last days up to today, in local time, as YYYY-MM-DD. */
 export function lastDays(count: number): string[] {
+  const now = new Date();
+  const today = Date.UTC(now.getFullYear(), now.getMonth(), now.getDate());
   return Array.from({ length: count }, (_, index) =>
-    new Date(Date.now() - (count - 1 - index) * DAY_MS).toISOString().slice(0, 10),
+    new Date(today - (count - 1 - index) * DAY_MS).toISOString().slice(0, 10),
   );
 }
 
@@ -23,10 +27,19 @@ function roundUp(value: number): number {
   return unit * ([1, 2, 4, 6, 8].find((step) => step * unit >= value) ?? 10);
 }
 
-const dayLabel = (day = "") =>
+export const dayLabel = (day = "") =>
   new Date(day).toLocaleDateString(undefined, { month: "short", day: "numeric", timeZone: "UTC" });
 
-export function DayChart({ days, groups, measure }: { days: string[]; groups: UsageGroup[]; measure: Measure }) {
+interface DayChartProps {
+  days: string[];
+  groups: UsageGroup[];
+  measure: Measure;
+  /** Empty for none. */
+  chosen: string;
+  onChoose(day: string): void;
+}
+
+export function DayChart({ days, groups, measure, chosen, onChoose }: DayChartProps) {
   const amounts = new Map(groups.map((group) => [group.key, measure.amount(group) ?? 0]));
   const top = roundUp(Math.max(...amounts.values()) || 1);
   return (
@@ -41,9 +54,16 @@ export function DayChart({ days, groups, measure }: { days: string[]; groups: Us
           const amount = amounts.get(day) ?? 0;
           const label = `${dayLabel(day)}: ${measure.format(amount)}`;
           return (
-            <div key={day} role="img" aria-label={label} title={label}>
+            <button
+              key={day}
+              type="button"
+              aria-label={label}
+              title={label}
+              aria-pressed={day === chosen}
+              onClick={() => onChoose(day === chosen ? "" : day)}
+            >
               {amount > 0 && <span style={{ height: `${(100 * amount) / top}%` }} />}
-            </div>
+            </button>
           );
         })}
       </div>
@@ -56,34 +76,41 @@ export function DayChart({ days, groups, measure }: { days: string[]; groups: Us
   );
 }
 
-export function Ranking({
-  groups,
-  measure,
-  hrefOf,
-}: {
+interface RankingProps {
+  /** Tells it from the page's other rankings. */
+  name: string;
   groups: UsageGroup[];
   measure: Measure;
-  hrefOf?(key: string): string;
-}) {
+  hrefOf?(group: UsageGroup): string;
+}
+
+export function Ranking({ name: rankingName, groups, measure, hrefOf }: RankingProps) {
+  const [shown, setShown] = useVisit(rankingName, RANKED_AT_FIRST);
   const ranked = groups
     .map((group) => ({ group, amount: measure.amount(group) }))
     .sort((a, b) => (b.amount ?? 0) - (a.amount ?? 0));
   const top = ranked[0]?.amount || 1;
   return (
     <ol class="card ranking">
-      {ranked.slice(0, MOST_RANKED).map(({ group, amount }) => {
+      {ranked.slice(0, shown).map(({ group, amount }) => {
         const name = group.name || group.key || "Unknown";
         return (
           <li key={group.key} title={describeUsage(group)}>
-            <a class="truncate" href={hrefOf?.(group.key)}>
-              {name}
+            <a class="truncate" href={hrefOf?.(group)}>
+              {group.batch_id ? `${name} (batch)` : name}
             </a>
             <Meter label={`Share of ${name}`} total={top} parts={[{ value: amount ?? 0 }]} />
             <span class="numeric">{amount === null ? "Unknown" : measure.format(amount)}</span>
           </li>
         );
       })}
-      {ranked.length > MOST_RANKED && <li class="small muted">and {ranked.length - MOST_RANKED} more</li>}
+      {ranked.length > shown && (
+        <li>
+          <button type="button" class="link small" onClick={() => setShown(shown + MORE_RANKED)}>
+            Show more ({ranked.length - shown})
+          </button>
+        </li>
+      )}
     </ol>
   );
 }
