@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -24,7 +25,7 @@ import (
 
 var (
 	chaosRounds = flag.Int("chaos.rounds", 20, "how often the crash test kills the server")
-	chaosSeed   = flag.Uint64("chaos.seed", 1, "the seed of the crash test's load, and of its moments")
+	chaosSeed   = flag.Uint64("chaos.seed", 0, "the seed of the crash test's load, and of its moments (default: a new one)")
 )
 
 // chaos is a server that is killed again and again, and what its clients were told.
@@ -48,7 +49,9 @@ type chaos struct {
 
 func TestKillingTheServerAtRandomLosesNothing(t *testing.T) {
 	t.Parallel()
-	c := &chaos{t: t, s: testkit.StartServer(t, "--max-agents", "5"), random: rand.New(rand.NewPCG(*chaosSeed, 0)), cut: map[string]int{"run": 0}}
+	seed := cmp.Or(*chaosSeed, rand.Uint64())
+	fmt.Printf("The crash test has -chaos.seed %d\n", seed) // t.Log's would be lost if the test timed out
+	c := &chaos{t: t, s: testkit.StartServer(t, "--max-agents", "5"), random: rand.New(rand.NewPCG(seed, 0)), cut: map[string]int{"run": 0}}
 	for round := range *chaosRounds {
 		c.prepare(round)
 		c.loadAndKill(round)
