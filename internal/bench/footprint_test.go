@@ -12,38 +12,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/belay/belay/blocks"
-	"github.com/belay/belay/filestore"
-	"github.com/belay/belay/internal/db"
-	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/proc/ptable"
 	"github.com/belay/belay/internal/testkit"
 )
-
-// addBlocks fills a stopped server's store with sessions that have had a turn.
-func addBlocks(b *testing.B, s *testkit.Server, count int) {
-	database, err := db.Open(b.Context(), filepath.Join(s.DataDir, "belay.db"))
-	require.NoError(b, err)
-	defer database.Close()
-	files := filestore.New(database)
-	store := blocks.New(database, files)
-	var turn filestore.Batch
-	for _, kind := range []event.Type{event.TypeUser, event.TypeText, event.TypeResult} {
-		turn.Add(event.Event{Type: kind, Text: event.TextOf("a few words")})
-	}
-	require.NoError(b, database.Write(func(tx *db.Tx) error {
-		for range count {
-			block := &blocks.Block{Record: blocks.Record{Kind: blocks.Session, Agent: "demo", Cwd: s.Work}}
-			if err := store.Create(tx, block); err != nil {
-				return err
-			}
-			if _, err := files.AppendBatch(tx, block.ID, &turn); err != nil {
-				return err
-			}
-		}
-		return nil
-	}))
-}
 
 // timeToAnswer starts a server, and times it until it has answered a request for the newest blocks.
 func timeToAnswer(b *testing.B, s *testkit.Server) time.Duration {
@@ -66,8 +37,7 @@ func timeToAnswer(b *testing.B, s *testkit.Server) time.Duration {
 func BenchmarkStartUp(b *testing.B) {
 	empty, full := testkit.StartServer(b), testkit.StartServer(b)
 	empty.Stop()
-	full.Stop()
-	addBlocks(b, full, 100_000)
+	fillStore(b, full, 100_000)
 	var withNone, withMany []time.Duration
 	for range 15 {
 		withNone, withMany = append(withNone, timeToAnswer(b, empty)), append(withMany, timeToAnswer(b, full))
@@ -75,6 +45,30 @@ func BenchmarkStartUp(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(middle(withNone).Seconds()*1000, "empty-ms")
 	b.ReportMetric(float64(middle(withMany))/float64(middle(withNone)), "x-empty")
+}
+
+// Each start is on a new copy of a store that the release wrote, so that today's has every migration to run.
+func BenchmarkFirstStart(b *testing.B) {
+	s, release := testkit.NewServer(b), testkit.ReleaseBinary(b)
+	s.Program = release
+	s.Start()
+	fillStore(b, s, 100_000)
+	written := filepath.Join(s.Dir, "written")
+	require.NoError(b, os.Rename(s.DataDir, written))
+	start := func(program string) time.Duration {
+		require.NoError(b, os.RemoveAll(s.DataDir))
+		require.NoError(b, os.CopyFS(s.DataDir, os.DirFS(written)))
+		syscall.Sync() // or the first commit would wait for the copy
+		s.Program = program
+		return timeToAnswer(b, s)
+	}
+	var ofRelease, ofToday []time.Duration
+	for range 9 {
+		ofRelease, ofToday = append(ofRelease, start(release)), append(ofToday, start(testkit.Binary(b)))
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(middle(ofRelease).Seconds()*1000, "release-ms")
+	b.ReportMetric(float64(middle(ofToday))/float64(middle(ofRelease)), "x-release")
 }
 
 // cpuTime returns how long the threads of some processes have run.
@@ -93,16 +87,17 @@ func cpuTime(b *testing.B, pids []int) (total time.Duration) {
 	return total
 }
 
-// privateMiB returns the memory that a process has written, and so shares with no other.
+// privateMiB returns a process's RssAnon. The rest of its RSS is mostly the
+// binary, which processes share and the kernel can drop.
 func privateMiB(b *testing.B, pid int) float64 {
-	rollup, err := os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", pid))
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	require.NoError(b, err)
-	var clean, dirty float64
-	for line := range strings.Lines(string(rollup)) {
-		_, _ = fmt.Sscanf(line, "Private_Clean: %f", &clean)
-		_, _ = fmt.Sscanf(line, "Private_Dirty: %f", &dirty)
+	var kib float64
+	for line := range strings.Lines(string(status)) {
+		_, _ = fmt.Sscanf(line, "RssAnon: %f", &kib)
 	}
-	return (clean + dirty) / 1024
+	require.Positive(b, kib)
+	return kib / 1024
 }
 
 // The server and its keepers are measured; the agents themselves are not Belay's.
@@ -110,9 +105,8 @@ func BenchmarkIdle(b *testing.B) {
 	const settle, window = 6 * time.Second, 130 * time.Second // the runtime collects every two minutes
 	s := testkit.StartWithScripted(b)
 	s.Get("/blocks").Expect(200)
-	starting, _ := s.RSS()
 	time.Sleep(settle)
-	fresh, _ := s.RSS()
+	fresh := privateMiB(b, s.PID())
 
 	tab, pids := s.Dial(""), []int{s.PID()}
 	for range 10 {
@@ -129,12 +123,10 @@ func BenchmarkIdle(b *testing.B) {
 	before := cpuTime(b, pids)
 	time.Sleep(window)
 	used := cpuTime(b, pids) - before
-	withAgents, _ := s.RSS()
 
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(100*used.Seconds()/window.Seconds(), "%-of-a-core")
-	b.ReportMetric(float64(starting)/(1<<20), "RSS-at-start-MiB")
-	b.ReportMetric(float64(fresh)/(1<<20), "RSS-MiB")
-	b.ReportMetric(float64(withAgents)/(1<<20), "RSS-with-agents-MiB")
+	b.ReportMetric(fresh, "private-MiB")
+	b.ReportMetric(privateMiB(b, s.PID()), "private-with-agents-MiB")
 	b.ReportMetric(privateMiB(b, pids[1]), "keeper-MiB")
 }

@@ -5,17 +5,12 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/belay/belay/blocks"
-	"github.com/belay/belay/filestore"
-	"github.com/belay/belay/internal/db"
-	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/testkit"
 )
 
@@ -36,29 +31,15 @@ func prose(n int) string {
 // indexed. The word zeugma is in one of them, halfway.
 func serverWithHistory(b *testing.B, events int) (s *testkit.Server, id string) {
 	s = testkit.StartServer(b)
+	id = s.NewBlock(nil)
 	s.Stop()
-	database, err := db.Open(b.Context(), filepath.Join(s.DataDir, "belay.db"))
-	require.NoError(b, err)
-	files := filestore.New(database)
-	block := &blocks.Block{Record: blocks.Record{Kind: blocks.Session, Agent: "demo", Cwd: s.Work}}
-	require.NoError(b, database.Write(func(tx *db.Tx) error { return blocks.New(database, files).Create(tx, block) }))
 	rare := map[int]string{events / 2: "zeugma", events - 1: "finis"}
-	for first := 0; first < events; first += 10_000 {
-		var batch filestore.Batch
-		for n := first; n < min(events, first+10_000); n++ {
-			batch.Add(event.Event{Type: event.TypeText, Text: event.TextOf(prose(n) + rare[n])})
-		}
-		require.NoError(b, database.Write(func(tx *db.Tx) error {
-			_, err := files.AppendBatch(tx, block.ID, &batch)
-			return err
-		}))
-	}
-	require.NoError(b, database.Close())
+	fillLog(b, s, id, events, func(n int) string { return prose(n) + rare[n] })
 
 	s.Start()
 	awaitIndex(b, s)
 	s.Restart()
-	return s, block.ID
+	return s, id
 }
 
 // awaitIndex waits until the last word, finis, can be found. A search itself waits while the index is behind.

@@ -24,12 +24,10 @@ func ShedWhenIdle(ctx context.Context) {
 	allocated := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
 	var before uint64
 	var lean int
-	releaseOwnBinary()
 	for {
 		metrics.Read(allocated)
 		if allocated[0].Value.Uint64()-before < quietBytes && resident() > lean+worthShedding {
 			debug.FreeOSMemory()
-			releaseOwnBinary()
 			lean = resident()
 		}
 		before = allocated[0].Value.Uint64()
