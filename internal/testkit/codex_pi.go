@@ -10,10 +10,21 @@ import (
 // It tries a failed call of the model twice more.
 func (s *Sandbox) UseCodex(t testing.TB, url string) string {
 	t.Helper()
+	return s.useCodex(t, url, `model = "m1"`)
+}
+
+// UseDefaultCodex is UseCodex with no model named. Unlike m1, Codex's own default calls its tools from JavaScript.
+func (s *Sandbox) UseDefaultCodex(t testing.TB, url string) string {
+	t.Helper()
+	return s.useCodex(t, url, "")
+}
+
+func (s *Sandbox) useCodex(t testing.TB, url, modelSetting string) string {
+	t.Helper()
 	s.install(t, "node")
 	s.proxyThrough(url)
 	s.Env["MOCK_KEY"] = "made-up"
-	WriteFile(t, filepath.Join(s.Home, ".codex", "config.toml"), fmt.Sprintf(`model = "m1"
+	WriteFile(t, filepath.Join(s.Home, ".codex", "config.toml"), modelSetting+fmt.Sprintf(`
 model_provider = "mock"
 check_for_update_on_startup = false
 analytics.enabled = false

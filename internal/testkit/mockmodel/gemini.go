@@ -18,7 +18,7 @@ func geminiUsage() event.Usage {
 }
 
 func (s *Server) serveGemini(mux *http.ServeMux) {
-	generate := s.handle(decodeGemini)
+	generate := s.handleChecked(decodeGemini, checkGemini)
 	mux.HandleFunc("POST /v1beta/models/{call}", func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasSuffix(r.URL.Path, ":streamGenerateContent") {
 			generate(w, r)
@@ -50,6 +50,37 @@ func decodeGemini(w http.ResponseWriter, request *Request) reply {
 	return geminiReply{w}
 }
 
+// checkGemini applies the rules of the Gemini API.
+func checkGemini(w http.ResponseWriter, request Request) (refused bool) {
+	fault := geminiContentFault(gjson.GetBytes(request.Body, "contents").Array())
+	switch {
+	case request.Header.Get("X-Goog-Api-Key") == WrongKey:
+		fault = "API key not valid. Please pass a valid API key."
+	case request.textBytes() > ContextBytes:
+		fault = fmt.Sprintf("The input token count (%d) exceeds the maximum number of tokens allowed (%d).", request.textBytes()/4, ContextBytes/4)
+	case fault == "":
+		return false
+	}
+	writeJSON(w, http.StatusBadRequest, object{"error": object{"code": http.StatusBadRequest, "status": "INVALID_ARGUMENT", "message": fault}})
+	return true
+}
+
+func geminiContentFault(messages []gjson.Result) string {
+	calls := 0
+	for _, message := range messages {
+		if len(message.Get("parts.#.functionResponse").Array()) != calls {
+			return "A function call turn must be followed by a turn with as many function responses."
+		}
+		calls = len(message.Get("parts.#.functionCall").Array())
+		for _, data := range message.Get("parts.#.inlineData").Array() {
+			if mediaType := data.Get("mimeType").Str; strings.HasPrefix(mediaType, "image/") && !isImage(mediaType, data.Get("data").Str) {
+				return "Unable to process input image."
+			}
+		}
+	}
+	return ""
+}
+
 func geminiPart(role string, part gjson.Result) Part {
 	text := part.Get("text").Str
 	switch call, result := part.Get("functionCall"), part.Get("functionResponse.response"); {
@@ -61,7 +92,7 @@ func geminiPart(role string, part gjson.Result) Part {
 		return Part{RoleImage, part.Get("inlineData.mimeType").Str}
 	case role == "model":
 		return Part{RoleAssistant, text}
-	case strings.HasPrefix(text, "<session_context>"):
+	case strings.HasPrefix(text, "<session_context>"), strings.HasPrefix(text, "<client_instructions>"):
 		return Part{roleContext, text}
 	}
 	return Part{RoleUser, text}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -18,30 +19,40 @@ func OpenAIUsage() event.Usage {
 }
 
 func (s *Server) serveOpenAI(mux *http.ServeMux) {
-	mux.Handle("POST /v1/responses", s.handle(decodeOpenAI))
+	mux.Handle("POST /v1/responses", s.handleChecked(decodeOpenAI, checkOpenAI))
 }
 
 func decodeOpenAI(w http.ResponseWriter, request *Request) reply {
 	body := gjson.ParseBytes(request.Body)
-	r := &openAIReply{w: w, id: newID("resp_"), namespaces: map[string]string{}}
+	r := &openAIReply{w: w, id: newID("resp_"), request: request, namespaces: map[string]string{}}
 	request.Model, request.System = body.Get("model").Str, body.Get("instructions").Str
-	for _, tool := range body.Get("tools").Array() {
-		if tool.Get("type").Str != "namespace" {
-			request.Tools = append(request.Tools, cmp.Or(tool.Get("name").Str, tool.Get("type").Str))
-		}
-		for _, member := range tool.Get("tools.#.name").Array() {
-			name := qualified(tool.Get("name").Str, member.Str)
-			request.Tools, r.namespaces[name] = append(request.Tools, name), tool.Get("name").Str
-		}
-	}
+	r.offer("", body.Get("tools"))
 	for _, item := range body.Get("input").Array() {
-		if item.Get("role").Str == "developer" {
+		if role := item.Get("role").Str; role == "developer" || role == "system" {
+			r.offer("", item.Get("tools"))
 			request.System += "\n" + anthropicText(item.Get("content"))
 		} else {
 			request.Parts = append(request.Parts, openAIParts(item)...)
 		}
 	}
 	return r
+}
+
+// offer adds the tools of a namespace to those that a script may call.
+func (r *openAIReply) offer(namespace string, tools gjson.Result) {
+	for _, tool := range tools.Array() {
+		name := cmp.Or(tool.Get("name").Str, tool.Get("type").Str)
+		switch kind := tool.Get("type").Str; {
+		case kind == "namespace":
+			r.offer(name, tool.Get("tools"))
+		case kind == "custom" && name == scriptTool:
+			r.scripted = scriptedTools(tool.Get("description").Str)
+			r.request.Tools = append(r.request.Tools, r.scripted...)
+		default:
+			name = qualified(namespace, name)
+			r.request.Tools, r.namespaces[name] = append(r.request.Tools, name), namespace
+		}
+	}
 }
 
 // qualified names a tool of a namespace as the other APIs do.
@@ -56,7 +67,9 @@ func openAIParts(item gjson.Result) (parts []Part) {
 	switch item.Get("type").Str {
 	case "function_call":
 		return []Part{{RoleToolCall, qualified(item.Get("namespace").Str, item.Get("name").Str) + " " + item.Get("arguments").Str}}
-	case "function_call_output":
+	case "custom_tool_call":
+		return []Part{{RoleToolCall, scriptedCall(item.Get("input").Str)}}
+	case "function_call_output", "custom_tool_call_output":
 		output := anthropicText(item.Get("output"))
 		if _, printed, found := strings.Cut(output, "\nOutput:\n"); found { // after Codex's figures
 			output = printed
@@ -68,7 +81,7 @@ func openAIParts(item gjson.Result) (parts []Part) {
 	// Codex labels each piece of content, and files its own notes as the user's.
 	kinds := item.Get("internal_chat_message_metadata_passthrough.content_item_kinds").Array()
 	for i, content := range item.Get("content").Array() {
-		text := content.Get("text").Str
+		text := cmp.Or(content.Str, content.Get("text").Str, content.Get("encrypted_content").Str)
 		switch {
 		case content.Get("type").Str == "input_image":
 			mediaType, _, _ := strings.Cut(strings.TrimPrefix(content.Get("image_url").Str, "data:"), ";")
@@ -85,7 +98,7 @@ func openAIParts(item gjson.Result) (parts []Part) {
 }
 
 func isCodexNote(text string) bool {
-	for _, start := range []string{"<environment_context>", "<turn_aborted>", "<denial_reason>", "<subagent_notification>", "<skill>", "<image", "</image>", "# AGENTS.md"} {
+	for _, start := range []string{"<environment_context>", "<turn_aborted>", "<denial_reason>", "<approval_note>", "<client_instructions>", "<subagent_notification>", "<skill>", "<image", "</image>", "# AGENTS.md"} {
 		if strings.HasPrefix(text, start) {
 			return true
 		}
@@ -96,8 +109,10 @@ func isCodexNote(text string) bool {
 type openAIReply struct {
 	w          http.ResponseWriter
 	id         string
+	request    *Request
 	namespaces map[string]string // by qualified name
-	started    bool
+	scripted   []string          // the tools that are called from JavaScript
+	items      int
 	item       object // the one being streamed
 	streamed   strings.Builder
 }
@@ -119,18 +134,32 @@ func (r *openAIReply) thinking(delta string) {
 }
 
 func (r *openAIReply) shell(command string) {
+	if r.isOpencode() {
+		r.call("bash", event.JSON(object{"command": command, "description": "Runs a command"}))
+		return
+	}
 	r.call("exec_command", event.JSON(object{"cmd": command, "yield_time_ms": 30000}))
 }
 
-// writeFile gives the shell tool a patch, which Codex applies itself. The file ends with a newline.
+func (r *openAIReply) isOpencode() bool { return slices.Contains(r.request.Tools, "bash") }
+
+// writeFile gives Codex's shell tool a patch, which it applies itself. The file ends with a newline.
 func (r *openAIReply) writeFile(path, content string) {
+	if r.isOpencode() {
+		r.call("write", event.JSON(object{"filePath": path, "content": content}))
+		return
+	}
 	r.shell(fmt.Sprintf("apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: %s\n+%s\n*** End Patch\nEOF",
 		path, strings.ReplaceAll(content, "\n", "\n+")))
 }
 
 func (r *openAIReply) call(tool string, input json.RawMessage) {
+	if slices.Contains(r.scripted, tool) {
+		r.open(object{"type": "custom_tool_call", "id": newID("ctc_"), "call_id": newID("call_"), "name": scriptTool, "input": callScript(tool, input)})
+		return
+	}
 	item := object{"type": "function_call", "id": newID("fc_"), "call_id": newID("call_"), "name": tool, "arguments": string(input)}
-	if namespace, grouped := r.namespaces[tool]; grouped {
+	if namespace := r.namespaces[tool]; namespace != "" {
 		item["namespace"], item["name"] = namespace, strings.TrimPrefix(tool, qualified(namespace, ""))
 	}
 	r.open(item)
@@ -155,12 +184,12 @@ func (r *openAIReply) fail(status int) {
 }
 
 func (r *openAIReply) open(item object) {
-	if !r.started {
-		r.started = true
-		r.send("response.created", object{"response": object{"id": r.id}})
+	if r.items == 0 {
+		r.send("response.created", object{"response": object{"id": r.id, "created_at": 1, "model": r.request.Model}})
 	}
 	r.closeItem()
 	r.item = item
+	r.items++
 	r.send("response.output_item.added", object{"item": item})
 }
 
@@ -174,10 +203,11 @@ func (r *openAIReply) closeItem() {
 		r.item["summary"] = []object{{"type": "summary_text", "text": r.streamed.String()}}
 	}
 	r.streamed.Reset()
+	r.item["status"] = "completed"
 	r.send("response.output_item.done", object{"item": r.item})
 }
 
 func (r *openAIReply) send(name string, data object) {
-	data["type"] = name
+	data["type"], data["output_index"] = name, max(0, r.items-1)
 	writeEvent(r.w, name, data)
 }
