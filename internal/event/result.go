@@ -35,6 +35,7 @@ const (
 	CodeRefused      = "refused" // the agent would not begin the turn
 
 	CodePromptTooLong = "prompt_too_long" // for the model's context
+	CodeBlocked       = "blocked"         // by a hook
 )
 
 // Result is the outcome of a turn.

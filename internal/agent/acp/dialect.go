@@ -41,7 +41,9 @@ type dialect interface {
 
 // standard is the dialect of an agent about which only the protocol is known.
 type standard struct {
-	Warned bool `json:"Warned"` // that it changes files unasked
+	Warned           bool  `json:"Warned"` // that it changes files unasked
+	WarnedOfCommands bool  `json:"WarnedOfCommands"`
+	Filled           int64 `json:"Filled"` // the tokens in the context
 }
 
 // toolServerCall matches the ways in which agents title a tool of Belay's MCP server.
@@ -90,15 +92,27 @@ func (*standard) describe(call *toolCall, _ gjson.Result) {
 
 // called says so if the agent does not keep to its mode: the protocol lets it ask, but cannot make it.
 func (s *standard) called(p *protocol, out agent.Sink, call *toolCall) {
-	if s.Warned || call.Asked || !call.changesFiles() || p.allows(call) {
-		return
+	const advice = " Belay can hold it to its permission mode only when it asks: turn on approvals in its own settings or its profile's args."
+	switch {
+	case call.Asked || p.allows(call):
+	case call.changesFiles() && !s.Warned:
+		s.Warned = true
+		out.Event(event.Notice("This agent changed files without asking." + advice))
+	case call.Kind == kindExecute && !s.WarnedOfCommands && !p.policy().OnlyReads(call.command()):
+		s.WarnedOfCommands = true
+		out.Event(event.Notice("This agent ran a command without asking." + advice))
 	}
-	s.Warned = true
-	out.Event(event.Notice("This agent changed files without asking. Belay can hold it to its permission mode only when it asks: turn on approvals in its own settings or its profile's args."))
 }
 
-func (*standard) filled(*protocol, agent.Sink, int64) {}
+func (s *standard) filled(_ *protocol, _ agent.Sink, tokens int64) { s.Filled = tokens }
 
-func (*standard) conclude(*protocol, agent.Sink, gjson.Result, *agent.TurnEnd) {}
+// conclude finds the agents that report only a turn's last call of the model: the input of several would exceed the context.
+func (s *standard) conclude(p *protocol, _ agent.Sink, _ gjson.Result, end *agent.TurnEnd) {
+	usage := end.Spend[p.modelName()]
+	if p.Turn.Several && usage.Tokens() > 0 && usage.Tokens()-usage.OutputTokens <= s.Filled {
+		usage.Incomplete = true
+		end.Spend[p.modelName()] = usage
+	}
+}
 
 func (*standard) isNoise(string) bool { return false }

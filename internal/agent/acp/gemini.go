@@ -176,20 +176,28 @@ func (*gemini) called(*protocol, agent.Sink, *toolCall) {}
 func (g *gemini) filled(p *protocol, out agent.Sink, tokens int64) {
 	g.Tokens += tokens
 	p.Turn.Kept = true
-	out.Spent(event.Spend{p.modelName(): {InputTokens: g.Tokens, Incomplete: true}})
+	out.Spent(p.Turn.total(event.Spend{p.modelName(): {InputTokens: g.Tokens, Incomplete: true}}))
 }
 
 func (g *gemini) conclude(p *protocol, out agent.Sink, response gjson.Result, end *agent.TurnEnd) {
 	if end.Spend != nil {
 		end.Spend = geminiSpend(response, p.modelName())
 	}
+	// Gemini forgets a prompt unless its first model call ends well.
+	forgotten := !p.Turn.Kept && p.Turn.Text != ""
 	switch {
-	case end.Status == event.StatusCancelled && !p.Turn.Kept && !p.Turn.Command:
-		// Gemini forgets a prompt that is cancelled before the first model call ends.
+	case p.Turn.Command:
+	case response.Get("stopReason").Str == "max_tokens": // its word for a context that would overflow
+		end.Result = event.Failed(event.CodePromptTooLong, "The conversation is too long for the model's context.")
+	case end.Status == event.StatusCancelled && forgotten:
 		p.note(out, "The user sent this earlier, and interrupted your answer:\n"+p.Turn.Text)
-	case end.Status == event.StatusOK && !p.Turn.Answered && !p.Turn.Command:
-		// It reports a blocked or malformed answer as a turn that ended well.
+	case end.Status == event.StatusError && forgotten && end.Error.Code != event.CodePromptTooLong:
+		p.note(out, failedPrompt+p.Turn.Text)
+	case end.Status != event.StatusOK || p.Turn.Answered:
+	case p.Turn.Kept: // it reports a filtered or malformed answer as a turn that ended well
 		end.Result = event.Failed(event.CodeModelError, "The model gave no answer. It may have been blocked.")
+	default:
+		end.Result = event.Failed(event.CodeBlocked, "Gemini CLI got no answer from the model, and gave no reason. One of its hooks may have blocked the prompt.")
 	}
 	g.Tokens = 0
 }

@@ -139,6 +139,7 @@ func TestGeminiQuirks(t *testing.T) {
 	})
 	t.Run("no answer is an error", func(t *testing.T) {
 		p := prompted(t, acp.Gemini(), agent.Launch{})
+		p.update("usage_update", `"used":7`)
 		p.respond("session/prompt", endTurn)
 		assert.Equal(t, event.CodeModelError, p.end().Error.Code)
 	})

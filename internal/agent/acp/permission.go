@@ -2,7 +2,6 @@ package acp
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -12,16 +11,6 @@ import (
 	"github.com/belay/belay/internal/agent/permit"
 	"github.com/belay/belay/internal/event"
 )
-
-// request is a request for permission that has no answer yet.
-type request struct {
-	ID    string `json:"ID"`
-	RPC   string `json:"RPC"` // the agent's id for it
-	Title string `json:"Title"`
-	// The ids of its options. Belay never picks one that lasts, which the agent might save in the user's settings.
-	AllowOnce  string `json:"AllowOnce"`
-	RejectOnce string `json:"RejectOnce"`
-}
 
 func (p *protocol) permissionRequested(out agent.Sink, rpcID string, params gjson.Result) {
 	r := request{
@@ -100,46 +89,4 @@ func (p *protocol) rule(call *toolCall) string {
 		return kindExecute + " " + cmp.Or(gjson.Get(call.Input, "command").Raw, call.Input)
 	}
 	return call.name() + " " + call.Input
-}
-
-func (p *protocol) Answer(out agent.Sink, requestID string, answer agent.Answer) {
-	if p.Turn == nil {
-		return
-	}
-	i := slices.IndexFunc(p.Turn.Requests, func(r request) bool { return r.ID == requestID })
-	if i < 0 {
-		return
-	}
-	r := p.Turn.Requests[i]
-	p.Turn.Requests = slices.Delete(p.Turn.Requests, i, i+1)
-	switch {
-	case !answer.Allow:
-		p.choose(out, r, r.RejectOnce)
-		if answer.Message != "" && !p.launch.OneShot {
-			p.note(out, fmt.Sprintf("When the user refused %q, they said: %s", r.Title, answer.Message))
-			out.Event(event.Notice("This agent is told of a refusal without its reason. It will get the reason with the next message."))
-		}
-	case r.AllowOnce == "":
-		p.choose(out, r, "")
-		out.Event(event.Notice("The call was not allowed: the agent offered no way to allow it just once."))
-	default:
-		p.choose(out, r, r.AllowOnce)
-	}
-}
-
-// choose answers a request with one of its options, or with none.
-func (p *protocol) choose(out agent.Sink, r request, option string) {
-	outcome := object{"outcome": "cancelled"}
-	if option != "" {
-		outcome = object{"outcome": "selected", "optionId": option}
-	}
-	p.Conn.Reply(out, r.RPC, object{"outcome": outcome})
-}
-
-func (p *protocol) withdrawRequests(out agent.Sink) {
-	for _, r := range p.Turn.Requests {
-		p.choose(out, r, "")
-		out.Withdraw(r.ID)
-	}
-	p.Turn.Requests = nil
 }

@@ -58,7 +58,7 @@ type object = map[string]any
 func (p *protocol) Start(out agent.Sink) {
 	p.Conn.Call(out, methodInitialize, object{
 		"protocolVersion":    protocolVersion,
-		"clientCapabilities": object{},
+		"clientCapabilities": object{"elicitation": object{"form": object{}, "url": object{}}},
 	})
 }
 
@@ -105,10 +105,15 @@ func (p *protocol) Line(out agent.Sink, line proc.Line) bool {
 		p.advance(out)
 	case m.Kind == jsonrpc.Request && m.Method == "session/request_permission":
 		p.permissionRequested(out, m.ID, m.Params)
+	case m.Kind == jsonrpc.Request && m.Method == "elicitation/create":
+		p.inputRequested(out, m.ID, m.Params)
 	case m.Kind == jsonrpc.Request:
 		p.Conn.Refuse(out, m.ID, jsonrpc.CodeMethodNotFound, "Method not found")
 	case m.Kind == jsonrpc.Notification && m.Method == "session/update":
 		return p.updated(out, m.Params)
+	case m.Kind == jsonrpc.Notification && m.Method == "$/cancel_request":
+		p.requestCancelled(out, m.Params.Get("requestId").Raw)
+	case m.Kind == jsonrpc.Notification && m.Method == "elicitation/complete": // its request has had its answer
 	default:
 		return m.Kind == jsonrpc.Notification && strings.HasPrefix(m.Method, "_") // an extension, which a client is to ignore
 	}

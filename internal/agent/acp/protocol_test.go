@@ -199,17 +199,54 @@ func TestAnUnaskedEditIsPointedOutOnce(t *testing.T) {
 	assert.Contains(t, p.Texts(event.TypeNotice)[0], "without asking")
 }
 
-func TestARefusalsReasonGoesWithTheNextMessage(t *testing.T) {
+func TestWhatIsSaidWithAnAnswerFollowsInTheSameTurn(t *testing.T) {
+	const used = `{"stopReason":"end_turn","usage":{"inputTokens":5,"outputTokens":2,"totalTokens":7}}`
+	for _, allow := range []bool{false, true} {
+		p := prompted(t, acp.Driver{}, agent.Launch{})
+		p.ask(`"toolCallId":"a","kind":"execute","title":"npm i"`)
+		p.Answer(p.Requests[0].ID, agent.Answer{Allow: allow, Message: "use yarn"})
+		p.respond("session/prompt", used)
+		assert.Empty(t, p.Ends)
+		assert.Contains(t, p.promptText(), "use yarn")
+		p.respond("session/prompt", used)
+		assert.Equal(t, int64(14), p.end().Spend.Total().Tokens())
+		p.say("next")
+		assert.Equal(t, "next", p.promptText())
+	}
+}
+
+func TestRequestThatTheAgentCancelsIsClosed(t *testing.T) {
 	p := prompted(t, acp.Driver{}, agent.Launch{})
-	p.ask(`"toolCallId":"a","kind":"execute","title":"npm i"`)
-	p.Answer(p.Requests[0].ID, agent.Answer{Message: "use yarn"})
-	assert.Equal(t, "no", p.last().Get("result.outcome.optionId").Str)
-	p.respond("session/prompt", endTurn)
-	p.say("next")
-	assert.Contains(t, p.promptText(), "use yarn")
-	p.respond("session/prompt", endTurn)
-	p.say("last")
-	assert.Equal(t, "last", p.promptText())
+	p.ask(`"toolCallId":"a"`)
+	p.Stdout(`{"id":41,"method":"session/request_permission","params":{"toolCall":{"toolCallId":"b"}}}`)
+	p.Stdout(`{"method":"$/cancel_request","params":{"requestId":41}}`)
+	assert.Equal(t, []string{p.Requests[1].ID}, p.Withdrawn)
+	assert.JSONEq(t, `[41,-32800]`, p.last().Get("[id,error.code]").Raw)
+	assert.Empty(t, p.Unknown)
+}
+
+func TestFormIsPutToAPerson(t *testing.T) {
+	const form = `{"id":41,"method":"elicitation/create","params":{"mode":"form","message":"Seats?","requestedSchema":{"properties":{"n":{"type":"integer"}}}}}`
+	p := prompted(t, acp.Driver{}, agent.Launch{Settings: agent.Settings{PermissionMode: agent.ModeBypass}})
+	p.Stdout(form)
+	p.Answer(p.Requests[0].ID, agent.Answer{Allow: true, Answers: map[string]string{"Seats?\nn": "2"}})
+	assert.JSONEq(t, `{"action":"accept","content":{"n":2}}`, p.last().Get("result").Raw)
+	p.Stdout(form)
+	p.Cancel()
+	assert.JSONEq(t, `{"action":"cancel"}`, p.last().Get("result").Raw)
+}
+
+func TestCommandRunUnaskedIsShownWithAWarning(t *testing.T) {
+	p := prompted(t, acp.Driver{}, agent.Launch{})
+	for i, command := range []string{"ls", "touch a", "touch b"} {
+		id := fmt.Sprintf(`"toolCallId":"%d",`, i)
+		p.update("tool_call", id+`"kind":"execute","status":"pending","rawInput":{"cwd":"/w"}`)
+		p.update("tool_call_update", id+`"status":"in_progress","rawInput":{"command":"`+command+`"}`)
+		p.update("tool_call_update", id+`"status":"completed"`)
+		assert.JSONEq(t, `{"command":"`+command+`"}`, string(p.OfType(event.TypeToolCall)[i].Input))
+		assert.Len(t, p.OfType(event.TypeNotice), min(i, 1))
+	}
+	assert.Contains(t, p.Texts(event.TypeNotice)[0], "ran a command without asking")
 }
 
 func TestCancelAnswersEveryRequest(t *testing.T) {

@@ -132,14 +132,16 @@ func (c *toolCall) changesFiles() bool {
 
 func (c *toolCall) ended() bool { return c.Status == "completed" || c.Status == "failed" }
 
-// known reports whether the call's event would be whole. A call is often
-// announced before its input, and an edit's diff may come only with its end.
+// known reports whether the call's event would be whole. A pending call's input may be
+// incomplete, and an edit's diff may come only with its end.
 func (c *toolCall) known() bool {
 	if c.Kind == kindEdit {
 		return len(c.Edits) > 0 || c.ended()
 	}
-	return c.Input != "" || c.Status != "pending"
+	return c.Status != "pending" || c.command() != ""
 }
+
+func (c *toolCall) command() string { return gjson.Get(c.Input, "command").String() }
 
 // track applies an update to its call, which it begins if need be.
 func (p *protocol) track(out agent.Sink, update gjson.Result) *toolCall {
@@ -147,9 +149,9 @@ func (p *protocol) track(out agent.Sink, update gjson.Result) *toolCall {
 	i := slices.IndexFunc(t.Calls, func(c *toolCall) bool { return c.ID == id })
 	if i < 0 {
 		p.completeDraft(out)
+		t.progress()
 		i, t.Calls = len(t.Calls), append(t.Calls, &toolCall{ID: id})
 	}
-	t.Answered = true
 	t.Calls[i].merge(update)
 	p.Dialect.describe(t.Calls[i], update)
 	return t.Calls[i]
@@ -169,6 +171,7 @@ func (p *protocol) callUpdated(out agent.Sink, update gjson.Result) {
 	}
 	p.Turn.Calls = slices.DeleteFunc(p.Turn.Calls, func(c *toolCall) bool { return c == call })
 	p.Turn.Ended = append(p.Turn.Ended[max(0, len(p.Turn.Ended)-maxEnded):], id)
+	p.Turn.Silent = true
 	failed := call.Status == "failed" || p.Turn.Cancelled && call.Kind == kindExecute // one that was killed may claim to have completed
 	out.Event(event.Event{Type: event.TypeToolResult, CallID: id, Output: event.JSON(call.Output), IsError: failed})
 	if !failed {

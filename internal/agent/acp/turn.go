@@ -3,6 +3,7 @@ package acp
 import (
 	"cmp"
 	"encoding/base64"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -18,9 +19,12 @@ import (
 
 const (
 	codeAuthRequired = -32000
+	codeCancelled    = -32800
 
 	// prefaceTag encloses what Belay puts before a message.
 	prefaceTag = "client_instructions"
+	// failedPrompt begins the note of a prompt that the agent forgot when it failed.
+	failedPrompt = "The user sent this earlier, and an error kept you from answering:\n"
 )
 
 // message is an agent.Message with its images as content blocks, which survive being saved.
@@ -55,6 +59,31 @@ type turn struct {
 	Requests  []request   `json:"Requests"`
 	// Cost is what the session's total has risen by, if the agent reports one.
 	Cost *float64 `json:"Cost"`
+
+	Silent  bool `json:"Silent"`  // nothing has followed the latest call's end
+	Several bool `json:"Several"` // the model has been called again, after a tool
+	// Remarked says that a person has said something with an answer, which is among the notes.
+	Remarked bool `json:"Remarked"`
+	// FollowUps counts the prompts that have brought the model such remarks, and Earlier is what those before this one used.
+	FollowUps int         `json:"FollowUps"`
+	Earlier   event.Spend `json:"Earlier"`
+}
+
+// progress notes that the agent has said or begun something.
+func (t *turn) progress() {
+	t.Answered, t.Several, t.Silent = true, t.Several || t.Silent, false
+}
+
+// total adds what the turn's earlier prompts used.
+func (t *turn) total(spend event.Spend) event.Spend {
+	if t.Earlier == nil {
+		return spend
+	}
+	sum := maps.Clone(t.Earlier)
+	for model, usage := range spend {
+		sum[model] = sum[model].Plus(usage)
+	}
+	return sum
 }
 
 func (p *protocol) prompt(out agent.Sink) {
@@ -65,6 +94,11 @@ func (p *protocol) prompt(out agent.Sink) {
 	}
 	p.Waiting = p.Waiting[1:]
 	p.Turn = &turn{Text: m.Text, Command: !m.Literal && p.isCommand(m.Text)}
+
+	if i := slices.Index(p.Memo.Notes, failedPrompt+m.Text); i >= 0 { // it is being sent again
+		p.Memo.Notes = slices.Delete(p.Memo.Notes, i, i+1)
+		p.remember(out)
+	}
 
 	var texts []string
 	if p.Turn.Command {
@@ -121,8 +155,8 @@ func (p *protocol) preface() string {
 // note keeps something to tell the model with the next prompt.
 func (p *protocol) note(out agent.Sink, text string) {
 	const maxNotes, maxBytes = 16, 64 << 10
-	if len(p.Memo.Notes) < maxNotes {
-		p.Memo.Notes = append(p.Memo.Notes, event.Clip(text, maxBytes))
+	if text = event.Clip(text, maxBytes); len(p.Memo.Notes) < maxNotes && !slices.Contains(p.Memo.Notes, text) {
+		p.Memo.Notes = append(p.Memo.Notes, text)
 		p.remember(out)
 	}
 }
@@ -169,8 +203,31 @@ func (p *protocol) endTurn(out agent.Sink, response gjson.Result, result event.R
 			p.remember(out)
 		}
 	}
+	if end.Spend != nil {
+		end.Spend = t.total(end.Spend)
+	}
+	if end.Status == event.StatusOK && p.owesRemarks() {
+		p.followUp(out, end.Spend)
+		return
+	}
 	p.Turn = nil
 	out.EndTurn(end)
+}
+
+// owesRemarks reports whether the turn must go on, so that the model hears what was said with an
+// answer. A run's refusals matter only to an agent that stops at one.
+func (p *protocol) owesRemarks() bool {
+	const maxFollowUps = 8
+	t := p.Turn
+	return t.Remarked && len(p.Memo.Notes) > 0 && !t.Cancelled && t.FollowUps < maxFollowUps && (t.Silent || !p.launch.OneShot)
+}
+
+// followUp carries the turn on with a prompt that has only the notes.
+func (p *protocol) followUp(out agent.Sink, spent event.Spend) {
+	// It is answered already, as the model may have nothing to add.
+	p.Turn = &turn{Notes: len(p.Memo.Notes), Answered: true, FollowUps: p.Turn.FollowUps + 1, Earlier: spent}
+	out.Spent(spent)
+	p.Conn.Call(out, methodPrompt, object{"sessionId": p.Session.ID, "prompt": []object{{"type": "text", "text": p.preface()}}})
 }
 
 // failWaiting ends the turn of messages that cannot be sent.

@@ -3,6 +3,7 @@ package acp
 import (
 	"cmp"
 	"strconv"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -59,7 +60,14 @@ func (p *protocol) progressed(out agent.Sink, kind string, update gjson.Result) 
 	case "plan":
 		p.completeDraft(out)
 		out.Event(wire.Checklist(update.Get("entries"), "content"))
-	case "user_message_chunk":
+	case "notice":
+		out.Event(event.Notice(strings.TrimSpace(update.Get("title").Str + "\n" + update.Get("description").Str)))
+	case "compaction_update":
+		if update.Get("status").Str == "completed" {
+			p.completeDraft(out)
+			out.Event(event.Divider(event.DividerCompacted))
+		}
+	case "user_message_chunk", "compaction_summary_chunk":
 	default:
 		return false
 	}
@@ -76,7 +84,7 @@ func (p *protocol) stream(out agent.Sink, kind event.Type, update gjson.Result) 
 		p.completeDraft(out)
 		*d = draft{Item: p.nextID(), Kind: kind, Message: message}
 	}
-	p.Turn.Answered = true
+	p.Turn.progress()
 	d.Text = append(d.Text, text...)
 	out.Delta(kind, d.Item, text)
 }

@@ -22,7 +22,7 @@ func (p *protocol) usageUpdated(out agent.Sink, update gjson.Result) {
 
 // costReported takes the session's total. One that has fallen was begun again from nothing.
 func (p *protocol) costReported(out agent.Sink, total float64) {
-	if !(total >= 0 && total < 1e9) {
+	if !(total > 0 && total < 1e9) { // an agent gives 0 for a model whose prices it lacks
 		return
 	}
 	added := total
@@ -33,7 +33,7 @@ func (p *protocol) costReported(out agent.Sink, total float64) {
 	p.remember(out)
 	if p.Turn != nil {
 		p.Turn.Cost = event.Dollars(event.Usage{CostUSD: p.Turn.Cost}.Cost() + added)
-		out.Spent(event.Spend{p.modelName(): {CostUSD: p.Turn.Cost}})
+		out.Spent(p.Turn.total(event.Spend{p.modelName(): {CostUSD: p.Turn.Cost}}))
 	}
 }
 

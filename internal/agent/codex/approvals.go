@@ -103,16 +103,22 @@ func (p *protocol) changes(params gjson.Result) gjson.Result {
 	return gjson.Parse(p.Calls[params.Get("itemId").Str].Changes)
 }
 
-// askPatch first has Codex look whether a symbolic link leads a patch out of the
-// working directory. Its own call for that takes a dangling link for no file.
+// inspectFiles prints the files before "--", with a NUL after each, and fails if one of those after it is a symbolic link.
+const inspectFiles = `
+while [ "$1" != -- ]; do
+	[ ! -f "$1" ] || head -c 1048576 "$1" | tr -d '\000'
+	printf '\000'
+	shift
+done
+for file; do [ ! -L "$file" ] || exit 1; done`
+
+// askPatch first has Codex look at what a patch does not tell: what an added file would replace, and whether
+// a symbolic link leads out of the working directory. Its own call for that takes a dangling link for no file.
 func (p *protocol) askPatch(out agent.Sink, id string, params gjson.Result) {
-	argv := []string{"/bin/sh", "-c", `for file; do [ ! -L "$file" ] || exit 1; done`, "sh"}
-	paths, policy := pathsOf(p.changes(params)), p.policy()
-	if len(paths) == 0 || slices.ContainsFunc(paths, func(file string) bool { return !policy.Editable(p.Cwd, file) }) {
-		p.decidePatch(out, id, false)
-		return
-	}
-	for _, file := range paths {
+	argv, changes := []string{"/bin/sh", "-c", inspectFiles, "sh"}, p.changes(params)
+	argv = append(argv, pathsOf(changes.Get(`#(kind.type=="add")#`))...)
+	argv = append(argv, "--")
+	for _, file := range pathsOf(changes) {
 		for ; len(file) > max(len(p.Cwd), 1); file = path.Dir(file) {
 			argv = append(argv, file)
 		}
@@ -121,33 +127,51 @@ func (p *protocol) askPatch(out agent.Sink, id string, params gjson.Result) {
 	p.Waiting[check] = id
 }
 
-func (p *protocol) decidePatch(out agent.Sink, id string, inside bool) {
-	params := gjson.Parse(p.Requests[id].Params)
+// decidePatch takes the result of inspectFiles.
+func (p *protocol) decidePatch(out agent.Sink, id string, inspected gjson.Result) {
+	params, policy := gjson.Parse(p.Requests[id].Params), p.policy()
 	changes := p.changes(params)
 	paths := pathsOf(changes)
 	r := agent.Request{ID: id, Tool: patchTool, CallID: params.Get("itemId").Str, Input: patchInput(paths), Edits: editsOf(changes)}
+	replaced := inspected.Get("stdout").Str
+	for i, change := range changes.Array() {
+		if change.Get("kind.type").Str == "add" {
+			r.Edits[i].Old, replaced, _ = strings.Cut(replaced, "\x00")
+		}
+	}
+	inside := inspected.Get("exitCode").Raw == "0" && len(paths) > 0 &&
+		!slices.ContainsFunc(paths, func(file string) bool { return !policy.Editable(p.Cwd, file) })
 	if inside {
 		r.Rule = "edits"
 	} else if len(paths) > 0 {
 		r.Rule = "edit " + strings.Join(paths, "\x00")
 	}
-	p.decide(out, inside && p.policy().Edits, r)
+	p.decide(out, inside && policy.Edits, r)
+}
+
+func elicitation(params gjson.Result) wire.Elicitation {
+	return wire.Elicitation{
+		Server: params.Get("serverName").Str, Message: params.Get("message").Str,
+		URL: params.Get("url").Str, Schema: params.Get("requestedSchema"),
+	}
 }
 
 func (p *protocol) askMCP(out agent.Sink, id string, params gjson.Result) {
 	server, meta := params.Get("serverName").Str, params.Get("_meta")
-	if meta.Get("codex_approval_kind").Str != "mcp_tool_call" {
-		out.Event(event.Notice("The MCP server " + server + " asked for input, which Belay declined: " + params.Get("message").Str))
-		p.Answer(out, id, agent.Answer{})
+	callID := ""
+	for _, item := range slices.Sorted(maps.Keys(p.Calls)) { // Codex does not say which call it is
+		if p.Calls[item].Server == server {
+			callID = item
+		}
+	}
+	if meta.Get("codex_approval_kind").Str != "mcp_tool_call" { // the server's own question, which no mode settles
+		r := elicitation(params).Request(id)
+		r.CallID = callID
+		out.Ask(r)
 		return
 	}
 	tool := mcpName(server, meta.Get("tool_name").Str)
-	r := agent.Request{ID: id, Tool: tool, Input: wire.Input(meta.Get("tool_params")), Rule: "tool " + tool}
-	for _, item := range slices.Sorted(maps.Keys(p.Calls)) { // Codex does not say which call it is
-		if p.Calls[item].Server == server {
-			r.CallID = item
-		}
-	}
+	r := agent.Request{ID: id, Tool: tool, CallID: callID, Input: wire.Input(meta.Get("tool_params")), Rule: "tool " + tool}
 	p.decide(out, p.policy().AllowsTool(tool), r)
 }
 
@@ -158,10 +182,23 @@ func (p *protocol) Answer(out agent.Sink, requestID string, answer agent.Answer)
 	}
 	delete(p.Requests, requestID)
 	params := gjson.Parse(r.Params)
-	if !answer.Allow && answer.Message != "" { // a reply has no room for it
-		p.inject(out, params.Get("threadId").Str, "user", "<denial_reason>"+answer.Message+"</denial_reason>")
+	if r.Method == asyncQuestions {
+		p.answerAsync(out, requestID, params, answer)
+		return
 	}
+	p.remark(out, params, answer)
 	p.Conn.Reply(out, requestID, reply(r.Method, params, answer))
+}
+
+// remark tells the model what a person said with an answer, for which a reply has no room.
+func (p *protocol) remark(out agent.Sink, params gjson.Result, answer agent.Answer) {
+	tag := "denial_reason"
+	if answer.Allow {
+		tag = "approval_note"
+	}
+	if answer.Message != "" {
+		p.inject(out, params.Get("threadId").Str, "user", "<"+tag+">"+answer.Message+"</"+tag+">")
+	}
 }
 
 func reply(method string, params gjson.Result, answer agent.Answer) object {
@@ -171,7 +208,7 @@ func reply(method string, params gjson.Result, answer agent.Answer) object {
 	}
 	switch method {
 	case askMCP:
-		return object{"action": verdict, "content": object{}}
+		return elicitation(params).Reply(answer)
 	case askPermissions:
 		return object{"permissions": granted, "scope": "turn"}
 	case askQuestions:

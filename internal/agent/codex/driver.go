@@ -88,14 +88,18 @@ func (d Driver) check(launch agent.Launch) error {
 }
 
 // enforcement is a permission mode in Codex's terms. The protocol has two spellings for each sandbox.
-type enforcement struct{ approvals, sandbox, sandboxType string }
+type enforcement struct {
+	approvals            any
+	sandbox, sandboxType string
+}
 
 func enforce(mode agent.Mode) enforcement {
 	switch mode {
 	case agent.ModePlan:
 		return enforcement{"never", "read-only", "readOnly"}
-	case agent.ModeBypass:
-		return enforcement{"never", "danger-full-access", "dangerFullAccess"}
+	case agent.ModeBypass: // "never" would also decline an MCP server's questions
+		asks := object{"mcp_elicitations": true, "sandbox_approval": true, "rules": false}
+		return enforcement{object{"granular": asks}, "danger-full-access", "dangerFullAccess"}
 	default: // Codex asks before every command and edit, and the driver answers what needs no person
 		return enforcement{"untrusted", "danger-full-access", "dangerFullAccess"}
 	}
@@ -106,6 +110,7 @@ func mcpConfig(servers map[string]agent.MCPServer) object {
 	for name, server := range servers {
 		// Unless a server is required, the first turn may begin without its tools.
 		entry := object{"required": true, "default_tools_approval_mode": "prompt"}
+		entry["omit_tools_from"] = []string{"deferred"} // or most models would have to search for its tools
 		if name == agent.ToolServer {
 			entry["default_tools_approval_mode"] = "approve"
 		}

@@ -22,6 +22,8 @@ type input struct {
 	Text    string   `json:"Text"`
 	Images  []string `json:"Images"` // data URLs
 	Literal bool     `json:"Literal"`
+	// Own marks one that the driver wrote, and was not sent.
+	Own bool `json:"Own"`
 	// Steer marks one that was given to a running turn. If Codex refuses it, it waits for the next.
 	Steer bool `json:"Steer"`
 }

@@ -60,6 +60,13 @@ func (p *protocol) itemStarted(out agent.Sink, params gjson.Result) {
 	}
 	p.Calls[ev.CallID] = call{Thread: params.Get("threadId").Str, Changes: item.Get("changes").Raw, Server: item.Get("server").Str}
 	p.emit(out, params, ev)
+	if item.Get("kind").Str == "started" {
+		spawned := p.threadNamed(item.Get("agentThreadId").Str)
+		spawned.SpawnedBy, spawned.Model = ev.CallID, item.Get("model").Str
+		if spawned.Turn == "" { // or the turn might end before it begins
+			spawned.Phase = accepted
+		}
+	}
 }
 
 func (p *protocol) itemCompleted(out agent.Sink, params gjson.Result) {
@@ -76,6 +83,10 @@ func (p *protocol) itemCompleted(out agent.Sink, params gjson.Result) {
 			p.Turn.Result.Text = text.String()
 		}
 		p.complete(out, params, event.Event{Type: event.TypeText, Item: id, Text: text})
+		if p.Turn != nil && p.isRoot(params) {
+			p.Turn.Blocked = "" // the model has gone on
+		}
+		p.askAsync(out, params)
 	case "reasoning":
 		thought := join(item.Get("summary"))
 		if thought == "" {

@@ -141,7 +141,7 @@ func (p *protocol) response(out agent.Sink, message jsonrpc.Message) {
 		p.endCommands(out, about, message.Result.Get("data"))
 	case "command/exec":
 		if _, open := p.Requests[about]; open {
-			p.decidePatch(out, about, message.Result.Get("exitCode").Raw == "0")
+			p.decidePatch(out, about, message.Result)
 		}
 	}
 }
@@ -172,6 +172,8 @@ func (p *protocol) notification(out agent.Sink, method string, params gjson.Resu
 		p.LimitLifts = limitLifts(params.Get("rateLimits"))
 	case "error":
 		p.retrying(out, params)
+	case "hook/completed":
+		p.hookEnded(out, params)
 	case "serverRequest/resolved":
 		p.withdraw(out, params.Get("requestId").Raw)
 	case "model/rerouted":

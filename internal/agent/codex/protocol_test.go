@@ -158,6 +158,7 @@ func TestMovingAFileOutAsks(t *testing.T) {
 	s := working(t, agent.Launch{Settings: agent.Settings{PermissionMode: agent.ModeAcceptEdits}})
 	s.notify("item/started", `"item":{"type":"fileChange","id":"c","changes":[{"path":"/w/a","kind":{"type":"update","move_path":"/b"},"diff":"@@"}]}`)
 	s.Stdout(`{"id":0,"method":"` + askPatch + `","params":{"itemId":"c"}}`)
+	s.respond("command/exec", `"result":{"exitCode":0}`)
 	require.Len(t, s.Requests, 1)
 	assert.Equal(t, []event.Edit{{Path: "/w/a", Diff: "@@"}}, s.Requests[0].Edits)
 	assert.NotEqual(t, "edits", s.Requests[0].Rule)

@@ -105,7 +105,6 @@ func (p *protocol) open(out agent.Sink) {
 	}
 	if p.launch.SessionID == "" {
 		// It takes the process's directory. Given one, Codex would record it as trusted in the user's configuration.
-		params["ephemeral"] = p.launch.OneShot
 		p.Conn.Call(out, "thread/start", params)
 		return
 	}

@@ -20,6 +20,9 @@ const (
 	patchTool = "apply_patch"
 )
 
+// subagentTools names the call behind each kind of a subagent's activity. Its completion is no call.
+var subagentTools = map[string]string{"started": "spawn_agent", "interacted": "send_message", "interrupted": "interrupt_agent"}
+
 // toolCall returns the call that an item stands for, if it is one.
 func toolCall(item gjson.Result) (event.Event, bool) {
 	ev := event.Event{Type: event.TypeToolCall, CallID: item.Get("id").Str}
@@ -36,6 +39,11 @@ func toolCall(item gjson.Result) (event.Event, bool) {
 		ev.Name, ev.Input = item.Get("tool").Str, wire.Input(item.Get("arguments"))
 	case "collabAgentToolCall":
 		ev.Name, ev.Input = item.Get("tool").Str, wire.Input(item.Get("{prompt,receiverThreadIds}"))
+	case "subAgentActivity":
+		ev.Name, ev.Input = subagentTools[item.Get("kind").Str], wire.Input(item.Get(`{"agent":agentPath,model}`))
+		return ev, ev.Name != ""
+	case "imageGeneration":
+		ev.Name, ev.Input = "image_generation", wire.Input(item.Get(`{"prompt":revisedPrompt}`))
 	case "webSearch":
 		ev.Name, ev.Input = "web_search", wire.Input(item.Get("{query}"))
 	case "imageView":
@@ -53,7 +61,7 @@ func toolResult(item gjson.Result) event.Event {
 	ev := event.Event{Type: event.TypeToolResult, CallID: item.Get("id").Str, IsError: status == "failed" || status == "declined"}
 	output, images := wire.TextAndImages(item.Get("result.content"))
 	output = cmp.Or(
-		item.Get("aggregatedOutput").Str, item.Get("error.message").Str, output,
+		item.Get("aggregatedOutput").Str, item.Get("error.message").Str, output, item.Get("savedPath").Str,
 		objectIn(item, "result.structuredContent"), objectIn(item, "agentsStates"), objectIn(item, "action"),
 	)
 	if code := item.Get("exitCode").Int(); code != 0 {

@@ -2,11 +2,9 @@ package codex
 
 import (
 	"cmp"
-	"encoding/json"
 	"maps"
 	"slices"
 
-	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/agent"
@@ -25,12 +23,18 @@ type turn struct {
 	Threads    []string     `json:"Threads"`    // those that have worked on it
 	Compacting bool         `json:"Compacting"`
 	Cancelled  bool         `json:"Cancelled"`
-	Swept      bool         `json:"Swept"` // after a cancel: its commands have been looked for
+	Swept      bool         `json:"Swept"`   // after a cancel: its commands have been looked for
+	Deleted    bool         `json:"Deleted"` // of a run: its conversation
+	// Blocked is why a hook has kept the model from answering.
+	Blocked string `json:"Blocked"`
 }
 
 func (p *protocol) Send(out agent.Sink, message agent.Message) {
 	if p.Turn == nil {
 		p.Turn = &turn{Result: event.Result{Status: event.StatusOK}}
+	}
+	if !p.busy() { // the message is the reply
+		p.withdrawQuestions(out)
 	}
 	p.Queue = append(p.Queue, inputOf(out, message))
 	p.advance(out)
@@ -67,14 +71,18 @@ func (p *protocol) busy() bool {
 // advance takes the turn's next step, if nothing that it depends on is outstanding.
 func (p *protocol) advance(out agent.Sink) {
 	switch {
-	case p.Turn == nil || p.awaits("turn/start", "thread/backgroundTerminals/list", "thread/backgroundTerminals/terminate"):
+	case p.Turn == nil || p.awaits("turn/start", "thread/backgroundTerminals/list", "thread/backgroundTerminals/terminate", "thread/delete"):
 	case len(p.Queue) > 0:
 		p.deliver(out)
-	case p.busy():
+	case p.busy(), p.awaitsPerson():
 	case p.Turn.Cancelled && !p.Turn.Swept:
 		p.Turn.Swept = true
 		p.findCommands(out)
 		p.advance(out)
+	case p.launch.OneShot && p.Root != "" && !p.Turn.Deleted:
+		// An ephemeral conversation would leave nothing to delete, but Codex's subagents begin from its file.
+		p.Turn.Deleted = true
+		p.Conn.Call(out, "thread/delete", object{"threadId": p.Root})
 	default:
 		p.endTurn(out)
 	}
@@ -114,8 +122,10 @@ func (p *protocol) startTurn(out agent.Sink, in input) {
 			out.Remember(event.JSON(p.Memo))
 		}
 	}
-	if len(p.launch.JSONSchema) > 0 {
-		params["outputSchema"] = p.launch.JSONSchema
+	if schema := strictCopy(p.launch.JSONSchema); schema != nil {
+		params["outputSchema"] = schema
+	} else if len(p.launch.JSONSchema) > 0 {
+		p.inject(out, p.Root, "developer", schemaInstructions(p.launch.JSONSchema))
 	}
 	p.Conn.Call(out, "turn/start", params)
 }
@@ -139,7 +149,9 @@ func (p *protocol) accepted(out agent.Sink, message jsonrpc.Message) {
 // taken follows a message into the conversation. A Codex that does not name it takes them in order.
 func (p *protocol) taken(out agent.Sink, clientID string) {
 	if i := slices.IndexFunc(p.Given, func(in input) bool { return clientID == "" || in.ID == clientID }); i >= 0 {
-		out.Taken(p.Given[i].ID)
+		if !p.Given[i].Own {
+			out.Taken(p.Given[i].ID)
+		}
 		p.Given = slices.Delete(p.Given, i, i+1)
 	}
 }
@@ -174,6 +186,10 @@ func (p *protocol) turnEnded(out agent.Sink, params gjson.Result, result event.R
 	p.Turn.Incomplete = p.Turn.Incomplete || result.Status == event.StatusCancelled
 	if p.isRoot(params) {
 		p.cutDrafts(out)
+		if p.Turn.Blocked != "" && result.Status == event.StatusOK {
+			result = event.Failed(event.CodeBlocked, "%s", p.Turn.Blocked)
+		}
+		p.Turn.Blocked = ""
 		result.Text = p.Turn.Result.Text
 		p.Turn.Result, p.Turn.Compacting = result, false
 	}
@@ -219,20 +235,4 @@ func (p *protocol) endTurn(out agent.Sink) {
 	}
 	p.Turn, p.Given = nil, nil
 	out.EndTurn(end)
-}
-
-// structured checks an answer against its schema, which Codex only passes on and not every provider enforces.
-func structured(answer string, schemaJSON json.RawMessage) event.Result {
-	var value any
-	err := json.Unmarshal([]byte(answer), &value)
-	if schema := new(jsonschema.Schema); err == nil && json.Unmarshal(schemaJSON, schema) == nil {
-		schema.Schema = "" // the validator refuses a draft that it does not know
-		if resolved, unusable := schema.Resolve(nil); unusable == nil {
-			err = resolved.Validate(value)
-		}
-	}
-	if err != nil {
-		return event.Failed(event.CodeModelError, "The answer does not fit json_schema: %s", event.Clip(err.Error(), 500))
-	}
-	return event.Result{Status: event.StatusOK, Text: answer, Output: event.JSON(json.RawMessage(answer))}
 }

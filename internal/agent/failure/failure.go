@@ -40,8 +40,14 @@ var (
 	statusWord = regexp.MustCompile(`(?i)(?:^|(?:status|error|code|http)\W{1,3})(4\d\d)\b`)
 )
 
+// TooLongPattern finds the words for an oversized context, for code inside a CLI. It
+// means the same to JavaScript, which must be told to ignore case.
+func TooLongPattern() string { return strings.TrimPrefix(tooLong.String(), ignoreCase) }
+
+const ignoreCase = `(?i)`
+
 func anyOf(patterns ...string) *regexp.Regexp {
-	return regexp.MustCompile(`(?i)` + strings.Join(patterns, "|"))
+	return regexp.MustCompile(ignoreCase + strings.Join(patterns, "|"))
 }
 
 // Code returns the result's code for a provider's words and HTTP status, which is 0 if the

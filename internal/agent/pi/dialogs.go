@@ -26,6 +26,9 @@ func (p *protocol) dialog(out agent.Sink, record gjson.Result) {
 		call := toolCall(asked.Get("callId").Str, asked.Get("tool").Str, asked.Get("input"))
 		request.Tool, request.CallID, request.Input, request.Edits = call.Name, call.CallID, call.Input, call.Edits
 		request.Rule = asked.Get("rule").Str
+		if replaced := asked.Get("replaced").Str; replaced != "" {
+			request.Edits = []event.Edit{{Path: asked.Get("input.path").Str, Old: replaced, New: asked.Get("input.content").Str}}
+		}
 	case d.Method == "confirm":
 		request.Input = wire.Input(record.Get("{title,message}"))
 	case d.Method == "select" || d.Method == "input" || d.Method == "editor":
@@ -37,6 +40,9 @@ func (p *protocol) dialog(out agent.Sink, record gjson.Result) {
 		request.Input = event.JSON(object{"questions": []object{{"question": d.Title, "options": options}}})
 	case d.Method == "notify":
 		out.Event(event.Notice(record.Get("message").Str))
+		return
+	case record.Get("statusKey").Str == closedKey:
+		p.closeDialogs(out)
 		return
 	default: // for a terminal's status line, title or editor
 		return
@@ -65,6 +71,11 @@ func (p *protocol) Answer(out agent.Sink, requestID string, answer agent.Answer)
 		reply["value"] = value
 	default:
 		reply["cancelled"] = true
+	}
+	// Only Belay's own refusal has room for what the person said. As a steer it must be there before the call ends.
+	if answer.Message != "" && (answer.Allow || d.Title != askTitle) && p.Turn != nil {
+		p.Queue = append(p.Queue, prompt{Text: "With their answer to the request, the user said: " + answer.Message, Own: true})
+		p.advance(out)
 	}
 	write(out, "extension_ui_response", reply)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/agent/failure"
 	"github.com/belay/belay/internal/agent/permit"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/fault"
@@ -25,6 +26,7 @@ const (
 	askTitle    = "belay:permission" // of a dialog that is a request for approval
 	deniedEntry = "belay:denied"     // a call that a run could not ask about
 	noticeEntry = "belay:notice"     // a run has no other way to show one
+	closedKey   = "belay:closed"     // of a status that says that no dialog is open
 	outputTool  = "StructuredOutput"
 )
 
@@ -163,6 +165,7 @@ func extensionConfig(launch agent.Launch, policy permit.Policy) []byte {
 	config := object{
 		"mode": launch.PermissionMode, "policy": policy, "instructions": instructions, "mcpServers": servers,
 		"askTitle": askTitle, "deniedEntry": deniedEntry, "noticeEntry": noticeEntry,
+		"closedKey": closedKey, "tooLong": failure.TooLongPattern(),
 		"outputTool": outputTool, "ownTools": "mcp__" + agent.ToolServer + "__",
 	}
 	if launch.Model == "" && gjson.GetBytes(launch.Memo, choseModel).Bool() {

@@ -130,7 +130,7 @@ func (p *protocol) replied(out agent.Sink, message gjson.Result) {
 	p.discardDrafts(out)
 	p.Turn.Result = event.Result{Status: event.StatusOK}
 	if stop == "length" {
-		out.Event(event.Notice("The model reached its limit on output, and its answer is cut short."))
+		p.Turn.Result = event.Failed(event.CodeModelError, "The model reached its limit on output, and its answer is cut short.")
 	}
 	out.Context(event.ContextFill{Used: usageOf(usage).Tokens(), Size: p.Window})
 }

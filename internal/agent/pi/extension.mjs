@@ -1,6 +1,6 @@
 // Belay's extension for Pi, which has no permission modes of its own. It also
 // adds the block's MCP servers, system prompt and structured output.
-import { lstatSync, readFileSync, realpathSync } from "node:fs";
+import { closeSync, lstatSync, openSync, readFileSync, readSync, realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -23,6 +23,9 @@ export default function (pi) {
     options.appendSystemPrompt = [options.appendSystemPrompt, config.instructions].filter(Boolean).join("\n\n");
   });
   pi.on("agent_settled", (_, ctx) => ctx.hasUI || reportSilentServers(pi));
+  // Pi does not say when a dialog times out or is aborted.
+  pi.on("ui_prompt_end", (_, ctx) => ctx.ui.setStatus(config.closedKey, undefined));
+  dropRefusedInput(pi);
   // Or a running command would outlive Pi.
   pi.on("session_shutdown", (_, ctx) => ctx.abort());
 }
@@ -52,9 +55,24 @@ async function gate(pi, call, ctx) {
   if (mode === "plan" && changes) return block("Plan mode: nothing may be changed. Describe the change instead.");
   if (!ctx.hasUI) return block("Nobody is here to approve this. Carry on without it.");
 
+  if (call.toolName === "write") request.replaced = textOf(realPath(call.input.path, ctx.cwd));
   const reply = await ctx.ui.input(config.askTitle, JSON.stringify(request), { signal: ctx.signal });
   const { allow, message } = JSON.parse(reply ?? "{}");
   return allow === true ? undefined : block(message ? `The user denied this: ${message}` : "The user denied this.");
+}
+
+// textOf returns the beginning of an ordinary file, if there is one.
+function textOf(file) {
+  try {
+    if (!statSync(file).isFile()) return undefined;
+    const beginning = Buffer.alloc(1 << 20);
+    const descriptor = openSync(file);
+    const length = readSync(descriptor, beginning);
+    closeSync(descriptor);
+    return beginning.toString("utf8", 0, length);
+  } catch {
+    return undefined;
+  }
 }
 
 const block = (reason) => ({ block: true, reason });
@@ -105,6 +123,35 @@ function realPath(name, cwd) {
   } catch {
     return undefined; // a dangling link, for one
   }
+}
+
+// dropRefusedInput takes what the model has refused, as too long or as a bad image, out of its
+// context, once Pi's own compaction has not helped. Pi would send it again with every later message.
+function dropRefusedInput(pi) {
+  const kept = 2000;
+  const refusal = new RegExp(`${config.tooLong}|\\b400\\b.*image`, "i");
+  let error = "";
+  pi.on("message_end", ({ message }) => {
+    if (message.role === "assistant") error = message.errorMessage ?? "";
+  });
+  pi.on("agent_before_settle", ({ entries }, ctx) => {
+    if (!refusal.test(error) || /rate.?limit|per.?min/i.test(error)) return undefined;
+    error = "";
+    const branch = ctx.sessionManager.getBranch();
+    const accepted = branch.findLastIndex(({ message }) => message?.role === "assistant" && !message.errorMessage);
+    const edits = [];
+    for (const { id, message } of branch.slice(accepted + 1)) {
+      if (message?.role !== "user" && message?.role !== "toolResult") continue;
+      const parts = typeof message.content === "string" ? [{ text: message.content }] : message.content;
+      const text = parts.map((part) => part.text ?? "").join("\n");
+      if (text.length <= kept && !parts.some(({ type }) => type === "image")) continue;
+      const content = `${text.slice(0, kept).toWellFormed()}\n[The rest, and any image, was refused by the model and is left out.]`;
+      edits.push({ type: "context_edit", targetId: id, replacement: { content } });
+    }
+    if (edits.length === 0) return undefined;
+    pi.appendEntry(config.noticeEntry, "What the model refused has been left out of its context, so that the conversation can go on.");
+    return { entries: [...entries, ...edits] };
+  });
 }
 
 // demandOutput has the model give its answer to a tool, whose input Pi checks against the schema.

@@ -114,8 +114,13 @@ func (p *protocol) stderr(text string) bool {
 }
 
 func (p *protocol) Exited(out agent.Sink, exit proc.Exit) {
-	if p.Turn != nil && p.Fatal != nil && exit.Code > 0 && !p.Running {
+	switch {
+	case p.Turn == nil || p.Running:
+	case p.Fatal != nil && exit.Code > 0:
 		p.Turn.Result = event.Result{Status: event.StatusError, Error: p.Fatal}
+		p.endTurn(out)
+	case p.launch.OneShot && p.Ready && exit == (proc.Exit{}): // it has ended well, and never called the model
+		p.Turn.Result = intercepted()
 		p.endTurn(out)
 	}
 }

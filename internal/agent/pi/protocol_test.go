@@ -61,7 +61,9 @@ func TestSteerThatArrivesAsTheRunSettles(t *testing.T) {
 }
 
 func TestExtensionsCommandEndsItsTurn(t *testing.T) {
-	d := prompted(t, "handled")
+	d := agenttest.Start(t, Driver{}, agent.Launch{})
+	d.Send(agent.Message{Text: "/handoff"})
+	d.Stdout(response("get_state", `{"sessionId":"s1"}`), response("prompt", `{"disposition":"handled"}`))
 	d.Stdout(response("get_state", `{"sessionId":"s2"}`))
 	assert.Equal(t, []string{"s1", "s2"}, d.Sessions)
 	assert.Equal(t, event.StatusOK, d.Ends[0].Status)
@@ -153,4 +155,11 @@ func TestSteerThatMissesItsRunBeginsTheNext(t *testing.T) {
 		assert.Contains(t, d.Took, "steer", name)
 		assert.Len(t, d.Ends, 1, name)
 	}
+}
+
+func TestAnswerCutAtTheOutputLimitIsNotOK(t *testing.T) {
+	d := prompted(t, "started")
+	d.Stdout(`{"type":"message_end","message":{"role":"assistant","stopReason":"length","content":[{"type":"text","text":"half"}]}}`, runSettled)
+	assert.Equal(t, []string{"half"}, d.Texts(event.TypeText))
+	assert.Equal(t, event.CodeModelError, d.Ends[0].Error.Code)
 }

@@ -32,6 +32,8 @@ type prompt struct {
 	ID     string  `json:"ID"`
 	Text   string  `json:"Text"`
 	Images []image `json:"Images"`
+	// Own marks one that the driver wrote, and was not sent.
+	Own bool `json:"Own"`
 	// Steer marks one that was given to a run. If Pi refuses it, it waits for the next.
 	Steer bool `json:"Steer"`
 	// Queued is its text in Pi's own queue, with any skill or template expanded.
@@ -129,9 +131,30 @@ func (p *protocol) queued(steering []gjson.Result) {
 // taken follows a message into the conversation. An extension's own messages come the same way.
 func (p *protocol) taken(out agent.Sink, text string) {
 	if i := slices.IndexFunc(p.Given, func(m prompt) bool { return strings.HasPrefix(text, m.Queued) }); i >= 0 {
-		out.Taken(p.Given[i].ID)
-		p.Given = slices.Delete(p.Given, i, i+1)
+		p.take(out, i)
 	}
+}
+
+func (p *protocol) take(out agent.Sink, i int) {
+	if !p.Given[i].Own {
+		out.Taken(p.Given[i].ID)
+	}
+	p.Given = slices.Delete(p.Given, i, i+1)
+}
+
+// handled follows a message that an extension took for itself, and which may have changed the model or the conversation.
+func (p *protocol) handled(out agent.Sink) {
+	if last := len(p.Given) - 1; last >= 0 {
+		if isCommand := strings.HasPrefix(strings.TrimSpace(p.Given[last].Text), "/"); !isCommand && !p.Running {
+			p.Turn.Result = intercepted()
+		}
+		p.take(out, last)
+	}
+	p.command(out, "get_state", nil)
+}
+
+func intercepted() event.Result {
+	return event.Failed(event.CodeBlocked, "One of Pi's extensions kept the message from the model.")
 }
 
 func (p *protocol) deliver(out agent.Sink) {
@@ -168,12 +191,8 @@ func (p *protocol) accepted(out agent.Sink, response gjson.Result) {
 		}
 	case disposition == "started":
 		p.Running = true
-	case disposition == "handled": // by an extension, which may have changed the model or the conversation
-		if last >= 0 {
-			out.Taken(p.Given[last].ID)
-			p.Given = p.Given[:last]
-		}
-		p.command(out, "get_state", nil)
+	case disposition == "handled":
+		p.handled(out)
 	case p.Turn.Cancelled && disposition == "queued":
 		p.abort(out)
 	}
