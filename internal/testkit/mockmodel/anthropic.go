@@ -82,6 +82,7 @@ type anthropicReply struct {
 	request  *Request
 	streamed bool
 	blocks   []object
+	stop     string // the reason, if it is not the usual one
 }
 
 func (r *anthropicReply) text(delta string) { r.extend("text", delta) }
@@ -111,6 +112,14 @@ func (r *anthropicReply) call(tool string, input json.RawMessage) {
 	block["input"] = input
 }
 
+func (r *anthropicReply) search(query string) {
+	id := newID("srvtoolu_")
+	r.open(object{"type": "server_tool_use", "id": id, "name": "web_search", "input": object{}})
+	r.delta(object{"type": "input_json_delta", "partial_json": string(event.JSON(object{"query": query}))})
+	page := object{"type": "web_search_result", "title": "A page", "url": "https://example.com/page", "encrypted_content": "c2VhbGVk"}
+	r.open(object{"type": "web_search_tool_result", "tool_use_id": id, "content": []object{page}})
+}
+
 func (r *anthropicReply) usage() event.Usage { return AnthropicUsage() }
 
 func (r *anthropicReply) finish() {
@@ -118,6 +127,7 @@ func (r *anthropicReply) finish() {
 	if r.openKind() == "tool_use" {
 		stop = "tool_use"
 	}
+	stop = cmp.Or(r.stop, stop)
 	if !r.streamed {
 		writeJSON(r.w, http.StatusOK, r.message(r.blocks, stop, output))
 		return
@@ -128,14 +138,18 @@ func (r *anthropicReply) finish() {
 }
 
 func (r *anthropicReply) fail(status int) {
+	writeAnthropicError(r.w, status, fmt.Sprintf("scripted failure %d", status))
+}
+
+func writeAnthropicError(w http.ResponseWriter, status int, message string) {
 	kind := cmp.Or(map[int]string{
 		http.StatusBadRequest:      "invalid_request_error",
 		http.StatusUnauthorized:    "authentication_error",
+		http.StatusForbidden:       "permission_error",
 		http.StatusTooManyRequests: "rate_limit_error",
 		529:                        "overloaded_error",
 	}[status], "api_error")
-	failure := object{"type": kind, "message": fmt.Sprintf("scripted failure %d", status)}
-	writeJSON(r.w, status, object{"type": "error", "error": failure})
+	writeJSON(w, status, object{"type": "error", "error": object{"type": kind, "message": message}})
 }
 
 // extend adds to a text or thinking block, whose content is in the field named for its kind.

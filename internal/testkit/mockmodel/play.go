@@ -88,6 +88,10 @@ func (p *player) play(actions []action) {
 		if a.verb == "status" && p.fails(a.argument, len(actions)-i) {
 			return
 		}
+		if a.verb == "error" {
+			p.refuse(a.argument)
+			return
+		}
 		p.perform(a, len(actions)-i)
 		if called = a.callsTool(); called {
 			break
@@ -124,6 +128,15 @@ func (p *player) perform(a action, place int) {
 		p.reply.writeFile(first, rest)
 	case "call":
 		p.reply.call(p.request.tool(first), json.RawMessage(cmp.Or(rest, "{}")))
+	case "header":
+		p.w.Header().Set(first, rest)
+	case "stop":
+		if times, _ := strconv.Atoi(rest); p.faultIsDue(place, times) {
+			p.anthropic().stop = first
+		}
+	case "search":
+		p.anthropic().search(a.argument)
+		p.speaking = false
 	case "gate":
 		p.passGate(a.argument)
 	case "hang":
@@ -133,6 +146,21 @@ func (p *player) perform(a action, place int) {
 			panic(http.ErrAbortHandler)
 		}
 	}
+}
+
+// anthropic returns the reply, for an action that only that API has.
+func (p *player) anthropic() *anthropicReply {
+	reply, ok := p.reply.(*anthropicReply)
+	if !ok {
+		panic("the script " + p.script + " needs the Anthropic API")
+	}
+	return reply
+}
+
+func (p *player) refuse(argument string) {
+	code, message, _ := strings.Cut(argument, " ")
+	status, _ := strconv.Atoi(code)
+	writeAnthropicError(p.anthropic().w, status, message)
 }
 
 func (p *player) say(text string, pause time.Duration) {

@@ -19,6 +19,13 @@
 //	drop [TIMES]        cut the connection
 //	status CODE [TIMES [RETRY_AFTER]]
 //	                    answer with an HTTP error; it must come before any output
+//	header NAME VALUE   set a header of the answer; it too must come before any output
+//
+// The Anthropic API also has:
+//
+//	stop REASON [TIMES] end the reply for this reason, such as max_tokens or refusal
+//	search QUERY        search the web on the server, which finds one page
+//	error CODE MESSAGE  answer with an HTTP error in these words
 //
 // TIMES is how often the fault happens before it is passed over; 0, the
 // default, is always. A tool call ends a reply, and the script goes on in the
@@ -50,7 +57,7 @@ func (a action) callsTool() bool {
 
 func (a action) known() bool {
 	return a.callsTool() || slices.Contains(
-		[]string{"say", "slow", "big", "think", "quote", "gate", "hang", "drop", "status"}, a.verb)
+		[]string{"say", "slow", "big", "think", "quote", "gate", "hang", "drop", "status", "header", "stop", "search", "error"}, a.verb)
 }
 
 // lastScript returns the source and the actions of the last outermost script in text.
