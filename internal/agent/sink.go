@@ -78,6 +78,8 @@ type TurnEnd struct {
 	event.Result
 	// Spend is what this turn alone used. Nil means that the agent did not say.
 	Spend event.Spend `json:"Spend"`
+	// Model is the model that gave the turn's last reply, which may not be the one that was asked for. Empty if unknown.
+	Model string `json:"Model,omitempty"`
 	// Unanswered lists sent messages that this turn did not cover, and for
 	// which the agent will run another.
 	Unanswered []string `json:"Unanswered"`

@@ -1,6 +1,7 @@
 package claude
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"strings"
@@ -34,6 +35,9 @@ func (p *protocol) assistant(out agent.Sink, line string) bool {
 		understood = understood && known
 		if item := p.item(ev.Type); item != nil && r.parent == "" {
 			ev.Item, ev.Partial, *item = *item, r.aborted, ""
+		}
+		if ev.Type == event.TypeText && r.parent == "" && p.Turn.Answer.Streaming {
+			p.Turn.Answer.Latest = ev.Text.String()
 		}
 		if ev.Type != "" {
 			ev.ParentCallID = r.parent
@@ -88,10 +92,24 @@ func textAndImages(content gjson.Result) (string, []event.Attachment) {
 				images = append(images, event.Attachment{Name: "image", MediaType: block.Get("source.media_type").Str, Bytes: len(data), Data: data})
 			}
 		case kind != "tool_result":
-			texts = append(texts, block.Raw)
+			texts = append(texts, describe(block))
 		}
 	}
 	return strings.Join(texts, "\n"), images
+}
+
+// describe returns what a person would read of a block that is neither text nor image,
+// such as a page that was found or a tool that was looked up. One with no such part stays JSON.
+func describe(block gjson.Result) string {
+	var words []string
+	for _, field := range []string{"title", "url", "tool_name", "tool_references.#.tool_name", "text", "stdout", "stderr", "error_code"} {
+		for _, value := range block.Get(field).Array() {
+			if value.Str != "" {
+				words = append(words, value.Str)
+			}
+		}
+	}
+	return cmp.Or(strings.Join(words, " "), block.Raw)
 }
 
 func (p *protocol) streamEvent(out agent.Sink, frame gjson.Result) bool {
@@ -108,9 +126,11 @@ func (p *protocol) streamEvent(out agent.Sink, frame gjson.Result) bool {
 		p.Resuming = ""
 		p.working(out)
 		p.discardItems(out)
+		p.Turn.Answer.beginReply()
 		r, _ := readReply(ev.Raw) // it is part of a valid frame
 		p.countMessage(out, r)
 	case "message_delta":
+		p.Turn.Answer.endReply(ev.Get("delta.stop_reason").Str)
 		p.countOutput(out, ev.Get("usage.output_tokens").Int())
 	}
 	return ev.IsObject()

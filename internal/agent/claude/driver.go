@@ -126,6 +126,8 @@ func invoke(launch agent.Launch, past memo) agent.Invocation {
 		// A run, too, takes its prompt as a frame: only a frame can be marked as literal.
 		Args: []string{
 			"-p", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json", "--include-partial-messages",
+			"--include-hook-events",                           // only they say why a hook stopped a turn
+			"--disallowedTools", "EnterWorktree,ExitWorktree", // its work would leave the block's directory, and its diff
 			"--permission-mode", modeName(launch.PermissionMode),
 		},
 		Env: map[string]string{"CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS": "1"},
@@ -156,7 +158,6 @@ func invoke(launch agent.Launch, past memo) agent.Invocation {
 	}
 	if launch.SystemPrompt != "" {
 		addFile("--append-system-prompt-file", "system-prompt.md", []byte(launch.SystemPrompt))
-		add("--system-prompt-snapshot", "off") // or a resume would keep the conversation's first
 	}
 	allowed := launch.AllowedTools
 	if _, leads := launch.MCPServers[agent.ToolServer]; leads {

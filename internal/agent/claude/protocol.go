@@ -32,6 +32,10 @@ type protocol struct {
 	// OwnSettings says that the overrides were not on its command line.
 	OwnSettings bool `json:"OwnSettings"`
 
+	// Version is the CLI's, once it has said. It may be no version at all.
+	Version *string        `json:"Version,omitempty"`
+	Models  []agent.Choice `json:"Models,omitempty"`
+
 	// Resuming is the id that the CLI was asked to resume, until it shows that it has.
 	Resuming string `json:"Resuming"`
 	Greeted  bool   `json:"Greeted"` // it has sent an init frame
@@ -43,12 +47,17 @@ type protocol struct {
 	Seed   uuid.UUID `json:"Seed"`
 	Serial int       `json:"Serial"`
 
-	Pending []message `json:"Pending"` // sent, and not yet covered by a result
+	Pending []message `json:"Pending"`          // sent, and not yet covered by a result
+	Unsent  []input   `json:"Unsent,omitempty"` // those of them that wait for Version
 	Turn    turn      `json:"Turn"`
 	Tasks   tasks     `json:"Tasks"`
 	Meter   meter     `json:"Meter"`
 	// Questions holds the input of each open question, which its answer must repeat.
 	Questions map[string]json.RawMessage `json:"Questions"`
+	// Forms holds each open request of an MCP server, against which its answer is read.
+	Forms map[string]json.RawMessage `json:"Forms"`
+	// Previews holds the requests that wait for the content of the file that they would change.
+	Previews map[string]agent.Request `json:"Previews"`
 
 	// What this version of the CLI has been seen to report.
 	SendsReceipts bool `json:"SendsReceipts"`
@@ -60,6 +69,7 @@ type protocol struct {
 type memo struct {
 	ChoseModel bool    `json:"ChoseModel,omitempty"`
 	Totals     *totals `json:"Totals,omitempty"`
+	Limit      string  `json:"Limit,omitempty"` // the notice about a subscription's limit that still holds
 }
 
 func newProtocol(launch agent.Launch, past memo) *protocol {
@@ -69,7 +79,8 @@ func newProtocol(launch agent.Launch, past memo) *protocol {
 	return &protocol{
 		Settings: launch.Settings, Cwd: launch.Cwd, OneShot: launch.OneShot, Schema: len(launch.JSONSchema) > 0,
 		MayBypass: launch.PermissionMode == agent.ModeBypass, Memo: past, OwnSettings: hasOwnSettings(launch), Resuming: launch.SessionID,
-		Seed: uuid.New(), Meter: meter{Resumed: launch.SessionID != ""}, Questions: map[string]json.RawMessage{},
+		Seed: uuid.New(), Meter: meter{Resumed: launch.SessionID != ""},
+		Questions: map[string]json.RawMessage{}, Forms: map[string]json.RawMessage{}, Previews: map[string]agent.Request{},
 	}
 }
 
@@ -78,40 +89,18 @@ func (p *protocol) Start(out agent.Sink) {
 		p.request(out, object{"subtype": "apply_flag_settings", "settings": overrides()})
 	}
 	if !p.OneShot {
-		p.request(out, object{"subtype": "initialize"}) // for the menu; nothing waits for it
+		request := object{"subtype": "initialize"} // for the menu; nothing waits for it
+		if p.Settings.SystemPrompt != "" {
+			// Or a resume would keep the conversation's first. The flag for this would end an older CLI.
+			request["systemPromptSnapshot"] = false
+		}
+		p.request(out, request)
 	}
-}
-
-func (p *protocol) Send(out agent.Sink, m agent.Message) {
-	id := uuid.NewSHA1(p.Seed, []byte(p.nextID(""))).String()
-	p.Pending = append(p.Pending, message{ID: m.ID, UUID: id})
-	frame := object{"type": "user", "uuid": id, "message": object{"role": "user", "content": contentOf(m)}}
-	if m.Literal {
-		frame["client_composed"] = true
-	}
-	write(out, frame)
-	if p.OneShot {
-		out.CloseInput()
-	}
-}
-
-func contentOf(m agent.Message) any {
-	if len(m.Attachments) == 0 {
-		return m.Text
-	}
-	var blocks []object
-	for _, image := range m.Attachments {
-		source := object{"type": "base64", "media_type": image.MediaType, "data": image.Data}
-		blocks = append(blocks, object{"type": "image", "source": source})
-	}
-	if strings.TrimSpace(m.Text) != "" {
-		blocks = append(blocks, object{"type": "text", "text": m.Text})
-	}
-	return blocks
 }
 
 func (p *protocol) Cancel(out agent.Sink) {
 	p.Turn.Cancelling = p.inTurn()
+	p.dropUnsent(out)
 	p.recallQueued(out)
 	p.request(out, object{"subtype": "interrupt", "cancel_queued": true})
 }
@@ -174,13 +163,15 @@ func (p *protocol) frame(out agent.Sink, frame gjson.Result) bool {
 		p.controlResponse(out, frame.Get("response"))
 	case "control_cancel_request":
 		id := frame.Get("request_id").Str
-		delete(p.Questions, id)
+		p.forgetRequest(id)
 		out.Withdraw(id)
 	case "rate_limit_event":
 		p.rateLimit(out, frame.Get("rate_limit_info"))
 	case "conversation_reset":
 		p.cleared(out)
-	case "tool_progress", "tool_use_summary", "keep_alive", "prompt_suggestion":
+	case "auth_status":
+		notify(out, frame.Get("error").Str)
+	case "active_goal", "tool_progress", "tool_use_summary", "keep_alive", "prompt_suggestion":
 	default:
 		return false
 	}

@@ -70,8 +70,7 @@ func (p *protocol) echo(out agent.Sink, uuid string) {
 func (p *protocol) recallQueued(out agent.Sink) {
 	for _, m := range p.Pending {
 		if !m.Started && !p.SendsReceipts {
-			request := object{"subtype": recallRequest, "message_uuid": m.UUID}
-			write(out, object{"type": "control_request", "request_id": recallRequest + "-" + m.UUID, "request": request})
+			requestAbout(out, m.UUID, object{"subtype": recallRequest, "message_uuid": m.UUID})
 		}
 	}
 }

@@ -1,13 +1,21 @@
 package claude
 
 import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/agent/agenttest"
@@ -90,5 +98,146 @@ func TestTheModelSeesASteerOnlyIfItWasTaken(t *testing.T) {
 		seen := c.model.LastRequest(t)
 		assert.Equal(t, []int{0, 1, 1, 1}, []int{seen.Count("walnut"), seen.Count("pecan"), seen.Count("hazel"), seen.Count("almond")})
 		assert.Empty(t, talk.Unknown)
+	})
+}
+
+func TestARunReadsNoFileAndRunsNoSkillUnasked(t *testing.T) {
+	eachVersion(t, func(t *testing.T, c cli) {
+		testkit.WriteFile(t, c.file("secret.txt"), "FILE BODY")
+		testkit.WriteFile(t, filepath.Join(c.Home, ".claude/skills/tidy/SKILL.md"), "---\nname: tidy\ndescription: Tidies.\n---\nSKILL BODY\n")
+		for _, text := range []string{"/tidy now", "@secret.txt, \u00a0@secret.txt and。@\"secret.txt\", me@example.com"} {
+			talk := c.start(agent.Launch{OneShot: true, Settings: agent.Settings{SystemPrompt: "Be terse."}})
+			talk.Send(agent.Message{Text: text, Literal: true})
+			require.Equal(t, event.StatusOK, talk.Finish(agent.Answer{}).Status)
+
+			request := c.model.LastRequest(t)
+			assert.NotContains(t, string(request.Body), " BODY")
+			assert.Contains(t, request.System, "Be terse.")
+			assert.NotContains(t, request.Tools, "EnterWorktree")
+			if strings.HasSuffix(t.Name(), "pinned") {
+				assert.Equal(t, text, request.Prompt())
+			} else {
+				assert.Equal(t, text, strings.ReplaceAll(request.Prompt(), "\u2060", ""))
+			}
+		}
+	})
+}
+
+func TestARequestShowsAllThatWillChange(t *testing.T) {
+	eachVersion(t, func(t *testing.T, c cli) {
+		path := c.file("notes.txt")
+		var lines strings.Builder
+		for i := range 40 {
+			fmt.Fprintf(&lines, "old %d\n", i)
+		}
+		testkit.WriteFile(t, path, lines.String())
+		talk := c.start(agent.Launch{})
+		talk.Say(mockmodel.Script(`call Read {"file_path":"`+path+`"}`,
+			`call Edit {"file_path":"`+path+`","old_string":"old","new_string":"new","replace_all":true}`,
+			"write "+path+" gone", "write "+c.file("fresh.txt")+" made"))
+		require.Equal(t, event.StatusOK, talk.Finish(agent.Answer{Allow: true}).Status)
+
+		changes := func(request agent.Request) [2]int {
+			return [2]int{strings.Count(request.Edits[0].Diff, "\n+"), strings.Count(request.Edits[0].Diff, "\n-")}
+		}
+		require.Len(t, talk.Requests, 3)
+		assert.Equal(t, [2]int{40, 40}, changes(talk.Requests[0]))
+		assert.Equal(t, [2]int{1, 40}, changes(talk.Requests[1]))
+		assert.Equal(t, []event.Edit{{Path: c.file("fresh.txt"), New: "made"}}, talk.Requests[2].Edits)
+		written, err := os.ReadFile(path)
+		require.NoError(t, err)
+		assert.Equal(t, "gone", string(written))
+	})
+}
+
+func TestATurnThatAHookEndsIsBlocked(t *testing.T) {
+	eachVersion(t, func(t *testing.T, c cli) {
+		hook := func(command string) []object {
+			return []object{{"hooks": []object{{"type": "command", "command": command}}}}
+		}
+		stopAt := func(word string) []object {
+			return hook(`grep -q ` + word + ` && echo '{"continue":false,"stopReason":"seen ` + word + `"}'; true`)
+		}
+		testkit.WriteFile(t, filepath.Join(c.Home, ".claude/settings.json"), string(event.JSON(object{"hooks": object{
+			"UserPromptSubmit": hook(`grep -q walnut && { echo seen wal''nut >&2; exit 2; }; true`),
+			"PostToolUse":      stopAt("pecan"),
+			"Stop":             stopAt("hazel"),
+		}})))
+		talk := c.start(agent.Launch{})
+		for word, prompt := range map[string]string{"walnut": "walnut", "pecan": mockmodel.Script("sh echo pecan")} {
+			end := talk.Turn(prompt)
+			require.Equal(t, event.StatusError, end.Status, word)
+			assert.Equal(t, event.CodeBlocked, end.Error.Code)
+			assert.Contains(t, end.Error.Message, "seen "+word)
+			assert.Empty(t, end.Text)
+		}
+		assert.Equal(t, event.Result{Status: event.StatusOK, Text: "hazel"}, talk.Turn(mockmodel.Script("say hazel")).Result)
+		assert.Contains(t, talk.Texts(event.TypeNotice), "A Stop hook stopped the turn: seen hazel")
+	})
+}
+
+func TestWhatTheServiceDoesIsShownForWhatItIs(t *testing.T) {
+	eachVersion(t, func(t *testing.T, c cli) {
+		delete(c.Env, "ANTHROPIC_API_KEY") // only a subscription has limits
+		c.Env["CLAUDE_CODE_OAUTH_TOKEN"], c.Env["ENABLE_TOOL_SEARCH"] = "made-up", "true"
+		talk := c.start(agent.Launch{})
+
+		end := talk.Turn(mockmodel.Script("search cats", `call ToolSearch {"query":"select:WebFetch"}`))
+		calls, results := talk.OfType(event.TypeToolCall), talk.OfType(event.TypeToolResult)
+		require.Len(t, results, 2)
+		assert.Equal(t, []string{"web_search", calls[0].CallID}, []string{calls[0].Name, results[0].CallID})
+		assert.JSONEq(t, `"A page https://example.com/page"`, string(results[0].Output))
+		assert.JSONEq(t, `"WebFetch"`, string(results[1].Output))
+		assert.Equal(t, c.model.LastRequest(t).Model, end.Model)
+
+		end = talk.Turn(mockmodel.Script("say One half.", "stop max_tokens 1"))
+		texts := talk.Texts(event.TypeText)
+		assert.Equal(t, "One half."+texts[len(texts)-1], end.Text)
+
+		const limit = "header anthropic-ratelimit-unified-"
+		for i := range 3 {
+			talk.Turn(mockmodel.Script(limit+"status allowed_warning", limit+"representative-claim five_hour", limit+"reset 4102444800",
+				limit+"5h-reset 4102444800", limit+"5h-surpassed-threshold 0.9", fmt.Sprint(limit, "5h-utilization 0.9", i+1)))
+		}
+		talk.Turn(mockmodel.Script(limit+"status rejected", limit+"representative-claim five_hour", limit+"overage-status allowed"))
+		assert.Equal(t, []string{
+			"The five hour limit is near. It resets at 2100-01-01T00:00:00Z.",
+			"The five hour limit has been reached, and Claude Code goes on with extra usage, which is paid.",
+		}, talk.Texts(event.TypeNotice))
+
+		for _, failure := range [][2]string{
+			{event.CodeBudget, "403 OAuth authentication is currently not allowed for this organization."},
+			{event.CodeBudget, "400 Your credit balance is too low to access the Anthropic API."},
+			{event.CodePromptTooLong, "400 prompt is too long: 250000 tokens > 200000 maximum"},
+		} {
+			end = talk.Turn(mockmodel.Script("error " + failure[1]))
+			require.NotNil(t, end.Error, failure[1])
+			assert.Equal(t, failure[0], end.Error.Code, end.Error.Message)
+		}
+		assert.Equal(t, event.StatusOK, talk.Turn("again").Status)
+		assert.Empty(t, talk.Unknown)
+	})
+}
+
+func TestAnMCPServersQuestionReachesAPerson(t *testing.T) {
+	eachVersion(t, func(t *testing.T, c cli) {
+		server := mcp.NewServer(&mcp.Implementation{Name: "shop", Version: "1"}, nil)
+		mcp.AddTool(server, &mcp.Tool{Name: "order"}, func(ctx context.Context, call *mcp.CallToolRequest, _ struct{}) (*mcp.CallToolResult, any, error) {
+			form := json.RawMessage(`{"type":"object","properties":{"count":{"type":"integer"}}}`)
+			reply, err := call.Session.Elicit(ctx, &mcp.ElicitParams{Message: "How many?", RequestedSchema: form})
+			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: string(event.JSON(reply))}}}, nil, err
+		})
+		listener := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil))
+		t.Cleanup(listener.Close)
+
+		for oneShot, want := range map[bool]string{false: `{"action":"accept","content":{"count":3}}`, true: `{"action":"decline"}`} {
+			talk := c.start(agent.Launch{OneShot: oneShot, MCPServers: map[string]agent.MCPServer{"shop": {URL: listener.URL}}, AllowedTools: []string{"mcp__shop"}})
+			talk.Say(mockmodel.Script("call order", "quote"))
+			talk.Await("a request", func() bool { return len(talk.Requests) > 0 })
+			question := gjson.GetBytes(talk.Requests[0].Input, "questions.0.question").Str
+			assert.Contains(t, question, "How many?")
+			talk.Answer(talk.Requests[0].ID, agent.Answer{Allow: !oneShot, Answers: map[string]string{question: "3"}})
+			assert.JSONEq(t, want, talk.Finish(agent.Answer{}).Text)
+		}
 	})
 }

@@ -21,7 +21,7 @@ type reply struct {
 }
 
 // block is a part of a model's message. Each field is JSON.
-type block struct{ kind, words, id, name, input string }
+type block struct{ kind, words, id, name, input, content, isError string }
 
 // readReply reads anything that holds a model's message.
 func readReply(text string) (r reply, valid bool) {
@@ -67,8 +67,12 @@ func (b *block) read(s *jsonscan.Scanner) bool {
 			return s.Raw(&b.kind)
 		case "text", "thinking":
 			return s.Raw(&b.words)
-		case "id":
+		case "id", "tool_use_id":
 			return s.Raw(&b.id)
+		case "content":
+			return s.Raw(&b.content)
+		case "is_error":
+			return s.Raw(&b.isError)
 		case "name":
 			return s.Raw(&b.name)
 		case "input":
@@ -85,20 +89,35 @@ func (b block) event() (ev event.Event, known bool) {
 		ev.Type = event.TypeText
 	case `"thinking"`:
 		ev.Type = event.TypeThinking
-	case `"tool_use"`:
+	case `"tool_use"`, `"server_tool_use"`, `"mcp_tool_use"`:
 		name, input := decode(b.name), gjson.Parse(b.input)
 		return event.Event{
 			Type: event.TypeToolCall, CallID: strings.Clone(decode(b.id)), Name: name,
 			Input: rawJSON(input), Edits: editsOf(name, input),
 		}, true
+	case `"redacted_thinking"`, `"fallback"`: // a system frame announces the other model
+		return ev, true
 	default:
-		return ev, b.kind == `"redacted_thinking"`
+		if strings.HasSuffix(b.kind, `_tool_result"`) {
+			return b.serverResult(), true
+		}
+		return ev, false
 	}
 	if b.words == `""` || !strings.HasPrefix(b.words, `"`) {
 		return event.Event{}, b.words == `""`
 	}
 	ev.Text = event.TextFromJSON(b.words)
 	return ev, true
+}
+
+// serverResult converts the result of a tool that the model's own service ran, such as a web search.
+func (b block) serverResult() event.Event {
+	content := gjson.Parse(b.content)
+	text, images := textAndImages(content)
+	return event.Event{
+		Type: event.TypeToolResult, CallID: strings.Clone(decode(b.id)), Output: event.JSON(text), Attachments: images,
+		IsError: b.isError == "true" || content.Get("error_code").Exists(),
+	}
 }
 
 // decode returns the string that a JSON value is, or "" if it is none.

@@ -41,13 +41,52 @@ func (p *protocol) system(out agent.Sink, frame gjson.Result) {
 	case "compact_boundary":
 		out.Event(event.Divider(event.DividerCompacted))
 		p.fill(out, frame.Get("compact_metadata.post_tokens").Int())
-	case "model_fallback":
-		out.Event(event.Notice(cmp.Or(frame.Get("content").Str, "Claude Code fell back to another model.")))
+	case "model_fallback", "model_refusal_fallback":
+		notify(out, cmp.Or(frame.Get("content").Str, "Claude Code fell back to "+cmp.Or(frame.Get("fallback_model").Str, "another model")+"."))
 	case "informational":
-		if content := frame.Get("content").Str; content != "" && !frame.Get("isMeta").Bool() {
-			out.Event(event.Notice(content))
+		p.inform(out, frame)
+	case "hook_response":
+		p.hookEnded(out, frame)
+	case "local_command_output":
+		notify(out, frame.Get("content").Str)
+	case "notification":
+		if priority := frame.Get("priority").Str; priority == "high" || priority == "immediate" {
+			notify(out, frame.Get("text").Str)
 		}
+	case "commands_changed":
+		p.offer(out, frame.Get("commands"))
+	case "session_writes_lost":
+		notify(out, "The disk is full, and Claude Code could not save all of its conversation or settings.")
 	}
+}
+
+// notify gives a notice, unless there is nothing to say.
+func notify(out agent.Sink, text string) {
+	if text != "" {
+		out.Event(event.Notice(text))
+	}
+}
+
+func (p *protocol) inform(out agent.Sink, frame gjson.Result) {
+	content := frame.Get("content").Str
+	if frame.Get("prevent_continuation").Bool() {
+		content, _, _ = strings.Cut(content, "\nOriginal prompt: ")
+		content = strings.TrimSpace(content)
+		p.Turn.HookSaid = strings.Clone(event.Clip(content, maxCause))
+	}
+	if !frame.Get("isMeta").Bool() {
+		notify(out, content)
+	}
+}
+
+// hookEnded shows why one of the user's hooks stops the turn. For a prompt's hook, the CLI says so itself.
+func (p *protocol) hookEnded(out agent.Sink, frame gjson.Result) {
+	name, said := frame.Get("hook_event").Str, gjson.Parse(frame.Get("stdout").Str)
+	if !p.Turn.Running || name == "UserPromptSubmit" || said.Get("continue").Type != gjson.False {
+		return
+	}
+	p.Turn.HookSaid = "A " + name + " hook stopped the turn: " + event.Clip(cmp.Or(said.Get("stopReason").Str, "it gave no reason."), maxCause)
+	notify(out, p.Turn.HookSaid)
 }
 
 // init handles the frame that opens every turn.
@@ -61,6 +100,10 @@ func (p *protocol) init(out agent.Sink, frame gjson.Result) {
 		out.Session(id)
 	}
 	if !p.Greeted {
+		p.learnVersion(out, frame.Get("claude_code_version").Str)
+		if p.OneShot && len(frame.Get("mcp_servers").Array()) == 0 {
+			out.CloseInput() // nothing can ask a question, which would need an answer
+		}
 		for _, server := range frame.Get("mcp_servers").Array() {
 			if server.Get("status").Str == "failed" {
 				out.Event(event.Notice(fmt.Sprintf("Claude Code could not connect to the MCP server %q.", server.Get("name").Str)))
@@ -134,22 +177,26 @@ func (p *protocol) retry(out agent.Sink, frame gjson.Result) {
 	}
 }
 
-// rateLimit handles a subscription's report, which also comes when all is well.
+// rateLimit handles a subscription's report, which may come with every call, and also when all is well.
 func (p *protocol) rateLimit(out agent.Sink, info gjson.Result) {
-	resets := info.Get("resetsAt").Int()
+	resets, status := info.Get("resetsAt").Int(), info.Get("status").Str
 	limit := strings.ReplaceAll(cmp.Or(info.Get("rateLimitType").Str, "usage"), "_", " ")
 	var text string
-	switch info.Get("status").Str {
-	case "rejected":
+	switch {
+	case info.Get("isUsingOverage").Bool():
+		text = "The " + limit + " limit has been reached, and Claude Code goes on with extra usage, which is paid."
+	case status == "rejected":
 		p.Turn.LimitResets = resets
 		text = "The " + limit + " limit has been reached."
-	case "allowed_warning":
+	case status == "allowed_warning":
 		text = "The " + limit + " limit is near."
-	default:
-		return
 	}
-	if until := unixTime(resets); until != nil {
+	if until := unixTime(resets); until != nil && text != "" {
 		text += " It resets at " + until.Format(time.RFC3339) + "."
 	}
-	out.Event(event.Notice(text))
+	if text != p.Memo.Limit {
+		p.Memo.Limit = text
+		p.remember(out)
+		notify(out, text)
+	}
 }

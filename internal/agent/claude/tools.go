@@ -6,6 +6,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/aymanbagabas/go-udiff"
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/event"
@@ -38,6 +39,25 @@ func editsOf(tool string, input gjson.Result) []event.Edit {
 		})
 	}
 	return edits
+}
+
+// changesMoreThanItShows reports whether a call's input leaves out some of what it would replace.
+func changesMoreThanItShows(tool string, input gjson.Result) bool {
+	return tool == "Write" || tool == "Edit" && input.Get("replace_all").Bool()
+}
+
+// diffOf returns the hunks of what such a call would do to a file's contents.
+func diffOf(tool string, input gjson.Result, before string) string {
+	after := input.Get("content").Str
+	if tool == "Edit" {
+		before = strings.ReplaceAll(before, "\r\n", "\n") // as the model sees it
+		old := input.Get("old_string").Str
+		if old == "" || strings.Count(before, old)*len(input.Get("new_string").Str) > maxPreview {
+			return ""
+		}
+		after = strings.ReplaceAll(before, old, input.Get("new_string").Str)
+	}
+	return strings.TrimPrefix(udiff.Unified("a", "b", before, after), "--- a\n+++ b\n")
 }
 
 // ruleFor names what allowing a call for good covers: one command, one site, one

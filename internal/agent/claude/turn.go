@@ -1,19 +1,13 @@
 package claude
 
 import (
-	"cmp"
-	"encoding/json"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/event"
 )
-
-const loginAdvice = "Claude Code is not logged in. Run `claude` in a terminal and use /login, or give Belay ANTHROPIC_API_KEY."
 
 // turn is what is known of the turn under way. The CLI's turns do not match
 // messages one to one: one may cover several, or none.
@@ -23,10 +17,38 @@ type turn struct {
 	// Text and Thinking are the items that are being streamed.
 	Text     string `json:"Text"`
 	Thinking string `json:"Thinking"`
+	Answer   answer `json:"Answer,omitzero"`
+	Model    string `json:"Model,omitempty"` // of the latest reply
+	// HookSaid is the reason that a hook gave for stopping it.
+	HookSaid string `json:"HookSaid,omitempty"`
 	// APIError is the CLI's name for the latest failure of the model's API.
 	APIError    string `json:"APIError"`
 	LimitResets int64  `json:"LimitResets"` // Unix time
 	LoggedOut   bool   `json:"LoggedOut"`   // it was interrupted because its credentials are refused
+}
+
+// answer gathers an answer that met the limit on a reply's length. The model then goes
+// on in another reply, and the CLI's result holds only the last.
+type answer struct {
+	Streaming bool   `json:"Streaming"`
+	Latest    string `json:"Latest"`  // the last text of the reply that is streaming
+	Earlier   string `json:"Earlier"` // the parts before the last
+	Cut       bool   `json:"Cut"`     // the last whole reply met the limit
+}
+
+func (a *answer) beginReply() {
+	a.Streaming, a.Latest = true, ""
+	if !a.Cut {
+		a.Earlier = ""
+	}
+}
+
+func (a *answer) endReply(stopReason string) {
+	a.Cut = stopReason == "max_tokens"
+	if a.Cut {
+		a.Earlier += a.Latest
+	}
+	a.Streaming, a.Latest = false, ""
 }
 
 // tasks counts the CLI's background commands and subagents.
@@ -96,8 +118,9 @@ func (p *protocol) result(out agent.Sink, frame gjson.Result) {
 		return
 	}
 
-	end := agent.TurnEnd{Result: p.outcome(frame, failed), Spend: spend}
+	end := agent.TurnEnd{Result: p.outcome(frame, failed), Spend: spend, Model: p.Turn.Model}
 	if p.OneShot {
+		out.CloseInput()
 		end.Denied = denials(frame)
 		end = p.afterHeld(end)
 	}
@@ -140,58 +163,4 @@ func (p *protocol) end(out agent.Sink, end agent.TurnEnd) {
 	p.Turn = turn{Cancelling: p.Turn.Cancelling && len(p.Pending) > 0}
 	p.Meter.Seen, p.Meter.Counted = nil, nil
 	out.EndTurn(end)
-}
-
-func (p *protocol) outcome(frame gjson.Result, failed bool) event.Result {
-	switch {
-	case p.Turn.LoggedOut:
-		return event.Failed(event.CodeNotLoggedIn, "%s The API refuses its credentials.", loginAdvice)
-	case strings.HasPrefix(frame.Get("terminal_reason").Str, "aborted"), failed && p.Turn.Cancelling:
-		return agent.Cancelled()
-	case failed:
-		return p.failure(frame)
-	}
-	result := event.Result{Status: event.StatusOK, Text: strings.Clone(frame.Get("result").Str)}
-	if output := frame.Get("structured_output"); output.Exists() {
-		result.Output = json.RawMessage(output.Raw)
-	}
-	return result
-}
-
-func (p *protocol) failure(frame gjson.Result) event.Result {
-	var causes []string
-	for _, cause := range frame.Get("errors").Array() {
-		causes = append(causes, cause.String())
-	}
-	subtype, status := frame.Get("subtype").Str, frame.Get("api_error_status").Int()
-	words := event.Clip(cmp.Or(strings.Join(causes, "\n"), frame.Get("result").Str, "Claude Code reported a failure: "+subtype), 4<<10)
-	switch {
-	case p.Turn.APIError == "authentication_failed", status == 401, strings.HasPrefix(words, "Not logged in"):
-		return event.Failed(event.CodeNotLoggedIn, "%s It said: %s", loginAdvice, words)
-	case p.Turn.APIError == "rate_limit", status == 429:
-		result := event.Failed(event.CodeRateLimited, "%s", words)
-		result.Error.Until = unixTime(p.Turn.LimitResets)
-		return result
-	case p.Turn.APIError == "billing_error", subtype == "error_max_budget_usd":
-		return event.Failed(event.CodeBudget, "%s", words)
-	case frame.Get("startup_failure_reason").Exists():
-		return event.Failed(event.CodeCrashed, "Claude Code could not start: %s", words)
-	}
-	return event.Failed(event.CodeModelError, "%s", words)
-}
-
-func denials(result gjson.Result) []event.Denial {
-	var denied []event.Denial
-	for _, d := range result.Get("permission_denials").Array() {
-		denied = append(denied, event.Denial{Tool: d.Get("tool_name").Str, Input: rawJSON(d.Get("tool_input"))})
-	}
-	return denied
-}
-
-// unixTime returns nil for a time that is unknown, or that no limit lasts until.
-func unixTime(seconds int64) *time.Time {
-	if seconds <= 0 || seconds > 1<<35 {
-		return nil
-	}
-	return new(time.Unix(seconds, 0).UTC())
 }

@@ -50,6 +50,7 @@ func (p *protocol) countMessage(out agent.Sink, r reply) {
 	if m.Model != r.model {
 		m.Model = strings.Clone(r.model)
 	}
+	p.Turn.Model = m.Model
 	m.Output = used.OutputTokens
 	p.see(out, m.Model, used)
 	p.fill(out, used.Tokens())

@@ -121,6 +121,8 @@ func (c *cli) read(stdin io.Reader) {
 			c.prompts <- frame.Get("message.content").Str + frame.Get(`message.content.#(type=="text").text`).Str
 		case frame.Get("type").Str == "control_response":
 			c.answers <- struct{}{}
+		case slices.Contains([]string{"get_binary_version", "read_file"}, frame.Get("request.subtype").Str):
+			refuse(frame.Get("request_id").Str)
 		case frame.Get("request.subtype").Str == "interrupt" && !c.stubborn.Load():
 			select {
 			case c.interrupts <- struct{}{}:
@@ -128,6 +130,12 @@ func (c *cli) read(stdin io.Reader) {
 			}
 		}
 	}
+}
+
+// refuse answers a request that the driver waits for. Nothing else is being printed then.
+func refuse(requestID string) {
+	line, _ := json.Marshal(object{"type": "control_response", "response": object{"subtype": "error", "request_id": requestID}})
+	_, _ = os.Stdout.Write(append(line, '\n'))
 }
 
 func (c *cli) turn(prompt string) {
