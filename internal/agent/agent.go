@@ -2,6 +2,7 @@ package agent
 
 import (
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 	"unicode"
@@ -57,6 +58,9 @@ func (a Agent) Prepare(launch Launch) (proc.Spec, Protocol, error) {
 	command.Env = map[string]string{}
 	maps.Copy(command.Env, a.Command.Env)
 	maps.Copy(command.Env, invocation.Env)
+	if tools, err := url.Parse(launch.MCPServers[ToolServer].URL); err == nil && tools.Host != "" {
+		command.Direct = []string{tools.Hostname()} // a proxy could not reach them, and must not see their token
+	}
 	return proc.Spec{Command: command, Files: invocation.Files}, protocol, nil
 }
 

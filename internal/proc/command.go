@@ -50,6 +50,10 @@ func (l *Local) job(spec Spec) (keeper.Job, error) {
 	if job.Path, err = resolve(spec.Path, job.Dir, env["PATH"]); err != nil {
 		return keeper.Job{}, err
 	}
+	if filepath.IsAbs(spec.Path) {
+		// A version manager keeps the interpreter beside the script. It comes last, so that it hides no other command.
+		env["PATH"] = withEntries(env["PATH"], string(filepath.ListSeparator), filepath.Dir(spec.Path))
+	}
 	job.Argv = []string{job.Path}
 	if spec.Path == Self {
 		job.Argv[0] = os.Args[0]
@@ -74,7 +78,38 @@ func Environment(command Command) map[string]string {
 		}
 	}
 	maps.Copy(env, command.Env)
+	bypassProxy(env, command.Direct)
 	return env
+}
+
+// bypassProxy exempts hosts from the environment's proxy, if it has one. Programs differ in
+// which spelling of each variable they read first, so both are set.
+func bypassProxy(env map[string]string, hosts []string) {
+	proxied := slices.ContainsFunc([]string{"http_proxy", "https_proxy", "all_proxy"}, func(name string) bool {
+		return env[name] != "" || env[strings.ToUpper(name)] != ""
+	})
+	if !proxied || len(hosts) == 0 {
+		return
+	}
+	lower, upper := env["no_proxy"], env["NO_PROXY"]
+	for name, exempt := range map[string]string{"no_proxy": cmp.Or(lower, upper), "NO_PROXY": cmp.Or(upper, lower)} {
+		if exempt != "*" { // which means all hosts only when it stands alone
+			exempt = withEntries(exempt, ",", hosts...)
+		}
+		env[name] = exempt
+	}
+}
+
+// withEntries adds to the end of a list those entries that it lacks.
+func withEntries(list, separator string, entries ...string) string {
+	for _, entry := range entries {
+		if list == "" {
+			list = entry
+		} else if !slices.Contains(strings.Split(list, separator), entry) {
+			list += separator + entry
+		}
+	}
+	return list
 }
 
 // resolve finds a command. Relative entries of PATH are passed over, or a

@@ -95,6 +95,8 @@ type Command struct {
 	Dir   string
 	Env   map[string]string
 	Unset []string
+	// Direct lists hosts that the program must reach without any proxy that its environment names.
+	Direct []string `json:",omitempty"`
 }
 
 // Captured is the outcome of Host.Run.
