@@ -26,6 +26,11 @@ func (s *server) workerRoutes() {
 			return replyWith(s.Engine.Workers.Add(in.Body.Name))
 		})
 
+	handle(s, route{id: "reinviteWorker", method: http.MethodPost, path: "/workers/{name}/join", summary: "Replace the join string of a worker that is offline"},
+		func(_ context.Context, in *WorkerPath) (*reply[workers.Invitation], error) {
+			return replyWith(s.Engine.Workers.Reinvite(in.Name))
+		})
+
 	handle(s, route{id: "listWorkers", method: http.MethodGet, path: "/workers", summary: "List the workers and their load"},
 		func(ctx context.Context, _ *struct{}) (*reply[workerList], error) {
 			return replyWith(workerList{s.Engine.ListWorkers(ctx)}, nil)

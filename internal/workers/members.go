@@ -27,7 +27,7 @@ type Worker struct {
 	Problem  string   `json:"problem,omitempty" doc:"Why it was refused, such as a version mismatch."`
 }
 
-// Invitation is a new worker's credential. It is shown only once.
+// Invitation is a worker's credential. It is shown only once.
 type Invitation struct {
 	Name string `json:"name"`
 	Join string `json:"join" doc:"For belay worker --join. Whoever holds it is given this worker's prompts."`
@@ -81,24 +81,49 @@ func (p *Pool) Add(name string) (Invitation, error) {
 		return Invitation{}, fault.Field("name", "must be up to 63 letters, digits, dots, dashes and underscores, beginning with a letter or digit")
 	case name == Any || name == cluster.KeptName:
 		return Invitation{}, fault.Field("name", "%q is reserved", name)
-	case p.invitation == nil:
+	}
+
+	p.changing.Lock()
+	defer p.changing.Unlock()
+	if p.remote(name) != nil {
+		return Invitation{}, fault.New(fault.Conflict, "worker_exists", "name: there is already a worker %q; issue its join string again, or remove it first", name)
+	}
+	return p.invite(name, false)
+}
+
+// Reinvite gives a worker a new credential in place of its old one. It refuses one that is online or may have
+// agents, which the change would end.
+func (p *Pool) Reinvite(name string) (Invitation, error) {
+	p.changing.Lock()
+	defer p.changing.Unlock()
+	all := p.List()
+	i := slices.IndexFunc(all, func(w Worker) bool { return w.Name == name })
+	switch {
+	case i < 0:
+		return Invitation{}, fault.New(fault.NotFound, "not_found", "no worker %q", name)
+	case name == cluster.KeptName:
+		return Invitation{}, fault.New(fault.Conflict, "own_worker", "this worker comes with --keep-agents, and has no join string")
+	case all[i].Online || all[i].Used > 0:
+		return Invitation{}, fault.New(fault.Conflict, "worker_in_use", "%q is online or may have agents; stop it, or remove it and add it again", name)
+	}
+	return p.invite(name, all[i].Draining)
+}
+
+// invite makes a worker's credential, and revokes any that it had. The caller holds p.changing.
+func (p *Pool) invite(name string, draining bool) (Invitation, error) {
+	if p.invitation == nil {
 		return Invitation{}, fault.New(fault.Conflict, "not_listening", "this server accepts no workers; start it with --cluster-listen")
 	}
 	join := *p.invitation
 	join.Name, join.Secret = name, rand.Text()
 	digest := wire.Digest([]byte(join.Secret))
-
-	p.changing.Lock()
-	defer p.changing.Unlock()
-	if p.remote(name) != nil {
-		return Invitation{}, fault.New(fault.Conflict, "worker_exists", "name: there is already a worker %q; remove it first to give it a new join string", name)
-	}
 	if err := p.config.DB.Write(func(tx *db.Tx) error {
-		return tx.Do(`INSERT OR REPLACE INTO workers (name, secret, draining) VALUES (?, ?, false)`, name, digest)
+		return tx.Do(`INSERT OR REPLACE INTO workers (name, secret, draining) VALUES (?, ?, ?)`, name, digest, draining)
 	}); err != nil {
 		return Invitation{}, err
 	}
-	p.admit(name, digest, "", false)
+	p.hub.Remove(name)
+	p.admit(name, digest, "", draining)
 	p.offer(name)
 	return Invitation{Name: name, Join: join.Encode()}, nil
 }

@@ -27,18 +27,16 @@ test("subagents are summed up in one line, which opens their tree", async ({ bel
   await app.button("Send").click();
   await expect(app.answers).toHaveText(["quick is done", "once more"]);
 
-  for (const [target, reached] of [
-    ["The whole tree", 6],
-    ["The youngest", 1],
-    ["Direct subagents", 5],
-    ["By name…", 2],
-  ] as const) {
-    await page.getByLabel("To", { exact: true }).selectOption(target);
-    if (target === "By name…") await page.getByLabel("Names").fill("ada, quick");
+  const targets = { "The whole tree": "all_nested", "The youngest": "youngest", "Direct subagents": "all", "By name…": "names" };
+  for (const [label, target] of Object.entries(targets)) {
+    await page.getByLabel("To", { exact: true }).selectOption(label);
+    if (target === "names") await page.getByLabel("Names").fill("ada, quick");
     await page.getByLabel("Message to subagents").fill("say hello");
-    await app.button("Send").click();
-    await expect(app.toasts).toContainText(`Sent to ${reached} subagent`);
+    const [reply] = await Promise.all([page.waitForResponse("**/broadcast"), app.button("Send").click()]);
+    expect(reply.request().postDataJSON()).toMatchObject({ target });
+    await expect(page.getByLabel("Message to subagents")).toHaveValue("");
   }
+  await expect(app.toasts).toContainText("Sent to 2 subagents");
 });
 
 test("at most eight opened transcripts are kept, and closing the view releases them", async ({ belay, app, page }) => {

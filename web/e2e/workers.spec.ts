@@ -1,5 +1,6 @@
 import { expect, test } from "./support/fixtures";
 import { programs } from "./support/programs";
+import { TOKEN } from "./support/server";
 
 test("a worker is added, chosen for a block, shown with its load, drained and removed", async ({
   sandbox,
@@ -12,11 +13,22 @@ test("a worker is added, chosen for a block, shown with its load, drained and re
   await app.button("Add a worker").click();
   await page.getByLabel("Name").fill("build-1");
   await app.button("Add", app.dialog).click();
-  const [, ...args] = (await app.dialog.locator("code").innerText()).replace("~", sandbox.home).split(" ");
+  const command = async () =>
+    (await app.dialog.locator("code").innerText()).replace("~", sandbox.home).split(" ").slice(1);
+  const lost = await command();
+  await page.mouse.click(5, 5);
   await app.button("Close", app.dialog).click();
+  await app.choose("Actions for build-1", "New join command");
+  await app.button("Issue", app.dialog).click();
+  const args = await command();
+  await app.button("Close", app.dialog).click();
+  await expect(sandbox.start(programs.belay, lost, /never printed/)).rejects.toThrow(/ended/);
   await sandbox.start(programs.belay, args, /./);
   const row = app.main.getByRole("listitem");
   await expect(row).toContainText(/build-1.*Online.*demo.*0 of \d+ slots/);
+
+  const headers = { Authorization: `Bearer ${TOKEN}` };
+  expect((await fetch(`${server.url}api/v1/workers/build-1/join`, { method: "POST", headers })).status).toBe(409);
 
   await app.button("New block", app.sidebar).click();
   await app.dialog.getByLabel("Worker").selectOption("build-1");

@@ -74,6 +74,7 @@ export const api = {
 
   workers: () => get<{ workers: T.Worker[] }>("/workers"),
   addWorker: (name: string) => post<{ name: string; join: string }>("/workers", { name }),
+  reinviteWorker: (name: string) => post<{ name: string; join: string }>(at`/workers/${name}/join`),
   controlWorker: (name: string, action: "drain" | "undrain") => send("POST", at`/workers/${name}/${action}`),
   removeWorker: (name: string) => send("DELETE", at`/workers/${name}`),
 };

@@ -1,7 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { api } from "../api/client";
 import type { PermissionMode } from "../api/types";
-import { useFields, useResource } from "../lib/hooks";
+import { useResource } from "../lib/hooks";
 import { blocks, projects } from "../state/blocks";
 import { activePane } from "../state/navigation";
 import { agents as localAgents, server, shortPath } from "../state/server";
@@ -11,15 +11,20 @@ import { PERMISSION_MODES } from "./actions";
 import { DirectoryField } from "./DirectoryField";
 
 /** Where and how an agent is to run: what a new block and a new batch both ask. */
-export function useLaunch(initial: { directory?: string; agent?: string } = {}) {
-  const [fields, change] = useFields({
-    cwd: shortPath(initial.directory ?? likelyDirectory()),
-    agent: initial.agent ?? "",
+export function launchDefaults(directory = likelyDirectory(), agent = "") {
+  return {
+    cwd: shortPath(directory),
+    agent,
     worker: "",
     model: "",
     mode: "default" as PermissionMode,
     cap: undefined as number | undefined,
-  });
+  };
+}
+
+type Choices = ReturnType<typeof launchDefaults>;
+
+export function useLaunch({ fields, change }: { fields: Choices; change(change: Partial<Choices>): void }) {
   const { worker } = fields;
   const remote = useResource(() => (worker && worker !== "any" ? api.agents(worker) : undefined), [worker]);
   const agents = remote.data?.agents ?? localAgents.value;

@@ -1,21 +1,24 @@
+import { useState } from "preact/hooks";
 import { api } from "../api/client";
-import { useFields } from "../lib/hooks";
 import { load, save } from "../lib/storage";
 import { remember } from "../state/blocks";
+import { useForm } from "../state/drafts";
 import { openBlock } from "../state/navigation";
 import { closeDialog, openDialog } from "../state/overlay";
 import { FormDialog } from "../ui/Dialog";
 import { Choice, TextField } from "../ui/fields";
 import { SubagentsField } from "./AgentFields";
-import { LaunchFields, useLaunch } from "./Launch";
+import { LaunchFields, launchDefaults, useLaunch } from "./Launch";
 
 export function openNewBlock(directory?: string): void {
   openDialog(<NewBlockDialog directory={directory} />);
 }
 
 function NewBlockDialog({ directory }: { directory?: string }) {
-  const launch = useLaunch({ directory, agent: load<string>("agent") });
-  const [fields, change] = useFields({ name: "", worktree: false, subagents: false });
+  const [defaults] = useState(() => launchDefaults(directory, load<string>("agent")));
+  const form = useForm(`new-block:${directory ?? ""}`, { ...defaults, name: "", worktree: false, subagents: false });
+  const { fields, change } = form;
+  const launch = useLaunch(form);
 
   async function create() {
     const block = await remember(
@@ -34,7 +37,7 @@ function NewBlockDialog({ directory }: { directory?: string }) {
   }
 
   return (
-    <FormDialog title="New block" submitLabel="Create" onSubmit={create}>
+    <FormDialog title="New block" submitLabel="Create" onSubmit={create} form={form}>
       <TextField
         label="Name"
         placeholder="Optional"

@@ -20,8 +20,9 @@ import { toggleVerbose, verbose } from "../state/preferences";
 import type { PaneView } from "../state/routes";
 import { capabilitiesOf } from "../state/server";
 import type { MenuItem } from "../ui/Menu";
-import { archive, cancelTurn, exportBlock, PERMISSION_MODES, stop, update } from "./actions";
-import { openDelete, openFork, openRename, openSettings, openTerminal } from "./dialogs";
+import { archive, cancelTurn, exportBlock, PERMISSION_MODES, update } from "./actions";
+import { askToStop, openDelete } from "./confirmations";
+import { openFork, openRename, openSettings, openTerminal } from "./dialogs";
 import { isBusy, isInTurn } from "./status";
 
 export function toggleView(block: Block, view: PaneView): void {
@@ -64,7 +65,7 @@ export function blockCommands(block: Block): MenuItem[] {
       : { label: "Archive", icon: Archive, divided: true, run: () => archive(block) },
     isSession &&
       isInTurn(block) && { label: "Cancel the turn", icon: CircleSlash, keys: "mod+.", run: () => cancelTurn(block) },
-    hasProcess && { label: "Stop the agent", icon: CircleStop, run: () => stop(block) },
+    hasProcess && { label: "Stop the agent", icon: CircleStop, run: () => askToStop(block) },
     { label: "Delete…", icon: Trash2, danger: true, run: () => openDelete(block) },
   ];
   return commands.filter((command) => command !== false);

@@ -1,17 +1,15 @@
-import { TriangleAlert } from "lucide-preact";
 import { useState } from "preact/hooks";
 import { api } from "../api/client";
-import { hasCode, messageOf } from "../api/http";
 import type { Block, BlockPatch } from "../api/types";
-import { saveDraft } from "../composer/drafts";
 import { useFields, useResource } from "../lib/hooks";
-import { applyChanges, blocks, remember } from "../state/blocks";
-import { closePane, openBlock } from "../state/navigation";
+import { blocks, remember } from "../state/blocks";
+import { useForm } from "../state/drafts";
+import { openBlock } from "../state/navigation";
 import { closeDialog, openDialog } from "../state/overlay";
-import { agents, capabilitiesOf } from "../state/server";
+import { agents, capabilitiesOf, shortPath } from "../state/server";
 import { CommandLine } from "../ui/Button";
 import { Dialog, FormDialog } from "../ui/Dialog";
-import { Callout, Loaded } from "../ui/feedback";
+import { Loaded } from "../ui/feedback";
 import { Choice, TextField } from "../ui/fields";
 import { AgentField, CostCapField, ModelField, SubagentsField } from "./AgentFields";
 import { DirectoryField } from "./DirectoryField";
@@ -26,7 +24,6 @@ export const openRename = (block: Block) => openDialog(<RenameDialog block={bloc
 export const openSettings = (block: Block) => openDialog(<SettingsDialog block={block} />);
 export const openFork = (block: Block) => openDialog(<ForkDialog block={block} />);
 export const openTerminal = (block: Block) => openDialog(<TerminalDialog block={block} />);
-export const openDelete = (block: Block) => openDialog(<DeleteDialog block={block} />);
 
 function RenameDialog({ block }: Props) {
   const [name, setName] = useState(block.name);
@@ -38,13 +35,15 @@ function RenameDialog({ block }: Props) {
 }
 
 function SettingsDialog({ block }: Props) {
-  const [patch, change] = useFields<BlockPatch>({});
+  const form = useForm<BlockPatch>(`${block.id}/settings`, {});
+  const { fields: patch, change } = form;
   const shown = { ...block, ...patch };
   const can = capabilitiesOf(block.agent);
   return (
     <FormDialog
       title={`Settings of ${nameOf(block)}`}
       submitLabel="Save"
+      form={form}
       onSubmit={() => remember(api.updateBlock(block.id, patch))}
     >
       <DirectoryField worker={block.worker} value={shown.cwd} onChange={(cwd) => change({ cwd })} />
@@ -80,7 +79,7 @@ function forkName(block: Block): string {
 }
 
 function ForkDialog({ block }: Props) {
-  const [fields, change] = useFields({ name: forkName(block), agent: block.agent });
+  const [fields, change] = useFields({ name: forkName(block), agent: block.agent, worktree: false });
 
   async function fork() {
     const { id } = await remember(api.fork(block.id, fields));
@@ -97,6 +96,16 @@ function ForkDialog({ block }: Props) {
     <FormDialog title="Fork" submitLabel="Fork" onSubmit={fork}>
       <TextField label="Name" value={fields.name} onChange={(name) => change({ name })} autofocus />
       <AgentField agents={agents.value} hint={hint} value={fields.agent} onChange={(agent) => change({ agent })} />
+      <Choice
+        label="Own git worktree"
+        hint={
+          fields.worktree
+            ? "It gets files of its own, as of the last commit. Uncommitted changes stay with the original."
+            : `Without one, both work on the same files in ${shortPath(block.cwd)}.`
+        }
+        value={fields.worktree}
+        onChange={(worktree) => change({ worktree })}
+      />
     </FormDialog>
   );
 }
@@ -108,52 +117,5 @@ function TerminalDialog({ block }: Props) {
       <Loaded resource={terminal}>{({ command }) => <CommandLine command={command} />}</Loaded>
       <p class="muted">Turns that you add there appear here when you come back.</p>
     </Dialog>
-  );
-}
-
-function DeleteDialog({ block }: Props) {
-  // The server refuses at first if the worktree holds work, and says what.
-  const [unsaved, setUnsaved] = useState<string>();
-  const [worktree, setWorktree] = useState<"keep" | "discard">("keep");
-
-  async function remove() {
-    try {
-      await api.deleteBlock(block.id, unsaved ? worktree : undefined);
-    } catch (error) {
-      if (!hasCode(error, "unsaved_work")) throw error;
-      // The rest of the refusal is about the API's parameters.
-      setUnsaved(/ has (\d[^;]*);/.exec(messageOf(error))?.[1] ?? messageOf(error));
-      return false;
-    }
-    closePane(block.id);
-    applyChanges([], [block.id]);
-    saveDraft(block.id, undefined);
-    return true;
-  }
-
-  return (
-    <FormDialog title={`Delete ${nameOf(block)}?`} submitLabel="Delete" danger onSubmit={remove}>
-      <p>This ends its agent, and deletes its transcript and its subagents. It cannot be undone.</p>
-      {unsaved && (
-        <>
-          <Callout tone="amber" role="alert" icon={TriangleAlert} title="Its worktree holds work">
-            {unsaved}
-          </Callout>
-          <Choice
-            group="worktree"
-            label="Keep the worktree and its branch"
-            hint={block.worktree?.path}
-            value={worktree === "keep"}
-            onChange={() => setWorktree("keep")}
-          />
-          <Choice
-            group="worktree"
-            label="Discard the work"
-            value={worktree === "discard"}
-            onChange={() => setWorktree("discard")}
-          />
-        </>
-      )}
-    </FormDialog>
   );
 }

@@ -1,8 +1,9 @@
-import { ArrowUp, ChevronDown, ImagePlus, Square, X } from "lucide-preact";
-import { useLayoutEffect, useRef } from "preact/hooks";
+import { ArrowUp, ChevronDown, ImageOff, ImagePlus, Square, X } from "lucide-preact";
+import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { api } from "../api/client";
-import type { Block, SendMode, Upload } from "../api/types";
-import { cancelTurn, stop } from "../blocks/actions";
+import type { Block, SendMode } from "../api/types";
+import { cancelTurn } from "../blocks/actions";
+import { askToStop } from "../blocks/confirmations";
 import { isBusy, isInTurn } from "../blocks/status";
 import { useResource } from "../lib/hooks";
 import { hasModifier } from "../lib/keys";
@@ -10,13 +11,15 @@ import { capabilitiesOf } from "../state/server";
 import { toast } from "../state/toasts";
 import { IMAGE_TYPES } from "../transcript/Attachments";
 import { Button, IconButton } from "../ui/Button";
+import { Callout } from "../ui/feedback";
 import { Menu, type MenuItem } from "../ui/Menu";
+import { type ImageRef, imageOf } from "./images";
 import { MessageInput } from "./MessageInput";
+import { Outbox } from "./outbox";
 import { ModelMenu, PermissionMenu, Spend } from "./Settings";
-import { useDraft } from "./useDraft";
 
 export function Composer({ block, onSend }: { block: Block; onSend(): void }) {
-  const draft = useDraft(block.id);
+  const draft = useMemo(() => new Outbox(block.id), [block.id]);
   const element = useRef<HTMLFieldSetElement>(null);
   const picker = useRef<HTMLInputElement>(null);
   const can = capabilitiesOf(block.agent);
@@ -25,8 +28,8 @@ export function Composer({ block, onSend }: { block: Block; onSend(): void }) {
   const menu = useResource(() => api.menu(block.id), [block.id, inTurn]).data;
 
   function send(mode: SendMode) {
-    void draft.send(mode);
     if (!draft.blank) onSend();
+    void draft.send(mode);
   }
 
   function onEnter(event: KeyboardEvent) {
@@ -70,13 +73,13 @@ export function Composer({ block, onSend }: { block: Block; onSend(): void }) {
       onPaste={(event) => takeFiles(event, event.clipboardData?.files)}
       ref={element}
     >
-      <DraftImages images={draft.images} onChange={(images) => draft.edit({ images })} />
+      <DraftImages images={draft.message.images} onRemove={(images) => draft.detach(images)} />
       <MessageInput
         blockId={block.id}
-        text={draft.text}
+        text={draft.message.text}
         placeholder={inTurn ? "Queue a message" : `Message ${block.agent}`}
         commands={(can?.slash_commands && menu?.commands) || []}
-        onChange={(text) => draft.edit({ text })}
+        onChange={(text) => draft.write(text)}
         onEnter={onEnter}
       />
       <div class="composer-tools">
@@ -104,7 +107,7 @@ export function Composer({ block, onSend }: { block: Block; onSend(): void }) {
             class="halt"
             icon={Square}
             label={inTurn ? "Cancel the turn" : "Stop the agent"}
-            onClick={() => (inTurn ? cancelTurn : stop)(block)}
+            onClick={() => (inTurn ? cancelTurn : askToStop)(block)}
           />
         )}
         {inTurn && !draft.blank ? (
@@ -120,7 +123,7 @@ export function Composer({ block, onSend }: { block: Block; onSend(): void }) {
             variant="primary"
             icon={ArrowUp}
             label="Send"
-            disabled={draft.blank || draft.sending}
+            disabled={draft.blank}
             onClick={() => send("queue")}
           />
         )}
@@ -129,22 +132,40 @@ export function Composer({ block, onSend }: { block: Block; onSend(): void }) {
   );
 }
 
-function DraftImages({ images, onChange }: { images: Upload[]; onChange(images: Upload[]): void }) {
+function DraftImages({ images, onRemove }: { images: ImageRef[]; onRemove(images: ImageRef[]): void }) {
   if (images.length === 0) return null;
+  const lost = images.filter((ref) => !imageOf(ref));
   return (
     <ul class="draft-images">
-      {images.map((image, index) => (
-        <li key={index}>
-          <img src={`data:${image.media_type};base64,${image.data}`} alt={image.name} />
-          <IconButton
-            compact
-            variant="outlined"
-            icon={X}
-            label={`Remove ${image.name}`}
-            onClick={() => onChange(images.toSpliced(index, 1))}
-          />
+      {images.map((ref) => {
+        const image = imageOf(ref);
+        return (
+          image && (
+            <li key={ref.id}>
+              <img src={`data:${image.media_type};base64,${image.data}`} alt={ref.name} />
+              <IconButton
+                compact
+                variant="outlined"
+                icon={X}
+                label={`Remove ${ref.name}`}
+                onClick={() => onRemove([ref])}
+              />
+            </li>
+          )
+        );
+      })}
+      {lost.length > 0 && (
+        <li class="lost-images">
+          <Callout
+            tone="amber"
+            role="status"
+            icon={ImageOff}
+            actions={<Button onClick={() => onRemove(lost)}>Dismiss</Button>}
+          >
+            The browser could not keep {lost.map(({ name }) => name).join(", ")}. Attach what you need again.
+          </Callout>
         </li>
-      ))}
+      )}
     </ul>
   );
 }

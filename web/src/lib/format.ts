@@ -71,6 +71,14 @@ export function plural(count: number, noun: string): string {
   return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 }
 
+const MOST_LISTED = 8;
+
+/** The first few of some names, and how many more there are. */
+export function formatList(names: string[]): string {
+  const more = names.length - MOST_LISTED;
+  return names.slice(0, MOST_LISTED).join(", ") + (more > 0 ? ` and ${more} more` : "");
+}
+
 export function baseName(path: string): string {
   return path.split("/").findLast(Boolean) ?? path;
 }

@@ -1,4 +1,4 @@
-import { Cloud, CloudOff, Ellipsis, Pause, Play, Plus, Server, Trash2 } from "lucide-preact";
+import { Cloud, CloudOff, Ellipsis, KeyRound, Pause, Play, Plus, Server, Trash2 } from "lucide-preact";
 import { useState } from "preact/hooks";
 import { api } from "../api/client";
 import type { Worker } from "../api/types";
@@ -66,6 +66,9 @@ function WorkerRow({
     draining
       ? { label: "Take new work", icon: Play, run: () => control("undrain") }
       : { label: "Drain", hint: "Takes no new work", icon: Pause, run: () => control("drain") },
+    ...(online
+      ? []
+      : [{ label: "New join command…", icon: KeyRound, run: () => openDialog(<Reinvite name={name} />) }]),
     { label: "Remove…", icon: Trash2, danger: true, run: confirmRemoval },
   ];
   return (
@@ -106,13 +109,39 @@ function AddWorker() {
   }
 
   return join ? (
-    <Dialog title={`Start ${name}`}>
-      <p>Run this on the other machine. It holds the worker's credential, and is not shown again.</p>
-      <CommandLine command={`belay worker --data-dir ~/belay-worker --join ${join}`} />
-    </Dialog>
+    <JoinCommand name={name} join={join} />
   ) : (
     <FormDialog title="Add a worker" submitLabel="Add" onSubmit={add}>
       <TextField label="Name" placeholder="build-1" required autofocus value={name} onChange={setName} />
     </FormDialog>
+  );
+}
+
+function Reinvite({ name }: { name: string }) {
+  const [join, setJoin] = useState<string>();
+
+  async function issue() {
+    setJoin((await api.reinviteWorker(name)).join);
+    return false;
+  }
+
+  return join ? (
+    <JoinCommand name={name} join={join} />
+  ) : (
+    <FormDialog title={`New join command for ${name}?`} submitLabel="Issue" onSubmit={issue}>
+      <p>The earlier one stops working, also on a machine that has used it.</p>
+    </FormDialog>
+  );
+}
+
+function JoinCommand({ name, join }: { name: string; join: string }) {
+  return (
+    <Dialog title={`Start ${name}`} light={false}>
+      <p>
+        Run this on the other machine. It holds the worker's credential. If you lose it, the worker's menu issues
+        another.
+      </p>
+      <CommandLine command={`belay worker --data-dir ~/belay-worker --join ${join}`} />
+    </Dialog>
   );
 }

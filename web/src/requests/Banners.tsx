@@ -1,6 +1,7 @@
 import { CircleX, Hourglass, MessageSquareOff, Pause, Unplug } from "lucide-preact";
 import type { Block } from "../api/types";
-import { carryOn, dismiss, resume, stop } from "../blocks/actions";
+import { carryOn, dismiss, resume } from "../blocks/actions";
+import { askToStop } from "../blocks/confirmations";
 import { openSettings } from "../blocks/dialogs";
 import { FLAGS, hasFailed, holdsMessages, isBusy, statusOf } from "../blocks/status";
 import { formatTime, plural } from "../lib/format";
@@ -110,7 +111,7 @@ function HoldUp({ block }: { block: Block }) {
       title={until ? `${label} until ${formatTime(until)}` : label}
       actions={
         code === "stalled" && (
-          <Button compact onClick={() => stop(block)}>
+          <Button compact onClick={() => askToStop(block)}>
             Stop
           </Button>
         )

@@ -5,6 +5,7 @@ import { api } from "../api/client";
 import type { Answer, Block, BlockEvent } from "../api/types";
 import { useAction, useOverflow } from "../lib/hooks";
 import { remember } from "../state/blocks";
+import { type Form, useForm } from "../state/drafts";
 import { attempt } from "../state/toasts";
 import { LongText } from "../text/LongText";
 import { ToolInput } from "../transcript/ToolInput";
@@ -13,9 +14,16 @@ import { Button } from "../ui/Button";
 import { Choice } from "../ui/fields";
 import { planOf, type Question, questionsOf } from "./inputs";
 
+/** What has been entered in a card: a reason, or the replies to questions. */
+interface Typed {
+  text: string;
+  replies: Reply[];
+}
+
 interface CardProps {
   request: BlockEvent;
   cwd: string;
+  typed: Form<Typed>;
   answer(answer: Answer): void;
 }
 
@@ -32,10 +40,11 @@ export function Requests({ block }: { block: Block }) {
 
 function RequestCard({ block, request }: { block: Block; request: BlockEvent }) {
   const { run } = useAction();
+  const typed = useForm<Typed>(`${block.id}/request/${request.seq}`, { text: "", replies: [] });
   const answer = (body: Answer) =>
-    run(() => attempt("answer", remember(api.answer(block.id, request.request_id ?? "", body))));
+    run(() => attempt("answer", remember(api.answer(block.id, request.request_id ?? "", body)).then(typed.discard)));
   const Card = request.kind === "question" ? QuestionCard : ApprovalCard;
-  return <Card request={request} cwd={block.cwd} answer={answer} />;
+  return <Card request={request} cwd={block.cwd} typed={typed} answer={answer} />;
 }
 
 function Frame({
@@ -74,8 +83,8 @@ function Frame({
   );
 }
 
-function ApprovalCard({ request, cwd, answer }: CardProps) {
-  const [message, setMessage] = useState("");
+function ApprovalCard({ request, cwd, typed, answer }: CardProps) {
+  const message = typed.fields.text;
   const isPlan = request.kind === "plan";
   const note = isPlan ? "What should change?" : "Reason, if you deny";
   const actions = (
@@ -92,7 +101,7 @@ function ApprovalCard({ request, cwd, answer }: CardProps) {
         aria-label={note}
         placeholder={note}
         value={message}
-        onInput={(event) => setMessage(event.currentTarget.value)}
+        onInput={(event) => typed.change({ text: event.currentTarget.value })}
       />
     </>
   );
@@ -112,9 +121,9 @@ interface Reply {
   typed: string;
 }
 
-function QuestionCard({ request, answer }: CardProps) {
+function QuestionCard({ request, typed: form, answer }: CardProps) {
   const questions = questionsOf(request);
-  const [replies, setReplies] = useState<Reply[]>([]);
+  const { replies } = form.fields;
   const replyTo = (index: number) => replies[index] ?? { chosen: [], typed: "" };
   const answers = questions.map(({ question }, index) => {
     const { chosen, typed } = replyTo(index);
@@ -145,7 +154,7 @@ function QuestionCard({ request, answer }: CardProps) {
           key={index}
           {...question}
           reply={replyTo(index)}
-          onChange={(reply) => setReplies(Object.assign([...replies], { [index]: reply }))}
+          onChange={(reply) => form.change({ replies: Object.assign([...replies], { [index]: reply }) })}
         />
       ))}
     </Frame>

@@ -23,7 +23,6 @@ import {
   Sun,
   X,
 } from "lucide-preact";
-import { token } from "../api/http";
 import type { Block } from "../api/types";
 import { blockCommands, permissionItems } from "../blocks/commands";
 import { openNewBlock } from "../blocks/NewBlockDialog";
@@ -39,6 +38,7 @@ import type { MenuItem } from "../ui/Menu";
 import { toggleNotifications } from "./attention";
 import { openPalette } from "./Palette";
 import { ShortcutsDialog } from "./ShortcutsDialog";
+import { askToSignOut } from "./signOut";
 
 const NewBatchDialog = lazy(async () => (await import("../pages/batches/NewBatchDialog")).NewBatchDialog);
 
@@ -109,9 +109,6 @@ export function preferenceCommands(): MenuItem[] {
       theme.value = chosen;
     },
   });
-  const signOut = () => {
-    token.value = "";
-  };
   return [
     themeItem("System theme", Monitor, "system"),
     themeItem("Light theme", Sun, "light"),
@@ -129,7 +126,7 @@ export function preferenceCommands(): MenuItem[] {
       keys: "?",
       run: () => openDialog(<ShortcutsDialog commands={allCommands()} />),
     },
-    { label: "Sign out", icon: LogOut, divided: true, run: signOut },
+    { label: "Sign out", icon: LogOut, divided: true, run: askToSignOut },
   ];
 }
 

@@ -1,8 +1,10 @@
+import { useRef } from "preact/hooks";
 import { api } from "../api/client";
 import type { Block, Broadcast as Message } from "../api/types";
 import { nameOf } from "../blocks/status";
 import { plural } from "../lib/format";
-import { useAction, useFields } from "../lib/hooks";
+import { useAction } from "../lib/hooks";
+import { useForm } from "../state/drafts";
 import { attempt, toast } from "../state/toasts";
 import { Button } from "../ui/Button";
 import { type Option, SelectField, TextField } from "../ui/fields";
@@ -17,7 +19,10 @@ const TARGETS: Option<Target>[] = [
 ];
 
 export function Broadcast({ lead, selected }: { lead: Block; selected?: Block }) {
-  const [fields, change] = useFields({ text: "", names: "", target: "selected" as Target });
+  const { fields, change } = useForm(`${lead.id}/subagents`, { text: "", names: "", target: "selected" as Target });
+  // What is typed during a slow send is another message.
+  const latest = useRef("");
+  latest.current = fields.text;
   const { busy, run } = useAction();
   const target = fields.target === "selected" && !selected ? "all_nested" : fields.target;
 
@@ -28,7 +33,7 @@ export function Broadcast({ lead, selected }: { lead: Block; selected?: Block })
     if (!reply) return;
     const reached = reply.block_ids.length;
     toast({ title: `Sent to ${plural(reached, "subagent")}`, failed: reached === 0 });
-    if (reached > 0) change({ text: "" });
+    if (reached > 0 && latest.current === fields.text) change({ text: "" });
   }
 
   const options: Option<Target>[] = selected ? [{ value: "selected", label: nameOf(selected) }, ...TARGETS] : TARGETS;

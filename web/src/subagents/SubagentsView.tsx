@@ -2,12 +2,13 @@ import { CircleStop, Columns2, GitFork } from "lucide-preact";
 import { useLayoutEffect, useState } from "preact/hooks";
 import { VList } from "virtua";
 import type { Block } from "../api/types";
-import { stop } from "../blocks/actions";
+import { askToStop } from "../blocks/confirmations";
 import { StatusMark } from "../blocks/StatusMark";
 import { activityOf, isBusy, nameOf, statusOf } from "../blocks/status";
 import { formatSpend, formatTime } from "../lib/format";
 import { Requests } from "../requests/RequestCard";
 import { blocks, descendantsOf } from "../state/blocks";
+import { useForm } from "../state/drafts";
 import { openBlock } from "../state/navigation";
 import { leaseLog, useLog } from "../transcript/leases";
 import { Transcript } from "../transcript/Transcript";
@@ -21,7 +22,8 @@ import { groupSubagents } from "./tree";
 export function SubagentsView({ lead }: { lead: Block }) {
   const [recent] = useState(() => new RecentLeases(leaseLog));
   useLayoutEffect(() => () => recent.releaseAll(), [recent]);
-  const [selectedId, setSelectedId] = useState<string>();
+  // It is kept as a draft is, since it is whom an unsent message is for.
+  const selection = useForm(`${lead.id}/subagent`, { id: "" });
 
   const subagents = descendantsOf(lead.id);
   if (subagents.length === 0)
@@ -35,11 +37,11 @@ export function SubagentsView({ lead }: { lead: Block }) {
   const rows = Object.entries({ Running: running, Waiting: waiting, Finished: finished }).flatMap(([title, members]) =>
     members.length > 0 ? [`${title} · ${members.length}`, ...members] : [],
   );
-  const selected = subagents.find(({ id }) => id === selectedId);
+  const selected = subagents.find(({ id }) => id === selection.fields.id);
 
   function select(id: string) {
     recent.touch(id);
-    setSelectedId(id);
+    selection.change({ id });
   }
 
   return (
@@ -107,7 +109,7 @@ function Drilldown({ block }: { block: Block }) {
       <header class="row">
         <h3 class="grow truncate">{nameOf(block)}</h3>
         {isBusy(block) && (
-          <Button compact variant="quiet" icon={CircleStop} onClick={() => stop(block)}>
+          <Button compact variant="quiet" icon={CircleStop} onClick={() => askToStop(block)}>
             Stop
           </Button>
         )}

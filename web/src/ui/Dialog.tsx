@@ -2,6 +2,7 @@ import { X } from "lucide-preact";
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { useAction } from "../lib/hooks";
+import type { Form } from "../state/drafts";
 import { closeModal } from "../state/focus";
 import { closeDialog } from "../state/overlay";
 import { Button, IconButton } from "./Button";
@@ -10,7 +11,7 @@ import { Problem } from "./feedback";
 interface ModalProps {
   label: string;
   class?: string;
-  /** Whether a click outside closes it. A form does not allow that, since it would lose what was typed. */
+  /** Whether a click outside closes it. A form does not allow that, nor does what is shown only once. */
   light?: boolean;
   children: ComponentChildren;
 }
@@ -47,9 +48,14 @@ function Title({ children }: { children: string }) {
   );
 }
 
-export function Dialog({ title, wide, children }: { title: string; wide?: boolean; children: ComponentChildren }) {
+interface DialogProps extends Pick<ModalProps, "light" | "children"> {
+  title: string;
+  wide?: boolean;
+}
+
+export function Dialog({ title, wide, light = true, children }: DialogProps) {
   return (
-    <Modal label={title} class={wide ? "wide" : ""} light>
+    <Modal label={title} class={wide ? "wide" : ""} light={light}>
       <Title>{title}</Title>
       <div class="dialog-body" tabIndex={0}>
         {children}
@@ -64,15 +70,22 @@ interface FormDialogProps {
   danger?: boolean;
   /** The dialog closes when this succeeds, unless it returns false. If it fails, the dialog says why. */
   onSubmit(): Promise<unknown>;
+  /** What has been typed. Success and Cancel discard it, and any other way out keeps it. */
+  form?: Pick<Form<unknown>, "restored" | "discard">;
   children: ComponentChildren;
 }
 
-export function FormDialog({ title, submitLabel, danger, onSubmit, children }: FormDialogProps) {
+export function FormDialog({ title, submitLabel, danger, onSubmit, form, children }: FormDialogProps) {
   const { busy, error, run } = useAction();
+
+  function finish() {
+    closeDialog();
+    form?.discard();
+  }
 
   function submit(event: Event) {
     event.preventDefault();
-    void run(async () => (await onSubmit()) !== false && closeDialog());
+    void run(async () => (await onSubmit()) !== false && finish());
   }
 
   return (
@@ -86,7 +99,8 @@ export function FormDialog({ title, submitLabel, danger, onSubmit, children }: F
           </div>
         )}
         <footer class="dialog-actions">
-          <Button onClick={closeDialog}>Cancel</Button>
+          {form?.restored && <span class="grow small muted">Kept from before. Cancel discards it.</span>}
+          <Button onClick={finish}>Cancel</Button>
           <Button type="submit" variant={danger ? "danger" : "primary"} disabled={busy}>
             {submitLabel}
           </Button>

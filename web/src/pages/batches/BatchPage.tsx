@@ -4,7 +4,7 @@ import type { Batch, BatchPatch } from "../../api/types";
 import { CostCapField } from "../../blocks/AgentFields";
 import { StatusMark } from "../../blocks/StatusMark";
 import { saveFile } from "../../lib/browser";
-import { describeUsage, formatSpend } from "../../lib/format";
+import { describeUsage, formatSpend, plural } from "../../lib/format";
 import { useFields, usePolling, useResource } from "../../lib/hooks";
 import { navigate } from "../../state/navigation";
 import { openDialog } from "../../state/overlay";
@@ -79,13 +79,28 @@ function Actions({ batch, onChange }: Props) {
       </FormDialog>,
     );
 
+  const confirmCancellation = () =>
+    openDialog(
+      <FormDialog
+        title={`Cancel the rest of ${batchName(batch)}?`}
+        submitLabel="Cancel the rest"
+        danger
+        onSubmit={() => api.controlBatch(id, "cancel").then(onChange)}
+      >
+        <p>
+          This ends {plural(batch.counts.running, "running item")} and cancels {batch.counts.queued} queued. Retry runs
+          them again.
+        </p>
+      </FormDialog>,
+    );
+
   const downloads = () => [
     { label: "CSV", run: () => download("csv") },
     { label: "JSONL", run: () => download() },
   ];
   const others = () => [
     { label: "Limits…", icon: Settings2, run: () => openDialog(<Limits batch={batch} onChange={onChange} />) },
-    ...(state === "done" ? [] : [{ label: "Cancel the rest", icon: CircleSlash, run: () => control("cancel") }]),
+    ...(state === "done" ? [] : [{ label: "Cancel the rest…", icon: CircleSlash, run: confirmCancellation }]),
     { label: "Delete…", icon: Trash2, danger: true, run: confirmDeletion },
   ];
   return (

@@ -1,28 +1,38 @@
-import { useId, useMemo } from "preact/hooks";
+import { signal } from "@preact/signals";
+import { useId, useMemo, useState } from "preact/hooks";
 import { api } from "../../api/client";
-import { LaunchFields, useLaunch } from "../../blocks/Launch";
+import { LaunchFields, launchDefaults, useLaunch } from "../../blocks/Launch";
 import { randomId } from "../../lib/browser";
 import { firstLine, plural } from "../../lib/format";
-import { useDebounced, useFields, useResource } from "../../lib/hooks";
+import { useDebounced, useResource } from "../../lib/hooks";
+import { useForm } from "../../state/drafts";
 import { navigate } from "../../state/navigation";
 import { FormDialog } from "../../ui/Dialog";
 import { Problem } from "../../ui/feedback";
 import { Field, NumberField, TextField } from "../../ui/fields";
 
+const FORMATS = "CSV, TSV, JSON or JSONL, or a .txt file with one prompt a line.";
+
+// A file cannot be stored, so it outlasts the dialog but not a reload.
+const chosenFile = signal<File>();
+
 export function NewBatchDialog() {
   const fileId = useId();
-  const launch = useLaunch();
-  const [fields, change] = useFields({
-    file: undefined as File | undefined,
+  const [defaults] = useState(launchDefaults);
+  const form = useForm("new-batch", {
+    ...defaults,
+    fileName: "",
     template: "",
     timeout: "",
     concurrency: undefined as number | undefined,
   });
-  const { file } = fields;
+  const { fields, change } = form;
+  const launch = useLaunch(form);
+  const file = chosenFile.value?.name === fields.fileName ? chosenFile.value : undefined;
   const template = useDebounced(fields.template, 300);
   const preview = useResource(() => file && api.parseBatch(file, template), [file, template]);
   // Submitting the same form again must not start a second batch.
-  const id = useMemo(randomId, [fields, launch.fields]);
+  const id = useMemo(randomId, [JSON.stringify(fields), file]);
 
   async function create() {
     if (!file) return;
@@ -38,17 +48,34 @@ export function NewBatchDialog() {
     navigate({ page: "batch", id: batch.id });
   }
 
+  function choose(chosen: File | undefined) {
+    chosenFile.value = chosen;
+    change({ fileName: chosen?.name ?? "" });
+  }
+
+  function showFile(input: HTMLInputElement | null) {
+    if (!input || !file || input.files?.length) return;
+    const list = new DataTransfer();
+    list.items.add(file);
+    input.files = list.files;
+  }
+
   const items = preview.error ? undefined : preview.data?.items;
   return (
-    <FormDialog title="New batch" submitLabel="Start" onSubmit={create}>
-      <Field id={fileId} label="File" hint="CSV, TSV, JSON or JSONL, or text with one prompt a line.">
+    <FormDialog title="New batch" submitLabel="Start" onSubmit={create} form={form}>
+      <Field
+        id={fileId}
+        label="File"
+        hint={fields.fileName && !file ? `The browser could not keep ${fields.fileName}. Choose it again.` : FORMATS}
+      >
         <input
+          ref={showFile}
           id={fileId}
           class="file-input"
           type="file"
           autofocus
           required
-          onChange={(event) => change({ file: event.currentTarget.files?.[0] })}
+          onChange={(event) => choose(event.currentTarget.files?.[0])}
         />
       </Field>
       <TextField

@@ -1,0 +1,117 @@
+import { api } from "../api/client";
+import { messageOf } from "../api/http";
+import type { SendMode } from "../api/types";
+import { randomId } from "../lib/browser";
+import { type Draft, draftNamed } from "../state/drafts";
+import { attempt, toast } from "../state/toasts";
+import { dropImage, type ImageRef, imageOf, keepImage } from "./images";
+
+const MOST_IMAGES = 20;
+
+interface Unsent {
+  text: string;
+  images: ImageRef[];
+  /** Set once a send has been tried, so that trying again cannot deliver it twice. */
+  messageId?: string;
+}
+
+/** Each block's messages that are on their way, in order. They outlast its composer. */
+const lines = new Map<string, { message: Unsent; mode: SendMode }[]>();
+
+/** A block's unsent message. It stays in the composer, and in storage, until the server has accepted it. */
+export class Outbox {
+  private readonly draft: Draft<Unsent>;
+
+  constructor(private readonly blockId: string) {
+    this.draft = draftNamed(blockId);
+  }
+
+  get message(): Unsent {
+    return { text: "", images: [], ...this.draft.value.value };
+  }
+
+  get blank(): boolean {
+    return isBlank(this.message);
+  }
+
+  write(text: string): void {
+    this.store({ text, images: this.message.images });
+  }
+
+  /** Adds a text below whatever has been typed. */
+  append(text: string): void {
+    this.write([this.message.text, text].filter(Boolean).join("\n\n"));
+  }
+
+  /** Takes each file that it can, and names the others. */
+  async attach(files: File[]): Promise<void> {
+    const room = Math.max(0, MOST_IMAGES - this.message.images.length);
+    const outcomes = await Promise.allSettled(files.slice(0, room).map(keepImage));
+    const added = outcomes.flatMap((outcome) => (outcome.status === "fulfilled" ? [outcome.value] : []));
+    this.store({ text: this.message.text, images: [...this.message.images, ...added] });
+
+    const problems = outcomes.flatMap((outcome) => (outcome.status === "rejected" ? [messageOf(outcome.reason)] : []));
+    const surplus = files.slice(room).map(({ name }) => name);
+    if (surplus.length > 0)
+      problems.push(`A message takes ${MOST_IMAGES} images, which leaves out ${surplus.join(", ")}.`);
+    if (problems.length > 0) toast({ title: "Could not attach that", detail: problems.join("\n"), failed: true });
+  }
+
+  detach(images: ImageRef[]): void {
+    this.store(without(this.message, { text: "", images }));
+    images.forEach(dropImage);
+  }
+
+  discard(): void {
+    this.message.images.forEach(dropImage);
+    this.draft.set(undefined);
+  }
+
+  /** Sends what is there now. If an earlier message is still on its way, this one follows it. */
+  async send(mode: SendMode): Promise<void> {
+    const line = lines.get(this.blockId) ?? [];
+    const message = line.reduce((rest, ahead) => without(rest, ahead.message), this.message);
+    if (isBlank(message)) return;
+    message.messageId ??= randomId();
+    lines.set(this.blockId, line);
+    if (line.push({ message, mode }) > 1) return;
+
+    for (let next = line[0]; next; next = line[0]) {
+      if (await this.deliver(next.message, next.mode)) line.shift();
+      else this.takeBack(line.splice(0).map((waiting) => waiting.message));
+    }
+    lines.delete(this.blockId);
+  }
+
+  private async deliver(message: Unsent, mode: SendMode): Promise<boolean> {
+    if (this.message.text === message.text) this.store({ ...this.message, messageId: message.messageId });
+    const attachments = message.images.flatMap((image) => imageOf(image) ?? []);
+    const body = { id: message.messageId, text: message.text, mode, attachments };
+    if (!(await attempt("send the message", api.sendMessage(this.blockId, body)))) return false;
+    this.store(without(this.message, message));
+    message.images.forEach(dropImage);
+    return true;
+  }
+
+  /** Puts back the messages that did not go, if they have been typed over since. */
+  private takeBack(failed: Unsent[]): void {
+    const lost = failed.map(({ text }) => text).filter((text) => !this.message.text.includes(text));
+    if (lost.length > 0) this.write([...lost, this.message.text].filter(Boolean).join("\n\n"));
+  }
+
+  private store(message: Unsent): void {
+    this.draft.set(message.text || message.images.length > 0 ? message : undefined);
+  }
+}
+
+function isBlank({ text, images }: Unsent): boolean {
+  return text.trim() === "" && !images.some(imageOf);
+}
+
+/** What remains of a message once an earlier state of it has gone. */
+function without(current: Unsent, gone: Unsent): Unsent {
+  return {
+    text: current.text.startsWith(gone.text) ? current.text.slice(gone.text.length) : current.text,
+    images: current.images.filter(({ id }) => !gone.images.some((image) => image.id === id)),
+  };
+}

@@ -1,0 +1,86 @@
+import { type Signal, signal } from "@preact/signals";
+import { useMemo } from "preact/hooks";
+import { randomId } from "../lib/browser";
+import { keysUnder, load, save } from "../lib/storage";
+
+// A draft is whatever has been typed and not yet sent. Each tab has its own, so that none overwrites another's.
+// A spare copy outlasts the tab: a tab with no draft of its own shows the newest spare, and takes it over by editing it.
+
+/** Sorts after the names of pages that were loaded earlier. */
+const PAGE_NAME = `${Date.now().toString(36)}-${randomId().slice(0, 6)}`;
+
+export class Draft<T> {
+  readonly value: Signal<T | undefined> = signal();
+  /** The key of the spare copy that the value has, or came from. */
+  private spare?: string;
+  private own = false;
+
+  constructor(private readonly key: string) {
+    const kept = load<{ value: T; spare: string }>(key, "tab");
+    if (!kept) return;
+    this.value.value = kept.value;
+    this.spare = kept.spare;
+    this.own = true;
+  }
+
+  /** Shows the newest spare, unless this tab has a draft. */
+  refresh(): void {
+    if (this.own) return;
+    this.spare = keysUnder(this.key).findLast((key) => key === this.key || key.startsWith(`${this.key}@`));
+    this.value.value = this.spare ? load<T>(this.spare) : undefined;
+  }
+
+  /** The value must be JSON. Undefined discards the draft. */
+  set(value: T | undefined): void {
+    if (this.spare) save(this.spare, undefined);
+    this.own = value !== undefined;
+    this.spare = this.own ? `${this.key}@${PAGE_NAME}` : undefined;
+    if (this.spare) save(this.spare, value);
+    save(this.key, this.own ? { value, spare: this.spare } : undefined, "tab");
+    this.value.value = value;
+  }
+}
+
+const drafts = new Map<string, Draft<unknown>>();
+
+export function draftNamed<T>(name: string): Draft<T> {
+  const draft = drafts.get(name) ?? new Draft(`draft:${name}`);
+  drafts.set(name, draft);
+  draft.refresh();
+  return draft as Draft<T>;
+}
+
+/** Whether any tab has a message that is not sent. */
+export const hasUnsentText = () => keysUnder("draft:").some((key) => load<{ text?: string }>(key)?.text);
+
+/** Drops the drafts that are in memory. */
+export const forgetDrafts = () => drafts.clear();
+
+export interface Form<T> {
+  fields: T;
+  change(change: Partial<T>): void;
+  /** Whether it began with what had been typed before. */
+  restored: boolean;
+  discard(): void;
+}
+
+/** A form whose values last until they are discarded. Those that have not been changed follow `initial`. */
+export function useForm<T extends object>(name: string, initial: T): Form<T> {
+  const draft = useMemo(() => draftNamed<Partial<T>>(name), [name]);
+  const restored = useMemo(() => draft.value.peek() !== undefined, [draft]);
+  return {
+    fields: { ...initial, ...draft.value.value },
+    change: (change) => draft.set({ ...draft.value.peek(), ...change }),
+    restored,
+    discard: () => draft.set(undefined),
+  };
+}
+
+/** Discards the drafts, from every tab, whose names pass a test. */
+export function discardDrafts(isObsolete: (name: string) => boolean): void {
+  for (const place of ["browser", "tab"] as const) {
+    for (const key of keysUnder("draft:", place)) {
+      if (isObsolete(key.slice("draft:".length).replace(/@[^@]*$/, ""))) save(key, undefined, place);
+    }
+  }
+}
