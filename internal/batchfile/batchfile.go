@@ -1,4 +1,4 @@
-// Package batchfile reads a batch's items from JSONL or CSV, as people and
+// Package batchfile reads a batch's items from JSONL, CSV or plain text, as people and
 // their spreadsheets really save them. What it cannot read for certain it
 // refuses, with the line and the cause.
 package batchfile
@@ -40,6 +40,8 @@ func Parse(name string, data []byte, prompt string) (File, error) {
 	read := readCSV
 	if isJSON(name, text) {
 		read = readJSON
+	} else if isList(name, text, tmpl) {
+		read = readList
 	}
 	found := collector{keys: map[string]int{}}
 	if err := read(text, tmpl, &found); err != nil {

@@ -87,6 +87,30 @@ func TestPromptsAndKeys(t *testing.T) {
 	}
 }
 
+func TestTextHasOnePromptALine(t *testing.T) {
+	const list = "Add 1, 2 and 3\n\n\"Quote\" this; twice \n"
+	for _, c := range []struct {
+		text, template string
+		want           []string
+	}{
+		{list, "", []string{"Add 1, 2 and 3", `"Quote" this; twice`}},
+		{utf16(t, strings.ReplaceAll(list, "\n", "\r\n"), unicode.LittleEndian, unicode.UseBOM), "", []string{"Add 1, 2 and 3", `"Quote" this; twice`}},
+		{"one\ntwo", "Say {{prompt}}", []string{"Say one", "Say two"}},
+		{"key\tprompt\na\tone\n", "", []string{"one"}},
+		{"title\none\n", "Say {{title}}", []string{"Say one"}},
+	} {
+		file, err := Parse("Prompts.TXT", []byte(c.text), c.template)
+		require.NoError(t, err)
+		var got []string
+		for _, item := range file.Items {
+			got = append(got, item.Prompt)
+		}
+		require.Equal(t, c.want, got)
+	}
+	_, err := Parse("sheet.txt", []byte("id\ttitle\n1\tx\n"), "")
+	require.ErrorContains(t, err, `there is no column "prompt"`)
+}
+
 func TestRefusalsGiveLineAndCause(t *testing.T) {
 	for _, c := range [][3]string{
 		{"", "", "the file is empty"},

@@ -27,7 +27,7 @@ test("first run: sign in, hear that no CLI was found, pick a directory and try t
   await app.button("Create a block").click();
   await page.getByLabel("Directory").fill("~/nowhere");
   await app.button("Create", app.dialog).click();
-  await expect(app.dialog.getByRole("alert")).toContainText("cwd");
+  await expect(app.dialog.getByRole("alert")).toContainText("nowhere does not exist");
 
   await page.getByLabel("Directory").fill("~/project/pack");
   for (const name of ["Browse", "packages"]) await app.button(name, app.dialog).click();

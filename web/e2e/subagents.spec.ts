@@ -27,7 +27,12 @@ test("subagents are summed up in one line, which opens their tree", async ({ bel
   await app.button("Send").click();
   await expect(app.answers).toHaveText(["quick is done", "once more"]);
 
-  const targets = { "The whole tree": "all_nested", "The youngest": "youngest", "Direct subagents": "all", "By name…": "names" };
+  const targets = {
+    "The whole tree": "all_nested",
+    "The youngest": "youngest",
+    "Direct subagents": "all",
+    "By name…": "names",
+  };
   for (const [label, target] of Object.entries(targets)) {
     await page.getByLabel("To", { exact: true }).selectOption(label);
     if (target === "names") await page.getByLabel("Names").fill("ada, quick");

@@ -1,4 +1,5 @@
 import { stored } from "../lib/storage";
+import { type Complaint, complaintOf, sentenceOf } from "../lib/wording";
 
 /** The server's token. It is sent as a header: a cookie would reach every other server on this host. */
 export const token = stored("token", "");
@@ -9,8 +10,9 @@ class ApiError extends Error {
     readonly status: number,
     readonly code: string,
     detail: string,
+    readonly complaint = complaintOf(detail),
   ) {
-    super(detail);
+    super(sentenceOf(complaint));
   }
 }
 
@@ -61,6 +63,11 @@ export function hasCode(error: unknown, code: string): boolean {
 
 export function hasStatus(error: unknown, status: number): boolean {
   return error instanceof ApiError && error.status === status;
+}
+
+/** What an error says, and which field it is about if any. */
+export function complaintIn(error: unknown): Complaint {
+  return error instanceof ApiError ? error.complaint : { text: messageOf(error) };
 }
 
 export function messageOf(error: unknown): string {

@@ -1,5 +1,6 @@
 import type { Block } from "../api/types";
 import { DAY_MS } from "../lib/format";
+import { plainly, withoutColours } from "../lib/wording";
 import { questionsOf } from "../requests/inputs";
 import { toolName } from "../transcript/tools";
 import type { Tone } from "../ui/feedback";
@@ -82,7 +83,9 @@ export function standsOut(block: Block): boolean {
 export function activityOf({ reason, requests: [request], last_action, cwd }: Block): string {
   if (request?.kind === "plan") return "Proposes a plan";
   const question = request && questionsOf(request)[0]?.question;
-  return question ?? reason?.message ?? toolName(last_action).replaceAll(`${cwd}/`, "");
+  return (
+    question ?? (reason ? plainly(reason.message) : withoutColours(toolName(last_action))).replaceAll(`${cwd}/`, "")
+  );
 }
 
 export function nameOf(block: Pick<Block, "name">): string {

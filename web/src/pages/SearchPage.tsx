@@ -3,6 +3,7 @@ import { api } from "../api/client";
 import type { Hit } from "../api/types";
 import { nameOf } from "../blocks/status";
 import { useDebounced } from "../lib/hooks";
+import { withoutColours } from "../lib/wording";
 import { navigate } from "../state/navigation";
 import { blockHref } from "../state/routes";
 import { usePages } from "../state/visits";
@@ -67,7 +68,7 @@ function HitRow({ hit, query }: { hit: Hit; query: string }) {
           <strong class="truncate">{nameOf({ name: hit.block_name })}</strong>
           <span class="tag">{KINDS[hit.type] ?? hit.type}</span>
         </span>
-        <span class="snippet">{marked(hit.snippet, patternOf(query))}</span>
+        <span class="snippet">{marked(withoutColours(hit.snippet), patternOf(query))}</span>
       </a>
     </li>
   );

@@ -5,6 +5,7 @@ import { askToStop } from "../blocks/confirmations";
 import { openSettings } from "../blocks/dialogs";
 import { FLAGS, hasFailed, holdsMessages, isBusy, statusOf } from "../blocks/status";
 import { formatTime, plural } from "../lib/format";
+import { plainly } from "../lib/wording";
 import { Button } from "../ui/Button";
 import { Callout } from "../ui/feedback";
 
@@ -87,7 +88,7 @@ export function Banners({ block, brief }: { block: Block; brief?: boolean }) {
             </>
           }
         >
-          {brief ? undefined : block.result?.error?.message}
+          {brief ? undefined : plainly(block.result?.error?.message ?? "")}
         </Callout>
       )}
       {isBusy(block) && <HoldUp block={block} />}
@@ -117,7 +118,7 @@ function HoldUp({ block }: { block: Block }) {
         )
       }
     >
-      {message}
+      {plainly(message)}
     </Callout>
   );
 }

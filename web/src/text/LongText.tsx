@@ -1,11 +1,12 @@
 import { Download } from "lucide-preact";
-import { useContext, useMemo } from "preact/hooks";
+import { useCallback, useContext, useMemo } from "preact/hooks";
 import { VList } from "virtua";
 import { api } from "../api/client";
 import type { BlobRef } from "../api/types";
 import { saveFile } from "../lib/browser";
 import { formatBytes } from "../lib/format";
 import { useResource } from "../lib/hooks";
+import { withoutColours } from "../lib/wording";
 import { openDialog } from "../state/overlay";
 import { Button, CopyButton } from "../ui/Button";
 import { Dialog } from "../ui/Dialog";
@@ -18,9 +19,15 @@ import { excerpt, pieces } from "./pieces";
 /** The most characters and lines that each way of showing text puts in the page. */
 const LIMITS = {
   code: { characters: 4000, lines: 40 },
+  output: { characters: 4000, lines: 40 },
+  log: { characters: 6000, lines: 60 },
   plain: { characters: 6000, lines: 60 },
   markdown: { characters: 40_000, lines: 800 },
 };
+
+/** What a program printed may have codes for a terminal. Any other text, such as a command to approve, stays whole. */
+const readable = (as: keyof typeof LIMITS, text: string) =>
+  as === "output" || as === "log" ? withoutColours(text) : text;
 
 interface LongTextProps {
   as: keyof typeof LIMITS;
@@ -47,18 +54,19 @@ function FoundText({ sought, ...props }: LongTextProps & { sought: RegExp }) {
   return <Excerpt {...props} {...(data && { text: data, blob: undefined })} sought={sought} />;
 }
 
-function Excerpt({ as, text, language, blob, sought }: LongTextProps & { sought?: RegExp }) {
+function Excerpt({ as, text: raw, language, blob, sought }: LongTextProps & { sought?: RegExp }) {
+  const text = useMemo(() => readable(as, raw), [as, raw]);
   const { shown, start, line } = useMemo(() => excerpt(text, LIMITS[as], placeOf(text, sought)), [text, as, sought]);
   const cut = blob !== undefined || shown.length < text.length;
-  const whole = useMemo(() => (cut ? () => wholeOf(text, blob) : undefined), [cut, text, blob]);
+  const whole = useCallback(async () => readable(as, await wholeOf(text, blob)), [as, text, blob]);
   return (
     <>
       {start > 0 && <p class="small muted">From line {line + 1}</p>}
-      {as === "code" && <Code text={shown} language={language} whole={whole} />}
-      {as === "markdown" && <Markdown text={shown} whole={whole} firstLine={line} />}
-      {as === "plain" && <p class="plain-text">{marked(shown, sought)}</p>}
+      {(as === "code" || as === "output") && <Code text={shown} language={language} whole={cut ? whole : undefined} />}
+      {as === "markdown" && <Markdown text={shown} whole={cut ? whole : undefined} firstLine={line} />}
+      {(as === "plain" || as === "log") && <p class="plain-text">{marked(shown, sought)}</p>}
       {cut && (
-        <Button compact class="show-all" onClick={() => openDialog(<WholeText text={text} blob={blob} />)}>
+        <Button compact class="show-all" onClick={() => openDialog(<WholeText load={whole} />)}>
           Show all ({formatBytes(blob?.bytes ?? text.length)})
         </Button>
       )}
@@ -66,9 +74,9 @@ function Excerpt({ as, text, language, blob, sought }: LongTextProps & { sought?
   );
 }
 
-function WholeText({ text, blob }: Pick<LongTextProps, "text" | "blob">) {
+function WholeText({ load }: { load(): Promise<string> }) {
   const whole = useResource(async () => {
-    const all = await wholeOf(text, blob);
+    const all = await load();
     return { all, parts: [...pieces(all, LIMITS.code)] };
   }, []);
 

@@ -10,6 +10,17 @@ const parser = new MarkdownIt({ html: false, linkify: true });
 parser.linkify.set({ fuzzyLink: false, fuzzyEmail: false });
 parser.validateLink = (url) => /^(https?:|mailto:)/i.test(url) || isFileLink(url);
 
+// A list item that begins with [ ] or [x] is a task.
+parser.core.ruler.push("tasks", ({ tokens }) => {
+  for (const [index, { content, children }] of tokens.entries()) {
+    const [item, first] = [tokens[index - 2], children?.[0]];
+    const [box, mark] = /^\[([ xX])\] /.exec(content) ?? [];
+    if (item?.type !== "list_item_open" || !box || !first?.content.startsWith(box)) continue;
+    item.attrSet("task", mark === " " ? "open" : "done");
+    first.content = first.content.slice(box.length);
+  }
+});
+
 /** Agents link to files by path. Those are shown, but lead nowhere. */
 function isFileLink(url: string): boolean {
   return url.startsWith("file:") || !/^[a-z][a-z\d+-]*:/i.test(url);
@@ -89,11 +100,23 @@ function container(token: Token, children: ComponentChildren[]): ComponentChildr
           <table>{children}</table>
         </div>
       );
+    case "list_item_open":
+      return listItem(attribute(token, "task"), children);
     case "ordered_list_open":
       return <ol start={Number(attribute(token, "start") || 1)}>{children}</ol>;
     default:
       return h(token.tag, { "data-align": attribute(token, "style").split(":")[1] }, children);
   }
+}
+
+function listItem(task: string, children: ComponentChildren[]): ComponentChildren {
+  if (!task) return <li>{children}</li>;
+  return (
+    <li class="task">
+      <input type="checkbox" disabled checked={task === "done"} aria-label="Done" />
+      {children}
+    </li>
+  );
 }
 
 function leaf(token: Token, sought: RegExp | undefined): ComponentChildren {

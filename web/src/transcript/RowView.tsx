@@ -2,6 +2,7 @@ import { Brain, Check, CircleSlash, CircleX, CornerDownRight, GitFork, Info } fr
 import { memo } from "preact/compat";
 import type { BlobRef, BlockEvent } from "../api/types";
 import { asText, describeUsage, firstLine, formatDuration, formatSpend, formatTime } from "../lib/format";
+import { plainly } from "../lib/wording";
 import { blockHref } from "../state/routes";
 import { Sought } from "../text/find";
 import { LongText, wholeOf } from "../text/LongText";
@@ -108,7 +109,7 @@ function Content(row: EventRow) {
         <div class="notice">
           <Info />
           <div class="grow">
-            <LongText as="plain" text={text} blob={event.blob} />
+            <LongText as="log" text={text} blob={event.blob} />
           </div>
         </div>
       );
@@ -117,7 +118,7 @@ function Content(row: EventRow) {
         <div class="log-line">
           <span class="tag">{event.type}</span>
           <div class="grow">
-            <LongText as="plain" text={text} blob={event.blob} />
+            <LongText as="log" text={text} blob={event.blob} />
           </div>
         </div>
       );
@@ -192,7 +193,7 @@ function TurnEnd({ event, tookMs, unsaid }: EventRow) {
       {output != null && <LongText as="code" language="json" text={asText(output)} blob={blobOf("output")} />}
       {failure && (
         <Callout tone="red" icon={CircleX} title={failure}>
-          {error?.message}
+          {error && plainly(error.message)}
         </Callout>
       )}
       <div class="turn-end" title={usage && describeUsage(usage)}>

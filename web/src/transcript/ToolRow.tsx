@@ -61,7 +61,7 @@ export function ToolRow({ event, result, outcome, abandoned }: EventRow) {
             {event !== result && <ToolInput event={event} cwd={cwd} />}
             {output && (
               <div class="tool-output">
-                <LongText as="code" text={output} blob={result?.blob} />
+                <LongText as="output" text={output} blob={result?.blob} />
               </div>
             )}
           </>

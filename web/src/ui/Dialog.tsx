@@ -1,12 +1,15 @@
 import { X } from "lucide-preact";
 import type { ComponentChildren } from "preact";
-import { useLayoutEffect, useRef } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { complaintIn } from "../api/http";
 import { useAction } from "../lib/hooks";
+import { type Complaint, sentenceOf } from "../lib/wording";
 import type { Form } from "../state/drafts";
 import { closeModal } from "../state/focus";
 import { closeDialog } from "../state/overlay";
 import { Button, IconButton } from "./Button";
 import { Problem } from "./feedback";
+import { Complaints } from "./fields";
 
 interface ModalProps {
   label: string;
@@ -76,7 +79,17 @@ interface FormDialogProps {
 }
 
 export function FormDialog({ title, submitLabel, danger, onSubmit, form, children }: FormDialogProps) {
-  const { busy, error, run } = useAction();
+  const { busy, run } = useAction();
+  const body = useRef<HTMLDivElement>(null);
+  const [complaint, setComplaint] = useState<Complaint & { placed: boolean }>();
+
+  // It goes beside its field, if this form has that field.
+  function complain(error: unknown) {
+    const found = complaintIn(error);
+    const field = body.current?.querySelector(`[data-label="${found.label}"]`);
+    setComplaint({ ...found, placed: Boolean(field) });
+    field?.querySelector<HTMLElement>("input, select, textarea")?.focus();
+  }
 
   function finish() {
     closeDialog();
@@ -85,17 +98,20 @@ export function FormDialog({ title, submitLabel, danger, onSubmit, form, childre
 
   function submit(event: Event) {
     event.preventDefault();
-    void run(async () => (await onSubmit()) !== false && finish());
+    setComplaint(undefined);
+    void run(() => onSubmit().then((outcome) => outcome !== false && finish(), complain));
   }
 
   return (
     <Modal label={title}>
       <Title>{title}</Title>
-      <form onSubmit={submit}>
-        <div class="dialog-body">{children}</div>
-        {error && (
+      <form onSubmit={submit} onInput={() => setComplaint(undefined)}>
+        <div ref={body} class="dialog-body">
+          <Complaints.Provider value={complaint}>{children}</Complaints.Provider>
+        </div>
+        {complaint && !complaint.placed && (
           <div class="dialog-problem">
-            <Problem>{error}</Problem>
+            <Problem>{sentenceOf(complaint)}</Problem>
           </div>
         )}
         <footer class="dialog-actions">

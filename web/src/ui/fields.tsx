@@ -1,6 +1,7 @@
 import { ChevronDown } from "lucide-preact";
-import type { ComponentChildren } from "preact";
-import { useId } from "preact/hooks";
+import { type ComponentChildren, createContext } from "preact";
+import { useContext, useId } from "preact/hooks";
+import type { Complaint } from "../lib/wording";
 
 interface FieldProps<T> {
   label: string;
@@ -15,6 +16,19 @@ export interface Option<T> {
   disabled?: boolean;
 }
 
+/** What the server found wrong with a form. The field with its label shows it. */
+export const Complaints = createContext<Complaint | undefined>(undefined);
+
+function FieldProblem({ label }: { label: string }) {
+  const complaint = useContext(Complaints);
+  if (complaint?.label !== label) return null;
+  return (
+    <span class="field-problem small plain-text" role="alert">
+      {complaint.text}
+    </span>
+  );
+}
+
 export function Field({
   id,
   label,
@@ -27,11 +41,12 @@ export function Field({
   children: ComponentChildren;
 }) {
   return (
-    <div class="field">
+    <div class="field" data-label={label}>
       <label class="field-label" for={id}>
         {label}
       </label>
       {children}
+      <FieldProblem label={label} />
       {hint && <span class="small muted">{hint}</span>}
     </div>
   );
@@ -122,11 +137,12 @@ export function SelectField<T extends string>({
 export function Choice({ label, hint, value, onChange, group }: FieldProps<boolean> & { group?: string }) {
   const kind = group ? ({ type: "radio", name: group } as const) : ({ type: "checkbox" } as const);
   return (
-    <label class="choice">
+    <label class="choice" data-label={label}>
       <input {...kind} checked={value} onChange={(event) => onChange(event.currentTarget.checked)} />
       <span>
         {label}
         {hint && <small>{hint}</small>}
+        <FieldProblem label={label} />
       </span>
     </label>
   );

@@ -6,6 +6,7 @@ import { StatusMark } from "../../blocks/StatusMark";
 import { saveFile } from "../../lib/browser";
 import { describeUsage, formatSpend, plural } from "../../lib/format";
 import { useFields, usePolling, useResource } from "../../lib/hooks";
+import { plainly } from "../../lib/wording";
 import { navigate } from "../../state/navigation";
 import { openDialog } from "../../state/overlay";
 import { attempt } from "../../state/toasts";
@@ -44,7 +45,7 @@ export function BatchPage({ id }: { id: string }) {
               <Progress batch={batch} />
               {batch.reason && (
                 <Callout tone="amber" icon={Hourglass}>
-                  {batch.reason.message}
+                  {plainly(batch.reason.message)}
                 </Callout>
               )}
             </div>

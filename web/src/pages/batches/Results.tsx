@@ -5,6 +5,7 @@ import { statusNamed } from "../../blocks/status";
 import { formatSpend } from "../../lib/format";
 import { useDebounced, useResource } from "../../lib/hooks";
 import { matching } from "../../lib/match";
+import { plainly } from "../../lib/wording";
 import { blockHref } from "../../state/routes";
 import { useVisit } from "../../state/visits";
 import { Loaded } from "../../ui/feedback";
@@ -86,7 +87,8 @@ async function loadItems(id: string, status: string, filter: string, wanted: num
 }
 
 function outcomeOf({ error, output, text }: BatchItem): string {
-  return error?.message ?? (output == null ? text : JSON.stringify(output));
+  if (error) return plainly(error.message);
+  return output == null ? text : JSON.stringify(output);
 }
 
 function ItemRow({ item }: { item: BatchItem }) {

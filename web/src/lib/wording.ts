@@ -1,0 +1,83 @@
+// The server speaks to programs. Here what it says is put into the words of the forms.
+
+/** The label of each of the API's fields that a person can fill in. */
+const LABELS: Record<string, string> = {
+  agent: "Agent",
+  attachments: "Images",
+  concurrency: "At a time",
+  cwd: "Directory",
+  max_cost_usd: "Cost cap (USD)",
+  model: "Model",
+  name: "Name",
+  names: "Names",
+  path: "Directory",
+  permission_mode: "Permissions",
+  prompt: "Prompt",
+  q: "Search",
+  system_prompt: "System prompt",
+  text: "Message",
+  timeout: "Timeout for each",
+  worker: "Worker",
+  worktree: "Own git worktree",
+};
+
+const PHRASES: [pattern: RegExp, replacement: string][] = [
+  [/^expected array length <= (\d+)/, "at most $1 are allowed"],
+  [/^expected length <= (\d+)/, "at most $1 characters are allowed"],
+  [/^expected (?:number|integer) >= (\S+)/, "must be at least $1"],
+  [/^expected (?:number|integer) <= (\S+)/, "must be at most $1"],
+  [/^expected integer/, "must be a whole number"],
+  [/\bmax_cost_usd\b/g, "cost cap"],
+  [/\baccept_edits\b/g, "“Accept edits”"],
+  [/\brefuses bypass\b/g, "refuses “Never ask”"],
+];
+
+// biome-ignore lint/suspicious/noControlCharactersInRegex: they are what it is for.
+const TERMINAL_CODE = /\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][A-Z\d])/g;
+
+/** Drops the codes that would colour a terminal, or move its cursor. */
+export function withoutColours(output: string): string {
+  return output.replace(TERMINAL_CODE, "");
+}
+
+/** An error of the server, an agent or a provider, as a sentence for a person. */
+export function plainly(message: string): string {
+  return PHRASES.reduce((text, [from, to]) => text.replace(from, to), unwrap(withoutColours(message)));
+}
+
+/** Puts a provider's message in place of the JSON that it came in. */
+function unwrap(text: string): string {
+  const [start, end] = [text.search(/[[{]\s*["{]/), Math.max(text.lastIndexOf("}"), text.lastIndexOf("}]") + 1) + 1];
+  try {
+    const inner = messageIn(JSON.parse(text.slice(start, end)));
+    return inner ? text.slice(0, start) + unwrap(inner) + text.slice(end) : text;
+  } catch {
+    return text;
+  }
+}
+
+function messageIn(value: unknown): string | undefined {
+  if (typeof value === "string") return value;
+  if (typeof value !== "object" || value === null) return undefined;
+  const { error, message, detail, 0: first } = value as Record<string, unknown>;
+  return messageIn(message) ?? messageIn(error) ?? messageIn(detail) ?? messageIn(first);
+}
+
+export interface Complaint {
+  /** The label of the field that it is about, if any. */
+  label?: string;
+  text: string;
+}
+
+/** Reads a refusal such as `items[0]: cwd: /x does not exist`. An item's number is kept only past the first. */
+export function complaintOf(detail: string): Complaint {
+  const [, index = "0", field = "", rest = ""] =
+    /^(?:items\[(\d+)\][:.] ?|defaults[:.] ?)?(\w+)(?:\[\d+\][.\w]*)?: (.+)$/s.exec(detail) ?? [];
+  if (!Object.hasOwn(LABELS, field)) return { text: plainly(detail) };
+  const item = index === "0" ? "" : ` (item ${Number(index) + 1})`;
+  return { label: LABELS[field], text: plainly(rest) + item };
+}
+
+export function sentenceOf({ label, text }: Complaint): string {
+  return label ? `${label}: ${text}` : text;
+}
