@@ -2,6 +2,9 @@ package agent
 
 import (
 	"context"
+	"io"
+	"iter"
+	"strings"
 	"time"
 
 	"github.com/belay/belay/internal/event"
@@ -45,11 +48,41 @@ type SessionSummary struct {
 	UpdatedAt time.Time `json:"updated_at"`
 }
 
+// LinePadding may stand before a line that is whole: an editor's byte-order mark, or the zeros that a power cut leaves.
+const LinePadding = "\uFEFF\x00"
+
 // Importer turns the lines of a session's main file into events: each message
-// once, with its time, and nothing for bookkeeping. It may start at any line.
+// once, with its time, and nothing for what it knows to be bookkeeping. It may
+// start at any line.
+//
+// A turn has a result only if it failed or was cancelled. A row of a kind that
+// is not known gives a raw event, whose Name is that kind.
 type Importer interface {
 	// Line takes a line that is valid JSON.
 	Line(line string) []event.Event
+}
+
+// TypedCallPrefix begins the id of an imported shell command that a person ran, and not the model.
+const TypedCallPrefix = "typed-"
+
+// IsTypedCall reports whether an event is such a command.
+func IsTypedCall(ev event.Event) bool {
+	return ev.Type == event.TypeToolCall && strings.HasPrefix(ev.CallID, TypedCallPrefix)
+}
+
+// Indexed is a Store whose CLI keeps the names of conversations apart from their files.
+type Indexed interface {
+	// Titles returns those names by session id. They take the place of what Describe says.
+	Titles(ctx context.Context, files proc.Files, root string) (map[string]string, error)
+}
+
+// Converting is a Store whose CLI once kept conversations in another format than
+// lines. Scan and Locate return such a file if the session has no other.
+type Converting interface {
+	// LinesPath returns where a main file's lines belong: its own path, unless it is in the old format.
+	LinesPath(file proc.FileInfo) string
+	// Convert yields the lines for a file in the old format. If that is damaged, the last of them is not valid JSON.
+	Convert(old io.Reader) iter.Seq2[string, error]
 }
 
 // Chained is a Store whose lines each name the line that they follow. With it,

@@ -33,12 +33,20 @@ func (m *mirror) audit(ctx context.Context) error {
 	return err
 }
 
-// ranSinceAudit reports whether the transcript has gained a turn of Belay's own. Imported ones have no result.
+// ranSinceAudit reports whether the transcript has gained a turn of Belay's own.
 func (m *mirror) ranSinceAudit() (bool, error) {
-	for _, err := range backward(m.deps.DB.Read, m.block.ID, m.Audited.Seq, m.block.LastSeq, event.TypeResult) {
-		return err == nil, err
+	for result, err := range backward(m.deps.DB.Read, m.block.ID, m.Audited.Seq, m.block.LastSeq, event.TypeResult) {
+		if err != nil || !isImportedEnd(result) {
+			return err == nil, err
+		}
 	}
 	return false, nil
+}
+
+// isImportedEnd knows the result of an imported turn, which has one only if it did not
+// end well. A turn of Belay's own that looks the same had no prompt and no answer.
+func isImportedEnd(result event.Event) bool {
+	return result.Status != event.StatusOK && len(result.MessageIDs) == 0 && result.Usage != nil && result.Usage.Tokens() == 0
 }
 
 func (m *mirror) compareTurns(ctx context.Context) error {

@@ -2,7 +2,6 @@ package history
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"runtime/debug"
 	"slices"
@@ -11,8 +10,6 @@ import (
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/filestore"
-	"github.com/belay/belay/internal/agent"
-	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/event"
 )
 
@@ -106,7 +103,7 @@ func (m *mirror) importFrom(ctx context.Context, in *intake) error {
 		if whole || l.ended { // else the rest of it may yet come
 			m.Imported += l.size
 		}
-		if in.batch.Size() >= commitSize {
+		if in.batch.Size() >= commitSize && in.failure == nil {
 			if err := in.flush(); err != nil {
 				return err
 			}
@@ -115,83 +112,8 @@ func (m *mirror) importFrom(ctx context.Context, in *intake) error {
 			debug.FreeOSMemory() // or the copies of one row pile up on those of the last
 		}
 	}
-	if in.torn > 0 {
-		in.batch.Add(event.Notice(fmt.Sprintf("Skipped %s of the agent's session file that could not be read (torn or damaged).", count(in.torn, "line"))))
-	}
+	in.finish()
 	return in.flush()
-}
-
-// intake is imported events on their way into the log.
-type intake struct {
-	*mirror
-	importer agent.Importer
-	branches branches
-	ours     []string
-	batch    filestore.Batch
-	torn     int
-	title    string
-	lastText event.Text
-}
-
-func (in *intake) take(ctx context.Context, text string) error {
-	events := in.importer.Line(text)
-	branched, err := in.branches.leaves(ctx, text, events)
-	if err != nil {
-		return err
-	}
-	if branched {
-		notice := event.Notice(branchNotice)
-		notice.Time = events[0].Time.UTC()
-		in.batch.Add(notice)
-	}
-	for _, ev := range events {
-		in.add(ev)
-	}
-	return nil
-}
-
-func (in *intake) add(ev event.Event) {
-	if ev.Type == event.TypeUser {
-		text := withoutRecord(ev.Text.String())
-		i := slices.IndexFunc(in.ours, func(sent string) bool { return isPrompt(text, sent) })
-		if in.Foreign = i < 0; !in.Foreign {
-			in.ours = slices.Delete(in.ours, i, i+1)
-		} else if in.title == "" {
-			in.title = event.Headline(text, 60)
-		}
-		ev.Text = event.TextOf(text)
-	}
-	if !in.Foreign {
-		return
-	}
-	if ev.Type == event.TypeText {
-		in.lastText = ev.Text
-	}
-	ev.Time = ev.Time.UTC()
-	in.batch.Add(ev)
-}
-
-// flush commits the events with the position that they reach, so that none is ever imported twice.
-func (in *intake) flush() error {
-	if in.batch.Len() == 0 {
-		return nil
-	}
-	in.Outdated = in.block.Private.Process
-	err := in.commit(func(tx *db.Tx) (err error) {
-		if in.Covered, err = in.deps.Files.AppendBatch(tx, in.block.ID, &in.batch); err != nil {
-			return err
-		}
-		return in.deps.Blocks.Edit(tx, in.block.ID, func(b *blocks.Block) {
-			if action := event.Headline(in.lastText.String(), blocks.MaxAction); action != "" {
-				b.LastAction = action
-			}
-			if b.Name == "" {
-				b.Name = in.title
-			}
-		})
-	})
-	in.batch = filestore.Batch{}
-	return err
 }
 
 // Saved reports whether the CLI saved a prompt whose turn was cut.
@@ -234,11 +156,4 @@ func anyEvent(event.Event) bool { return true }
 // may have joined it to others, or added the files that it names.
 func isPrompt(saved, sent string) bool {
 	return strings.Contains("\n"+strings.TrimSpace(saved)+"\n", "\n"+strings.TrimSpace(sent)+"\n") && (sent != "" || saved == "")
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
 }

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -35,8 +36,9 @@ type SessionQuery struct {
 // sessionFile is a main file that has not been read.
 type sessionFile struct {
 	proc.FileInfo
-	site  site
-	agent string
+	site   site
+	agent  string
+	titles map[string]string // by session id
 }
 
 // position sorts files by age, and is also the cursor after one.
@@ -103,8 +105,9 @@ func (h *History) scan(ctx context.Context, q SessionQuery) (map[string]sessionF
 		} else if err != nil {
 			return nil, err
 		}
+		titles := s.titles(ctx)
 		for _, info := range found {
-			file := sessionFile{FileInfo: info, site: s, agent: a.Name}
+			file := sessionFile{FileInfo: info, site: s, agent: a.Name, titles: titles}
 			files[file.position()] = file
 		}
 	}
@@ -127,6 +130,7 @@ func (l listing) entry(ctx context.Context, file sessionFile) (session CLISessio
 	}
 	session = CLISession{Agent: file.agent, SessionSummary: found.SessionSummary}
 	session.UpdatedAt = session.UpdatedAt.UTC()
+	session.Title = cmp.Or(file.titles[session.SessionID], session.Title)
 	owners, err := blocks.OwnersOfSession(l.deps.DB.Read, session.SessionID)
 	if err != nil {
 		return session, false, err
@@ -136,7 +140,7 @@ func (l listing) entry(ctx context.Context, file sessionFile) (session CLISessio
 			return session, false, nil // no person began a subagent's
 		}
 		session.BlockID = owners[0].ID
-		if strings.HasPrefix(session.Title, strings.TrimSpace(recordOpen)) {
+		if beginsWithRecord(session.Title) {
 			session.Title = owners[0].Name
 		}
 	}
@@ -185,5 +189,16 @@ func (s site) find(ctx context.Context, session agent.SessionRef) (agent.Session
 		return agent.SessionSummary{}, err
 	}
 	summary, _, err := s.store.Describe(ctx, s.host, files[0])
+	summary.Title = cmp.Or(s.titles(ctx)[session.ID], summary.Title)
 	return summary, err
+}
+
+// titles returns the names that a CLI keeps apart from its conversations.
+func (s site) titles(ctx context.Context) map[string]string {
+	index, indexed := s.store.(agent.Indexed)
+	if !indexed {
+		return nil
+	}
+	titles, _ := index.Titles(ctx, s.host, s.root) // without them, each goes by its first prompt
+	return titles
 }

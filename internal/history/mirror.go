@@ -29,6 +29,7 @@ type mirror struct {
 	block     *blocks.Block
 	sessionID string
 	saved     []byte // state as it is stored
+	title     string // what the CLI calls a session that has just been adopted
 	found     bool   // the CLI has the main file
 }
 
@@ -94,6 +95,9 @@ func (m *mirror) begin(ctx context.Context) {
 	m.Cwd, m.Foreign = m.BlockCwd, m.block.LastSeq == 0
 	if m.Foreign {
 		summary, _ := m.find(ctx, m.ref()) // pull meets the same failure, and reports it
+		if !beginsWithRecord(summary.Title) {
+			m.title = summary.Title
+		}
 		m.Cwd = cmp.Or(summary.Cwd, m.Cwd)
 		if m.resolve(ctx, m.Cwd) == "" {
 			m.BlockCwd = m.Cwd // nobody can go on there, so the files move before the first turn
@@ -188,6 +192,10 @@ func (m *mirror) pull(ctx context.Context, why occasion) error {
 	files, err := m.store.Locate(ctx, m.host, m.root, m.ref())
 	if err != nil {
 		return err
+	}
+	if len(files) > 0 && m.isOldFormat(files[0]) {
+		m.found = false
+		return m.convert(ctx, files[0])
 	}
 	present := map[*copied]bool{}
 	for i, file := range files {

@@ -61,6 +61,10 @@ func recordUnanswered(r db.Reader, b *blocks.Block) (bool, error) {
 	return false, nil
 }
 
+func beginsWithRecord(title string) bool {
+	return strings.HasPrefix(title, strings.TrimSpace(recordOpen))
+}
+
 // withoutRecord returns the prompt that follows a record.
 func withoutRecord(saved string) string {
 	if _, prompt, found := strings.Cut(saved, strings.TrimSpace(recordClose)); found && strings.HasPrefix(saved, recordOpen) {

@@ -102,7 +102,7 @@ func (m *mirror) usable(ctx context.Context) (bool, error) {
 	if len(m.Files) == 0 {
 		return false, nil
 	}
-	return m.holds(ctx, 0, anyEvent)
+	return m.holds(ctx, 0, func(ev event.Event) bool { return ev.Type != event.TypeRaw && ev.Type != event.TypeNotice })
 }
 
 // repair writes the files that hold less than their copies, or belong somewhere else by now.

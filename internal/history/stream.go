@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/agent/jsonscan"
 	"github.com/belay/belay/internal/proc"
 )
@@ -19,8 +20,6 @@ const (
 	endSize = 1 << 10
 	// readSize is how much is asked of a host at a time.
 	readSize = 256 << 10
-	// padding may stand before a line that is whole: an editor's byte-order mark, or the zeros that a power cut leaves.
-	padding = "\uFEFF\x00"
 )
 
 // fingerprint identifies the part of a file that has been read.
@@ -134,7 +133,7 @@ func readLine(r *bufio.Reader) (line, error) {
 		if errors.Is(err, bufio.ErrBufferFull) {
 			continue
 		}
-		l.text, l.ended = strings.TrimLeft(strings.TrimRight(strings.Join(parts, ""), "\r\n"), padding), err == nil
+		l.text, l.ended = strings.TrimLeft(strings.TrimRight(strings.Join(parts, ""), "\r\n"), agent.LinePadding), err == nil
 		if errors.Is(err, io.EOF) {
 			err = nil
 		}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"path"
 	"regexp"
 	"slices"
@@ -27,7 +28,11 @@ import (
 // is named after its directory, whose path is in ROOT/PROJECT/.project_root.
 type geminiStore struct{}
 
-const geminiProjectMarker = ".project_root"
+const (
+	geminiProjectMarker = ".project_root"
+	// geminiTitleWithin is how much of a file's end is read for the summary that Gemini lists it by.
+	geminiTitleWithin = 16 << 10
+)
 
 var notSlug = regexp.MustCompile(`[^a-z0-9]+`)
 
@@ -37,22 +42,44 @@ func (geminiStore) Root(getenv func(string) string, home string) string {
 
 func geminiSuffix(id string) string { return "-" + event.Clip(id, 8) + ".jsonl" }
 
-func (geminiStore) Locate(ctx context.Context, files proc.Files, root string, session agent.SessionRef) ([]proc.FileInfo, error) {
+// geminiChats returns the files of conversations whose names match a pattern.
+func geminiChats(ctx context.Context, files proc.Files, root, pattern string) ([]proc.FileInfo, error) {
+	found, err := sessionfile.Find(ctx, files, root, "*/chats/session-"+pattern+".json*")
+	found = slices.DeleteFunc(found, func(file proc.FileInfo) bool { return !isGeminiDocument(file) && path.Ext(file.Path) != ".jsonl" })
+	return withoutSuperseded(found), err
+}
+
+func (s geminiStore) lines(ctx context.Context, files proc.Files, file proc.FileInfo) iter.Seq2[string, error] {
+	if isGeminiDocument(file) {
+		return s.Convert(sessionfile.Open(ctx, files, file.Path))
+	}
+	return sessionfile.Lines(ctx, files, file.Path)
+}
+
+func geminiIDIn(row gjson.Result) string {
+	return strings.Clone(cmp.Or(row.Get("sessionId").Str, row.Get("$set.sessionId").Str))
+}
+
+func (s geminiStore) Locate(ctx context.Context, files proc.Files, root string, session agent.SessionRef) ([]proc.FileInfo, error) {
 	if !geminiSessionID.MatchString(session.ID) {
 		return nil, nil
 	}
-	candidates, err := sessionfile.Find(ctx, files, root, "*/chats/session-*"+geminiSuffix(session.ID))
+	candidates, err := geminiChats(ctx, files, root, "*-"+event.Clip(session.ID, 8))
 	if err != nil {
 		return nil, err
 	}
 	// Of several, the largest is the conversation, and the others are stubs.
 	slices.SortFunc(candidates, func(a, b proc.FileInfo) int { return cmp.Compare(b.Size, a.Size) })
 	for _, file := range candidates {
-		header, err := readHead(ctx, files, file.Path, 1<<10)
-		if err != nil {
+		var id string
+		err := sessionfile.Head(s.lines(ctx, files, file), func(row gjson.Result) bool {
+			id = geminiIDIn(row)
+			return id != ""
+		})
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
-		if gjson.Get(header, "sessionId").Str == session.ID {
+		if id == session.ID {
 			return []proc.FileInfo{file}, nil
 		}
 	}
@@ -128,32 +155,32 @@ func (geminiStore) Renewal(now time.Time) string {
 }
 
 func (geminiStore) Scan(ctx context.Context, files proc.Files, root string) ([]proc.FileInfo, error) {
-	return sessionfile.Find(ctx, files, root, "*/chats/session-*.jsonl")
+	return geminiChats(ctx, files, root, "*")
 }
 
 // Describe finds no conversation in the stub that each start of Gemini leaves behind.
 func (s geminiStore) Describe(ctx context.Context, files proc.Files, file proc.FileInfo) (agent.SessionSummary, bool, error) {
 	summary := agent.SessionSummary{UpdatedAt: file.ModTime}
+	var opening sessionfile.Opening
 	importer := s.NewImporter()
-	err := sessionfile.Head(ctx, files, file.Path, func(row gjson.Result) bool {
-		summary.SessionID = cmp.Or(summary.SessionID, strings.Clone(row.Get("sessionId").Str))
-		for _, ev := range importer.Line(row.Raw) {
-			if ev.Type == event.TypeUser {
-				summary.Title = sessionfile.Title(ev.Text.String())
-				return true
-			}
-		}
-		return false
+	err := sessionfile.Head(s.lines(ctx, files, file), func(row gjson.Result) bool {
+		summary.SessionID = cmp.Or(summary.SessionID, geminiIDIn(row))
+		return opening.Add(importer.Line(row.Raw)) && summary.SessionID != ""
 	})
-	if err != nil || summary.Title == "" || summary.SessionID == "" {
+	if err != nil || !opening.Spoken || summary.SessionID == "" {
 		return summary, false, err
 	}
+	tail, err := sessionfile.Tail(ctx, files, file, geminiTitleWithin)
+	if err != nil {
+		return summary, false, err
+	}
+	summary.Title = sessionfile.Title(cmp.Or(sessionfile.LastValue(tail, `"summary"`, "$set.summary"), opening.Title()))
 	cwd, err := readHead(ctx, files, path.Join(file.Path, "../..", geminiProjectMarker), 8<<10)
 	summary.Cwd = strings.TrimSpace(cwd)
 	return summary, true, err
 }
 
-func (geminiStore) NewImporter() agent.Importer { return geminiImporter{} }
+func (geminiStore) NewImporter() agent.Importer { return &geminiImporter{seen: map[uint64]struct{}{}} }
 
 func (geminiStore) TerminalArgs(sessionID string) []string { return []string{"--resume", sessionID} }
 

@@ -21,8 +21,8 @@ const (
 	extension = ".jsonl"
 	// maxFolder is the length past which the CLI cuts a project folder's name, and adds a hash.
 	maxFolder = 200
-	// How much of a file is read to describe it: a little, which nearly always holds the first prompt, and at most.
-	glance, maxGlance = 16 << 10, 1 << 20
+	// titleWithin is how much of a file's end is read for its name, which the CLI keeps writing there.
+	titleWithin = 16 << 10
 )
 
 // store is the layout ROOT/FOLDER/ID.jsonl, with subagents in ROOT/FOLDER/ID/subagents/.
@@ -95,56 +95,22 @@ func (store) Scan(ctx context.Context, files proc.Files, root string) ([]proc.Fi
 
 func idOf(file proc.FileInfo) string { return strings.TrimSuffix(path.Base(file.Path), extension) }
 
-func (store) Describe(ctx context.Context, files proc.Files, file proc.FileInfo) (agent.SessionSummary, bool, error) {
+func (s store) Describe(ctx context.Context, files proc.Files, file proc.FileInfo) (agent.SessionSummary, bool, error) {
 	summary := agent.SessionSummary{SessionID: idOf(file), UpdatedAt: file.ModTime}
-	found := false
-	for _, limit := range []int{glance, maxGlance} {
-		head, err := files.ReadAt(ctx, file.Path, 0, limit)
-		if err != nil {
-			return summary, false, err
-		}
-		found = describeHead(&summary, string(head))
-		if summary.Title != "" && summary.Cwd != "" || len(head) < limit {
-			break
-		}
-	}
-	if !found {
-		return summary, false, nil
-	}
-	tail, err := files.ReadAt(ctx, file.Path, max(0, file.Size-glance), glance)
-	summary.Title = sessionfile.Title(cmp.Or(givenTitle(string(tail)), summary.Title))
-	return summary, true, err
-}
-
-// describeHead fills in the directory and the first prompt, and reports whether anybody said anything.
-func describeHead(summary *agent.SessionSummary, head string) (conversation bool) {
-	for line := range strings.Lines(head) {
-		row := gjson.Parse(line) // the last may be cut short, and gives what it has
+	var opening sessionfile.Opening
+	importer := s.NewImporter()
+	err := sessionfile.Head(sessionfile.Lines(ctx, files, file.Path), func(row gjson.Result) bool {
 		summary.Cwd = cmp.Or(summary.Cwd, strings.Clone(row.Get("cwd").Str))
-		if kind := row.Get("type").Str; kind != "user" && kind != "assistant" || row.Get("isSidechain").Bool() {
-			continue
-		}
-		conversation = true
-		if prompt, ok := promptOf(row); ok && summary.Title == "" && !strings.HasPrefix(prompt.Text.String(), "/") {
-			summary.Title = prompt.Text.String()
-		}
-		if summary.Title != "" && summary.Cwd != "" {
-			break
-		}
+		return opening.Add(importer.Line(row.Raw)) && summary.Cwd != ""
+	})
+	if err != nil || !opening.Spoken {
+		return summary, false, err
 	}
-	return conversation
-}
-
-// givenTitle returns the name that a person, or else the CLI, last gave a conversation.
-func givenTitle(tail string) string {
-	var custom, generated string
-	for line := range strings.Lines(tail) {
-		if strings.Contains(line, `-title"`) {
-			custom = cmp.Or(gjson.Get(line, "customTitle").Str, custom)
-			generated = cmp.Or(gjson.Get(line, "aiTitle").Str, generated)
-		}
-	}
-	return cmp.Or(custom, generated)
+	tail, err := sessionfile.Tail(ctx, files, file, titleWithin)
+	given := sessionfile.LastValue(tail, `"custom-title"`, "customTitle")
+	generated := sessionfile.LastValue(tail, `"ai-title"`, "aiTitle")
+	summary.Title = sessionfile.Title(cmp.Or(given, generated, opening.Title()))
+	return summary, true, err
 }
 
 func (store) LinkFields() (id, parent string) { return "uuid", "parentUuid" }

@@ -51,6 +51,9 @@ func TestTheStoreReadsWhatTheRealCLIWrites(t *testing.T) {
 
 	data, err := files.ReadAt(t.Context(), found[0].Path, 0, int(found[0].Size))
 	require.NoError(t, err)
+	for _, unknown := range imported(string(data)).OfType(event.TypeRaw) {
+		t.Errorf("the pinned CLI writes a row of a kind that the importer does not know: %.400s", unknown.Text)
+	}
 	assert.Equal(t, []event.Type{event.TypeUser, event.TypeThinking, event.TypeToolCall, event.TypeToolResult, event.TypeText},
 		imported(string(data)+string(data)).Types())
 }
@@ -63,27 +66,13 @@ func imported(file string) (events testkit.Events) {
 	return events
 }
 
-func TestImportLeavesOutTheCLIsOwnNotes(t *testing.T) {
-	events := imported(`{"type":"user","isMeta":true,"message":{"content":"A caveat"}}
-{"type":"user","message":{"content":"<command-name>/compact</command-name>\n<command-args>briefly</command-args>"}}
-{"type":"system","subtype":"compact_boundary"}
-{"type":"user","isCompactSummary":true,"message":{"content":"A summary"}}
-{"type":"user","message":{"content":"<local-command-stdout>Compacted</local-command-stdout>"}}
-{"type":"user","message":{"content":[{"type":"text","text":"[Request interrupted by user]"}]}}
-{"type":"assistant","message":{"model":"<synthetic>","content":[{"type":"text","text":"No response requested."}]}}
-{"type":"user","isSidechain":true,"message":{"content":"A subagent's task"}}
-{"type":"attachment","attachment":{"type":"queued_command","commandMode":"prompt","prompt":"A steer"}}`)
-	assert.Equal(t, []event.Type{event.TypeUser, event.TypeDivider, event.TypeUser}, events.Types())
-	assert.Equal(t, []string{"/compact briefly", "A steer"}, events.Texts(event.TypeUser))
-}
-
 func TestDescribe(t *testing.T) {
 	const prompt = `{"type":"user","message":{"content":"Fix  the\nlogin"},"cwd":"/project"}` + "\n"
 	files := localHost(t)
 	for content, title := range map[string]string{
-		`{"type":"queue-operation","content":"never saved"}` + "\n":               "",
-		`{"type":"mode","pad":"` + strings.Repeat("x", glance) + "\"}\n" + prompt: "Fix the login",
-		prompt + `{"type":"custom-title","customTitle":"Named"}` + "\n":           "Named",
+		`{"type":"queue-operation","content":"never saved"}` + "\n":              "",
+		`{"type":"mode","pad":"` + strings.Repeat("x", 2<<20) + "\"}\n" + prompt: "Fix the login",
+		prompt + `{"type":"custom-title","customTitle":"Named"}` + "\n":          "Named",
 	} {
 		path := filepath.Join(t.TempDir(), sessionID+extension)
 		testkit.WriteFile(t, path, content)

@@ -222,22 +222,6 @@ func TestSettingsThatCannotBeHonoured(t *testing.T) {
 	assert.Error(t, Driver{}.CheckSessionID("my-thread"))
 }
 
-func TestImporterReadsOlderRollouts(t *testing.T) {
-	var texts []string
-	for _, row := range []string{
-		`{"type":"response_item","payload":{"type":"message","role":"user","content":[{"text":"<environment_context>"}]}}`,
-		`{"type":"response_item","payload":{"type":"message","role":"user","content":[{"text":"question"}]}}`,
-		`{"type":"event_msg","payload":{"type":"user_message","message":"question"}}`,
-		`{"type":"event_msg","payload":{"type":"agent_message","message":"answer"}}`,
-		`{"type":"response_item","payload":{"type":"message","role":"assistant","content":[{"text":"answer"}]}}`,
-	} {
-		for _, ev := range (importer{}).Line(row) {
-			texts = append(texts, string(ev.Type)+" "+ev.Text.String())
-		}
-	}
-	assert.Equal(t, []string{"user question", "text answer"}, texts)
-}
-
 func TestRefusedSteerBeginsTheNextTurn(t *testing.T) {
 	s := working(t, agent.Launch{})
 	s.notify("item/completed", `"item":{"type":"userMessage"}`)

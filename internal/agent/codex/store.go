@@ -3,9 +3,10 @@ package codex
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"path"
-	"slices"
 	"strings"
 	"time"
 
@@ -14,7 +15,6 @@ import (
 
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/agent/sessionfile"
-	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/proc"
 )
 
@@ -63,22 +63,48 @@ func (store) Scan(ctx context.Context, files proc.Files, root string) ([]proc.Fi
 	return sessionfile.Find(ctx, files, root, anyDay+"/rollout-*"+extension)
 }
 
-func (store) Describe(ctx context.Context, files proc.Files, file proc.FileInfo) (agent.SessionSummary, bool, error) {
-	summary, spoken := agent.SessionSummary{UpdatedAt: file.ModTime}, false
-	err := sessionfile.Head(ctx, files, file.Path, func(row gjson.Result) bool {
-		if meta := row.Get("payload"); row.Get("type").Str == "session_meta" && summary.SessionID == "" {
-			summary.SessionID, summary.Cwd = strings.Clone(meta.Get("id").Str), strings.Clone(meta.Get("cwd").Str)
-			return meta.Get("source.subagent").Exists() // nobody began that one
+func (s store) Describe(ctx context.Context, files proc.Files, file proc.FileInfo) (agent.SessionSummary, bool, error) {
+	summary := agent.SessionSummary{UpdatedAt: file.ModTime}
+	var opening sessionfile.Opening
+	importer := s.NewImporter()
+	err := sessionfile.Head(sessionfile.Lines(ctx, files, file.Path), func(row gjson.Result) bool {
+		if summary.SessionID == "" && isHeader(row) {
+			summary.SessionID = strings.Clone(cmp.Or(row.Get("payload.id").Str, row.Get("id").Str))
+			if row.Get("payload.source.subagent").Exists() {
+				return true // nobody began that one
+			}
 		}
-		events := rowEvents(row)
-		if i := slices.IndexFunc(events, func(ev event.Event) bool { return ev.Type == event.TypeUser }); i >= 0 {
-			summary.Title, spoken = sessionfile.Title(events[i].Text.String()), true
-		}
-		return spoken
+		summary.Cwd = cmp.Or(summary.Cwd, strings.Clone(cwdIn(row)))
+		return opening.Add(importer.Line(row.Raw))
 	})
-	return summary, spoken && isThreadID(summary.SessionID), err
+	summary.Title = opening.Title()
+	return summary, opening.Spoken && isThreadID(summary.SessionID), err
 }
 
-func (store) NewImporter() agent.Importer { return importer{} }
+// cwdIn returns the directory that a row names. The oldest rollouts have it only in a note to the model.
+func cwdIn(row gjson.Result) string {
+	if note := row.Get("content.0.text").Str; strings.HasPrefix(note, "<environment_context>") {
+		return sessionfile.Tagged(note, "cwd")
+	}
+	return row.Get("payload.cwd").Str
+}
+
+// Titles implements agent.Indexed. The index is a log, in which a thread's last entry counts.
+func (store) Titles(ctx context.Context, files proc.Files, root string) (map[string]string, error) {
+	titles := map[string]string{}
+	for line, err := range sessionfile.Lines(ctx, files, path.Join(root, "..", "session_index.jsonl")) {
+		if errors.Is(err, fs.ErrNotExist) {
+			break
+		} else if err != nil {
+			return nil, fmt.Errorf("read the names of Codex's threads: %w", err)
+		}
+		if name := gjson.Get(line, "thread_name"); name.Type == gjson.String {
+			titles[strings.Clone(gjson.Get(line, "id").Str)] = sessionfile.Title(name.Str)
+		}
+	}
+	return titles, nil
+}
+
+func (store) NewImporter() agent.Importer { return &importer{} }
 
 func (store) TerminalArgs(sessionID string) []string { return []string{"resume", sessionID} }

@@ -12,12 +12,14 @@ import (
 
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/agent/sessionfile"
-	"github.com/belay/belay/internal/agent/wire"
-	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/proc"
 )
 
-const extension = ".jsonl"
+const (
+	extension = ".jsonl"
+	// nameWithin is how much of a file's end is read for its name, which Pi writes only when it is given.
+	nameWithin = 1 << 20
+)
 
 // store is the layout ROOT/FOLDER/TIME_ID.jsonl. A root that the user chose has no folders.
 type store struct{}
@@ -78,20 +80,24 @@ func (store) Scan(ctx context.Context, files proc.Files, root string) ([]proc.Fi
 }
 
 func (store) Describe(ctx context.Context, files proc.Files, file proc.FileInfo) (agent.SessionSummary, bool, error) {
-	summary, spoken := agent.SessionSummary{UpdatedAt: file.ModTime}, false
-	err := sessionfile.Head(ctx, files, file.Path, func(row gjson.Result) bool {
-		switch kind := row.Get("type").Str; {
-		case kind == "session":
+	summary := agent.SessionSummary{UpdatedAt: file.ModTime}
+	var opening sessionfile.Opening
+	var firstName string
+	err := sessionfile.Head(sessionfile.Lines(ctx, files, file.Path), func(row gjson.Result) bool {
+		switch row.Get("type").Str {
+		case "session":
 			summary.SessionID, summary.Cwd = strings.Clone(row.Get("id").Str), strings.Clone(row.Get("cwd").Str)
-		case kind == "session_info":
-			summary.Title = sessionfile.Title(row.Get("name").Str)
-		case row.Get("message.role").Str == "user":
-			text, _ := wire.TextAndImages(row.Get("message.content"))
-			summary.Title, spoken = cmp.Or(summary.Title, sessionfile.Title(text)), true
+		case "session_info":
+			firstName = row.Get("name").Str
 		}
-		return spoken
+		return opening.Add(rowEvents(row))
 	})
-	return summary, spoken && sessionID.MatchString(summary.SessionID), err
+	if err != nil || !opening.Spoken || !sessionID.MatchString(summary.SessionID) {
+		return summary, false, err
+	}
+	tail, err := sessionfile.Tail(ctx, files, file, nameWithin)
+	summary.Title = sessionfile.Title(cmp.Or(sessionfile.LastValue(tail, `"session_info"`, "name"), firstName, opening.Title()))
+	return summary, true, err
 }
 
 func (store) LinkFields() (id, parent string) { return "id", "parentId" }
@@ -99,47 +105,3 @@ func (store) LinkFields() (id, parent string) { return "id", "parentId" }
 func (store) NewImporter() agent.Importer { return importer{} }
 
 func (store) TerminalArgs(sessionID string) []string { return []string{"--session", sessionID} }
-
-// importer reads a session's entries in the order written, so that abandoned branches are there too.
-type importer struct{}
-
-func (importer) Line(line string) []event.Event {
-	row := gjson.Parse(strings.ToValidUTF8(line, "\uFFFD"))
-	switch row.Get("type").Str {
-	case "message":
-		return sessionfile.Dated(row, messageEvents(row.Get("id").Str, row.Get("message")))
-	case "compaction":
-		return sessionfile.Dated(row, []event.Event{event.Divider(event.DividerCompacted)})
-	}
-	return nil
-}
-
-func messageEvents(id string, message gjson.Result) (events []event.Event) {
-	content := message.Get("content")
-	switch message.Get("role").Str {
-	case "user":
-		text, images := wire.TextAndImages(content)
-		return []event.Event{{Type: event.TypeUser, Text: event.TextOf(text), Attachments: images}}
-	case "toolResult":
-		return []event.Event{toolResult(message.Get("toolCallId").Str, content, message.Get("isError").Bool())}
-	case "bashExecution": // a command that the user ran with !
-		return []event.Event{
-			toolCall(id, "bash", message.Get("{command}")),
-			toolResult(id, message.Get("output"), message.Get("exitCode").Int() != 0),
-		}
-	case "assistant":
-		stop := message.Get("stopReason").Str
-		if stop == "error" { // a retry says it again
-			return nil
-		}
-		for _, block := range content.Array() {
-			if ev, ok := said(block); ok {
-				ev.Partial = stop == "aborted"
-				events = append(events, ev)
-			} else if block.Get("type").Str == "toolCall" && stop != "aborted" {
-				events = append(events, toolCall(block.Get("id").Str, block.Get("name").Str, block.Get("arguments")))
-			}
-		}
-	}
-	return events
-}
