@@ -107,6 +107,15 @@ func (d *document) verbatim(label, language, text string) {
 
 func (d *document) aside(text string) { d.paragraph("> " + inline(text)) }
 
+// notice keeps the lines of a long one, which may be a command's output.
+func (d *document) notice(text string) {
+	first, rest, _ := strings.Cut(strings.TrimSpace(text), "\n")
+	d.aside(first)
+	if rest != "" {
+		d.paragraph(fenced("", rest))
+	}
+}
+
 func (d *document) add(ev event.Event) {
 	switch ev.Type {
 	case event.TypeUser:
@@ -121,7 +130,7 @@ func (d *document) add(ev event.Event) {
 		d.verbatim("Thinking", "", ev.Text.String())
 	case event.TypeToolCall:
 		d.speak("Assistant")
-		d.verbatim("Tool call: "+inline(cmp.Or(ev.Name, "unnamed")), "json", indented(ev.Input))
+		d.call("Tool call: "+inline(cmp.Or(ev.Name, "unnamed")), ev)
 	case event.TypeToolResult:
 		label := "Tool result"
 		if ev.IsError {
@@ -129,7 +138,7 @@ func (d *document) add(ev event.Event) {
 		}
 		d.verbatim(label, "", gjson.ParseBytes(ev.Output).String())
 	case event.TypeRequest:
-		d.verbatim("Request: "+inline(strings.TrimSpace(string(ev.Kind)+" "+ev.Tool)), "json", indented(ev.Input))
+		d.call("Request: "+inline(strings.TrimSpace(string(ev.Kind)+" "+ev.Tool)), ev)
 	case event.TypeRequestResolved:
 		d.aside("Request resolved: " + string(ev.Outcome))
 	case event.TypeResult:
@@ -140,7 +149,7 @@ func (d *document) add(ev event.Event) {
 	case event.TypeSubagent:
 		d.aside(fmt.Sprintf("Subagent %s: %s", ev.Name, ev.Status))
 	case event.TypeNotice:
-		d.aside(ev.Text.String())
+		d.notice(ev.Text.String())
 	case event.TypeStderr, event.TypeRaw:
 	}
 	for _, a := range ev.Attachments {
@@ -155,13 +164,4 @@ func (d *document) result(ev event.Event) {
 	if ev.Error != nil {
 		d.aside(fmt.Sprintf("Turn ended (%s): %s", ev.Status, ev.Error.Message))
 	}
-}
-
-func indented(raw json.RawMessage) string {
-	// Indenting can multiply the size of what is deeply nested.
-	var out bytes.Buffer
-	if len(raw) > 16<<10 || bytes.Count(raw, []byte("["))+bytes.Count(raw, []byte("{")) > 200 || json.Indent(&out, raw, "", "  ") != nil {
-		return string(raw)
-	}
-	return out.String()
 }

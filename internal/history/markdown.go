@@ -1,130 +1,147 @@
 package history
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
+
+	"github.com/yuin/goldmark/ast"
+	"github.com/yuin/goldmark/parser"
+	"github.com/yuin/goldmark/text"
+	"github.com/yuin/goldmark/util"
 )
 
-// An export is opened in renderers that Belay does not choose. So nothing in it
-// relies on their sanitizing: every character that could begin a tag, a link or
-// an image is escaped, except in code whose bounds this file has written itself.
+// An export is opened in renderers that Belay does not choose, and no two agree
+// on every text. So a text is parsed, and written again in forms on which they
+// do: all code is fenced anew, exactly as it was, and outside code whatever
+// could begin a tag, a link or an image is escaped.
+
+const (
+	// maxParsed is the size past which a text is not parsed, but shown as it is, like code.
+	maxParsed = 1 << 20
+	// maxSearch bounds the parser's search for the ends of code spans, which at worst reads the text once for each backtick.
+	maxSearch = 1 << 30
+	// maxItemNumber is the largest that can begin an item of a list.
+	maxItemNumber = 999_999_999
+)
 
 var (
-	fenceStart = regexp.MustCompile("^([ \t]*)(`{3,}|~{3,})[ \t]*([\\w+#.-]*)[^`]*$")
-	// webLink is the one kind of link that is kept: it does nothing until it is clicked, and then only navigates.
-	webLink = regexp.MustCompile(`^\[[\pL\pN _.,:/#'-]+\]\(https?://[\w./:%#?=&~+@-]+\)`)
-	// codeSpan holds no pipe, as a table would split it there.
-	codeSpan = regexp.MustCompile("^`[^`|]+`")
+	// tooDeep finds nesting on which a parser would spend far too long.
+	tooDeep      = regexp.MustCompile(`(?m)^(?:[ \t]*(?:>|[-+*][ \t]|\d+[.)][ \t])){32}`)
+	languageName = regexp.MustCompile(`^[\w+#.-]*`)
+	// structure knows blocks and code. HTML, links and emphasis are only text to it.
+	structure = parser.NewParser(
+		parser.WithBlockParsers(
+			util.Prioritized(parser.NewSetextHeadingParser(), 1),
+			util.Prioritized(parser.NewThematicBreakParser(), 2),
+			util.Prioritized(parser.NewListParser(), 3),
+			util.Prioritized(parser.NewListItemParser(), 4),
+			util.Prioritized(parser.NewCodeBlockParser(), 5),
+			util.Prioritized(parser.NewATXHeadingParser(), 6),
+			util.Prioritized(parser.NewFencedCodeBlockParser(), 7),
+			util.Prioritized(parser.NewBlockquoteParser(), 8),
+			util.Prioritized(parser.NewParagraphParser(), 9),
+		),
+		parser.WithInlineParsers(util.Prioritized(parser.NewCodeSpanParser(), 1)),
+	)
 )
 
-// inert returns Markdown that reads the same, and can run and fetch nothing.
-func inert(text string) string {
-	var out []string
-	var fence, indent, language string
-	var code []string
-	endCode := func() {
-		out = append(out, "", fenced(language, strings.Join(code, "\n")), "")
-		fence, code = "", nil
+// inert returns Markdown that reads the same, can run and fetch nothing, and leaves nothing open at its end.
+func inert(markdown string) string {
+	markdown = strings.TrimLeft(unixLines(markdown), "\n")
+	isIndented := strings.HasPrefix(markdown, " ") || strings.HasPrefix(markdown, "\t")
+	if !isIndented && !strings.ContainsAny(markdown, "<[`~") {
+		return strings.TrimRight(markdown, "\n")
 	}
-	for line := range strings.SplitSeq(unixLines(text), "\n") {
-		if trimmed := strings.TrimSpace(line); fence != "" && strings.HasPrefix(trimmed, fence) && strings.Trim(trimmed, fence[:1]) == "" {
-			endCode()
-		} else if fence != "" {
-			code = append(code, strings.TrimPrefix(line, indent))
-		} else if start := startOfFence(line); start != nil {
-			indent, fence, language = start[1], start[2], start[3]
-		} else {
-			out = append(out, inertLine(line))
-		}
+	if len(markdown) > maxParsed || strings.Count(markdown, "`") > maxSearch/len(markdown) || tooDeep.MatchString(markdown) {
+		return fenced("", markdown)
 	}
-	if fence != "" {
-		endCode()
-	}
-	return strings.Trim(strings.Join(out, "\n"), "\n")
+	s := source(markdown)
+	return s.children(structure.Parse(text.NewReader(s)), "\n\n")
 }
 
-func startOfFence(line string) []string {
-	if !strings.Contains(line, "```") && !strings.Contains(line, "~~~") {
-		return nil
+// source is a text that has been parsed. Its methods write parts of it again.
+type source []byte
+
+func (s source) children(parent ast.Node, separator string) string {
+	var blocks []string
+	for child := parent.FirstChild(); child != nil; child = child.NextSibling() {
+		blocks = append(blocks, s.block(child))
 	}
-	return fenceStart.FindStringSubmatch(line)
+	return strings.Join(blocks, separator)
 }
 
-func inertLine(line string) string {
-	if !strings.ContainsAny(line, "<[`\\~") {
-		return line
-	}
-	var out strings.Builder
-	for i := 0; i < len(line); i++ {
-		rest, kept := line[i:], ""
-		switch c := line[i]; {
-		case c == '`' && startsWord(line, i):
-			if kept = codeSpan.FindString(rest); strings.HasPrefix(rest[len(kept):], "`") {
-				kept = ""
-			}
-		case c == '[' && (i == 0 || line[i-1] != '!'):
-			kept = webLink.FindString(rest)
-		case c == '\\' && len(rest) > 1 && strings.ContainsRune("\\*_#|.-+>()", rune(rest[1])):
-			kept = rest[:2]
-		}
-		switch {
-		case kept != "":
-			out.WriteString(kept)
-			i += len(kept) - 1
-		case strings.HasPrefix(rest, "~~~"):
-			out.WriteString(`\~`)
-		default:
-			out.WriteString(escaped(line[i]))
-		}
-	}
-	return out.String()
-}
-
-// startsWord keeps a backtick from being taken for code where a renderer may
-// take it for the end of a bare URL, and what follows it for live Markdown.
-func startsWord(line string, i int) bool {
-	before := strings.TrimRight(line[max(0, i-4):i], `(*_"'`)
-	return strings.HasSuffix(before, " ") || before == "" && i <= 4
-}
-
-func escaped(c byte) string {
-	switch c {
-	case '<':
-		return "&lt;"
-	case '[':
-		return "&#91;"
-	case '`':
-		return "&#96;"
-	case '\\':
-		return "&#92;"
+func (s source) block(node ast.Node) string {
+	switch node := node.(type) {
+	case *ast.FencedCodeBlock:
+		return fenced(string(languageName.Find(node.Language(s))), s.lines(node))
+	case *ast.CodeBlock:
+		return fenced("", s.lines(node))
+	case *ast.Heading:
+		return strings.Repeat("#", node.Level) + " " + strings.ReplaceAll(s.prose(node), "\n", " ")
+	case *ast.ThematicBreak:
+		return "___"
+	case *ast.Blockquote:
+		return nested("> ", "> ", s.children(node, "\n\n"))
+	case *ast.List:
+		return s.list(node)
 	default:
-		return string([]byte{c})
+		return s.prose(node)
 	}
 }
 
-// inline returns plain text as one line of Markdown.
-func inline(text string) string {
-	var out strings.Builder
-	for _, c := range []byte(strings.Join(strings.Fields(text), " ")) {
-		if c == '*' || c == '~' {
-			out.WriteByte('\\')
+func (s source) lines(node ast.Node) string {
+	return string(node.Lines().Value(s))
+}
+
+func (s source) list(list *ast.List) string {
+	separator := "\n\n"
+	if list.IsTight {
+		separator = "\n"
+	}
+	var items []string
+	for item := list.FirstChild(); item != nil; item = item.NextSibling() {
+		marker := fmt.Sprintf("%c ", list.Marker)
+		if list.IsOrdered() {
+			marker = fmt.Sprint(min(list.Start+len(items), maxItemNumber), marker)
 		}
-		out.WriteString(escaped(c))
+		items = append(items, nested(marker, strings.Repeat(" ", len(marker)), s.children(item, separator)))
 	}
-	return out.String()
+	return strings.Join(items, separator)
 }
 
-// fenced returns a code block that nothing in text can close.
-func fenced(language, text string) string {
-	longest, run := 2, 0
-	for _, c := range []byte(text) {
+// nested puts a prefix before the first line of some blocks, and another before the rest.
+func nested(first, rest, blocks string) string {
+	lines := strings.Split(blocks, "\n")
+	prefix := first
+	for i, line := range lines {
+		if line == "" {
+			prefix = strings.TrimRight(prefix, " ")
+		}
+		lines[i] = prefix + line
+		prefix = rest
+	}
+	return strings.Join(lines, "\n")
+}
+
+// fenced returns a code block that nothing in code can close.
+func fenced(language, code string) string {
+	fence := strings.Repeat("`", max(3, longestBackticks(code)+1))
+	if code != "" && !strings.HasSuffix(code, "\n") {
+		code += "\n"
+	}
+	return fence + language + "\n" + code + fence
+}
+
+func longestBackticks(code string) (longest int) {
+	run := 0
+	for _, c := range []byte(code) {
 		if run++; c != '`' {
 			run = 0
 		}
 		longest = max(longest, run)
 	}
-	fence := strings.Repeat("`", longest+1)
-	return fence + language + "\n" + strings.TrimRight(text, "\n") + "\n" + fence
+	return longest
 }
 
 func unixLines(text string) string {
