@@ -27,6 +27,8 @@ func (p *protocol) controlResponse(out agent.Sink, response gjson.Result) {
 		p.offer(out, response.Get("response.commands"))
 	case asked == "get_binary_version":
 		p.learnVersion(out, response.Get("response.version").Str)
+	case asked == "rewind_conversation":
+		p.takenBack(out, response.Get("response.rewound").Bool())
 	case asked == "read_file":
 		p.preview(out, about, response.Get("response"))
 	case asked == recallRequest && !failed:

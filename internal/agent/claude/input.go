@@ -35,7 +35,7 @@ func (p *protocol) Send(out agent.Sink, m agent.Message) {
 	}
 	p.Pending = append(p.Pending, message{ID: m.ID, UUID: in.UUID})
 	switch {
-	case len(p.Unsent) > 0:
+	case len(p.Unsent) > 0, p.Overflow != nil:
 		p.Unsent = append(p.Unsent, in)
 	case p.Version == nil && in.Literal && defuse(in.Text) != in.Text:
 		p.Unsent = append(p.Unsent, in)
@@ -48,6 +48,10 @@ func (p *protocol) Send(out agent.Sink, m agent.Message) {
 // learnVersion sends the messages whose form depends on the CLI's version.
 func (p *protocol) learnVersion(out agent.Sink, version string) {
 	p.Version = new(strings.Clone(version))
+	p.sendUnsent(out)
+}
+
+func (p *protocol) sendUnsent(out agent.Sink) {
 	for _, in := range p.Unsent {
 		p.writeInput(out, in)
 	}

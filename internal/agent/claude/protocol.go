@@ -47,11 +47,12 @@ type protocol struct {
 	Seed   uuid.UUID `json:"Seed"`
 	Serial int       `json:"Serial"`
 
-	Pending []message `json:"Pending"`          // sent, and not yet covered by a result
-	Unsent  []input   `json:"Unsent,omitempty"` // those of them that wait for Version
-	Turn    turn      `json:"Turn"`
-	Tasks   tasks     `json:"Tasks"`
-	Meter   meter     `json:"Meter"`
+	Pending  []message `json:"Pending"`          // sent, and not yet covered by a result
+	Unsent   []input   `json:"Unsent,omitempty"` // those of them that wait for Version, or for Overflow to be dealt with
+	Overflow *overflow `json:"Overflow,omitempty"`
+	Turn     turn      `json:"Turn"`
+	Tasks    tasks     `json:"Tasks"`
+	Meter    meter     `json:"Meter"`
 	// Questions holds the input of each open question, which its answer must repeat.
 	Questions map[string]json.RawMessage `json:"Questions"`
 	// Forms holds each open request of an MCP server, against which its answer is read.

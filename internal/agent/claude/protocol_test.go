@@ -172,6 +172,30 @@ func TestASubscriptionLimitSaysWhenItLifts(t *testing.T) {
 	assert.Len(t, d.Events, 1)
 }
 
+func TestAFallbackIsANoticeAndTheTurnNamesTheModelThatAnswered(t *testing.T) {
+	d := begin(t, agent.Launch{Settings: agent.Settings{Model: "asked"}})
+	d.Stdout(`{"type":"system","subtype":"model_refusal_fallback","fallback_model":"m","content":"Switched to M."}`, says("done"), success("done", ""))
+	assert.Equal(t, []string{"Switched to M."}, d.Texts(event.TypeNotice))
+	assert.Equal(t, "m", d.Ends[0].Model)
+}
+
+func TestTextThatWaitsForTheVersionKeepsItsPlaceAndCanBeCancelled(t *testing.T) {
+	const version = `{"type":"control_response","response":{"subtype":"success","request_id":"get_binary_version-1","response":{"version":"2.1.248"}}}`
+	for _, cancel := range []bool{false, true} {
+		d := agenttest.Start(t, Driver{}, agent.Launch{})
+		d.Send(agent.Message{ID: "a", Text: "@file", Literal: true})
+		d.Send(agent.Message{ID: "b", Text: "next"})
+		want := `["@file","next"]`
+		if cancel {
+			d.Cancel()
+			require.Len(t, d.Ends, 1)
+			want = `[]`
+		}
+		d.Stdout(version)
+		assert.JSONEq(t, want, gjson.Get("["+strings.Join(d.Written, ",")+"]", "#.message.content").Raw)
+	}
+}
+
 func TestEveryControlRequestGetsAnAnswer(t *testing.T) {
 	d := begin(t, agent.Launch{Settings: agent.Settings{PermissionMode: agent.ModePlan}})
 	d.Stdout(asks("mcp__belay__subagents", "{}"))

@@ -87,8 +87,8 @@ func (p *protocol) recalled(out agent.Sink, uuid string, wasQueued bool) {
 	}
 }
 
-// cover forgets the pending messages that a result answers, and counts them.
-func (p *protocol) cover(out agent.Sink, result gjson.Result) int {
+// cover forgets the pending messages that a result answers, and returns their UUIDs.
+func (p *protocol) cover(out agent.Sink, result gjson.Result) (covered []string) {
 	listed, prompted := result.Get("user_message_uuids").Raw, !result.Get("origin.kind").Exists()
 	for i, m := range p.Pending {
 		// The message that begins a turn is echoed only if the model answers.
@@ -96,8 +96,10 @@ func (p *protocol) cover(out agent.Sink, result gjson.Result) int {
 		if assumed || strings.Contains(listed, m.UUID) {
 			p.take(out, i)
 		}
+		if p.Pending[i].Started {
+			covered = append(covered, m.UUID)
+		}
 	}
-	before := len(p.Pending)
 	p.Pending = slices.DeleteFunc(p.Pending, func(m message) bool { return m.Started })
-	return before - len(p.Pending)
+	return covered
 }

@@ -1,9 +1,12 @@
 package claude
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
+	"image"
+	"image/png"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -239,5 +242,24 @@ func TestAnMCPServersQuestionReachesAPerson(t *testing.T) {
 			talk.Answer(talk.Requests[0].ID, agent.Answer{Allow: !oneShot, Answers: map[string]string{question: "3"}})
 			assert.JSONEq(t, want, talk.Finish(agent.Answer{}).Text)
 		}
+	})
+}
+
+func TestNoMessageLeavesASessionThatCannotAnswer(t *testing.T) {
+	eachVersion(t, func(t *testing.T, c cli) {
+		var picture bytes.Buffer
+		require.NoError(t, png.Encode(&picture, image.NewGray(image.Rect(0, 0, 8, 8))))
+		talk := c.start(agent.Launch{})
+		talk.Send(agent.Message{Text: "look", Attachments: []event.Attachment{
+			{MediaType: "image/jpeg", Data: picture.Bytes()}, {Name: "fake.png", MediaType: "image/png", Data: []byte("text")},
+		}})
+		require.Equal(t, event.StatusOK, talk.Finish(agent.Answer{}).Status)
+		assert.Equal(t, "image/png", c.model.LastRequest(t).Last(mockmodel.RoleImage))
+		assert.Contains(t, talk.Texts(event.TypeNotice)[0], "fake.png")
+
+		end := talk.Turn(strings.Repeat("long ", mockmodel.ContextBytes/4))
+		require.NotNil(t, end.Error)
+		assert.Equal(t, event.CodePromptTooLong, end.Error.Code)
+		assert.Equal(t, event.StatusOK, talk.Turn("shorter").Status, talk.Texts(event.TypeNotice))
 	})
 }

@@ -90,6 +90,7 @@ func (p *protocol) idle(out agent.Sink) {
 		p.loseResult(out)
 	}
 	p.setTasks(out, p.Tasks.Running, false)
+	p.takeBack(out)
 }
 
 func (p *protocol) loseResult(out agent.Sink) {
@@ -109,7 +110,7 @@ func (p *protocol) result(out agent.Sink, frame gjson.Result) {
 		}
 	}
 	covered, spend := p.cover(out, frame), p.spend(out, frame)
-	empty := !failed && covered == 0 && len(spend) == 0 && frame.Get("num_turns").Raw == "0"
+	empty := !failed && len(covered) == 0 && len(spend) == 0 && frame.Get("num_turns").Raw == "0"
 	if empty && (len(p.Pending) > 0 || p.Turn.Cancelling) {
 		// After a resume, the CLI notes lost background tasks in a turn of no content.
 		if p.Turn.Running = false; len(p.Pending) == 0 {
@@ -134,6 +135,9 @@ func (p *protocol) result(out agent.Sink, frame gjson.Result) {
 	default:
 		p.Resuming = ""
 		p.end(out, end)
+		if len(covered) > 0 {
+			p.noteOverflow(out, end, covered[0])
+		}
 	}
 }
 

@@ -40,7 +40,7 @@ func TestAScriptGoesOnAfterItsCallAndMayHoldAnother(t *testing.T) {
 	assert.Equal(t, "mcp__belay__subagents", call.Get("name").Str)
 	assert.Equal(t, inner, call.Get("input.tasks.0.prompt").Str)
 
-	_, answer := ask(t, s, prompt, []any{call.Value()}, []object{{"type": "tool_result", "content": "started"}})
+	_, answer := ask(t, s, prompt, []any{call.Value()}, []object{{"type": "tool_result", "tool_use_id": call.Get("id").Str, "content": "started"}})
 	assert.Equal(t, "got started", answer.Get("text").Str)
 	assert.Equal(t, AnthropicUsage().Plus(AnthropicUsage()), s.Usage())
 }

@@ -121,7 +121,7 @@ func (c *cli) read(stdin io.Reader) {
 			c.prompts <- frame.Get("message.content").Str + frame.Get(`message.content.#(type=="text").text`).Str
 		case frame.Get("type").Str == "control_response":
 			c.answers <- struct{}{}
-		case slices.Contains([]string{"get_binary_version", "read_file"}, frame.Get("request.subtype").Str):
+		case slices.Contains([]string{"get_binary_version", "read_file", "rewind_conversation"}, frame.Get("request.subtype").Str):
 			refuse(frame.Get("request_id").Str)
 		case frame.Get("request.subtype").Str == "interrupt" && !c.stubborn.Load():
 			select {
