@@ -53,7 +53,7 @@ func (d *doctorCommand) Run() error {
 		err = found.print()
 	}
 	if err == nil && !usable {
-		err = exit(exitFailed, "no agent is installed and logged in")
+		err = exit(exitFailed, "no agent is installed, recent enough and logged in")
 	}
 	return err
 }
@@ -89,7 +89,7 @@ func (d *doctorCommand) examineAgents(ctx context.Context) (agents []agentHealth
 	}
 	probes.Wait()
 	for i, a := range known.All() {
-		usable = usable || a.Command.Path != proc.Self && agents[i].Available && agents[i].LoggedIn != catalog.LoginNo
+		usable = usable || a.Command.Path != proc.Self && agents[i].Available && !agents[i].TooOld && agents[i].LoggedIn != catalog.LoginNo
 	}
 	return agents, usable, nil
 }
@@ -108,6 +108,16 @@ func (d *doctorCommand) examineServer(ctx context.Context) serverHealth {
 	return serverHealth{Running: true, URL: c.URL, Version: about.value.Version}
 }
 
+func (a agentHealth) versionWarning() string {
+	switch {
+	case a.TooOld:
+		return a.Name + " is too old: " + a.Hint
+	case a.NewerThanTested:
+		return a.Name + " is newer than any that Belay was tested with, the latest being " + a.TestedVersion + "."
+	}
+	return ""
+}
+
 func (d diagnosis) print() error {
 	rows := [][]string{{"AGENT", "INSTALLED", "LOGGED IN"}}
 	for _, a := range d.Agents {
@@ -119,6 +129,13 @@ func (d diagnosis) print() error {
 	}
 	if err := emitTable(rows); err != nil {
 		return err
+	}
+	for _, a := range d.Agents {
+		if warning := a.versionWarning(); warning != "" {
+			if err := emitLine("\n" + inert(warning)); err != nil {
+				return err
+			}
+		}
 	}
 	return emitLine("\nServer: " + cmp.Or(d.Server.Problem, "version "+inert(d.Server.Version)+" at "+d.Server.URL))
 }

@@ -22,6 +22,7 @@ const (
 // interrupted has its status as its code.
 const (
 	CodeAgentMissing = "agent_missing"
+	CodeAgentTooOld  = "agent_too_old"
 	CodeNotLoggedIn  = "not_logged_in"
 	CodeRateLimited  = "rate_limited"
 	CodeModelError   = "model_error"

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/config"
@@ -18,8 +19,11 @@ import (
 
 // Catalog is a fixed set of agents. It is safe for concurrent use.
 type Catalog struct {
-	entries  []entry // in order of preference
-	versions versionCache
+	entries   []entry // in order of preference
+	versions  cache[string]
+	offerings cache[Offering]
+	// accepted holds a placement for each agent that was last seen not to be too old on a host.
+	accepted sync.Map
 }
 
 type entry struct {
@@ -79,7 +83,7 @@ func (f family) entry(profile config.Profile) entry {
 		Driver:      f.driver,
 		Command:     proc.Command{Path: f.command, Args: slices.Concat(f.args, profile.Args), Env: profile.Env, Unset: enclosingMarkers()},
 		Prices:      (*agent.Prices)(profile.Prices),
-		InstallHint: f.hint,
+		InstallHint: f.installHint(),
 	}
 	if profile.Command != "" {
 		a.Command.Path, a.Command.Args = profile.Command, profile.Args

@@ -1,6 +1,7 @@
 package catalog_test
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -26,6 +27,8 @@ type machine struct {
 	root      bool
 	upgraded  time.Time
 	runs      atomic.Int32
+	version   string // what every command prints, if not the usual
+	lookups   atomic.Int32
 }
 
 func (m *machine) Info(context.Context) (proc.Info, error) {
@@ -33,6 +36,7 @@ func (m *machine) Info(context.Context) (proc.Info, error) {
 }
 
 func (m *machine) LookPath(_ context.Context, command string) (string, error) {
+	m.lookups.Add(1)
 	if command == proc.Self || slices.Contains(m.installed, command) {
 		return command, nil
 	}
@@ -45,7 +49,11 @@ func (m *machine) Stat(_ context.Context, path string) (proc.FileInfo, error) {
 
 func (m *machine) Run(context.Context, proc.Command) (proc.Captured, error) {
 	m.runs.Add(1)
-	return proc.Captured{Stdout: []byte("some-cli 1.2.3-rc1 (build 7)\n")}, nil
+	return proc.Captured{Stdout: []byte(cmp.Or(m.version, "some-cli 1.2.3-rc1 (build 7)\n"))}, nil
+}
+
+func (*machine) Start(context.Context, proc.Spec) (proc.Process, error) {
+	return nil, proc.ErrUnreachable
 }
 
 func newCatalog(t *testing.T, profiles ...config.Profile) *catalog.Catalog {
@@ -127,6 +135,33 @@ func TestAVersionIsFetchedOnceUntilAnUpgrade(t *testing.T) {
 	host.upgraded = time.Now()
 	c.List(t.Context(), host)
 	assert.EqualValues(t, 2, host.runs.Load())
+}
+
+func TestOnlyAVersionThatIsKnownToFailIsRefused(t *testing.T) {
+	for version, want := range map[string][2]bool{
+		"0.9.0": {true, false}, "0.39.1-nightly.2": {true, false}, "0.39.1": {}, "0.72.0": {}, "0.100.0": {false, true},
+		"0.0.0": {}, "0.1.2.3": {}, "a build of today": {},
+	} {
+		c := newCatalog(t, config.Profile{Name: "fork", Driver: "gemini", Command: "fork"})
+		host := &machine{installed: []string{"gemini", "fork"}, version: version}
+		assert.Equal(t, want[0], c.CheckVersion(t.Context(), host, "gemini") != nil, version)
+		status := statusOf(t, c, host, "gemini")
+		assert.Equal(t, want, [2]bool{status.TooOld, status.NewerThanTested}, version)
+		assert.NoError(t, c.CheckVersion(t.Context(), host, "fork"), "another program's version says nothing")
+	}
+}
+
+func TestARefusalLastsUntilAnUpgradeAfterWhichTheHostIsNotAsked(t *testing.T) {
+	c, host := newCatalog(t), &machine{installed: []string{"claude"}, version: "2.0.1 (Claude Code)"}
+	require.ErrorContains(t, c.CheckVersion(t.Context(), host, "claude"), "version 2.0.1, and Belay needs 2.1.88")
+	require.Error(t, c.CheckVersion(t.Context(), host, "claude"))
+	assert.EqualValues(t, 1, host.runs.Load())
+
+	host.version, host.upgraded = "2.1.204 (Claude Code)", time.Now()
+	require.NoError(t, c.CheckVersion(t.Context(), host, "claude"))
+	lookups := host.lookups.Load()
+	require.NoError(t, c.CheckVersion(t.Context(), host, "claude"))
+	assert.Equal(t, lookups, host.lookups.Load())
 }
 
 func TestModesAreThoseThatWorkOnTheHost(t *testing.T) {

@@ -3,6 +3,7 @@ package catalog_test
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
+	"github.com/belay/belay/internal/agent/catalog"
 	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/event"
 )
@@ -38,7 +40,11 @@ func TestTheDocsHaveTheTrueCapabilitiesAndVersions(t *testing.T) {
 		lines = append(lines, "| `"+name+"` |"+cells)
 	}
 	for name, version := range gjson.Get(readFile(t, "../../testkit/clis/package.json"), "dependencies").Map() {
-		lines = append(lines, fmt.Sprintf("| `%s` | %s |", name, version))
+		listed := newCatalog(t).List(t.Context(), &machine{})
+		i := slices.IndexFunc(listed, func(s catalog.Status) bool { return strings.HasSuffix(s.Hint, " "+name) })
+		require.GreaterOrEqual(t, i, 0, name)
+		assert.Equal(t, version.Str, listed[i].TestedVersion)
+		lines = append(lines, fmt.Sprintf("| `%s` | %s | %s |", name, listed[i].MinVersion, version))
 	}
 	for _, line := range lines {
 		assert.True(t, strings.Contains(page, line), "docs/agents.md lacks %s", line) //nolint:testifylint // Contains would print the page

@@ -21,7 +21,13 @@ type family struct {
 	driver  agent.Driver
 	command string
 	args    []string
-	hint    string
+	pkg     string // on npm
+	// minVersion is the first version that has all that the driver cannot do without.
+	minVersion string
+	// testedVersion is the newest that the tests run.
+	testedVersion string
+	// models is nil where the CLI cannot list them without beginning a conversation.
+	models func(context.Context, probe) (Offering, error)
 	// login is nil where there is no way to tell.
 	login func(context.Context, probe) Login
 }
@@ -29,16 +35,33 @@ type family struct {
 // families returns every driver, in order of preference.
 func families() []family {
 	return []family{
-		{name: "claude", driver: claude.Driver{}, command: "claude", hint: npmHint("@anthropic-ai/claude-code"), login: claudeLogin},
-		{name: "codex", driver: codex.Driver{}, command: "codex", hint: npmHint("@openai/codex"), login: codexLogin},
-		{name: "pi", driver: pi.Driver{}, command: "pi", hint: npmHint("@earendil-works/pi-coding-agent"), login: piLogin},
-		{name: "gemini", driver: acp.Gemini(), command: "gemini", hint: npmHint("@google/gemini-cli"), login: geminiLogin},
+		{
+			name: "claude", driver: claude.Driver{}, command: "claude", pkg: "@anthropic-ai/claude-code", login: claudeLogin, models: claudeModels,
+			testedVersion: "2.1.358", minVersion: "2.1.88", // for --include-hook-events
+		},
+		{
+			name: "codex", driver: codex.Driver{}, command: "codex", pkg: "@openai/codex", login: codexLogin, models: codexModels,
+			testedVersion: "0.177.3", minVersion: "0.56.0", // for turn/start
+		},
+		{
+			name: "pi", driver: pi.Driver{}, command: "pi", pkg: "@earendil-works/pi-coding-agent", login: piLogin, models: piModels,
+			testedVersion: "1.10.0", minVersion: "0.80.4", // for agent_settled, which ends a turn
+		},
+		{
+			name: "gemini", driver: acp.Gemini(), command: "gemini", pkg: "@google/gemini-cli", login: geminiLogin,
+			testedVersion: "0.72.0", minVersion: "0.39.1", // for --skip-trust
+		},
 		{name: "acp", driver: acp.Driver{}},
 		{name: demoName, driver: demo.Driver{}, command: proc.Self, args: []string{demo.Subcommand}, login: needsNoLogin},
 	}
 }
 
-func npmHint(name string) string { return "Install it with: npm install -g " + name }
+func (f family) installHint() string {
+	if f.pkg == "" {
+		return ""
+	}
+	return "Install it with: npm install -g " + f.pkg
+}
 
 // enclosingMarkers returns the variables by which a CLI tells its commands that
 // they run inside it. If Belay was started from such a command, its agents must

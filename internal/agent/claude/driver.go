@@ -33,6 +33,16 @@ func EnclosingMarkers() []string {
 	return []string{"CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_CHILD_SESSION", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_SSE_PORT"}
 }
 
+// IdleArgs start a process that only answers control requests. It runs no hook and no MCP server, and saves no conversation.
+func IdleArgs() []string {
+	settings := overrides()
+	settings["disableAllHooks"] = true
+	return []string{
+		"-p", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json",
+		"--no-session-persistence", "--strict-mcp-config", "--settings", string(event.JSON(settings)),
+	}
+}
+
 // Capabilities implements agent.Driver.
 func (Driver) Capabilities() agent.Capabilities {
 	return agent.Capabilities{

@@ -1419,6 +1419,12 @@ export interface components {
             state: "queued" | "held" | "running" | "done";
             text: string;
         };
+        Model: {
+            description?: string;
+            /** @description Its own levels, if the CLI lists them by model. */
+            efforts?: string[];
+            name: string;
+        };
         NewBatch: {
             /**
              * Format: int64
@@ -1649,9 +1655,20 @@ export interface components {
             /** @description A session that names no agent gets this one. */
             default: boolean;
             driver: string;
-            /** @description What to do when it is not available. */
+            /** @description The levels of reasoning effort that any of its models has. */
+            efforts: string[];
+            /** @description What to do when it is not available, or too old. */
             hint: string;
+            /** @description Older versions are refused. Empty where none is. */
+            min_version: string;
+            /** @description From the CLI's own list. Other names may work too. Empty where unknown. */
+            models: components["schemas"]["Model"][];
             name: string;
+            newer_than_tested: boolean;
+            /** @description The newest version that Belay was tested with. Empty where none was. */
+            tested_version: string;
+            /** @description Its turns fail as agent_too_old. */
+            too_old: boolean;
             /** @description Empty where unknown. */
             version: string;
         };
