@@ -50,14 +50,21 @@ func TestPiExtensionsThatTimeOutOrBlock(t *testing.T) {
 	c := oneCLI(t, pi.Driver{}, (*testkit.Sandbox).UsePi)
 	testkit.WriteFile(t, filepath.Join(c.Home, ".pi/agent/extensions/guard.js"), `export default (pi) => {
   pi.on("input", ({ text }) => ({ action: text.includes("password") ? "handled" : "continue" }));
-  pi.on("tool_call", async (_, ctx) => void (await ctx.ui.confirm("Sure?", "", { timeout: 50 })));
+  pi.on("tool_call", async (_, { ui }) => {
+    if ((await ui.confirm("First?", "")) && (await ui.confirm("Second?", ""))) await ui.confirm("Third?", "", { timeout: 50 });
+  });
 };`)
 	talk := c.start(in(agent.ModeBypass))
 	assert.Equal(t, event.CodeBlocked, codeOf(talk.Turn("my password")))
 	assert.Equal(t, event.CodeBlocked, codeOf(c.start(agent.Launch{OneShot: true}).Turn("my password")))
 
 	talk.Say(mockmodel.Script("sh sleep 120"))
+	for i := range 2 {
+		talk.Await("a dialog", func() bool { return len(talk.Requests) > i })
+		talk.Answer(talk.Requests[i].ID, agent.Answer{Allow: true})
+	}
 	talk.Await("the dialog's end", func() bool { return len(talk.Withdrawn) > 0 })
-	assert.Equal(t, []string{talk.Requests[0].ID}, talk.Withdrawn)
+	require.Len(t, talk.Requests, 3)
+	assert.Equal(t, []string{talk.Requests[2].ID}, talk.Withdrawn)
 	assert.Len(t, talk.Ends, 1)
 }

@@ -23,11 +23,21 @@ export default function (pi) {
     options.appendSystemPrompt = [options.appendSystemPrompt, config.instructions].filter(Boolean).join("\n\n");
   });
   pi.on("agent_settled", (_, ctx) => ctx.hasUI || reportSilentServers(pi));
-  // Pi does not say when a dialog times out or is aborted.
-  pi.on("ui_prompt_end", (_, ctx) => ctx.ui.setStatus(config.closedKey, undefined));
+  reportClosedDialogs(pi);
   dropRefusedInput(pi);
   // Or a running command would outlive Pi.
   pi.on("session_shutdown", (_, ctx) => ctx.abort());
+}
+
+// Pi does not tell its client that a dialog has timed out or been aborted. These events
+// come late, so the report waits to see whether the next dialog has already opened.
+function reportClosedDialogs(pi) {
+  let open = 0;
+  pi.on("ui_prompt_start", () => void open++);
+  pi.on("ui_prompt_end", (_, { ui }) => {
+    open--;
+    setImmediate(() => open > 0 || ui.setStatus(config.closedKey, undefined));
+  });
 }
 
 // Pi tells only a user interface that an MCP server failed.
