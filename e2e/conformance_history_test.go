@@ -17,7 +17,9 @@ import (
 
 func TestConformanceDeletedSessionFilesAreRestored(t *testing.T) {
 	forEachAgent(t, func(t *testing.T, c *trial) {
-		require.True(t, c.can.Restore)
+		if require.Equal(t, !c.plain(), c.can.Restore); c.plain() {
+			return
+		}
 		link := filepath.Join(c.Dir, "link")
 		require.NoError(t, os.Symlink(c.Mkdir(t, "work/_a.b é"), link))
 		id := c.NewBlock(testkit.JSON{"cwd": link})
@@ -41,7 +43,9 @@ func TestConformanceDeletedSessionFilesAreRestored(t *testing.T) {
 // One conversation is forked, adopted and moved in turn, so that each CLI starts as seldom as can be.
 func TestConformanceForkImportAndMove(t *testing.T) {
 	forEachAgent(t, func(t *testing.T, c *trial) {
-		require.True(t, c.can.Import)
+		if require.Equal(t, !c.plain(), c.can.Import); c.plain() {
+			return
+		}
 		id := c.NewBlock(nil)
 		c.decide(id, "The word is walnut. "+c.script("sh touch made", "say noted"), "allow")
 		original := c.Control(id, "stop")

@@ -21,20 +21,34 @@ import (
 // subject is all that the conformance suite knows of an agent beyond what GET /agents says.
 type subject struct {
 	name       string
+	variant    string                                                         // tells apart the subjects that are one agent
 	install    func(s *testkit.Sandbox, t testing.TB, modelURL string) string // nil for the demo, which has no model
 	otherModel string
 	files      string // where it keeps conversations, below the home directory
+	profile    string // for an agent that is not built in
 }
 
 func subjects() []subject {
 	return []subject{
-		{"claude", (*testkit.Sandbox).UseClaude, "claude-haiku-4-5", ".claude/projects"},
-		{"codex", (*testkit.Sandbox).UseCodex, "m2", ".codex/sessions"},
-		{"pi", (*testkit.Sandbox).UsePi, "m2", ".pi/agent/sessions"},
-		{"gemini", (*testkit.Sandbox).UseGemini, "gemini-other", ".gemini/tmp"},
-		{"demo", nil, "other", ".local/state/belay-demo"},
+		{name: "claude", install: (*testkit.Sandbox).UseClaude, otherModel: "claude-haiku-4-5", files: ".claude/projects"},
+		{name: "codex", install: (*testkit.Sandbox).UseCodex, otherModel: "m2", files: ".codex/sessions"},
+		{name: "codex", variant: "-default", install: (*testkit.Sandbox).UseDefaultCodex, otherModel: "gpt-6.2-sol", files: ".codex/sessions"},
+		{name: "pi", install: (*testkit.Sandbox).UsePi, otherModel: "m2", files: ".pi/agent/sessions"},
+		{name: "gemini", install: (*testkit.Sandbox).UseGemini, otherModel: "gemini-other", files: ".gemini/tmp"},
+		{name: "opencode", install: (*testkit.Sandbox).UseOpencode, otherModel: "mock/m2", profile: opencodeProfile},
+		{name: "demo", otherModel: "other", files: ".local/state/belay-demo"},
 	}
 }
+
+// plain reports whether Belay knows nothing of the agent but its protocol: not its files, its ids or its retries.
+func (s subject) plain() bool { return s.profile != "" }
+
+const opencodeProfile = `
+[agents.opencode]
+driver = "acp"
+command = "opencode"
+args = ["acp"]
+`
 
 // trial is a server with one agent installed, and its model.
 type trial struct {
@@ -50,7 +64,7 @@ func forEachAgent(t *testing.T, test func(t *testing.T, c *trial)) {
 	t.Helper()
 	t.Parallel()
 	for _, each := range subjects() {
-		t.Run(each.name, func(t *testing.T) {
+		t.Run(each.name+each.variant, func(t *testing.T) {
 			t.Parallel()
 			c := &trial{subject: each, t: t}
 			if each.install != nil {
@@ -59,6 +73,9 @@ func forEachAgent(t *testing.T, test func(t *testing.T, c *trial)) {
 			c.Server = testkit.NewServer(t)
 			if each.install != nil {
 				each.install(c.Sandbox, t, c.model.URL)
+			}
+			if each.profile != "" {
+				c.Configure(each.profile)
 			}
 			configuration := filesBelow(t, c.Home)
 			c.Start()
@@ -175,6 +192,10 @@ func (c *trial) served(turns int) (usage event.Usage) {
 func (c *trial) checkUsage(b testkit.Block, turns int) {
 	c.t.Helper()
 	usage := b.Usage.Own
+	if c.plain() && usage.Incomplete { // opencode reports only a turn's last call of the model
+		assert.Less(c.t, usage.Tokens(), c.served(turns).Tokens())
+		return
+	}
 	if c.can.Cost {
 		assert.Positive(c.t, usage.Cost())
 		usage.CostUSD = nil

@@ -44,6 +44,9 @@ func TestConformanceRun(t *testing.T) {
 
 func TestConformanceRunTimesOut(t *testing.T) {
 	forEachAgent(t, func(t *testing.T, c *trial) {
+		if c.plain() {
+			return // Gemini CLI stands for its driver, and starts sooner
+		}
 		testkit.WriteFile(t, c.file("command.sh"), "trap '' TERM HUP; touch started; exec sleep 600\n")
 		// The timeout counts from the spawn, so it grows until it outlasts the agent's start on this machine.
 		for _, timeout := range []string{"2s", "6s", "20s", "60s"} {

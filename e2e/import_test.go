@@ -16,8 +16,8 @@ import (
 
 func TestConformanceAConversationWhoseFolderHasGoneIsAdoptedIntoAnother(t *testing.T) {
 	forEachAgent(t, func(t *testing.T, c *trial) {
-		if c.model == nil {
-			return // nobody begins the demo in a terminal
+		if c.model == nil || c.plain() {
+			return // nobody begins the demo in a terminal, and the other has no known files
 		}
 		gone := c.Mkdir(t, "gone")
 		id := c.NewBlock(testkit.JSON{"cwd": gone})
