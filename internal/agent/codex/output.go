@@ -80,7 +80,7 @@ func nullable(schema, root gjson.Result) bool {
 // shapes returns a schema, and all that its references and unions lead to.
 func shapes(schema, root gjson.Result) []gjson.Result {
 	found := []gjson.Result{schema}
-	for i := 0; i < min(len(found), maxShapes); i++ {
+	for i := 0; i < len(found) && i < maxShapes; i++ { // the list grows
 		found = append(found, branches(found[i])...)
 		switch ref := strictRef.FindStringSubmatch(found[i].Get("$ref").Str); {
 		case ref == nil:
