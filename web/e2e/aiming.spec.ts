@@ -3,11 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "./support/fixtures";
 
 test("a double click in the inbox acts once, whatever slides under the pointer", async ({ belay, app, page }) => {
-  for (const name of ["Cut", "Cut too"]) {
-    const id = await belay.newBlock(name);
-    await belay.send(id, "say begun", "hang");
-    await expect.poll(() => belay.events(id, "text")).toHaveLength(1);
-  }
+  for (const name of ["Cut", "Cut too"]) await belay.begin(await belay.newBlock(name));
   await belay.kill9();
   await belay.start();
   await app.open();

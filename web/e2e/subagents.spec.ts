@@ -11,7 +11,7 @@ test("subagents are summed up in one line, which opens their tree", async ({ bel
   await app.open(`/b/${lead}`);
 
   const strip = app.button(/^Subagents/);
-  await expect(strip).toContainText(/Needs you.*ada\d+s.*bo\d+s\+11 waiting · 1 idle/);
+  await expect(strip).toContainText(/Needs you.*ada\d+s.*bo\d+s\+11 waiting, 1 idle/);
   await expect(page.getByRole("group", { name: "Composer" })).toContainText("with subagents");
   await strip.click();
   const tree = app.pane("Subagents");

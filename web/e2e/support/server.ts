@@ -62,6 +62,13 @@ export class Server {
     await this.api("POST", `/blocks/${id}/messages?wait=true`, { text: lines.join("\n") });
   }
 
+  /** Begins a turn that goes on until it is ended, and waits until the agent is in it. */
+  async begin(id: string): Promise<void> {
+    const said = (await this.events(id, "text")).length;
+    await this.send(id, "say begun", "hang");
+    await expect.poll(() => this.events(id, "text")).toHaveLength(said + 1);
+  }
+
   async events(id: string, type: BlockEvent["type"]): Promise<BlockEvent[]> {
     const { events } = await this.api<{ events: BlockEvent[] }>("GET", `/blocks/${id}/events?after=0&limit=10000`);
     return events.filter((event) => event.type === type);

@@ -1,5 +1,6 @@
 import { stored } from "../lib/storage";
 import { type Complaint, complaintOf, sentenceOf } from "../lib/wording";
+import { setClock } from "../state/clock";
 
 /** The server's token. It is sent as a header: a cookie would reach every other server on this host. */
 export const token = stored("token", "");
@@ -45,6 +46,7 @@ export async function send(method: string, route: string, { query, body, bearer 
   }).catch(() => {
     throw new ApiError(0, "unreachable", "The server cannot be reached.");
   });
+  setClock(response.headers.get("Date"));
   if (response.ok) return response;
 
   if (response.status === 401 && sentToken === token.peek()) token.value = "";

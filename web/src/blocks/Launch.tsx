@@ -54,12 +54,18 @@ function likelyDirectory(): string {
 /** Its children are further short fields. */
 export function LaunchFields({
   launch: { fields, change, agents, can, settings },
+  unattended,
   children,
 }: {
   launch: ReturnType<typeof useLaunch>;
+  /** Whether nobody will be there to answer a request. */
+  unattended?: boolean;
   children?: ComponentChildren;
 }) {
-  const modes = (can?.permission_modes ?? []).map((value) => ({ value, label: PERMISSION_MODES[value].label }));
+  const modes = (can?.permission_modes ?? []).map((value) => ({
+    value,
+    label: unattended && value === "default" ? "Deny changes" : PERMISSION_MODES[value].label,
+  }));
   return (
     <>
       <WorkerField value={fields.worker} onChange={(worker) => change({ worker })} />
@@ -73,6 +79,11 @@ export function LaunchFields({
         />
         <SelectField
           label="Permissions"
+          hint={
+            unattended &&
+            settings.permission_mode !== "bypass" &&
+            "A batch never asks. What would need your approval is denied."
+          }
           options={modes}
           value={settings.permission_mode}
           onChange={(mode) => change({ mode })}

@@ -1,4 +1,5 @@
 import {
+  CalendarClock,
   Circle,
   CircleCheck,
   CircleDashed,
@@ -22,6 +23,7 @@ import { type BlockStatus, FORK_SUFFIX, isUnread, nameOf, type StatusName } from
 
 const SHAPES: Record<StatusName, LucideIcon> = {
   new: Circle,
+  scheduled: CalendarClock,
   queued: CircleDashed,
   working: LoaderCircle,
   waiting: CircleEllipsis,

@@ -4,7 +4,7 @@ import { saveFile } from "../lib/browser";
 import { remember } from "../state/blocks";
 import { closePane } from "../state/navigation";
 import { attempt, toast } from "../state/toasts";
-import { FLAGS, nameOf } from "./status";
+import { FLAGS, isBusy, nameOf } from "./status";
 
 // Each of these says why if it fails.
 
@@ -43,6 +43,8 @@ export const update = (block: Block, patch: BlockPatch) =>
 export async function archive(block: Block): Promise<void> {
   if (!(await update(block, { archived: true }))) return;
   closePane(block.id);
+  // What has happened so far is put away with it. What happens from now on comes to the inbox.
+  if (block.attention && !isBusy(block)) void dismiss(block, ["interrupted", "resumeFailed", "failure"]);
   toast({
     title: `Archived ${nameOf(block)}`,
     action: { label: "Undo", run: () => update(block, { archived: false }) },

@@ -15,7 +15,11 @@ test.each<[string, Partial<Block>]>([
   ["Queued", { state: "queued", reason: because("queued") }],
   ["Failed", { result: { status: "error", text: "" } }],
   ["Timed out", { state: "done", result: { status: "timeout", text: "" } }],
-  ["Interrupted", { result: { status: "ok", text: "" }, meta: { "session:was_interrupted": true } }],
+  ["Done", { result: { status: "ok", text: "" }, meta: { "session:was_interrupted": true } }],
+  ["Interrupted", { result: { status: "interrupted", text: "" } }],
+  ["Interrupted", { pending: 1, meta: { "session:was_interrupted": true } }],
+  ["Rate-limited", { pending: 1, reason: because("rate_limited") }],
+  ["Scheduled", { state: "queued", busy_since: null, pending: 1, reason: because("scheduled") }],
 ])("%s: %j", (label, fields) => {
   expect(statusOf({ state: "idle", meta: {}, last_seq: 0, ...fields } as Block).label).toBe(label);
 });

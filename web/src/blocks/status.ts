@@ -1,7 +1,10 @@
+import { computed } from "@preact/signals";
 import type { Block } from "../api/types";
 import { DAY_MS } from "../lib/format";
 import { plainly, withoutColours } from "../lib/wording";
 import { questionsOf } from "../requests/inputs";
+import { blocks } from "../state/blocks";
+import { now } from "../state/clock";
 import { toolName } from "../transcript/tools";
 import type { Tone } from "../ui/feedback";
 
@@ -15,6 +18,7 @@ export const FLAGS = {
 
 const STATUSES = {
   new: { label: "New", tone: "grey" },
+  scheduled: { label: "Scheduled", tone: "grey" },
   queued: { label: "Queued", tone: "grey" },
   working: { label: "Working", tone: "blue" },
   waiting: { label: "Waiting", tone: "blue" },
@@ -40,18 +44,62 @@ export function statusNamed(name: string): BlockStatus {
   return { name: known, ...STATUSES[known] };
 }
 
-/** The one thing to say about a block, from its state, its reason, its flags and its last result. */
+/** The one thing to say about a block, from its state, its reason and its last result. */
 export function statusOf(block: Block): BlockStatus {
   if (block.state === "needs_input") return statusNamed(block.state);
-  if (isBusy(block))
-    return statusNamed(block.reason && block.reason.code in STATUSES ? block.reason.code : block.state);
-  if (block.meta[FLAGS.interrupted]) return statusNamed("interrupted");
+  if (block.reason && block.reason.code in STATUSES) return statusNamed(block.reason.code);
+  if (isBusy(block)) return statusNamed(block.state);
+  if (isCut(block)) return statusNamed("interrupted");
   if (block.result?.error?.code === "rate_limited") return statusNamed("rate_limited");
-  return statusNamed(block.result?.status ?? (block.last_seq > 0 ? "ok" : "new"));
+  const last = block.result?.status ?? (block.last_seq > 0 ? "ok" : "new");
+  return statusNamed(hasCutSubagents(block) && (last === "ok" || last === "new") ? "interrupted" : last);
 }
 
-export function isBusy(block: Block): boolean {
-  return block.state !== "idle" && block.state !== "done";
+/** A block that only waits for a message's time is queued, but not busy. */
+export function isBusy({ state, busy_since }: Block): boolean {
+  return state === "queued" ? busy_since !== null : state !== "idle" && state !== "done";
+}
+
+/** Whether it lost work to the end of the server or a worker. The flag alone may mean only that its process went. */
+export function isCut(block: Block): boolean {
+  if (isBusy(block)) return false;
+  return block.result?.status === "interrupted" || (isFlagged(block) && holdsMessages(block) && !isLimited(block));
+}
+
+// It is a string first, so that those who read it are woken only when it differs.
+const cutLeadIds = computed(() => {
+  const leads = new Set<string>();
+  for (const block of blocks.value.values()) {
+    if (!isFlagged(block) || !isCut(block)) continue;
+    for (let id = block.parent_id; id; id = blocks.value.get(id)?.parent_id ?? null) leads.add(id);
+  }
+  return [...leads].join();
+});
+const cutLeads = computed(() => new Set(cutLeadIds.value.split(",")));
+
+export function hasCutSubagents(block: Block): boolean {
+  return cutLeads.value.has(block.id);
+}
+
+/** Whether Resume has anything to continue, in it or below it. */
+export function isInterrupted(block: Block): boolean {
+  return isFlagged(block) && (isCut(block) || hasCutSubagents(block));
+}
+
+/** The server's `attention`, less the flags of blocks that lost no work, and those that their lead stands for. */
+export function needsYou(block: Block): boolean {
+  if (!block.attention || block.batch_id) return false;
+  if (!isFlagged(block) || isBusy(block) || block.meta[FLAGS.resumeFailed]) return true;
+  return !block.parent_id && (isInterrupted(block) || hasFailed(block) || holdsMessages(block));
+}
+
+export function isFlagged(block: Block): boolean {
+  return block.meta[FLAGS.interrupted] === true;
+}
+
+/** Whether a usage limit holds its messages. */
+export function isLimited(block: Block): boolean {
+  return !isBusy(block) && block.reason?.code === "rate_limited";
 }
 
 /** Whether a turn is under way, which could be cancelled or steered. */
@@ -65,7 +113,7 @@ export function hasFailed(block: Block): boolean {
 }
 
 export function holdsMessages(block: Block): boolean {
-  return block.state === "idle" && block.pending > 0;
+  return !isBusy(block) && block.pending > 0 && block.reason?.code !== "scheduled";
 }
 
 /** Whether it has stopped with output that the person has not seen. */
@@ -75,7 +123,7 @@ export function isUnread(block: Block): boolean {
 
 /** Whether a list that is cut short must still show it. Scripts leave much unread, so only a recent session's counts. */
 export function standsOut(block: Block): boolean {
-  const recent = Date.now() - Date.parse(block.settled_at ?? block.created_at) < DAY_MS;
+  const recent = now() - Date.parse(block.settled_at ?? block.created_at) < DAY_MS;
   return isBusy(block) || block.attention || (block.kind === "session" && recent && isUnread(block));
 }
 

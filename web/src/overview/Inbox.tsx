@@ -4,11 +4,12 @@ import { memo } from "preact/compat";
 import type { Block } from "../api/types";
 import { dismiss, resume } from "../blocks/actions";
 import { BlockTime } from "../blocks/StatusMark";
-import { FLAGS, hasFailed, holdsMessages, nameOf } from "../blocks/status";
+import { hasFailed, holdsMessages, isInterrupted, isLimited, nameOf } from "../blocks/status";
 import { baseName } from "../lib/format";
 import { Banners } from "../requests/Banners";
 import { Requests } from "../requests/RequestCard";
-import { inbox, useBlock } from "../state/blocks";
+import { useBlock } from "../state/blocks";
+import { inbox } from "../state/inbox";
 import { blockHref } from "../state/routes";
 import { useVisit } from "../state/visits";
 import { Button } from "../ui/Button";
@@ -19,7 +20,7 @@ const PAGE = 20;
 
 /** The interrupted blocks, less those that the resume of their lead will reach. */
 export const resumable = computed(() => {
-  const cut = inbox.value.filter((block) => block.meta[FLAGS.interrupted] || holdsMessages(block));
+  const cut = inbox.value.filter((block) => isInterrupted(block) || (holdsMessages(block) && !isLimited(block)));
   return cut.filter((block) => !cut.some((lead) => lead.id === block.parent_id));
 });
 
@@ -40,7 +41,7 @@ export function Inbox() {
       </p>
     );
 
-  const failed = waiting.filter((block) => hasFailed(block) && !block.meta[FLAGS.interrupted]);
+  const failed = waiting.filter((block) => hasFailed(block) && !isInterrupted(block) && !isLimited(block));
   const actions = (
     <>
       {failed.length > 1 && (
@@ -76,6 +77,7 @@ const InboxItem = memo(({ block }: { block: Block }) => {
         <strong class="snippet">{nameOf(block)}</strong>
         <span class="inbox-about small muted">
           <span class="truncate">
+            {block.archived && "archived · "}
             {lead ? `subagent of ${nameOf(lead)}` : baseName(block.project)} · {block.agent}
           </span>
           ·{request ? <Ago time={request.time} /> : <BlockTime block={block} />}
@@ -83,7 +85,7 @@ const InboxItem = memo(({ block }: { block: Block }) => {
       </a>
       <div class="stack">
         <Requests block={block} />
-        <Banners block={block} />
+        <Banners block={block} place="inbox" />
       </div>
     </li>
   );

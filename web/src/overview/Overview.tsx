@@ -3,7 +3,9 @@ import type { Block } from "../api/types";
 import { openNewBlock } from "../blocks/NewBlockDialog";
 import { isBusy, standsOut } from "../blocks/status";
 import { baseName, plural } from "../lib/format";
-import { inbox, projects, syncCount, topBlocks } from "../state/blocks";
+import { blocks, projects, syncCount, topBlocks } from "../state/blocks";
+import { inbox } from "../state/inbox";
+import { hrefOf } from "../state/routes";
 import { shortPath } from "../state/server";
 import { useVisit } from "../state/visits";
 import { IconButton } from "../ui/Button";
@@ -16,12 +18,24 @@ import { Inbox } from "./Inbox";
 const ROWS_AT_FIRST = 10;
 const MORE_ROWS = 50;
 
+const isWorking = (block: Block) => isBusy(block) && block.state !== "needs_input";
+
 export function Overview() {
-  const all = topBlocks.value;
-  const busy = all.filter((block) => isBusy(block) && block.state !== "needs_input").length;
+  const archived = [...blocks.value.values()].filter(
+    (block) => block.archived && !block.parent_id && !block.batch_id && isWorking(block),
+  );
+  const all = [...topBlocks.value, ...archived];
   const summary = all.length > 0 && (
     <span class="summary muted">
-      {busy} of {plural(all.length, "block")} busy
+      {all.filter(isWorking).length} of {plural(all.length, "block")} busy
+      {archived.length > 0 && (
+        <>
+          {", "}
+          <a class="link" href={hrefOf({ page: "archive" })}>
+            {archived.length} archived
+          </a>
+        </>
+      )}
     </span>
   );
   return (

@@ -41,11 +41,11 @@ export function Conversation({ block, pane: { seq, query = "" } }: { block: Bloc
       />
       <div class="dock column">
         <div class="dock-notices">
-          <Banners block={block} brief />
+          <Banners block={block} place="pane" />
           <Requests block={block} />
           <Queue block={block} />
         </div>
-        <SubagentStrip leadId={block.id} />
+        <SubagentStrip lead={block} />
         {block.kind === "session" && <Composer block={block} onSend={() => transcript.current?.jumpToLatest()} />}
       </div>
     </>

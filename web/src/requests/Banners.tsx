@@ -1,106 +1,164 @@
-import { CircleX, Hourglass, MessageSquareOff, Pause, Unplug } from "lucide-preact";
+import { CircleX, Gauge, Hourglass, MessageSquareOff, Pause, Unplug } from "lucide-preact";
+import { api } from "../api/client";
 import type { Block } from "../api/types";
 import { carryOn, dismiss, resume } from "../blocks/actions";
 import { askToStop } from "../blocks/confirmations";
 import { openSettings } from "../blocks/dialogs";
-import { FLAGS, hasFailed, holdsMessages, isBusy, statusOf } from "../blocks/status";
+import {
+  FLAGS,
+  hasCutSubagents,
+  hasFailed,
+  holdsMessages,
+  isBusy,
+  isFlagged,
+  isInterrupted,
+  isLimited,
+  statusOf,
+} from "../blocks/status";
 import { formatTime, plural } from "../lib/format";
+import { useResource } from "../lib/hooks";
 import { plainly } from "../lib/wording";
+import { openAddWorker } from "../pages/workers/invitations";
+import { dialog } from "../state/overlay";
 import { Button } from "../ui/Button";
 import { Callout } from "../ui/feedback";
 
+type Props = { block: Block };
+
+const FIXED_IN_SETTINGS = ["cwd_missing", "budget"];
+/** After these the agent has the prompt, and only needs telling to go on. */
+const FAULTS_OF_THE_MODEL = ["model_error", "rate_limited"];
+
 /**
  * What has gone wrong with a block, or holds it up, and what the person can do about it.
- * `brief` leaves out the error, for when the transcript above shows it.
+ * In a pane the transcript has the error. The inbox leaves out an interruption that cost nothing.
  */
-export function Banners({ block, brief }: { block: Block; brief?: boolean }) {
-  const interrupted = block.meta[FLAGS.interrupted] === true;
-  const errorCode = block.result?.error?.code ?? "";
-  const resumeButton = (
-    <Button compact variant="primary" onClick={() => resume(block)}>
-      Resume
-    </Button>
-  );
-  const dismissButton = (...keys: Parameters<typeof dismiss>[1]) => (
-    <Button compact onClick={() => dismiss(block, keys)}>
-      Dismiss
-    </Button>
-  );
-
+export function Banners({ block, place }: Props & { place: "pane" | "inbox" }) {
+  const interrupted = place === "pane" ? isFlagged(block) : isInterrupted(block);
+  const toldAlready = isLimited(block) || (interrupted && block.result?.status === "interrupted");
   return (
     <>
-      {interrupted && (
-        <Callout
-          tone="violet"
-          role="status"
-          icon={Unplug}
-          title="This session was interrupted"
-          actions={
-            <>
-              {resumeButton}
-              {dismissButton("interrupted", "failure")}
-            </>
-          }
-        >
-          {block.result?.status === "interrupted"
-            ? "The server stopped during a turn. Resume continues it."
-            : "The server stopped. The next message picks the conversation up."}
-        </Callout>
-      )}
+      {interrupted && <Interruption block={block} />}
       {block.meta[FLAGS.resumeFailed] === true && block.reason?.code !== "reconnecting" && (
         <Callout
           tone="amber"
           role="status"
           icon={MessageSquareOff}
           title="The earlier conversation could not be resumed"
-          actions={dismissButton("resumeFailed")}
+          actions={<Dismiss block={block} what={["resumeFailed"]} />}
         >
           The agent no longer has it, so this is a fresh conversation.
         </Callout>
       )}
-      {!interrupted && holdsMessages(block) && (
+      {isLimited(block) && <Limit block={block} />}
+      {!interrupted && !isLimited(block) && holdsMessages(block) && (
         <Callout
           tone="violet"
           icon={Pause}
           title={`${plural(block.pending, "message")} on hold`}
-          actions={resumeButton}
+          actions={<Resume block={block} />}
         />
       )}
-      {!interrupted && hasFailed(block) && (
-        <Callout
-          tone="red"
-          icon={CircleX}
-          title={brief ? "The last turn did not finish" : undefined}
-          actions={
-            <>
-              {block.result?.status === "interrupted" && block.kind === "session" && resumeButton}
-              {block.kind === "session" && FAULTS_OF_THE_MODEL.includes(errorCode) && (
-                <Button compact title="Sends “Continue.”" onClick={() => carryOn(block)}>
-                  Continue
-                </Button>
-              )}
-              {FIXED_IN_SETTINGS.includes(errorCode) && (
-                <Button compact onClick={() => openSettings(block)}>
-                  Settings
-                </Button>
-              )}
-              {dismissButton("failure")}
-            </>
-          }
-        >
-          {brief ? undefined : plainly(block.result?.error?.message ?? "")}
-        </Callout>
-      )}
+      {!toldAlready && hasFailed(block) && <Failure block={block} brief={place === "pane"} />}
       {isBusy(block) && <HoldUp block={block} />}
     </>
   );
 }
 
-const FIXED_IN_SETTINGS = ["cwd_missing", "budget"];
-/** After these the agent has the prompt, and only needs telling to go on. */
-const FAULTS_OF_THE_MODEL = ["model_error", "rate_limited"];
+function Dismiss({ block, what }: Props & { what: Parameters<typeof dismiss>[1] }) {
+  return (
+    <Button compact onClick={() => dismiss(block, what)}>
+      Dismiss
+    </Button>
+  );
+}
 
-function HoldUp({ block }: { block: Block }) {
+/** Resume or, if the block's worker has been removed, the step that must come first. */
+export function Resume({ block }: Props) {
+  const { worker } = block;
+  const known = useResource(() => (worker ? api.workers() : undefined), [worker, worker && dialog.value]).data?.workers;
+  return known && !known.some(({ name }) => name === worker) ? (
+    <Button compact variant="primary" onClick={() => openAddWorker(worker)}>
+      Add {worker} again
+    </Button>
+  ) : (
+    <Button compact variant="primary" onClick={() => resume(block)}>
+      Resume
+    </Button>
+  );
+}
+
+function Interruption({ block }: Props) {
+  const cutTurn = block.result?.status === "interrupted" ? block.result : undefined;
+  const cause = block.worker ? "The server or its worker stopped." : "The server stopped.";
+  const sequel = hasCutSubagents(block)
+    ? "Resume continues its subagents."
+    : "The next message picks the conversation up.";
+  return (
+    <Callout
+      tone="violet"
+      role="status"
+      icon={Unplug}
+      title="This session was interrupted"
+      actions={
+        <>
+          <Resume block={block} />
+          {/* An earlier failure is news of its own. */}
+          <Dismiss block={block} what={cutTurn ? ["interrupted", "failure"] : ["interrupted"]} />
+        </>
+      }
+    >
+      {cutTurn?.error?.message ?? `${cause} ${sequel}`}
+    </Callout>
+  );
+}
+
+function Limit({ block }: Props) {
+  const until = block.reason?.until ? ` until ${formatTime(block.reason.until)}` : "";
+  return (
+    <Callout
+      tone="amber"
+      role="status"
+      icon={Gauge}
+      title={`A usage limit holds ${plural(block.pending, "message")}${until}`}
+      actions={<Resume block={block} />}
+    >
+      Resume sends {block.pending === 1 ? "it" : "them"} now.
+    </Callout>
+  );
+}
+
+function Failure({ block, brief }: Props & { brief: boolean }) {
+  const { code = "", message = "" } = block.result?.error ?? {};
+  const isSession = block.kind === "session";
+  return (
+    <Callout
+      tone="red"
+      icon={CircleX}
+      title={brief ? "The last turn did not finish" : undefined}
+      actions={
+        <>
+          {isSession && block.result?.status === "interrupted" && <Resume block={block} />}
+          {isSession && FAULTS_OF_THE_MODEL.includes(code) && (
+            <Button compact title="Sends “Continue.”" onClick={() => carryOn(block)}>
+              Continue
+            </Button>
+          )}
+          {isSession && FIXED_IN_SETTINGS.includes(code) && (
+            <Button compact onClick={() => openSettings(block)}>
+              Settings
+            </Button>
+          )}
+          <Dismiss block={block} what={["failure"]} />
+        </>
+      }
+    >
+      {brief ? undefined : plainly(message)}
+    </Callout>
+  );
+}
+
+function HoldUp({ block }: Props) {
   if (!block.reason) return null;
   const { message, until, code } = block.reason;
   const { label, tone } = statusOf(block);

@@ -26,7 +26,7 @@ const BatchPage = lazy(async () => (await import("../pages/batches/BatchPage")).
 const ImportPage = lazy(async () => (await import("../pages/ImportPage")).ImportPage);
 const SearchPage = lazy(async () => (await import("../pages/SearchPage")).SearchPage);
 const UsagePage = lazy(async () => (await import("../pages/usage/UsagePage")).UsagePage);
-const WorkersPage = lazy(async () => (await import("../pages/WorkersPage")).WorkersPage);
+const WorkersPage = lazy(async () => (await import("../pages/workers/WorkersPage")).WorkersPage);
 
 export function App() {
   if (token.value) return <Shell key={token.value} />;

@@ -1,7 +1,8 @@
 import { effect } from "@preact/signals";
 import type { Block } from "../api/types";
 import { activityOf, isBusy, nameOf, statusOf } from "../blocks/status";
-import { blocks, inbox, topBlocks } from "../state/blocks";
+import { blocks, topBlocks } from "../state/blocks";
+import { inbox } from "../state/inbox";
 import { activePane, openBlock } from "../state/navigation";
 import { notificationsWanted } from "../state/preferences";
 import { toast } from "../state/toasts";

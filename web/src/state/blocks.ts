@@ -34,17 +34,6 @@ export const projects = computed(() =>
   })),
 );
 
-/**
- * What needs the person: open requests first, in the order they came, so that a new one moves no other.
- * Archiving does not end an agent, so its requests count too.
- */
-export const inbox = computed(() => {
-  const since = (block: Block) => Date.parse(block.requests[0]?.time ?? block.created_at);
-  return [...blocks.value.values()]
-    .filter((block) => block.attention && !block.batch_id && (!block.archived || block.requests.length > 0))
-    .sort((a, b) => Math.sign(b.requests.length) - Math.sign(a.requests.length) || since(a) - since(b));
-});
-
 export const childrenByParent = computed(() => Map.groupBy(blocks.value.values(), (block) => block.parent_id));
 
 export function descendantsOf(id: string): Block[] {
@@ -80,8 +69,8 @@ export async function resync(): Promise<void> {
   const before = blocks.peek();
   const lists = await Promise.all([
     allPages({ kind: "session", parent_id: "none" }),
-    allPages({ attention: true }),
-    allPages({ state: "needs_input", archived: true }),
+    allPages({ attention: true, archived: "any" }),
+    ...["running", "waiting", "queued"].map((state) => allPages({ state, archived: true })),
     api.blocks({ kind: "run", limit: RECENT_RUNS }).then((page) => page.blocks),
   ]);
   const kept = new Set([...lists.flat().map(({ id }) => id), ...[...viewed].flatMap(treeIds)]);
@@ -90,7 +79,7 @@ export async function resync(): Promise<void> {
   syncCount.value++;
 }
 
-async function allPages(query: Query, cursor?: string): Promise<Block[]> {
+export async function allPages(query: Query, cursor?: string): Promise<Block[]> {
   const page = await api.blocks({ ...query, cursor, limit: 200 });
   return page.next_cursor ? [...page.blocks, ...(await allPages(query, page.next_cursor))] : page.blocks;
 }

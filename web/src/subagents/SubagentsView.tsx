@@ -34,8 +34,11 @@ export function SubagentsView({ lead }: { lead: Block }) {
     );
 
   const { running, waiting, finished } = groupSubagents(subagents);
-  const rows = Object.entries({ Running: running, Waiting: waiting, Finished: finished }).flatMap(([title, members]) =>
-    members.length > 0 ? [`${title} · ${members.length}`, ...members] : [],
+  const { Interrupted = [], Finished = [] } = Object.groupBy(finished, (block) =>
+    statusOf(block).name === "interrupted" ? "Interrupted" : "Finished",
+  );
+  const rows = Object.entries({ Running: running, Waiting: waiting, Interrupted, Finished }).flatMap(
+    ([title, members]) => (members.length > 0 ? [`${title} · ${members.length}`, ...members] : []),
   );
   const selected = subagents.find(({ id }) => id === selection.fields.id);
 

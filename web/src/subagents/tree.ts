@@ -1,5 +1,13 @@
 import type { Block } from "../api/types";
-import { isBusy, isInTurn } from "../blocks/status";
+import { isBusy, isInTurn, type StatusName, statusOf } from "../blocks/status";
+
+const FATES: Partial<Record<StatusName, string>> = {
+  interrupted: "interrupted",
+  error: "failed",
+  timeout: "failed",
+  rate_limited: "failed",
+  cancelled: "stopped",
+};
 
 interface Groups {
   running: Block[];
@@ -8,10 +16,19 @@ interface Groups {
   finished: Block[];
 }
 
+/** What has become of the subagents that are not running, as "3 interrupted, 1 failed". */
+export function describeRest({ waiting, finished }: Groups): string {
+  const words = [...waiting.map(() => "waiting"), ...finished.map((block) => FATES[statusOf(block).name] ?? "idle")];
+  return ["waiting", "interrupted", "failed", "stopped", "idle"]
+    .map((word) => ({ word, count: words.filter((other) => other === word).length }))
+    .flatMap(({ word, count }) => (count > 0 ? `${count} ${word}` : []))
+    .join(", ");
+}
+
 /** Sorts subagents into groups, each by depth and then by age. */
 export function groupSubagents(subagents: Block[]): Groups {
   const sorted = subagents.toSorted((a, b) => a.depth - b.depth || Date.parse(a.created_at) - Date.parse(b.created_at));
-  const isWaiting = ({ state }: Block) => state === "waiting" || state === "queued";
+  const isWaiting = (block: Block) => isBusy(block) && !isInTurn(block);
   return {
     running: sorted.filter(isInTurn),
     waiting: sorted.filter(isWaiting),

@@ -1,5 +1,6 @@
 import { Brain, Check, CircleSlash, CircleX, CornerDownRight, GitFork, Info } from "lucide-preact";
 import { memo } from "preact/compat";
+import { useContext } from "preact/hooks";
 import type { BlobRef, BlockEvent } from "../api/types";
 import { asText, describeUsage, firstLine, formatDuration, formatSpend, formatTime } from "../lib/format";
 import { plainly } from "../lib/wording";
@@ -9,13 +10,14 @@ import { LongText, wholeOf } from "../text/LongText";
 import { CopyButton } from "../ui/Button";
 import { Callout } from "../ui/feedback";
 import { Attachments } from "./Attachments";
-import { Fold } from "./Fold";
+import { Fold, ViewContext } from "./Fold";
 import type { LiveItem } from "./log";
 import type { EventRow } from "./rows";
 import { AskedRow, ToolRow } from "./ToolRow";
+import { describeDenials } from "./tools";
 
 const DIVIDERS: Record<string, string> = {
-  interrupted: "The server stopped",
+  interrupted: "The agent's process was lost",
   resumed: "Conversation restored and resumed",
   continued: "Continued from a record of the conversation",
   fresh: "A fresh conversation starts here",
@@ -92,8 +94,7 @@ function Content(row: EventRow) {
     case "divider":
       return (
         <p class="divider" data-outcome={event.outcome}>
-          {DIVIDERS[event.outcome ?? ""] ?? event.outcome}
-          {event.turn_cut && " during this turn"} · {formatTime(event.time)}
+          {row.cause?.replace(/\.$/, "") ?? DIVIDERS[event.outcome ?? ""] ?? event.outcome} · {formatTime(event.time)}
         </p>
       );
     case "subagent":
@@ -177,6 +178,7 @@ function Thinking({
 
 function TurnEnd({ event, tookMs, unsaid }: EventRow) {
   const { status = "ok", text, output, usage, error, denied, blob } = event;
+  const { cwd } = useContext(ViewContext);
   const ok = status === "ok";
   const failure = FAILURES[status];
   const blobOf = (field: BlobRef["field"]) => (blob?.field === field ? blob : undefined);
@@ -185,7 +187,7 @@ function TurnEnd({ event, tookMs, unsaid }: EventRow) {
     formatTime(event.time),
     tookMs !== undefined && tookMs >= 1000 && formatDuration(tookMs),
     formatSpend(usage),
-    denied?.length && `refused, with nobody to ask: ${denied.map(({ tool }) => tool).join(", ")}`,
+    denied?.length && `refused, with nobody to ask: ${describeDenials(denied, cwd)}`,
   ];
   return (
     <>

@@ -14,6 +14,8 @@ export interface EventRow {
   tookMs?: number;
   /** result: its text appears nowhere else, as with a slash command. */
   unsaid?: boolean;
+  /** divider: why the turn before it was cut. */
+  cause?: string;
 }
 
 type Row = ({ key: number } & EventRow) | { key: string; live: LiveItem };
@@ -23,7 +25,7 @@ export function rowsOf({ events, live }: Pick<Span, "events" | "live">, verbose:
   const rows: Row[] = [];
   const calls = new Map<string | undefined, EventRow>();
   const requests = new Map<string | undefined, EventRow>();
-  let turn: { start: string; spoke: boolean } | undefined;
+  let turn: { start: BlockEvent; spoke: boolean } | undefined;
 
   function add(event: BlockEvent, extra?: Partial<EventRow>): EventRow {
     const row = { key: event.seq, event, ...extra };
@@ -36,11 +38,12 @@ export function rowsOf({ events, live }: Pick<Span, "events" | "live">, verbose:
     turn = undefined;
   }
 
-  for (const event of events) {
+  for (const [index, event] of events.entries()) {
     const call = event.call_id ? calls.get(event.call_id) : undefined;
     switch (event.type) {
       case "user":
-        turn ??= { start: event.time, spoke: false };
+        // A turn from a terminal has no message id, and no result to end it.
+        if (!turn?.start.message_id) turn = { start: event, spoke: false };
         add(event);
         break;
       case "text":
@@ -67,11 +70,11 @@ export function rowsOf({ events, live }: Pick<Span, "events" | "live">, verbose:
         Object.assign(requests.get(event.request_id) ?? {}, { outcome: event.outcome });
         break;
       case "result":
-        add(event, turn && { tookMs: Date.parse(event.time) - Date.parse(turn.start), unsaid: !turn.spoke });
+        add(event, turn && { tookMs: Date.parse(event.time) - Date.parse(turn.start.time), unsaid: !turn.spoke });
         endTurn();
         break;
       case "divider":
-        add(event);
+        add(event, { cause: event.turn_cut ? events[index - 1]?.error?.message : undefined });
         if (event.outcome === "interrupted") endTurn();
         break;
       case "stderr":

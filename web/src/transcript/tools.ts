@@ -10,7 +10,7 @@ import {
   Wrench,
 } from "lucide-preact";
 import type { BlockEvent } from "../api/types";
-import { firstLine } from "../lib/format";
+import { firstLine, formatList } from "../lib/format";
 
 // Tools are told apart by the shape of their input, since every agent has its own names for them.
 
@@ -44,8 +44,11 @@ export function todosOf(input: unknown): { text: string; status: unknown }[] | u
 }
 
 /** What a call acts on, in one line, and an icon for its kind. */
-export function summarize({ input, edits }: BlockEvent, cwd: string): { icon: LucideIcon; subject: string } {
-  const short = (text: string) => firstLine(text).replaceAll(`${cwd}/`, "");
+export function summarize(
+  { input, edits }: Pick<BlockEvent, "input" | "edits">,
+  cwd: string,
+): { icon: LucideIcon; subject: string } {
+  const short = (text: string) => (cwd ? firstLine(text).replaceAll(`${cwd}/`, "") : firstLine(text));
   if (edits?.length) return { icon: FilePen, subject: [...new Set(edits.map((edit) => short(edit.path)))].join(", ") };
 
   const todos = todosOf(input);
@@ -71,6 +74,11 @@ export function summarize({ input, edits }: BlockEvent, cwd: string): { icon: Lu
     if (typeof value === "string") return { icon, subject: short(value) };
   }
   return { icon: Wrench, subject: "" };
+}
+
+/** The calls that were refused because nobody could approve them. */
+export function describeDenials(denied: NonNullable<BlockEvent["denied"]>, cwd = ""): string {
+  return formatList(denied.map(({ tool, input }) => `${toolName(tool)} ${summarize({ input }, cwd).subject}`.trim()));
 }
 
 /** `mcp__server__tool` as "server: tool". */

@@ -1,6 +1,6 @@
 import { PanelLeft } from "lucide-preact";
 import type { ComponentChildren } from "preact";
-import { inbox } from "../state/blocks";
+import { inbox } from "../state/inbox";
 import { drawerOpen } from "../state/overlay";
 import { useScrollOfVisit } from "../state/visits";
 import { Button, IconButton } from "./Button";

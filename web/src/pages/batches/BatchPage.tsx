@@ -4,7 +4,7 @@ import type { Batch, BatchPatch } from "../../api/types";
 import { CostCapField } from "../../blocks/AgentFields";
 import { StatusMark } from "../../blocks/StatusMark";
 import { saveFile } from "../../lib/browser";
-import { describeUsage, formatSpend, plural } from "../../lib/format";
+import { describeUsage, formatSpend, formatTime, plural } from "../../lib/format";
 import { useFields, usePolling, useResource } from "../../lib/hooks";
 import { plainly } from "../../lib/wording";
 import { navigate } from "../../state/navigation";
@@ -18,6 +18,9 @@ import { Menu } from "../../ui/Menu";
 import { Page } from "../../ui/Page";
 import { batchName, batchStatus, finishedCount, Progress } from "./Progress";
 import { Results } from "./Results";
+
+/** The pauses that Resume cannot end. */
+const BEYOND_RESUME = ["cancelling", "budget"];
 
 interface Props {
   batch: Batch;
@@ -43,17 +46,35 @@ export function BatchPage({ id }: { id: string }) {
                 <strong title={describeUsage(batch.usage)}>{formatSpend(batch.usage)}</strong>
               </div>
               <Progress batch={batch} />
-              {batch.reason && (
-                <Callout tone="amber" icon={Hourglass}>
-                  {plainly(batch.reason.message)}
-                </Callout>
-              )}
+              <HoldUp batch={batch} onChange={reload} />
             </div>
             <Results batch={batch} />
           </>
         )}
       </Loaded>
     </Page>
+  );
+}
+
+/** Why a batch is not getting on, and when it will or what would cure it. */
+function HoldUp({ batch, onChange }: Props) {
+  if (!batch.reason) return null;
+  const { code, message, until } = batch.reason;
+  const raiseCap = code === "budget" && (
+    <Button compact variant="primary" onClick={() => openDialog(<Limits batch={batch} onChange={onChange} />)}>
+      Raise the cap
+    </Button>
+  );
+  return (
+    <Callout
+      tone="amber"
+      role="status"
+      icon={Hourglass}
+      title={until ? `Goes on by itself at ${formatTime(until)}` : undefined}
+      actions={raiseCap}
+    >
+      {plainly(message)}
+    </Callout>
   );
 }
 
@@ -111,9 +132,9 @@ function Actions({ batch, onChange }: Props) {
           Pause
         </Button>
       )}
-      {state === "paused" && batch.reason?.code !== "cancelling" && (
-        <Button icon={Play} variant="primary" onClick={() => control("resume")}>
-          Resume
+      {state === "paused" && !BEYOND_RESUME.includes(batch.reason?.code ?? "") && (
+        <Button icon={Play} variant={batch.reason?.until ? "outlined" : "primary"} onClick={() => control("resume")}>
+          {batch.reason?.until ? "Try now" : "Resume"}
         </Button>
       )}
       {state === "done" && retryable > 0 && (

@@ -92,7 +92,7 @@ export function NewBatchDialog() {
           <strong>{plural(items.length, "item")}</strong> <span class="muted">{firstLine(items[0]?.prompt ?? "")}</span>
         </p>
       )}
-      <LaunchFields launch={launch}>
+      <LaunchFields launch={launch} unattended>
         <NumberField
           label="At a time"
           placeholder="16"

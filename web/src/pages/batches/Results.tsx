@@ -3,11 +3,12 @@ import type { Batch, BatchItem } from "../../api/types";
 import { StatusMark } from "../../blocks/StatusMark";
 import { statusNamed } from "../../blocks/status";
 import { formatSpend } from "../../lib/format";
-import { useDebounced, useResource } from "../../lib/hooks";
+import { useDebounced, usePolling, useResource } from "../../lib/hooks";
 import { matching } from "../../lib/match";
 import { plainly } from "../../lib/wording";
 import { blockHref } from "../../state/routes";
 import { useVisit } from "../../state/visits";
+import { describeDenials } from "../../transcript/tools";
 import { Loaded } from "../../ui/feedback";
 import { SearchBox, Segmented } from "../../ui/fields";
 import { ShowMore } from "../../ui/Page";
@@ -22,9 +23,10 @@ export function Results({ batch: { id, state, counts, total } }: { batch: Batch 
   const [typed, setTyped] = useVisit("filter", "");
   const [wanted, setWanted] = useVisit("rows", PAGE);
   const filter = useDebounced(typed.trim(), 200);
-  // A filter may read the whole batch, which is too much to do again as each item finishes.
+  // A filter may read the whole batch, so it is not run as each item finishes, but less often the larger the batch.
   const progress = filter ? state : Object.values(counts).join();
   const loaded = useResource(() => loadItems(id, status, filter, wanted), [id, status, filter, wanted, progress]);
+  usePolling(loaded, Math.max(1000, total / 10), filter !== "" && state !== "done");
 
   const states = ITEM_STATES.filter((name) => counts[name] > 0 || name === status);
   const options = [
@@ -92,6 +94,8 @@ function outcomeOf({ error, output, text }: BatchItem): string {
 }
 
 function ItemRow({ item }: { item: BatchItem }) {
+  const denied = item.denied ?? [];
+  const partly = { name: "cancelled", label: `${denied.length} denied`, tone: "amber" } as const;
   return (
     <tr>
       <td class="truncate">
@@ -104,13 +108,18 @@ function ItemRow({ item }: { item: BatchItem }) {
         )}
       </td>
       <td>
-        <StatusMark status={statusNamed(item.status)} />
+        <StatusMark status={denied.length > 0 && item.status === "ok" ? partly : statusNamed(item.status)} />
       </td>
       <td class="muted">
         <p class="snippet">{item.prompt.slice(0, CELL_CHARACTERS)}</p>
       </td>
       <td>
         <p class="snippet">{outcomeOf(item).slice(0, CELL_CHARACTERS)}</p>
+        {denied.length > 0 && (
+          <p class="snippet small toned" data-tone="amber">
+            Denied: {describeDenials(denied)}
+          </p>
+        )}
       </td>
       <td class="small muted numeric">{formatSpend(item.usage)}</td>
     </tr>

@@ -1,5 +1,6 @@
 import type { Usage, UsageGroup } from "../../api/types";
 import { DAY_MS, describeUsage } from "../../lib/format";
+import { now } from "../../state/clock";
 import { useVisit } from "../../state/visits";
 import { Meter } from "../../ui/feedback";
 
@@ -14,8 +15,8 @@ const MORE_RANKED = 200;
 
 /** The last days up to today, in local time, as YYYY-MM-DD. */
 export function lastDays(count: number): string[] {
-  const now = new Date();
-  const today = Date.UTC(now.getFullYear(), now.getMonth(), now.getDate());
+  const date = new Date(now());
+  const today = Date.UTC(date.getFullYear(), date.getMonth(), date.getDate());
   return Array.from({ length: count }, (_, index) =>
     new Date(today - (count - 1 - index) * DAY_MS).toISOString().slice(0, 10),
   );

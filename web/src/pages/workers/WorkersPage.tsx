@@ -1,22 +1,21 @@
 import { Cloud, CloudOff, Ellipsis, KeyRound, Pause, Play, Plus, Server, Trash2 } from "lucide-preact";
-import { useState } from "preact/hooks";
-import { api } from "../api/client";
-import type { Worker } from "../api/types";
-import { usePolling, useResource } from "../lib/hooks";
-import { openDialog } from "../state/overlay";
-import { attempt } from "../state/toasts";
-import { Button, CommandLine } from "../ui/Button";
-import { Dialog, FormDialog } from "../ui/Dialog";
-import { Empty, Loaded, Meter } from "../ui/feedback";
-import { TextField } from "../ui/fields";
-import { Menu } from "../ui/Menu";
-import { Page } from "../ui/Page";
+import { api } from "../../api/client";
+import type { Worker } from "../../api/types";
+import { usePolling, useResource } from "../../lib/hooks";
+import { openDialog } from "../../state/overlay";
+import { attempt } from "../../state/toasts";
+import { Button } from "../../ui/Button";
+import { FormDialog } from "../../ui/Dialog";
+import { Empty, Loaded, Meter } from "../../ui/feedback";
+import { Menu } from "../../ui/Menu";
+import { Page } from "../../ui/Page";
+import { openAddWorker, openReinvite } from "./invitations";
 
 export function WorkersPage() {
   const list = useResource(api.workers, []);
   usePolling(list, 2000);
   const add = (
-    <Button icon={Plus} onClick={() => openDialog(<AddWorker />)}>
+    <Button icon={Plus} onClick={() => openAddWorker()}>
       Add a worker
     </Button>
   );
@@ -66,9 +65,7 @@ function WorkerRow({
     draining
       ? { label: "Take new work", icon: Play, run: () => control("undrain") }
       : { label: "Drain", hint: "Takes no new work", icon: Pause, run: () => control("drain") },
-    ...(online
-      ? []
-      : [{ label: "New join command…", icon: KeyRound, run: () => openDialog(<Reinvite name={name} />) }]),
+    ...(online ? [] : [{ label: "New join command…", icon: KeyRound, run: () => openReinvite(name) }]),
     { label: "Remove…", icon: Trash2, danger: true, run: confirmRemoval },
   ];
   return (
@@ -96,52 +93,5 @@ function WorkerRow({
       </div>
       <Menu icon={Ellipsis} label={`Actions for ${name}`} items={items} />
     </li>
-  );
-}
-
-function AddWorker() {
-  const [name, setName] = useState("");
-  const [join, setJoin] = useState<string>();
-
-  async function add() {
-    setJoin((await api.addWorker(name)).join);
-    return false;
-  }
-
-  return join ? (
-    <JoinCommand name={name} join={join} />
-  ) : (
-    <FormDialog title="Add a worker" submitLabel="Add" onSubmit={add}>
-      <TextField label="Name" placeholder="build-1" required autofocus value={name} onChange={setName} />
-    </FormDialog>
-  );
-}
-
-function Reinvite({ name }: { name: string }) {
-  const [join, setJoin] = useState<string>();
-
-  async function issue() {
-    setJoin((await api.reinviteWorker(name)).join);
-    return false;
-  }
-
-  return join ? (
-    <JoinCommand name={name} join={join} />
-  ) : (
-    <FormDialog title={`New join command for ${name}?`} submitLabel="Issue" onSubmit={issue}>
-      <p>The earlier one stops working, also on a machine that has used it.</p>
-    </FormDialog>
-  );
-}
-
-function JoinCommand({ name, join }: { name: string; join: string }) {
-  return (
-    <Dialog title={`Start ${name}`} light={false}>
-      <p>
-        Run this on the other machine. It holds the worker's credential. If you lose it, the worker's menu issues
-        another.
-      </p>
-      <CommandLine command={`belay worker --data-dir ~/belay-worker --join ${join}`} />
-    </Dialog>
   );
 }
