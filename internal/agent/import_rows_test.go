@@ -165,7 +165,9 @@ func TestCodexRowsAreImported(t *testing.T) {
 		}, []string{cancelledTurn, "result model_error It broke"}},
 		"unknown kinds": {[]string{
 			`{"type":"hologram","payload":{}}`, codexEvent(`{"type":"hologram"}`), codexItem(`{"type":"hologram_call"}`), codexEvent(`{"type":"token_count"}`),
-		}, []string{"raw hologram", "raw event_msg/hologram", "raw hologram_call"}},
+			codexItem(codexMessage("hologram", "hello")), codexItem(codexMessage("developer", "Be brief")),
+		}, []string{"raw hologram", "raw event_msg/hologram", "raw hologram_call", "raw message/hologram"}},
+		"the oldest format, from its middle": {[]string{codexMessage("user", "question")}, []string{"user question"}},
 	})
 }
 

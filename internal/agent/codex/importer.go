@@ -85,6 +85,9 @@ func isHeader(row gjson.Result) bool {
 
 // bareItem reads a row of the oldest rollouts, which have only items, and no times.
 func (im *importer) bareItem(item gjson.Result) []event.Event {
+	if !im.header.Exists() {
+		im.header = gjson.Parse("{}") // the row itself shows that there are no events
+	}
 	events := im.item(item, item)
 	return append(events, im.unrepeated()...)
 }
@@ -170,8 +173,10 @@ func (im *importer) item(item, row gjson.Result) []event.Event {
 		}
 		return append(im.unrepeated(), events...)
 	}
-	switch text := item.Get("content.0.text").Str; {
-	case item.Get("role").Str != "user": // instructions
+	switch role, text := item.Get("role").Str, item.Get("content.0.text").Str; {
+	case role == "developer", role == "system": // instructions
+	case role != "user":
+		return sessionfile.Unknown("message/"+role, row.Raw)
 	case strings.HasPrefix(text, "<user_shell_command>"):
 		return shellEscape(row.Get("timestamp").Str, text)
 	case strings.HasPrefix(text, "<skill>"): // it follows the prompt that names it
