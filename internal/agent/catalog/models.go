@@ -56,7 +56,13 @@ func (c *Catalog) offering(ctx context.Context, host proc.Host, info proc.Info, 
 	}
 	cli := probe{host, e.Command}
 	cli.command.Dir = info.DataDir // where no project configures it
-	offering := c.offerings.get(ctx, installed.identity, offeringLifetime, func() (Offering, error) { return e.family.models(ctx, cli) })
+	offering := c.offerings.get(ctx, installed.identity, offeringLifetime, func() (Offering, error) {
+		listed, err := e.family.models(ctx, cli)
+		if err == nil && len(listed.Models) == 0 {
+			return listed, errors.New("the CLI has no models") // as before a login, so it is soon asked again
+		}
+		return listed, err
+	})
 	if offering.Models == nil {
 		return noOffering()
 	}

@@ -57,6 +57,12 @@ func (c cli) start(launch agent.Launch) *agenttest.Conversation {
 
 func (c cli) file(name string) string { return filepath.Join(c.Work, name) }
 
+// awaitInputRead changes the mode, as the answer to that shows that the CLI has read all before it.
+func awaitInputRead(talk *agenttest.Conversation) {
+	talk.Apply(agent.Settings{PermissionMode: agent.ModeAcceptEdits})
+	talk.Await("the answer", func() bool { return strings.Contains(talk.Output[len(talk.Output)-1], "set_permission_mode-") })
+}
+
 func TestTheModelSeesASteerOnlyIfItWasTaken(t *testing.T) {
 	eachVersion(t, func(t *testing.T, c cli) {
 		talk := c.start(agent.Launch{AllowedTools: []string{"Bash"}})
@@ -89,8 +95,7 @@ func TestTheModelSeesASteerOnlyIfItWasTaken(t *testing.T) {
 		talk.Say(mockmodel.Script("gate steered", "sh true"))
 		talk.Await("the turn", func() bool { return strings.Contains(talk.Output[len(talk.Output)-1], `"requesting"`) })
 		talk.Send(agent.Message{ID: "joined", Text: "pecan " + mockmodel.Script("gate cancelled")})
-		talk.Apply(agent.Settings{PermissionMode: agent.ModeAcceptEdits}) // its answer shows that the steer has been read
-		talk.Await("the answer", func() bool { return strings.Contains(talk.Output[len(talk.Output)-1], "set_permission_mode-") })
+		awaitInputRead(talk)
 		c.model.Open("steered")
 		talk.Await("the steer to be taken", func() bool { return slices.Contains(talk.Took, "joined") })
 		cancel()
@@ -101,6 +106,22 @@ func TestTheModelSeesASteerOnlyIfItWasTaken(t *testing.T) {
 		seen := c.model.LastRequest(t)
 		assert.Equal(t, []int{0, 1, 1, 1}, []int{seen.Count("walnut"), seen.Count("pecan"), seen.Count("hazel"), seen.Count("almond")})
 		assert.Empty(t, talk.Unknown)
+	})
+}
+
+func TestASteerThatWasNotTakenEndsWithItsProcess(t *testing.T) {
+	eachVersion(t, func(t *testing.T, c cli) {
+		talk := c.start(agent.Launch{AllowedTools: []string{"Bash"}})
+		talk.Say(mockmodel.Script("sh touch started; sleep 600"))
+		talk.Await("a command", func() bool { return len(talk.OfType(event.TypeToolCall)) > 0 })
+		talk.Send(agent.Message{ID: "cut", Text: "walnut"})
+		awaitInputRead(talk)
+		testkit.WaitFor(t, "the command to start", func() bool { _, err := os.Stat(c.file("started")); return err == nil })
+		talk.Stop()
+
+		require.Equal(t, event.StatusOK, c.start(agent.Launch{SessionID: talk.SessionID()}).Turn("again").Status)
+		assert.Equal(t, []string{"1"}, talk.Took)
+		assert.False(t, c.model.LastRequest(t).Contains("walnut"))
 	})
 }
 
