@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -31,6 +32,7 @@ type subject struct {
 func subjects() []subject {
 	return []subject{
 		{name: "claude", install: (*testkit.Sandbox).UseClaude, otherModel: "claude-haiku-4-5", files: ".claude/projects"},
+		{name: "claude", variant: "-older", install: (*testkit.Sandbox).UseOlderClaude, otherModel: "claude-haiku-4-5", files: ".claude/projects"},
 		{name: "codex", install: (*testkit.Sandbox).UseCodex, otherModel: "m2", files: ".codex/sessions"},
 		{name: "codex", variant: "-default", install: (*testkit.Sandbox).UseDefaultCodex, otherModel: "gpt-6.2-sol", files: ".codex/sessions"},
 		{name: "pi", install: (*testkit.Sandbox).UsePi, otherModel: "m2", files: ".pi/agent/sessions"},
@@ -79,7 +81,7 @@ func forEachAgent(t *testing.T, test func(t *testing.T, c *trial)) {
 			}
 			configuration := filesBelow(t, c.Home)
 			c.Start()
-			c.can = c.capabilities()
+			c.can = c.knownCapabilities()
 
 			test(t, c)
 
@@ -108,6 +110,19 @@ func filesBelow(t *testing.T, dir string) map[string]string {
 		return err
 	}))
 	return files
+}
+
+// capabilitiesBySubject spares each trial the start of a CLI for its list of models.
+var capabilitiesBySubject sync.Map
+
+func (c *trial) knownCapabilities() agent.Capabilities {
+	stored, _ := capabilitiesBySubject.Load(c.name + c.variant)
+	can, known := stored.(agent.Capabilities)
+	if !known {
+		can = c.capabilities()
+		capabilitiesBySubject.Store(c.name+c.variant, can)
+	}
+	return can
 }
 
 func (c *trial) capabilities() agent.Capabilities {
