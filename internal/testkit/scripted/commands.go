@@ -69,7 +69,7 @@ func (c *cli) frame(frame object) {
 
 func (c *cli) init(id string) {
 	c.session = cmp.Or(id, c.session)
-	c.frame(object{"type": "system", "subtype": "init", "model": model})
+	c.frame(object{"type": "system", "subtype": "init", "claude_code_version": protocolVersion, "model": model})
 }
 
 // assistant returns a frame with the fields of the real CLI's, in its order.

@@ -48,6 +48,9 @@ import (
 	"github.com/tidwall/gjson"
 )
 
+// protocolVersion is the Claude Code that it claims to be in its frames: one that takes literal text as written.
+const protocolVersion = "2.1.358"
+
 type object = map[string]any
 
 type cli struct {
@@ -121,8 +124,10 @@ func (c *cli) read(stdin io.Reader) {
 			c.prompts <- frame.Get("message.content").Str + frame.Get(`message.content.#(type=="text").text`).Str
 		case frame.Get("type").Str == "control_response":
 			c.answers <- struct{}{}
-		case slices.Contains([]string{"get_binary_version", "read_file", "rewind_conversation"}, frame.Get("request.subtype").Str):
-			refuse(frame.Get("request_id").Str)
+		case frame.Get("request.subtype").Str == "get_binary_version":
+			respond(object{"subtype": "success", "request_id": frame.Get("request_id").Str, "response": object{"version": protocolVersion}})
+		case slices.Contains([]string{"read_file", "rewind_conversation"}, frame.Get("request.subtype").Str):
+			respond(object{"subtype": "error", "request_id": frame.Get("request_id").Str})
 		case frame.Get("request.subtype").Str == "interrupt" && !c.stubborn.Load():
 			select {
 			case c.interrupts <- struct{}{}:
@@ -132,9 +137,9 @@ func (c *cli) read(stdin io.Reader) {
 	}
 }
 
-// refuse answers a request that the driver waits for. Nothing else is being printed then.
-func refuse(requestID string) {
-	line, _ := json.Marshal(object{"type": "control_response", "response": object{"subtype": "error", "request_id": requestID}})
+// respond answers a request that the driver waits for. Nothing else is being printed then.
+func respond(response object) {
+	line, _ := json.Marshal(object{"type": "control_response", "response": response})
 	_, _ = os.Stdout.Write(append(line, '\n'))
 }
 
