@@ -26,10 +26,14 @@ func (s *Store) UpdateInbox(tx *db.Tx, id string, change func(*Block, Inbox) err
 			return err
 		}
 		s.announce(tx, b) // a message may have changed where the block has not
-		return tx.QueryRowx(`SELECT count(*) FILTER (WHERE state = 'queued'), count(*) FILTER (WHERE state = 'held')
-			FROM messages WHERE block_id = ? AND state IN ('queued', 'held')`, id).
-			Scan(&b.Private.QueuedMessages, &b.Private.HeldMessages)
+		return b.countMessages(tx)
 	})
+}
+
+func (b *Block) countMessages(r db.Reader) error {
+	return r.QueryRowx(`SELECT count(*) FILTER (WHERE state = 'queued'), count(*) FILTER (WHERE state = 'held')
+		FROM messages WHERE block_id = ? AND state IN ('queued', 'held')`, b.ID).
+		Scan(&b.Private.QueuedMessages, &b.Private.HeldMessages)
 }
 
 // Post puts a message in a block's inbox: see Inbox.Post.
@@ -72,7 +76,7 @@ func (in Inbox) Post(m Message) (*Message, error) {
 	}
 	return &m, in.tx.Do(`INSERT INTO messages (block_id, id, digest, state, mode, urgent, sender, created_at, attachments, text)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, in.block.ID, m.ID, m.digest, m.State, m.Mode, m.Urgent, m.From,
-		m.CreatedAt.UnixMilli(), string(event.JSON(m.Attachments)), m.Text)
+		m.CreatedAt.UnixMilli(), db.JSON(m.Attachments), m.Text)
 }
 
 // Digest identifies a request, so that a retry can be told from another request under the same id.
@@ -101,7 +105,7 @@ func (in Inbox) Start(id string) (*Message, error) {
 // Finish gives a message its result.
 func (in Inbox) Finish(id string, result event.Result) error {
 	return in.tx.Do(`UPDATE messages SET state = 'done', result = ? WHERE block_id = ? AND id = ?`,
-		string(event.JSON(result)), in.block.ID, id)
+		db.JSON(result), in.block.ID, id)
 }
 
 // Withdraw cancels a message that has not started.
@@ -116,7 +120,7 @@ func (in Inbox) Withdraw(id string) error {
 func (in Inbox) CancelPending() error {
 	result := event.CutShort(event.StatusCancelled, "The block was stopped before the message started.")
 	return in.tx.Do(`UPDATE messages SET state = 'done', result = ? WHERE block_id = ? AND state IN ('queued', 'held')`,
-		string(event.JSON(result)), in.block.ID)
+		db.JSON(result), in.block.ID)
 }
 
 // Hold keeps the queued messages from starting.

@@ -85,7 +85,7 @@ func List(r db.Reader, filter Filter, page Page) ([]*Block, *string, error) {
 		return nil, nil, err
 	}
 	rows, next := Paginate(page, rows, func(r row) int64 { return r.N })
-	list, err := decodeAll(rows)
+	list, err := decodeAll(r, rows)
 	return list, next, err
 }
 
@@ -120,14 +120,14 @@ func query(r db.Reader, clauses string, args ...any) ([]*Block, error) {
 	if err := r.Select(&rows, selectBlocks+clauses, args...); err != nil {
 		return nil, err
 	}
-	return decodeAll(rows)
+	return decodeAll(r, rows)
 }
 
-func decodeAll(rows []row) ([]*Block, error) {
+func decodeAll(r db.Reader, rows []row) ([]*Block, error) {
 	list := make([]*Block, len(rows))
-	for i, r := range rows {
+	for i, stored := range rows {
 		var err error
-		if list[i], err = r.decode(); err != nil {
+		if list[i], err = stored.decode(r); err != nil {
 			return nil, err
 		}
 	}

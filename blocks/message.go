@@ -1,8 +1,6 @@
 package blocks
 
 import (
-	"encoding/json"
-	"errors"
 	"time"
 
 	"github.com/belay/belay/internal/db"
@@ -64,23 +62,29 @@ type messageRow struct {
 	Text        string       `db:"text"`
 }
 
-func decodeMessages(rows []messageRow) ([]*Message, error) {
+func decodeMessages(r db.Reader, rows []messageRow) []*Message {
 	messages := make([]*Message, len(rows))
-	for i, r := range rows {
-		m := &Message{
-			ID: r.ID, State: r.State, Text: r.Text, Mode: r.Mode, From: r.Sender, Seq: r.Seq,
-			CreatedAt: time.UnixMilli(r.CreatedAt).UTC(), Urgent: r.Urgent, digest: r.Digest,
-		}
-		err := json.Unmarshal(r.Attachments, &m.Attachments)
-		if r.Result != nil {
-			err = errors.Join(err, json.Unmarshal(r.Result, &m.Result))
-		}
-		if err != nil {
-			return nil, err
-		}
-		messages[i] = m
+	for i, stored := range rows {
+		messages[i] = stored.decode(r)
 	}
-	return messages, nil
+	return messages
+}
+
+func (stored messageRow) decode(r db.Reader) *Message {
+	read := func(column string, data []byte, into any) bool {
+		return db.Stored{Source: "messages." + column, Key: stored.BlockID + "/" + stored.ID, Data: data}.Decode(r, into)
+	}
+	m := &Message{
+		ID: stored.ID, State: stored.State, Text: stored.Text, Mode: stored.Mode, From: stored.Sender, Seq: stored.Seq,
+		CreatedAt: time.UnixMilli(stored.CreatedAt).UTC(), Urgent: stored.Urgent, digest: stored.Digest,
+	}
+	if !read("attachments", stored.Attachments, &m.Attachments) {
+		m.Attachments = []event.Attachment{}
+	}
+	if stored.Result != nil && !read("result", stored.Result, &m.Result) {
+		m.Result = new(event.Failed(event.CodeStorage, "The stored result was damaged, and has been set aside."))
+	}
+	return m
 }
 
 func queryMessages(r db.Reader, clauses string, args ...any) ([]*Message, error) {
@@ -88,7 +92,7 @@ func queryMessages(r db.Reader, clauses string, args ...any) ([]*Message, error)
 	if err := r.Select(&rows, `SELECT * FROM messages `+clauses, args...); err != nil {
 		return nil, err
 	}
-	return decodeMessages(rows)
+	return decodeMessages(r, rows), nil
 }
 
 func firstMessage(messages []*Message, err error) (*Message, error) {
@@ -146,6 +150,5 @@ func ListMessages(r db.Reader, blockID, state string, page Page) ([]*Message, *s
 		return nil, nil, err
 	}
 	rows, next := Paginate(page, rows, func(r messageRow) int64 { return r.N })
-	messages, err := decodeMessages(rows)
-	return messages, next, err
+	return decodeMessages(r, rows), next, nil
 }

@@ -3,13 +3,11 @@ package blocks
 import (
 	"crypto/rand"
 	"database/sql"
-	"encoding/json"
 	"errors"
 	"strings"
 
 	"github.com/belay/belay/filestore"
 	"github.com/belay/belay/internal/db"
-	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/fault"
 )
 
@@ -40,41 +38,6 @@ func NewID() string { return strings.ToLower(rand.Text()[:16]) }
 // NotFound is the error for a block that does not exist.
 func NotFound(id string) error { return fault.New(fault.NotFound, "not_found", "no block %q", id) }
 
-const selectBlocks = `SELECT n, record, progress, private,
-	(SELECT coalesce(max(last_seq), 0) FROM log_chunks WHERE block_id = blocks.id) AS last_seq FROM blocks `
-
-type row struct {
-	N        int64  `db:"n"`
-	Record   string `db:"record"`
-	Progress string `db:"progress"`
-	Private  string `db:"private"`
-	LastSeq  int64  `db:"last_seq"`
-}
-
-func (r row) decode() (*Block, error) {
-	b := &Block{LastSeq: r.LastSeq}
-	return b, errors.Join(
-		json.Unmarshal([]byte(r.Record), &b.Record),
-		json.Unmarshal([]byte(r.Progress), &b.Progress),
-		json.Unmarshal([]byte(r.Private), &b.Private))
-}
-
-func encode(b *Block) row {
-	return row{Record: string(event.JSON(&b.Record)), Progress: string(event.JSON(&b.Progress)), Private: string(event.JSON(&b.Private))}
-}
-
-func load(r db.Reader, id string) (row, *Block, error) {
-	var stored row
-	err := r.Get(&stored, selectBlocks+`WHERE id = ?`, id)
-	if errors.Is(err, sql.ErrNoRows) {
-		return stored, nil, NotFound(id)
-	} else if err != nil {
-		return stored, nil, err
-	}
-	b, err := stored.decode()
-	return stored, b, err
-}
-
 // Get returns a block.
 func Get(r db.Reader, id string) (*Block, error) {
 	_, b, err := load(r, id)
@@ -103,9 +66,13 @@ func (s *Store) Create(tx *db.Tx, b *Block) error {
 	now := db.Now()
 	b.Version, b.CreatedAt, b.UpdatedAt = 1, now, now
 	b.derive(now)
+	encoded, err := encode(b)
+	if err != nil {
+		return err
+	}
 	if err := tx.Do(`INSERT INTO blocks (state, session, archived, attention, unsettled, progress, private, record,
 		id, kind, parent_id, root_id, batch_id) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-		append(changingColumns(b, encode(b)), b.ID, b.Kind, b.ParentID, b.Private.RootID, b.BatchID)...); err != nil {
+		append(changingColumns(b, encoded), b.ID, b.Kind, b.ParentID, b.Private.RootID, b.BatchID)...); err != nil {
 		return err
 	}
 	s.announce(tx, b)
@@ -126,7 +93,10 @@ func (s *Store) Update(tx *db.Tx, id string, change func(*Block) error) (*Block,
 	now := db.Now()
 	b.derive(now)
 
-	next := encode(b)
+	next, err := encode(b)
+	if err != nil {
+		return nil, err
+	}
 	shown := next.Record != stored.Record || next.Progress != stored.Progress
 	if !shown && next.Private == stored.Private {
 		return b, nil
@@ -134,7 +104,9 @@ func (s *Store) Update(tx *db.Tx, id string, change func(*Block) error) (*Block,
 	if next.Record != stored.Record {
 		b.Version++
 		b.UpdatedAt = now
-		next.Record = string(event.JSON(&b.Record))
+		if next.Record, err = encodePart(b, &b.Record); err != nil {
+			return nil, err
+		}
 	}
 	if err := tx.Do(`UPDATE blocks SET state = ?, session = ?, archived = ?, attention = ?, unsettled = ?,
 		progress = ?, private = ?, record = ? WHERE n = ?`, append(changingColumns(b, next), stored.N)...); err != nil {
@@ -153,18 +125,6 @@ func (s *Store) Edit(tx *db.Tx, id string, change func(*Block)) error {
 		return nil
 	})
 	return err
-}
-
-func changingColumns(b *Block, encoded row) []any {
-	session := b.SessionID()
-	if session == "" && b.Private.Lost != nil {
-		session = b.Private.Lost.SessionID
-	}
-	unsettled := !b.State.Settled() || b.Private.Process != "" || b.ActivePID() != 0 || b.Private.Stopping
-	return []any{
-		b.State, sql.NullString{String: session, Valid: session != ""}, b.Archived, b.Attention, unsettled,
-		encoded.Progress, encoded.Private, encoded.Record,
-	}
 }
 
 func (s *Store) observe(tx *db.Tx, before, after *Block) error {

@@ -36,7 +36,7 @@ func (c *serveCommand) wire(ctx context.Context, data *dataDir, token, toolsURL 
 	if err := local.Sweep(ctx); err != nil {
 		return served, err
 	}
-	database, err := db.Open(ctx, data.file("belay.db"))
+	database, err := db.Open(log.WithContext(ctx), data.file("belay.db"))
 	if err != nil {
 		return served, err
 	}

@@ -28,6 +28,9 @@ type Profile struct {
 	file *file
 }
 
+// maxPrice is a dollar for each token.
+const maxPrice = 1_000_000
+
 // Prices are in US dollars for a million tokens.
 type Prices struct {
 	Input      float64
@@ -100,8 +103,8 @@ func (e entry) price() float64 {
 	if whole, isWhole := e.value.(int64); isWhole {
 		price, ok = float64(whole), true
 	}
-	if !ok || price < 0 || math.IsNaN(price) || math.IsInf(price, 0) {
-		e.reject("must be a number of dollars for a million tokens, zero or more")
+	if !ok || price < 0 || price > maxPrice || math.IsNaN(price) {
+		e.reject("must be a number of dollars for a million tokens, from 0 to %d", maxPrice)
 	}
 	return price
 }

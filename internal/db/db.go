@@ -12,6 +12,7 @@ import (
 
 	"github.com/jmoiron/sqlx"
 	_ "github.com/mattn/go-sqlite3" // the driver
+	"github.com/rs/zerolog"
 )
 
 const (
@@ -26,13 +27,15 @@ type Reader interface {
 	sqlx.Queryer
 	Get(dest any, query string, args ...any) error
 	Select(dest any, query string, args ...any) error
+	setAside(value Stored, problem error)
 }
 
 // DB is an open database.
 type DB struct {
 	// Read sees what is committed. Keep each query short: an open one holds up checkpoints.
-	Read *sqlx.DB
+	Read *Pool
 
+	log       *zerolog.Logger
 	path      string
 	backingUp sync.Mutex
 
@@ -61,8 +64,9 @@ func (d *DB) Stats() Stats {
 }
 
 // Open opens or creates the database at path, and brings its schema up to date.
+// Damaged rows are reported to the logger in ctx.
 func Open(ctx context.Context, path string) (*DB, error) {
-	d := &DB{path: path, stopped: make(chan struct{})}
+	d := &DB{path: path, log: zerolog.Ctx(ctx), stopped: make(chan struct{})}
 	d.arrived = sync.NewCond(&d.mu)
 
 	if err := createOrInspect(ctx, path); err != nil {
@@ -75,9 +79,11 @@ func Open(ctx context.Context, path string) (*DB, error) {
 	if d.writer, err = connectWriter(ctx, path); err != nil {
 		return nil, err
 	}
-	if d.Read, err = Connect(ctx, path, readerOptions, readers); err != nil {
+	pool, err := Connect(ctx, path, readerOptions, readers)
+	if err != nil {
 		return nil, errors.Join(err, d.writer.Close())
 	}
+	d.Read = &Pool{pool, d}
 	go d.run()
 	return d, nil
 }

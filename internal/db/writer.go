@@ -8,6 +8,8 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
+	"github.com/rs/zerolog"
+
 	"github.com/belay/belay/internal/fault"
 )
 
@@ -17,6 +19,7 @@ const maxGroup = 128
 // Tx is one caller's share of a transaction.
 type Tx struct {
 	*sqlx.Tx
+	log      *zerolog.Logger
 	onCommit []func()
 	lost     error // why SQLite gave up the whole transaction, as it does on a full disk
 }
@@ -153,7 +156,7 @@ func (d *DB) commit(group []job) error {
 
 	for i := range group {
 		j := &group[i]
-		j.tx.Tx = tx
+		j.tx.Tx, j.tx.log = tx, d.log
 		if len(group) == 1 {
 			j.err = j.run()
 		} else {

@@ -3,6 +3,7 @@ package event
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"strings"
 	"unicode/utf8"
 )
@@ -56,16 +57,25 @@ func (t *Text) UnmarshalJSON(literal []byte) error {
 	return nil
 }
 
-// JSON encodes plain data on one line, leaving <, > and & as they are.
-// A value that cannot be encoded gives null.
-func JSON(value any) json.RawMessage {
+// Encode encodes plain data on one line, leaving <, > and & as they are.
+func Encode(value any) (json.RawMessage, error) {
 	var buf bytes.Buffer
 	encoder := json.NewEncoder(&buf)
 	encoder.SetEscapeHTML(false)
 	if err := encoder.Encode(value); err != nil {
+		return nil, fmt.Errorf("encode %T: %w", value, err)
+	}
+	return bytes.TrimSuffix(buf.Bytes(), []byte("\n")), nil
+}
+
+// JSON is Encode for a value that is only sent or compared: one that cannot be
+// encoded gives null. What is stored goes through Encode, or db.JSON.
+func JSON(value any) json.RawMessage {
+	data, err := Encode(value)
+	if err != nil {
 		return json.RawMessage("null")
 	}
-	return bytes.TrimSuffix(buf.Bytes(), []byte("\n"))
+	return data
 }
 
 // Clip returns at most the first limit bytes of s, ending on a whole character.

@@ -1,6 +1,9 @@
 package event
 
-import "math"
+import (
+	"maps"
+	"math"
+)
 
 // Usage is an amount of tokens and what they cost.
 type Usage struct {
@@ -40,6 +43,12 @@ func (u Usage) Tokens() int64 {
 	return u.InputTokens + u.OutputTokens + u.CacheReadTokens + u.CacheWriteTokens
 }
 
+// The most that one model can plausibly use in one turn. Below these, no sum overflows.
+const (
+	maxTokens  = 1e12
+	maxDollars = 1e9
+)
+
 // Dollars returns a known cost, rounded to a billionth so that sums do not drift.
 func Dollars(amount float64) *float64 {
 	return new(math.Round(amount*1e9) / 1e9)
@@ -47,6 +56,24 @@ func Dollars(amount float64) *float64 {
 
 // Spend is usage by model name.
 type Spend map[string]Usage
+
+// Plausible returns the spend without any figure that cannot be true, such as
+// an infinite cost. A model that loses one is marked incomplete.
+func (s Spend) Plausible() Spend {
+	checked := maps.Clone(s)
+	for model, u := range s {
+		for _, tokens := range []*int64{&u.InputTokens, &u.OutputTokens, &u.CacheReadTokens, &u.CacheWriteTokens} {
+			if *tokens < 0 || *tokens > maxTokens {
+				*tokens, u.Incomplete = 0, true
+			}
+		}
+		if cost := u.Cost(); math.IsNaN(cost) || cost < 0 || cost > maxDollars {
+			u.CostUSD, u.Incomplete = nil, true
+		}
+		checked[model] = u
+	}
+	return checked
+}
 
 // Total returns the usage of all models together.
 func (s Spend) Total() Usage {

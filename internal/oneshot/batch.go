@@ -240,7 +240,7 @@ func (m *Manager) updateBatch(tx *db.Tx, id string, change func(*Batch)) error {
 	change(b)
 	b.derive()
 	tx.OnCommit(func() { m.wakeBatch(id) })
-	return tx.Do(`UPDATE batches SET state = ?, strikes = ?, record = ? WHERE id = ?`, b.State, b.strikes, string(event.JSON(b)), id)
+	return tx.Do(`UPDATE batches SET state = ?, strikes = ?, record = ? WHERE id = ?`, b.State, b.strikes, db.JSON(b), id)
 }
 
 // moveItem gives an item a status, and keeps its batch's counts in step.

@@ -153,11 +153,11 @@ func (m *Manager) storeBatch(request NewBatch, receipt receipt) (id string, err 
 		Concurrency: *cmp.Or(request.Concurrency, new(defaultConcurrency)), MaxCostUSD: request.MaxCostUSD, CreatedAt: db.Now(),
 	}
 	if err := m.env.DB.Write(func(tx *db.Tx) error {
-		if err := tx.Do(`INSERT INTO batch_defaults (batch_id, spec) VALUES (?, ?)`, b.ID, string(event.JSON(request.Defaults))); err != nil {
+		if err := tx.Do(`INSERT INTO batch_defaults (batch_id, spec) VALUES (?, ?)`, b.ID, db.JSON(request.Defaults)); err != nil {
 			return err
 		}
 		return tx.Do(`INSERT INTO batches (id, digest, visible, state, strikes, record) VALUES (?, ?, false, ?, 0, ?)`,
-			b.ID, receipt.digest, b.State, string(event.JSON(b)))
+			b.ID, receipt.digest, b.State, db.JSON(b))
 	}); err != nil {
 		return "", err
 	}
@@ -183,8 +183,11 @@ func (m *Manager) storeItems(batchID string, request *NewBatch) error {
 	var rows [][]any
 	size := 0
 	return request.eachItem(func(index int, item runspec.Item) error {
-		spec := string(event.JSON(item.Spec))
-		rows, size = append(rows, []any{batchID, index, item.Key, spec}), size+len(spec)
+		spec, err := event.Encode(item.Spec)
+		if err != nil {
+			return err
+		}
+		rows, size = append(rows, []any{batchID, index, item.Key, string(spec)}), size+len(spec)
 		if len(rows) < itemsAtOnce && size < bytesAtOnce && index < len(request.Items)-1 {
 			return nil
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"encoding/json"
 	"errors"
 	"reflect"
@@ -130,9 +131,9 @@ func (m *Manager) createBlock(tx *db.Tx, b *blocks.Block, spec runspec.Spec, ite
 }
 
 // optionsOf encodes the part of a spec that neither the block nor its message holds.
-func optionsOf(spec runspec.Spec) string {
+func optionsOf(spec runspec.Spec) driver.Valuer {
 	spec.Prompt, spec.SystemPrompt = "", ""
-	return string(event.JSON(spec))
+	return db.JSON(spec)
 }
 
 // post queues the prompt for an attempt. A batch's comes from a file and not

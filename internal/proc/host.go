@@ -144,11 +144,11 @@ type Process interface {
 	Detach()
 }
 
-// Input is bytes for a process's stdin.
+// Input is bytes for a process's stdin. It is stored until a durable process has it.
 type Input struct {
-	Seq   uint64
-	Data  []byte
-	Close bool // close stdin after Data
+	Seq   uint64 `json:"Seq"`
+	Data  []byte `json:"Data"`
+	Close bool   `json:"Close"` // close stdin after Data
 }
 
 // Output is what a process has printed since the last Output.

@@ -31,7 +31,11 @@ type checkpoint struct {
 	written uint64
 }
 
+// savedVersion is that of savedPump, with the state of every driver. The first had no number.
+const savedVersion = 2
+
 type savedPump struct {
+	Version  int            `json:"version"`
 	State    *state         `json:"state"`
 	Protocol agent.Protocol `json:"protocol"`
 }
@@ -42,7 +46,7 @@ func inputFile(blockID string, seq uint64) filestore.File {
 
 func (c *checkpoint) store(tx *db.Tx, blockID string, inputs []proc.Input) error {
 	for _, input := range inputs {
-		if err := inputFile(blockID, input.Seq).Append(tx, event.JSON(input)); err != nil {
+		if err := writeJSON(tx, inputFile(blockID, input.Seq), input); err != nil {
 			return err
 		}
 	}
@@ -98,7 +102,7 @@ func (e *Env) restore(b *blocks.Block, launch agent.Launch, saved checkpoint, pr
 	}
 	p := e.newPump(b, process, launch, protocol, hooks)
 	p.cursor = saved.Cursor
-	if err := json.Unmarshal([]byte(saved.State), &savedPump{&p.state, protocol}); err != nil {
+	if err := p.load(saved.State); err != nil {
 		return nil, err
 	}
 	p.sitOut(p.state.Delay)
@@ -124,6 +128,34 @@ func (e *Env) restore(b *blocks.Block, launch agent.Launch, saved checkpoint, pr
 	}
 	p.flush()
 	return p, nil
+}
+
+// checkpoint returns the pump as it is now.
+func (p *Pump) checkpoint() (*checkpoint, error) {
+	data, err := event.Encode(savedPump{savedVersion, &p.state, p.protocol})
+	return &checkpoint{Cursor: p.cursor, written: p.written, State: string(data)}, err
+}
+
+func (p *Pump) load(data string) error {
+	saved := savedPump{State: &p.state, Protocol: p.protocol}
+	switch err := json.Unmarshal([]byte(data), &saved); {
+	case saved.Version > savedVersion:
+		return fmt.Errorf("its saved state has version %d, and this Belay reads up to %d", saved.Version, savedVersion)
+	case err != nil:
+		return fmt.Errorf("read its saved state: %w", err)
+	case p.state.ItemPrefix == "":
+		return errors.New("its saved state is empty")
+	default:
+		return nil
+	}
+}
+
+func writeJSON(tx *db.Tx, file filestore.File, value any) error {
+	data, err := event.Encode(value)
+	if err != nil {
+		return err
+	}
+	return file.Replace(tx, data)
 }
 
 func (e *Env) readJSON(file filestore.File, into any) error {

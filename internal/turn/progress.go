@@ -1,7 +1,6 @@
 package turn
 
 import (
-	"maps"
 	"reflect"
 	"time"
 
@@ -44,7 +43,7 @@ func (p *Pump) stageProgress() {
 
 func (s sink) Spent(spend event.Spend) {
 	if p := s.p; !reflect.DeepEqual(spend, p.progress.spent) {
-		p.progress.spent, p.progressChanged = maps.Clone(spend), true
+		p.progress.spent, p.progressChanged = spend.Plausible(), true
 	}
 }
 

@@ -155,7 +155,11 @@ func (p *Pump) flush() {
 func (p *Pump) submit() {
 	if p.process.Durable() {
 		p.saveDrafts()
-		p.staged.checkpoint = &checkpoint{Cursor: p.cursor, written: p.written, State: string(event.JSON(savedPump{&p.state, p.protocol}))}
+		saved, err := p.checkpoint()
+		if err != nil {
+			p.write(func(*db.Tx) error { return err }) // which fails the entry, and so ends the process
+		}
+		p.staged.checkpoint = saved
 	}
 	p.drafts.show(p.env.Files)
 	if !p.staged.empty() {

@@ -85,7 +85,7 @@ func (e *Env) recordStart(tx *db.Tx, blockID, processID string, process proc.Pro
 		return err
 	}
 	if process.Durable() {
-		if err := (filestore.File{BlockID: blockID, Name: launchFile}).Replace(tx, event.JSON(launch)); err != nil {
+		if err := writeJSON(tx, filestore.File{BlockID: blockID, Name: launchFile}, launch); err != nil {
 			return err
 		}
 	}

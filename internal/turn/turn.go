@@ -152,7 +152,7 @@ func (e *Env) finish(tx *db.Tx, b *blocks.Block, inbox blocks.Inbox, end End) er
 
 // spend is what the agent reported for the turn, or else what was seen of it.
 func (e *Env) spend(b *blocks.Block, end End) event.Spend {
-	spend := end.Spend
+	spend := end.Spend.Plausible()
 	if spend == nil {
 		spend = event.Spend{}
 		for model, seen := range b.Private.Turn.Spent {
@@ -161,7 +161,7 @@ func (e *Env) spend(b *blocks.Block, end End) event.Spend {
 		}
 	}
 	if a, err := e.Agents.Get(b.Agent); err == nil {
-		return a.Price(spend)
+		return a.Price(spend).Plausible()
 	}
 	return spend // its profile has been removed
 }
