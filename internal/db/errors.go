@@ -27,3 +27,8 @@ func Explain(err error) error {
 		return err
 	}
 }
+
+// IsMachinesFault reports whether an error comes from the disk or the file, and so from no one row.
+func IsMachinesFault(err error) bool {
+	return diagnose(err) > badStatement || fault.Is(err, fault.StorageFull) || fault.Is(err, fault.Unavailable)
+}

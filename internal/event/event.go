@@ -42,7 +42,7 @@ const (
 	RequestPlan RequestKind = "plan"
 )
 
-// Outcome is how a request was resolved, or what a divider marks.
+// Outcome is how a request was resolved, or what a divider or a notice marks.
 type Outcome string
 
 // The outcomes of a request.
@@ -62,6 +62,12 @@ const (
 	DividerFresh       Outcome = "fresh"
 	DividerCompacted   Outcome = "compacted"
 	DividerCleared     Outcome = "cleared"
+)
+
+// The outcomes of a notice about messages that the model did not get.
+const (
+	NotSent  Outcome = "not_sent" // and never will be
+	Returned Outcome = "returned" // to the queue
 )
 
 // Event is one entry in a block's log. Its type decides which fields are set.
@@ -89,12 +95,12 @@ type Event struct {
 	RequestID string      `json:"request_id,omitempty" doc:"request, request_resolved"`
 	Kind      RequestKind `json:"kind,omitempty" enum:"permission,question,plan" doc:"request"`
 	Tool      string      `json:"tool,omitempty" doc:"request"`
-	Outcome   Outcome     `json:"outcome,omitempty" doc:"request_resolved, divider"`
+	Outcome   Outcome     `json:"outcome,omitempty" doc:"request_resolved, divider. notice: not_sent or returned, for messages that the model did not get."`
 	TurnCut   *bool       `json:"turn_cut,omitempty" doc:"divider, when interrupted: whether a turn was under way."`
 
 	Status     Status   `json:"status,omitempty" doc:"result, subagent"`
 	Error      *Error   `json:"error,omitempty" doc:"result"`
-	MessageIDs []string `json:"message_ids,omitzero" required:"false" doc:"result: the messages that it answers."`
+	MessageIDs []string `json:"message_ids,omitzero" required:"false" doc:"result: the messages that it answers. notice: those that it is about."`
 	Usage      *Usage   `json:"usage,omitempty" doc:"result"`
 	Denied     []Denial `json:"denied,omitempty" doc:"result: the calls that were refused because nobody could approve them."`
 	BlockID    string   `json:"block_id,omitempty" doc:"subagent"`

@@ -80,6 +80,8 @@ const (
 	ReasonRetrying     = "retrying"
 	ReasonReconnecting = "reconnecting"
 	ReasonWorkerSilent = "worker_silent"
+	ReasonScheduled    = "scheduled"
+	ReasonStopping     = "stopping"
 )
 
 // Reason says why a block or a batch is not getting on.

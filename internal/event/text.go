@@ -93,3 +93,14 @@ func Clip(s string, limit int) string {
 func Headline(text string, limit int) string {
 	return strings.Clone(Clip(strings.Join(strings.Fields(Clip(text, 1024)), " "), limit))
 }
+
+// Title returns a name for a block, from the first line of a prompt.
+func Title(prompt string) string {
+	const most = 60
+	line, _, _ := strings.Cut(strings.TrimSpace(Clip(prompt, 1024)), "\n")
+	line = strings.Join(strings.Fields(line), " ")
+	if len(line) > most {
+		return strings.TrimSpace(Clip(line, most)) + "…"
+	}
+	return line
+}

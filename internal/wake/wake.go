@@ -1,0 +1,46 @@
+// Package wake has what a goroutine needs in order to sleep until there is work.
+package wake
+
+import (
+	"context"
+	"math/rand/v2"
+	"time"
+)
+
+// lookEvery bounds a sleep. Timers stand still while the machine is suspended, and the clock does not.
+const lookEvery = 30 * time.Second
+
+// Up gives a channel a value, if it has room. It never blocks.
+func Up(sleeper chan<- struct{}) {
+	select {
+	case sleeper <- struct{}{}:
+	default:
+	}
+}
+
+// Wait returns when the channel has a value, ctx ends, or the clock reaches alarm. A zero alarm is none.
+func Wait(ctx context.Context, woken <-chan struct{}, alarm time.Time) {
+	for {
+		var due <-chan time.Time
+		if !alarm.IsZero() {
+			left := time.Until(alarm)
+			if left <= 0 {
+				return
+			}
+			due = time.After(min(left, lookEvery))
+		}
+		select {
+		case <-due:
+		case <-woken:
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Backoff doubles with each failure, plus up to a quarter so that those who failed together part.
+func Backoff(first, most time.Duration, failures int) time.Duration {
+	delay := min(first<<min(failures-1, 16), most)
+	return (delay + rand.N(delay/4)).Truncate(time.Millisecond)
+}
