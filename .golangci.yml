@@ -37,14 +37,15 @@ linters:
         entry:
           files:
             - "${base-path}/{api,ws,web,persistent,sessionrecovery,blocks,filestore}/**"
-            - "${base-path}/internal/{metrics,engine,delegate,oneshot,turn,history,workers,workspace,batchfile,runspec,usage,db,agent,cluster,proc,sched,config,event,fault,footprint}/**"
+            - "${base-path}/internal/{metrics,engine,delegate,batches,oneshot,placement,gate,turn,history,workers,workspace,batchfile,runspec,usage,fact,db,agent,cluster,proc,sched,config,event,fault,wake,footprint}/**"
             - "!$test"
           deny:
             - pkg: github.com/belay/belay/internal/cli
+            - pkg: github.com/belay/belay/internal/core
         edge:
           files:
             - "${base-path}/{persistent,sessionrecovery,blocks,filestore}/**"
-            - "${base-path}/internal/{engine,delegate,oneshot,turn,history,workers,workspace,batchfile,runspec,usage,db,agent,cluster,proc,sched,config,event,fault,footprint}/**"
+            - "${base-path}/internal/{engine,delegate,batches,oneshot,placement,gate,turn,history,workers,workspace,batchfile,runspec,usage,fact,db,agent,cluster,proc,sched,config,event,fault,wake,footprint}/**"
             - "!$test"
           deny:
             - pkg: github.com/belay/belay/api
@@ -54,27 +55,30 @@ linters:
         use-cases:
           files:
             - "${base-path}/{persistent,sessionrecovery,blocks,filestore}/**"
-            - "${base-path}/internal/{delegate,oneshot,turn,history,workers,workspace,batchfile,runspec,usage,db,agent,cluster,proc,sched,config,event,fault,footprint}/**"
+            - "${base-path}/internal/{delegate,batches,oneshot,placement,gate,turn,history,workers,workspace,batchfile,runspec,usage,fact,db,agent,cluster,proc,sched,config,event,fault,wake,footprint}/**"
             - "!$test"
           deny:
             - pkg: github.com/belay/belay/internal/engine
         owners:
           files:
             - "${base-path}/{blocks,filestore}/**"
-            - "${base-path}/internal/{turn,history,workers,workspace,batchfile,runspec,usage,db,agent,cluster,proc,sched,config,event,fault,footprint}/**"
+            - "${base-path}/internal/{placement,gate,turn,history,workers,workspace,batchfile,runspec,usage,fact,db,agent,cluster,proc,sched,config,event,fault,wake,footprint}/**"
             - "!$test"
           deny:
             - pkg: github.com/belay/belay/internal/delegate
             - pkg: github.com/belay/belay/persistent
             - pkg: github.com/belay/belay/internal/oneshot
+            - pkg: github.com/belay/belay/internal/batches
             - pkg: github.com/belay/belay/sessionrecovery
         shared-work:
           files:
             - "${base-path}/{blocks,filestore}/**"
-            - "${base-path}/internal/{usage,db,agent,cluster,proc,sched,config,event,fault,footprint}/**"
+            - "${base-path}/internal/{usage,fact,db,agent,cluster,proc,sched,config,event,fault,wake,footprint}/**"
             - "!$test"
           deny:
             - pkg: github.com/belay/belay/internal/turn
+            - pkg: github.com/belay/belay/internal/gate
+            - pkg: github.com/belay/belay/internal/placement
             - pkg: github.com/belay/belay/internal/history
             - pkg: github.com/belay/belay/internal/workers
             - pkg: github.com/belay/belay/internal/workspace
@@ -82,16 +86,17 @@ linters:
             - pkg: github.com/belay/belay/internal/runspec
         storage:
           files:
-            - "${base-path}/internal/{agent,cluster,proc,sched,config,event,fault,footprint}/**"
+            - "${base-path}/internal/{agent,cluster,proc,sched,config,event,fault,wake,footprint}/**"
             - "!$test"
           deny:
             - pkg: github.com/belay/belay/internal/usage
             - pkg: github.com/belay/belay/blocks
             - pkg: github.com/belay/belay/filestore
+            - pkg: github.com/belay/belay/internal/fact
             - pkg: github.com/belay/belay/internal/db
         outside:
           files:
-            - "${base-path}/internal/{sched,config,event,fault,footprint}/**"
+            - "${base-path}/internal/{sched,config,event,fault,wake,footprint}/**"
             - "!$test"
           deny:
             - pkg: github.com/belay/belay/internal/agent
@@ -99,9 +104,13 @@ linters:
             - pkg: github.com/belay/belay/internal/proc
         # The two kinds of owner share no teardown.
         runs:
-          files: ["${base-path}/internal/oneshot/**", "!$test"]
+          files: ["${base-path}/internal/{oneshot,batches}/**", "!$test"]
           deny:
             - pkg: github.com/belay/belay/persistent
+        workspace:
+          files: ["${base-path}/internal/workspace/**"]
+          deny:
+            - { pkg: github.com/belay/belay/blocks, desc: only internal/placement joins blocks to workspaces }
   exclusions:
     presets: [std-error-handling]
     rules:

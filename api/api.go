@@ -16,8 +16,19 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humachi"
 	"github.com/go-chi/chi/v5"
 
+	"github.com/rs/zerolog"
+
+	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/filestore"
+	"github.com/belay/belay/internal/agent/catalog"
+	"github.com/belay/belay/internal/batches"
+	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/delegate"
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/history"
+	"github.com/belay/belay/internal/oneshot"
+	"github.com/belay/belay/internal/workers"
 )
 
 const (
@@ -29,7 +40,20 @@ const (
 
 // Config is what the API serves.
 type Config struct {
+	// Engine has the use cases that span kinds of block. A route that needs only one part goes straight to it.
 	Engine  *engine.Engine
+	Runs    *oneshot.Manager
+	Batches *batches.Manager
+	Trees   *delegate.Trees
+	History *history.History
+	Workers *workers.Pool
+	Catalog *catalog.Catalog
+	// DB, Files and Blocks are only read.
+	DB     *db.DB
+	Files  *filestore.Store
+	Blocks *blocks.Store
+	Log    zerolog.Logger
+
 	Auth    *Auth
 	UI      http.Handler
 	Metrics http.Handler
@@ -76,6 +100,7 @@ func register(routes chi.Router, config Config) huma.API {
 	s.serverRoutes()
 	s.blockRoutes()
 	s.messageRoutes()
+	s.turnRoutes()
 	s.eventRoutes()
 	s.runRoutes()
 	s.batchRoutes()
@@ -145,7 +170,7 @@ func handle[In, Out any](s *server, r route, handler func(context.Context, *In) 
 		}
 		p := problemFor(err)
 		if p.Status == http.StatusInternalServerError && ctx.Err() == nil {
-			s.Engine.Log.Error().Err(err).Str("operation", r.id).Msg("a request failed")
+			s.Log.Error().Err(err).Str("operation", r.id).Msg("a request failed")
 		}
 		return nil, p
 	})

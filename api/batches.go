@@ -8,9 +8,10 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/internal/batches"
 	"github.com/belay/belay/internal/batchfile"
 	"github.com/belay/belay/internal/engine"
-	"github.com/belay/belay/internal/oneshot"
+	"github.com/belay/belay/internal/placement"
 	"github.com/belay/belay/internal/runspec"
 )
 
@@ -19,7 +20,7 @@ type BatchPath struct {
 	ID string `path:"id"`
 }
 
-type batchReply = reply[*oneshot.Batch]
+type batchReply = reply[*batches.Batch]
 
 type newBatch struct {
 	WaitQuery
@@ -33,11 +34,16 @@ type awaitedBatch struct {
 
 type batchChange struct {
 	BatchPath
-	Body oneshot.BatchPatch
+	Body batches.BatchPatch
+}
+
+type batchDeletion struct {
+	BatchPath
+	Worktree placement.Fate `query:"worktree" enum:"discard,keep" doc:"Needed if its items are the last to hold a worktree that has unsaved work, and nobody has chosen yet."`
 }
 
 type batchList struct {
-	Batches    []*oneshot.Batch `json:"batches"`
+	Batches    []*batches.Batch `json:"batches"`
 	NextCursor *string          `json:"next_cursor"`
 }
 
@@ -48,7 +54,7 @@ type itemQuery struct {
 }
 
 type itemList struct {
-	Items      []oneshot.ListedItem `json:"items"`
+	Items      []batches.ListedItem `json:"items"`
 	NextCursor *string              `json:"next_cursor"`
 }
 
@@ -63,25 +69,25 @@ type parsedItems struct {
 }
 
 func (s *server) batchRoutes() {
-	s.api.OpenAPI().Components.Schemas.RegisterTypeAlias(reflect.TypeFor[oneshot.RawItem](), reflect.TypeFor[runspec.Item]())
-	created := alsoReplies[oneshot.Batch](s, "200", "Waited for, and done")
-	created["202"] = content("Waited for, and it needs a person", jsonType, schemaOf[oneshot.Batch](s))
+	s.api.OpenAPI().Components.Schemas.RegisterTypeAlias(reflect.TypeFor[batches.RawItem](), reflect.TypeFor[runspec.Item]())
+	created := alsoReplies[batches.Batch](s, "200", "Waited for, and done")
+	created["202"] = content("Waited for, and it needs a person", jsonType, schemaOf[batches.Batch](s))
 	handle(s, route{
 		id: "createBatch", method: http.MethodPost, path: "/batches", summary: "Start a batch of runs",
 		status: http.StatusCreated, maxBody: runspec.MaxBatchBytes, responses: created,
-	}, func(ctx context.Context, in *newBatch) (*waited[*oneshot.Batch], error) {
-		var request oneshot.NewBatch
+	}, func(ctx context.Context, in *newBatch) (*waited[*batches.Batch], error) {
+		var request batches.NewBatch
 		if err := runspec.Decode(in.RawBody, &request); err != nil {
 			return nil, err
 		}
-		b, err := s.Engine.Runs.CreateBatch(ctx, request)
+		b, err := s.Batches.CreateBatch(ctx, request)
 		if err != nil || !in.Wait.Wanted() {
-			return &waited[*oneshot.Batch]{http.StatusCreated, b}, err
+			return &waited[*batches.Batch]{http.StatusCreated, b}, err
 		}
 		return s.awaitBatch(ctx, b.ID, in.Wait)
 	})
 	// huma would check this body by building a map of each item, at many times its size.
-	s.api.OpenAPI().Paths["/batches"].Post.RequestBody.Content = map[string]*huma.MediaType{jsonType: {Schema: schemaOf[oneshot.NewBatch](s)}}
+	s.api.OpenAPI().Paths["/batches"].Post.RequestBody.Content = map[string]*huma.MediaType{jsonType: {Schema: schemaOf[batches.NewBatch](s)}}
 
 	handle(s, route{id: "parseBatchFile", method: http.MethodPost, path: "/batches/parse", summary: "Read a JSONL or CSV file's items, and start nothing", maxBody: runspec.MaxBatchBytes},
 		func(_ context.Context, in *batchFile) (*reply[parsedItems], error) {
@@ -91,24 +97,24 @@ func (s *server) batchRoutes() {
 
 	handle(s, route{id: "listBatches", method: http.MethodGet, path: "/batches", summary: "List batches, newest first"},
 		func(_ context.Context, in *blocks.Page) (*reply[batchList], error) {
-			list, next, err := s.Engine.Runs.Batches(*in)
+			list, next, err := s.Batches.Batches(*in)
 			return replyWith(batchList{list, next}, err)
 		})
 
 	handle(s, route{
 		id: "getBatch", method: http.MethodGet, path: "/batches/{id}", summary: "Get a batch, or wait for it",
-		responses: alsoReplies[oneshot.Batch](s, "202", "It needs a person"),
-	}, func(ctx context.Context, in *awaitedBatch) (*waited[*oneshot.Batch], error) {
+		responses: alsoReplies[batches.Batch](s, "202", "It needs a person"),
+	}, func(ctx context.Context, in *awaitedBatch) (*waited[*batches.Batch], error) {
 		return s.awaitBatch(ctx, in.ID, in.Wait)
 	})
 
 	handle(s, route{id: "listBatchItems", method: http.MethodGet, path: "/batches/{id}/items", summary: "List a batch's items, in order"},
 		func(_ context.Context, in *itemQuery) (*reply[itemList], error) {
-			items, next, err := s.Engine.Runs.Items(in.ID, in.Status, in.Page)
+			items, next, err := s.Batches.Items(in.ID, in.Status, in.Page)
 			return replyWith(itemList{items, next}, err)
 		})
 
-	results := content("A line or a row for each item, finished or not", ndjsonType, schemaOf[oneshot.ItemResult](s))
+	results := content("A line or a row for each item, finished or not", ndjsonType, schemaOf[batches.ItemResult](s))
 	results.Content[csvType] = &huma.MediaType{Schema: &huma.Schema{Type: huma.TypeString}}
 	handle(s, route{
 		id: "getBatchResults", method: http.MethodGet, path: "/batches/{id}/results", summary: "Download a batch's results, in order",
@@ -121,43 +127,43 @@ func (s *server) batchRoutes() {
 func (s *server) batchControlRoutes() {
 	handle(s, route{id: "updateBatch", method: http.MethodPatch, path: "/batches/{id}", summary: "Change a batch's name or limits"},
 		func(_ context.Context, in *batchChange) (*batchReply, error) {
-			return replyWith(s.Engine.Runs.PatchBatch(in.ID, in.Body))
+			return replyWith(s.Batches.PatchBatch(in.ID, in.Body))
 		})
 
 	handle(s, route{id: "deleteBatch", method: http.MethodDelete, path: "/batches/{id}", summary: "Cancel a batch, and delete it with its runs"},
-		func(ctx context.Context, in *BatchPath) (*struct{}, error) {
-			return nil, s.Engine.Runs.DeleteBatch(ctx, in.ID)
+		func(ctx context.Context, in *batchDeletion) (*struct{}, error) {
+			return nil, s.Batches.DeleteBatch(ctx, in.ID, in.Worktree)
 		})
 
 	handle(s, route{id: "pauseBatch", method: http.MethodPost, path: "/batches/{id}/pause", summary: "Start no more items"},
 		func(_ context.Context, in *BatchPath) (*batchReply, error) {
-			return replyWith(s.Engine.Runs.PauseBatch(in.ID))
+			return replyWith(s.Batches.PauseBatch(in.ID))
 		})
 
 	handle(s, route{id: "resumeBatch", method: http.MethodPost, path: "/batches/{id}/resume", summary: "Let a paused batch go on"},
 		func(_ context.Context, in *BatchPath) (*batchReply, error) {
-			return replyWith(s.Engine.Runs.ResumeBatch(in.ID))
+			return replyWith(s.Batches.ResumeBatch(in.ID))
 		})
 
 	handle(s, route{id: "cancelBatch", method: http.MethodPost, path: "/batches/{id}/cancel", summary: "End every item that is not finished"},
 		func(ctx context.Context, in *BatchPath) (*batchReply, error) {
-			return replyWith(s.Engine.Runs.CancelBatch(ctx, in.ID))
+			return replyWith(s.Batches.CancelBatch(ctx, in.ID))
 		})
 
 	handle(s, route{id: "retryBatch", method: http.MethodPost, path: "/batches/{id}/retry", summary: "Run again the items that finished other than ok"},
 		func(_ context.Context, in *BatchPath) (*batchReply, error) {
-			return replyWith(s.Engine.Runs.RetryBatch(in.ID))
+			return replyWith(s.Batches.RetryBatch(in.ID))
 		})
 }
 
-func (s *server) awaitBatch(ctx context.Context, id string, wait engine.Wait) (*waited[*oneshot.Batch], error) {
+func (s *server) awaitBatch(ctx context.Context, id string, wait engine.Wait) (*waited[*batches.Batch], error) {
 	if !wait.Wanted() {
-		b, err := s.Engine.Runs.Batch(id)
-		return &waited[*oneshot.Batch]{http.StatusOK, b}, err
+		b, err := s.Batches.Batch(id)
+		return &waited[*batches.Batch]{http.StatusOK, b}, err
 	}
-	b, err := s.Engine.Runs.AwaitBatch(ctx, id, wait == engine.UntilPersonNeeded)
-	if err == nil && b.State != oneshot.BatchDone {
-		return &waited[*oneshot.Batch]{http.StatusAccepted, b}, nil
+	b, err := s.Batches.AwaitBatch(ctx, id, wait == engine.UntilPersonNeeded)
+	if err == nil && b.State != batches.BatchDone {
+		return &waited[*batches.Batch]{http.StatusAccepted, b}, nil
 	}
-	return &waited[*oneshot.Batch]{http.StatusOK, b}, err
+	return &waited[*batches.Batch]{http.StatusOK, b}, err
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/placement"
 	"github.com/belay/belay/internal/turn"
 )
 
@@ -45,7 +46,7 @@ type awaitedBlock struct {
 
 type deletion struct {
 	BlockPath
-	Worktree engine.WorktreeFate `query:"worktree" enum:"discard,keep" doc:"Needed if the block's worktree has uncommitted or unmerged work."`
+	Worktree placement.Fate `query:"worktree" enum:"discard,keep" doc:"Needed if the block's worktree has uncommitted or unmerged work."`
 }
 
 type objectMeta struct {
@@ -110,7 +111,7 @@ func (s *server) blockRoutes() {
 			if _, err := s.Engine.Block(in.ID); err != nil {
 				return nil, err
 			}
-			return replyWith(turn.Menu(s.Engine.DB.Read, in.ID))
+			return replyWith(turn.Menu(s.DB.Read, in.ID))
 		})
 }
 
@@ -141,15 +142,15 @@ func (s *server) listBlocks(_ context.Context, in *blockQuery) (*huma.StreamResp
 		_, err := in.Position(0)
 		return streamed(ndjsonType, func(ctx context.Context, out stream) error { return s.followBlocks(ctx, out, in) }), err
 	}
-	list, next, err := blocks.List(s.Engine.DB.Read, in.Filter, in.Page)
+	list, next, err := blocks.List(s.DB.Read, in.Filter, in.Page)
 	return streamed(jsonType, func(_ context.Context, out stream) error { return out.line(blockList{list, next}) }), err
 }
 
 func (s *server) followBlocks(ctx context.Context, out stream, in *blockQuery) error {
 	wake := make(chan struct{}, 1)
-	watcher := s.Engine.Blocks.Watch(in.BatchID, wake)
+	watcher := s.Blocks.Watch(in.BatchID, wake)
 	defer watcher.Close()
-	list, _, err := blocks.List(s.Engine.DB.Read, in.Filter, in.Page)
+	list, _, err := blocks.List(s.DB.Read, in.Filter, in.Page)
 	if err != nil {
 		return err
 	}

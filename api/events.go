@@ -61,7 +61,7 @@ func (s *server) eventRoutes() {
 		func(_ context.Context, in *socketQuery) (*huma.StreamResponse, error) {
 			return &huma.StreamResponse{Body: func(ctx huma.Context) {
 				r, w := humachi.Unwrap(ctx)
-				ws.Server{DB: s.Engine.DB, Files: s.Engine.Files, Blocks: s.Engine.Blocks}.Serve(w, r, ws.Options(*in))
+				ws.Server{DB: s.DB, Files: s.Files, Blocks: s.Blocks}.Serve(w, r, ws.Options(*in))
 			}}, nil
 		})
 }
@@ -103,7 +103,7 @@ func (s *server) listEvents(_ context.Context, in *eventQuery) (*huma.StreamResp
 	}
 	return streamed(jsonType, func(_ context.Context, out stream) error {
 		body, separator := []byte(`{"events":[`), ""
-		for lines, err := range filestore.Scan(s.Engine.DB.Read, b.ID, after, upTo) {
+		for lines, err := range filestore.Scan(s.DB.Read, b.ID, after, upTo) {
 			if err == nil {
 				err = out.send(lines.AppendList(append(body, separator...)))
 			}
@@ -118,8 +118,8 @@ func (s *server) listEvents(_ context.Context, in *eventQuery) (*huma.StreamResp
 
 func (s *server) followEvents(ctx context.Context, out stream, b *blocks.Block, after int64, in *eventQuery) error {
 	wake := make(chan struct{}, 1)
-	defer s.Engine.Blocks.Notify(b.ID, wake)()
-	follower := s.Engine.Files.Follow(b.ID, after, wake)
+	defer s.Blocks.Notify(b.ID, wake)()
+	follower := s.Files.Follow(b.ID, after, wake)
 	defer follower.Close()
 
 	// Without after, the results that are already there belong to earlier turns.
@@ -164,7 +164,7 @@ func awaitEvents(ctx context.Context, out stream, follower *filestore.Follower, 
 
 // hasEnded reports whether a block can have no more events.
 func (s *server) hasEnded(id string) (bool, error) {
-	state, err := blocks.StateOf(s.Engine.DB.Read, id)
+	state, err := blocks.StateOf(s.DB.Read, id)
 	if fault.Is(err, fault.NotFound) {
 		return true, nil
 	}
@@ -188,11 +188,11 @@ func firstResult(lines filestore.Lines, past int64, until string) int64 {
 
 // getBlob serves an image as an image, and everything else as text, whatever it looks like.
 func (s *server) getBlob(_ context.Context, in *blobPath) (*huma.StreamResponse, error) {
-	file, err := filestore.FindBlob(s.Engine.DB.Read, in.Key)
+	file, err := filestore.FindBlob(s.DB.Read, in.Key)
 	if err != nil {
 		return nil, err
 	}
-	content := file.Open(s.Engine.DB.Read, 0)
+	content := file.Open(s.DB.Read, 0)
 	head, err := io.ReadAll(io.LimitReader(content, 512))
 	contentType := "text/plain; charset=utf-8"
 	switch sniffed := http.DetectContentType(head); sniffed {

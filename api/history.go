@@ -41,13 +41,13 @@ type exportQuery struct {
 func (s *server) historyRoutes() {
 	handle(s, route{id: "search", method: http.MethodGet, path: "/search", summary: "Search prompts, answers, tool calls and results"},
 		func(ctx context.Context, in *history.SearchQuery) (*reply[hitList], error) {
-			hits, next, err := s.Engine.History.Search(ctx, *in)
+			hits, next, err := s.History.Search(ctx, *in)
 			return replyWith(hitList{hits, next}, err)
 		})
 
 	handle(s, route{id: "listCLISessions", method: http.MethodGet, path: "/cli-sessions", summary: "List the conversations that the CLIs have on disk, newest first"},
 		func(ctx context.Context, in *history.SessionQuery) (*reply[cliSessionList], error) {
-			sessions, next, err := s.Engine.History.CLISessions(ctx, *in)
+			sessions, next, err := s.History.CLISessions(ctx, *in)
 			return replyWith(cliSessionList{sessions, next}, err)
 		})
 
@@ -82,9 +82,9 @@ func (s *server) historyRoutes() {
 
 func (s *server) export(ctx context.Context, in *exportQuery) (*huma.StreamResponse, error) {
 	b, err := s.Engine.Current(ctx, in.ID)
-	contentType, extension, write := ndjsonType, ".jsonl", s.Engine.History.ExportJSONL
+	contentType, extension, write := ndjsonType, ".jsonl", s.History.ExportJSONL
 	if in.Format == "markdown" {
-		contentType, extension, write = markdownType, ".md", s.Engine.History.ExportMarkdown
+		contentType, extension, write = markdownType, ".md", s.History.ExportMarkdown
 	}
 	return streamed(contentType, func(_ context.Context, out stream) error {
 		out.download(b.ID + extension)
@@ -93,7 +93,7 @@ func (s *server) export(ctx context.Context, in *exportQuery) (*huma.StreamRespo
 }
 
 func (s *server) backup(ctx context.Context, _ *struct{}) (*huma.StreamResponse, error) {
-	file, size, err := s.Engine.DB.Backup(ctx)
+	file, size, err := s.DB.Backup(ctx)
 	return streamed(sqliteType, func(_ context.Context, out stream) error {
 		defer file.Close()
 		out.download("belay-" + time.Now().Format(time.DateOnly) + ".db")

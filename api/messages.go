@@ -69,7 +69,7 @@ func (s *server) messageRoutes() {
 			if _, err := s.Engine.Block(in.ID); err != nil {
 				return nil, err
 			}
-			list, next, err := blocks.ListMessages(s.Engine.DB.Read, in.ID, in.State, in.Page)
+			list, next, err := blocks.ListMessages(s.DB.Read, in.ID, in.State, in.Page)
 			return replyWith(messageList{list, next}, err)
 		})
 
@@ -77,7 +77,7 @@ func (s *server) messageRoutes() {
 		id: "getMessage", method: http.MethodGet, path: "/blocks/{id}/messages/{mid}", summary: "Get a message, or wait for its result",
 		responses: alsoReplies[messageStatus](s, "202", "It needs a person"),
 	}, func(ctx context.Context, in *awaitedMessage) (*waited[messageStatus], error) {
-		m, err := blocks.GetMessage(s.Engine.DB.Read, in.ID, in.MessageID)
+		m, err := blocks.GetMessage(s.DB.Read, in.ID, in.MessageID)
 		if err != nil {
 			return nil, err
 		}

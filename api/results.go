@@ -11,8 +11,8 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/belay/belay/internal/batches"
 	"github.com/belay/belay/internal/event"
-	"github.com/belay/belay/internal/oneshot"
 )
 
 const csvType = "text/csv"
@@ -23,11 +23,11 @@ type resultsQuery struct {
 }
 
 func (s *server) batchResults(_ context.Context, in *resultsQuery) (*huma.StreamResponse, error) {
-	b, err := s.Engine.Runs.Batch(in.ID)
+	b, err := s.Batches.Batch(in.ID)
 	if err != nil {
 		return nil, err
 	}
-	results := s.Engine.Runs.Results(b)
+	results := s.Batches.Results(b)
 	if in.Format == "csv" {
 		return streamed(csvType+"; charset=utf-8", func(_ context.Context, out stream) error { return writeCSV(out, results) }), nil
 	}
@@ -44,7 +44,7 @@ func (s *server) batchResults(_ context.Context, in *resultsQuery) (*huma.Stream
 	}), nil
 }
 
-func writeCSV(out stream, results iter.Seq2[oneshot.ItemResult, error]) error {
+func writeCSV(out stream, results iter.Seq2[batches.ItemResult, error]) error {
 	table := csv.NewWriter(out)
 	if err := table.Write([]string{
 		"key", "block_id", "status", "text", "output", "error_code", "error",
@@ -64,7 +64,7 @@ func writeCSV(out stream, results iter.Seq2[oneshot.ItemResult, error]) error {
 	return table.Error()
 }
 
-func csvRow(item oneshot.ItemResult) []string {
+func csvRow(item batches.ItemResult) []string {
 	failure, used := cmp.Or(item.Error, &event.Error{}), item.Usage
 	row := []string{item.Key, *cmp.Or(item.BlockID, new("")), item.Status, item.Text, string(item.Output), failure.Code, failure.Message}
 	for i, cell := range row {

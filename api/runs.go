@@ -18,7 +18,7 @@ func (s *server) runRoutes() {
 		id: "createRun", method: http.MethodPost, path: "/runs", summary: "Start a one-shot run",
 		status: http.StatusCreated, maxBody: maxMessageBody, responses: alsoReplies[blocks.Block](s, "200", "Waited for, and done"),
 	}, func(ctx context.Context, in *newRun) (*waited[*blocks.Block], error) {
-		id, err := s.Engine.Runs.CreateRun(ctx, in.Body)
+		id, err := s.Runs.CreateRun(ctx, in.Body)
 		if err != nil {
 			return nil, err
 		}
@@ -27,7 +27,7 @@ func (s *server) runRoutes() {
 
 	handle(s, route{id: "getRun", method: http.MethodGet, path: "/runs/{id}", summary: "Get a run, or wait for its last attempt"},
 		func(ctx context.Context, in *awaitedBlock) (*waited[*blocks.Block], error) {
-			id, err := s.Engine.Runs.FindRun(in.ID)
+			id, err := s.Runs.FindRun(in.ID)
 			if err != nil {
 				return nil, err
 			}

@@ -30,7 +30,7 @@ func (s *server) serverRoutes() {
 
 	handle(s, route{id: "getServer", method: http.MethodGet, path: "/server", summary: "Describe the server"},
 		func(ctx context.Context, _ *struct{}) (*reply[serverInfo], error) {
-			host, err := s.Engine.Hosts.Host("")
+			host, err := s.Workers.Host("")
 			if err != nil {
 				return nil, err
 			}
@@ -43,11 +43,11 @@ func (s *server) serverRoutes() {
 			Worker string `query:"worker"`
 		},
 		) (*reply[agentList], error) {
-			host, err := s.Engine.Hosts.Host(in.Worker)
+			host, err := s.Workers.Host(in.Worker)
 			if err != nil {
 				return nil, err
 			}
-			return replyWith(agentList{s.Engine.Catalog.List(ctx, host)}, nil)
+			return replyWith(agentList{s.Catalog.List(ctx, host)}, nil)
 		})
 
 	handle(s, route{

@@ -29,19 +29,19 @@ func (s *server) treeRoutes() {
 		id: "startSubagents", method: http.MethodPost, path: "/blocks/{id}/subagents", summary: "Start a subagent for each task: all, or none",
 		status: http.StatusCreated, maxBody: delegate.MaxRequest,
 	}, func(ctx context.Context, in *toBlock[delegate.Tasks]) (*reply[tree], error) {
-		children, err := s.Engine.Trees.Spawn(ctx, in.ID, delegate.Person, in.Body)
+		children, err := s.Trees.Spawn(ctx, in.ID, delegate.Person, in.Body)
 		return replyWith(tree{children}, err)
 	})
 
 	handle(s, route{id: "getTree", method: http.MethodGet, path: "/blocks/{id}/tree", summary: "List a block and its descendants, each after its parent"},
 		func(_ context.Context, in *BlockPath) (*reply[tree], error) {
-			subtree, err := blocks.Subtree(s.Engine.DB.Read, in.ID)
+			subtree, err := blocks.Subtree(s.DB.Read, in.ID)
 			return replyWith(tree{subtree}, err)
 		})
 
 	handle(s, route{id: "broadcast", method: http.MethodPost, path: "/blocks/{id}/broadcast", summary: "Send a message to some of a block's descendants"},
 		func(_ context.Context, in *toBlock[delegate.Broadcast]) (*reply[recipients], error) {
-			ids, err := s.Engine.Trees.Broadcast(in.ID, in.Body)
+			ids, err := s.Trees.Broadcast(in.ID, in.Body)
 			return replyWith(recipients{ids}, err)
 		})
 
@@ -51,13 +51,13 @@ func (s *server) treeRoutes() {
 			if err != nil {
 				return nil, err
 			}
-			roles, err := s.Engine.Trees.Roles(ctx, b)
+			roles, err := s.Trees.Roles(ctx, b)
 			return replyWith(roleList{roles}, err)
 		})
 
 	handle(s, route{id: "getUsage", method: http.MethodGet, path: "/usage", summary: "Add up tokens and cost"},
 		func(_ context.Context, in *usage.Query) (*reply[usage.Report], error) {
-			return replyWith(usage.Summarize(s.Engine.DB.Read, *in))
+			return replyWith(usage.Summarize(s.DB.Read, *in))
 		})
 }
 

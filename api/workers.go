@@ -23,12 +23,12 @@ type workerList struct {
 func (s *server) workerRoutes() {
 	handle(s, route{id: "addWorker", method: http.MethodPost, path: "/workers", status: http.StatusCreated, summary: "Add a worker, and get its join string"},
 		func(_ context.Context, in *struct{ Body newWorker }) (*reply[workers.Invitation], error) {
-			return replyWith(s.Engine.Workers.Add(in.Body.Name))
+			return replyWith(s.Workers.Add(in.Body.Name))
 		})
 
 	handle(s, route{id: "reinviteWorker", method: http.MethodPost, path: "/workers/{name}/join", summary: "Replace the join string of a worker that is offline"},
 		func(_ context.Context, in *WorkerPath) (*reply[workers.Invitation], error) {
-			return replyWith(s.Engine.Workers.Reinvite(in.Name))
+			return replyWith(s.Workers.Reinvite(in.Name))
 		})
 
 	handle(s, route{id: "listWorkers", method: http.MethodGet, path: "/workers", summary: "List the workers and their load"},
@@ -38,16 +38,16 @@ func (s *server) workerRoutes() {
 
 	handle(s, route{id: "drainWorker", method: http.MethodPost, path: "/workers/{name}/drain", summary: "Give a worker no new process"},
 		func(_ context.Context, in *WorkerPath) (*struct{}, error) {
-			return nil, s.Engine.Workers.Drain(in.Name, true)
+			return nil, s.Workers.Drain(in.Name, true)
 		})
 
 	handle(s, route{id: "undrainWorker", method: http.MethodPost, path: "/workers/{name}/undrain", summary: "Give a worker new processes again"},
 		func(_ context.Context, in *WorkerPath) (*struct{}, error) {
-			return nil, s.Engine.Workers.Drain(in.Name, false)
+			return nil, s.Workers.Drain(in.Name, false)
 		})
 
 	handle(s, route{id: "removeWorker", method: http.MethodDelete, path: "/workers/{name}", summary: "Revoke a worker's join string, and interrupt its blocks"},
 		func(_ context.Context, in *WorkerPath) (*struct{}, error) {
-			return nil, s.Engine.Workers.Remove(in.Name)
+			return nil, s.Workers.Remove(in.Name)
 		})
 }

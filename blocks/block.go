@@ -1,6 +1,11 @@
-// Package blocks keeps the record of every block, its inbox of messages, and
-// the feed of changes to them. A block's state is never set: it is derived
-// from facts on every write, so it cannot contradict them.
+// Package blocks keeps the record of every block, its inbox of messages, and the feed of changes to them.
+//
+// A block changes only inside Store.Update. Its State, Reason and Attention are
+// never set: they are derived from Private on every write, so they cannot
+// contradict it. Other packages change Private through the methods of Block and
+// Inbox, which say what happened. Once the block is written, Update publishes
+// the facts of the change in the same transaction, and their handlers may update
+// the block again. The change itself must not: that is an error.
 package blocks
 
 import (
@@ -10,6 +15,7 @@ import (
 
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/fact"
 )
 
 // Kind says who drives a block.
@@ -43,6 +49,8 @@ type Block struct {
 	Progress
 	LastSeq int64   `json:"last_seq" doc:"The number of the newest event."`
 	Private Private `json:"-"`
+
+	emitted []fact.Fact // by the update under way
 }
 
 // Record is the part of a block whose every change raises its version.
@@ -77,7 +85,7 @@ type Record struct {
 	Version   int64      `json:"version"`
 	CreatedAt time.Time  `json:"created_at"`
 	UpdatedAt time.Time  `json:"updated_at"`
-	BusySince *time.Time `json:"busy_since" doc:"When it was last idle, unless it still is."`
+	BusySince *time.Time `json:"busy_since" doc:"When it was last idle, unless it still is, or only waits for a scheduled message."`
 	SettledAt *time.Time `json:"settled_at" doc:"When it last stopped being busy."`
 }
 
@@ -114,125 +122,11 @@ type Guards struct {
 // DefaultGuards returns the guards of a tree whose person has named none.
 func DefaultGuards() *Guards { return &Guards{MaxDepth: 3, MaxTotal: 50, Concurrency: 8, MaxTasks: 30} }
 
-// Private is what the server knows of a block and does not show.
-type Private struct {
-	// RootID is the top of its tree, which may be the block itself.
-	RootID string `json:"root_id"`
-	// Process is the id of its live process.
-	Process string `json:"process,omitempty"`
-	// Turn is set while one is under way.
-	Turn *Turn `json:"turn,omitempty"`
-	// Background counts the agent's own background tasks, and BusyChildren the direct subagents at work.
-	Background   int `json:"background,omitempty"`
-	BusyChildren int `json:"busy_children,omitempty"`
-	// CutChildren and NeedyChildren count the direct subagents in whose subtrees
-	// something was cut, or awaits a person.
-	CutChildren   int `json:"cut_children,omitempty"`
-	NeedyChildren int `json:"needy_children,omitempty"`
-	// Reserved is how much of its max_total its subagents take up.
-	Reserved int `json:"reserved,omitempty"`
-	// FormerGuards are those that it had when new subagents were last forbidden.
-	FormerGuards *Guards `json:"former_guards,omitempty"`
-	// Stopping is set while a subtree that it is in is being stopped. Meanwhile it starts nothing.
-	Stopping bool `json:"stopping,omitempty"`
-	// QueuedMessages and HeldMessages count its inbox.
-	QueuedMessages int `json:"queued_messages,omitempty"`
-	HeldMessages   int `json:"held_messages,omitempty"`
-	// Cut is set from an interruption until a person takes the block up again.
-	// Meanwhile only a person's message can start it.
-	Cut *Cut `json:"cut,omitempty"`
-	// Finished marks a run that has had its last attempt.
-	Finished bool `json:"finished,omitempty"`
-
-	// Rules are what a person has allowed always.
-	Rules []string `json:"rules,omitempty"`
-	// OnlyTools, unless nil, are the only tools that its role may use.
-	OnlyTools []string `json:"only_tools,omitzero"`
-	// Memo is the driver's own.
-	Memo json.RawMessage `json:"memo,omitempty"`
-	// Lost is set while the agent has no conversation, although the block has a past.
-	Lost *Lost `json:"lost,omitempty"`
-	// Origin is nil outside a repository.
-	Origin *Origin `json:"origin,omitempty"`
-}
-
-// Origin is the state of a block's working tree when it began.
-type Origin struct {
-	Commit string `json:"commit,omitempty"` // empty before the first
-	// Tree, if there were uncommitted changes, is a git tree that has them. Its
-	// objects are in the host's snapshot of this name.
-	Tree     string `json:"tree,omitempty"`
-	Snapshot string `json:"snapshot,omitempty"`
-	// Skipped are the untracked files that were too large for the snapshot.
-	Skipped []string `json:"skipped,omitempty"`
-}
-
-// Turn is what must be known of a running turn in order to end it after a crash.
-type Turn struct {
-	Spent event.Spend `json:"spent,omitempty"`
-}
-
-// Cut describes the work that an interruption cut.
-type Cut struct {
-	// Turn is false if only its queue or its subagents were.
-	Turn       bool     `json:"turn,omitempty"`
-	MessageIDs []string `json:"message_ids,omitempty"`
-	// Capped says that it was a cost cap, so raising that takes the block up again.
-	Capped bool `json:"capped,omitempty"`
-}
-
-// Lost says how far a block has come in getting its conversation back.
-type Lost struct {
-	// SessionID is the id that the CLI rejected. It is empty once restoring it
-	// has failed, and in a fork onto another agent.
-	SessionID string `json:"session_id,omitempty"`
-}
-
-// derive sets everything that follows from the block's facts.
-func (b *Block) derive(now time.Time) {
-	if cut := b.Private.Cut; cut != nil && cut.Capped && b.Private.HeldMessages == 0 {
-		b.Private.Cut = nil // all that the cap held was withdrawn
-	}
-	b.State = b.state()
-	b.Pending = b.Private.QueuedMessages + b.Private.HeldMessages
-	if b.State.Settled() {
-		if b.BusySince != nil {
-			b.SettledAt = &now
-		}
-		b.Reason, b.BusySince = nil, nil
-	} else if b.BusySince == nil {
-		b.BusySince = &now
-	}
-	b.Attention = b.needsPerson()
-	if b.Requests == nil {
-		b.Requests = []event.Event{}
-	}
-}
-
-func (b *Block) state() State {
-	p := &b.Private
-	switch {
-	case p.Finished:
-		return Done
-	case len(b.Requests) > 0:
-		return NeedsInput
-	case p.Turn != nil, b.Kind == Run && p.Process != "":
-		return Running
-	case b.Kind == Run:
-		return Queued
-	case p.QueuedMessages > 0 && (p.Process == "" || b.HasReason(event.ReasonQueued)):
-		return Queued
-	case p.QueuedMessages > 0:
-		return Running
-	case p.Background > 0 || p.BusyChildren > 0:
-		return Waiting
-	default:
-		return Idle
-	}
-}
-
 // HasReason reports whether the block is held up for the reason with this code.
 func (b *Block) HasReason(code string) bool { return b.Reason != nil && b.Reason.Code == code }
+
+// InTurn reports whether a turn has begun and has no result yet.
+func (b *Block) InTurn() bool { return b.Private.Turn != nil }
 
 // InTree reports whether the block has a lead, or may have subagents.
 func (b *Block) InTree() bool {
@@ -244,21 +138,6 @@ func (b *Block) Guards() *Guards { return cmp.Or(b.Subagents, b.Private.FormerGu
 
 // AwaitsPerson reports whether it has work that cannot go on until a person acts.
 func (b *Block) AwaitsPerson() bool { return len(b.Requests) > 0 || b.Private.HeldMessages > 0 }
-
-func (b *Block) needsPerson() bool {
-	return b.AwaitsPerson() || b.hasUnseenFailure() ||
-		b.HasReason(event.ReasonStalled) || b.Meta.Flag(MetaInterrupted) || b.Meta.Flag(MetaResumeFailed)
-}
-
-// hasUnseenFailure leaves out what is reported elsewhere: a subagent's failure
-// goes to its lead, and an interrupted session has its banner.
-func (b *Block) hasUnseenFailure() bool {
-	if b.Result == nil || !b.State.Settled() || b.ParentID != nil || b.Meta.Flag(MetaResultDismissed) {
-		return false
-	}
-	status := b.Result.Status
-	return status == event.StatusError || status == event.StatusTimeout || status == event.StatusInterrupted && b.Kind == Run
-}
 
 // SessionID returns the CLI's id for the conversation, or "" if there is none.
 func (b *Block) SessionID() string {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/wake"
 )
 
 const (
@@ -69,7 +70,7 @@ func (v *View) Narrow(changes Changes) Changes {
 type Watcher struct {
 	store   *Store
 	batchID string
-	wake    chan<- struct{}
+	woken   chan<- struct{}
 
 	// guarded by feed.mu
 	dirty    map[string]struct{}
@@ -81,7 +82,7 @@ type Watcher struct {
 // batchID is empty. When Take has some, wake gets a value if it has room: at
 // once the first time, and then at most once in 100 ms.
 func (s *Store) Watch(batchID string, wake chan<- struct{}) *Watcher {
-	w := &Watcher{store: s, batchID: batchID, wake: wake, dirty: map[string]struct{}{}}
+	w := &Watcher{store: s, batchID: batchID, woken: wake, dirty: map[string]struct{}{}}
 	s.feed.mu.Lock()
 	defer s.feed.mu.Unlock()
 	s.feed.watchers[w] = struct{}{}
@@ -137,9 +138,9 @@ func (w *Watcher) mark(id string) {
 	first := len(w.dirty) == 0
 	w.dirty[id] = struct{}{}
 	if wait := time.Until(w.nextTake); first && wait > 0 {
-		w.timer = time.AfterFunc(wait, func() { signal(w.wake) })
+		w.timer = time.AfterFunc(wait, func() { wake.Up(w.woken) })
 	} else if first {
-		signal(w.wake)
+		wake.Up(w.woken)
 	}
 }
 
@@ -184,19 +185,12 @@ func (s *Store) announce(tx *db.Tx, b *Block) {
 		s.feed.mu.Lock()
 		defer s.feed.mu.Unlock()
 		for w := range s.feed.watchers {
-			if batchID == nil || *batchID == w.batchID {
+			if batchID == nil || *batchID == w.batchID || w.batchID == anyBatch {
 				w.mark(id)
 			}
 		}
 		for waiter := range s.feed.waiters[id] {
-			signal(waiter)
+			wake.Up(waiter)
 		}
 	})
-}
-
-func signal(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
+	"time"
 
 	"github.com/belay/belay/filestore"
 	"github.com/belay/belay/internal/db"
@@ -12,7 +14,7 @@ import (
 )
 
 // Inbox changes a block's messages inside an Update of that block, so that the
-// two are written, and observed, as one change.
+// two are written as one change.
 type Inbox struct {
 	store *Store
 	tx    *db.Tx
@@ -30,10 +32,18 @@ func (s *Store) UpdateInbox(tx *db.Tx, id string, change func(*Block, Inbox) err
 	})
 }
 
-func (b *Block) countMessages(r db.Reader) error {
-	return r.QueryRowx(`SELECT count(*) FILTER (WHERE state = 'queued'), count(*) FILTER (WHERE state = 'held')
-		FROM messages WHERE block_id = ? AND state IN ('queued', 'held')`, b.ID).
-		Scan(&b.Private.QueuedMessages, &b.Private.HeldMessages)
+func (b *Block) countMessages(r db.Reader) (err error) {
+	p := &b.Private
+	if err := r.QueryRowx(`SELECT count(*) FILTER (WHERE state = 'queued'), count(*) FILTER (WHERE state = 'held'), count(*) FILTER (WHERE state = 'scheduled')
+		FROM messages WHERE block_id = ? AND state IN ('queued', 'held', 'scheduled')`, b.ID).
+		Scan(&p.QueuedMessages, &p.HeldMessages, &p.ScheduledMessages); err != nil {
+		return fmt.Errorf("count the messages of block %s: %w", b.ID, err)
+	}
+	p.NextScheduled = nil
+	if p.ScheduledMessages > 0 {
+		p.NextScheduled, err = firstScheduledIn(r, b.ID)
+	}
+	return err
 }
 
 // Post puts a message in a block's inbox: see Inbox.Post.
@@ -48,11 +58,15 @@ func (s *Store) Post(tx *db.Tx, blockID string, message Message) (posted *Messag
 // Post adds a message, giving it an id unless it has one. The same message again
 // returns the first; another under its id is a conflict. In a block that was
 // cut, a person's message releases the held ones, and any other joins them.
+// A message whose NotBefore is yet to come does that only then.
 func (in Inbox) Post(m Message) (*Message, error) {
 	var files filestore.Batch
 	m.ID, m.Mode = cmp.Or(m.ID, NewID()), cmp.Or(m.Mode, ModeQueue)
 	m.Attachments = files.Attach(m.Attachments)
-	m.digest = Digest([]any{m.Text, m.Mode, m.From, m.Attachments})
+	if m.NotBefore != nil { // rounded up, so that it is never early
+		m.NotBefore = new(m.NotBefore.Add(time.Millisecond - 1).Truncate(time.Millisecond).UTC())
+	}
+	m.digest = m.requestDigest()
 	switch first, err := GetMessage(in.tx, in.block.ID, m.ID); {
 	case err == nil && first.digest == m.digest:
 		return first, nil
@@ -64,19 +78,39 @@ func (in Inbox) Post(m Message) (*Message, error) {
 
 	m.State, m.Result, m.Seq, m.CreatedAt = MessageQueued, nil, 0, db.Now()
 	m.Urgent = m.Urgent || m.Mode == ModeNow
-	if m.From == "" {
+	stored := MessageQueued
+	switch {
+	case m.NotBefore != nil && m.NotBefore.After(m.CreatedAt):
+		stored = messageScheduled
+	case m.From == "":
 		if err := in.Release(); err != nil {
 			return nil, err
 		}
-	} else if in.block.Private.Cut != nil {
-		m.State = MessageHeld
+	case in.block.Private.Cut != nil:
+		stored, m.State = MessageHeld, MessageHeld
 	}
 	if _, err := in.store.files.AppendBatch(in.tx, in.block.ID, &files); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("store a message's attachments: %w", err)
 	}
-	return &m, in.tx.Do(`INSERT INTO messages (block_id, id, digest, state, mode, urgent, sender, created_at, attachments, text)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, in.block.ID, m.ID, m.digest, m.State, m.Mode, m.Urgent, m.From,
-		m.CreatedAt.UnixMilli(), db.JSON(m.Attachments), m.Text)
+	if err := in.tx.Do(`INSERT INTO messages (block_id, id, digest, state, mode, urgent, sender, created_at, attachments, text)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, in.block.ID, m.ID, m.digest, stored, m.Mode, m.Urgent, m.From,
+		m.CreatedAt.UnixMilli(), db.JSON(m.Attachments), m.Text); err != nil {
+		return nil, fmt.Errorf("store a message: %w", err)
+	}
+	if m.NotBefore == nil {
+		return &m, nil
+	}
+	return &m, in.storeTime(&m, stored == messageScheduled)
+}
+
+// requestDigest counts a field that a later release added only if it is set, so
+// that a message which an earlier one accepted is still known again.
+func (m *Message) requestDigest() string {
+	request := []any{m.Text, m.Mode, m.From, m.Attachments}
+	if m.NotBefore != nil {
+		request = append(request, map[string]any{"not_before": m.NotBefore.UnixMilli()})
+	}
+	return Digest(request)
 }
 
 // Digest identifies a request, so that a retry can be told from another request under the same id.
@@ -96,7 +130,7 @@ func (in Inbox) Start(id string) (*Message, error) {
 		Type: event.TypeUser, MessageID: m.ID, Text: event.TextOf(m.Text), Attachments: m.Attachments, From: m.From,
 	})
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("log message %s: %w", id, err)
 	}
 	m.State, m.Seq = MessageRunning, ev.Seq
 	return m, in.tx.Do(`UPDATE messages SET state = ?, seq = ? WHERE block_id = ? AND id = ?`, m.State, m.Seq, in.block.ID, id)
@@ -114,24 +148,6 @@ func (in Inbox) Withdraw(id string) error {
 		return err
 	}
 	return in.Finish(id, event.CutShort(event.StatusCancelled, "The message was withdrawn before it started."))
-}
-
-// CancelPending cancels every message that has not started.
-func (in Inbox) CancelPending() error {
-	result := event.CutShort(event.StatusCancelled, "The block was stopped before the message started.")
-	return in.tx.Do(`UPDATE messages SET state = 'done', result = ? WHERE block_id = ? AND state IN ('queued', 'held')`,
-		db.JSON(result), in.block.ID)
-}
-
-// Hold keeps the queued messages from starting.
-func (in Inbox) Hold() error {
-	return in.tx.Do(`UPDATE messages SET state = 'held' WHERE block_id = ? AND state = 'queued'`, in.block.ID)
-}
-
-// Release queues the held messages again, and puts any interruption in the past.
-func (in Inbox) Release() error {
-	in.block.Private.Cut = nil
-	return in.tx.Do(`UPDATE messages SET state = 'queued' WHERE block_id = ? AND state = 'held'`, in.block.ID)
 }
 
 func (in Inbox) notStarted(id string) (*Message, error) {

@@ -1,31 +1,39 @@
 package blocks
 
 import (
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/fault"
 )
+
+// anyBatch, as a batch's id, stands for every batch and for none.
+const anyBatch = "any"
 
 // Filter selects blocks. Its zero value is all that are neither archived nor a batch's items.
 type Filter struct {
 	Kind      Kind   `query:"kind" enum:"session,run"`
 	State     State  `query:"state" enum:"queued,running,needs_input,waiting,idle,done"`
 	ParentID  string `query:"parent_id" doc:"A block's id, or none for the top level."`
-	BatchID   string `query:"batch_id" doc:"A batch's items are listed only when asked for."`
+	BatchID   string `query:"batch_id" doc:"A batch's items are listed only when asked for: by its id, or with any along with all other blocks."`
 	Attention bool   `query:"attention" doc:"Only those that need a person."`
 	Archived  string `query:"archived" enum:"false,true,any"`
+	Name      string `query:"q" maxLength:"200" doc:"Part of the name, in any case."`
 }
 
 func (f Filter) where() (string, []any) {
-	terms, args := []string{"batch_id IS nullif(?, '')"}, []any{f.BatchID}
+	terms, args := []string{"true"}, []any{}
 	match := func(wanted bool, term string, values ...any) {
 		if wanted {
 			terms, args = append(terms, term), append(args, values...)
 		}
 	}
+	match(f.BatchID != anyBatch, "batch_id IS nullif(?, '')", f.BatchID)
+	match(f.Name != "", "CASE WHEN json_valid(record) THEN record ->> 'name' GLOB ? END", containsInAnyCase(f.Name))
 	match(f.Kind != "", "kind = ?", f.Kind)
 	match(f.State != "", "state = ?", f.State)
 	match(f.ParentID == "none", "parent_id IS NULL")
@@ -35,10 +43,24 @@ func (f Filter) where() (string, []any) {
 	return strings.Join(terms, " AND "), args
 }
 
+// containsInAnyCase returns a pattern for GLOB, since SQLite's LIKE knows only the cases of ASCII.
+func containsInAnyCase(text string) string {
+	var pattern strings.Builder
+	for _, r := range text {
+		if lower, upper := unicode.ToLower(r), unicode.ToUpper(r); lower != upper || strings.ContainsRune("*?[", r) {
+			pattern.WriteString("[" + string(lower) + string(upper) + "]")
+		} else {
+			pattern.WriteRune(r)
+		}
+	}
+	return "*" + pattern.String() + "*"
+}
+
 // matches is where, for a block in hand.
 func (f Filter) matches(b *Block) bool {
 	is := func(id *string, wanted string) bool { return id == nil && wanted == "" || id != nil && *id == wanted }
-	return is(b.BatchID, f.BatchID) &&
+	return (f.BatchID == anyBatch || is(b.BatchID, f.BatchID)) &&
+		strings.Contains(strings.ToLower(b.Name), strings.ToLower(f.Name)) &&
 		(f.Kind == "" || b.Kind == f.Kind) &&
 		(f.State == "" || b.State == f.State) &&
 		(f.ParentID == "" || is(b.ParentID, f.ParentID) || f.ParentID == "none" && b.ParentID == nil) &&
@@ -82,7 +104,7 @@ func List(r db.Reader, filter Filter, page Page) ([]*Block, *string, error) {
 	var rows []row
 	if err := r.Select(&rows, selectBlocks+`WHERE `+where+` AND n < ? ORDER BY n DESC LIMIT ?`,
 		append(args, before, page.Limit+1)...); err != nil {
-		return nil, nil, err
+		return nil, nil, fmt.Errorf("list blocks: %w", err)
 	}
 	rows, next := Paginate(page, rows, func(r row) int64 { return r.N })
 	list, err := decodeAll(r, rows)
@@ -110,15 +132,10 @@ func OwnersOfSession(r db.Reader, sessionID string) ([]*Block, error) {
 	return query(r, `WHERE session = ? AND kind = 'session' ORDER BY n`, sessionID)
 }
 
-// WorkingIn returns the top-level blocks whose cwd is dir or below it. It reads every block's record.
-func WorkingIn(r db.Reader, worker, dir string) ([]*Block, error) {
-	return query(r, `WHERE parent_id IS NULL AND record ->> 'worker' = ? AND instr((record ->> 'cwd') || '/', ?) = 1 ORDER BY n`, worker, dir+"/")
-}
-
 func query(r db.Reader, clauses string, args ...any) ([]*Block, error) {
 	var rows []row
 	if err := r.Select(&rows, selectBlocks+clauses, args...); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("read blocks: %w", err)
 	}
 	return decodeAll(r, rows)
 }

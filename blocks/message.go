@@ -1,6 +1,7 @@
 package blocks
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/belay/belay/internal/db"
@@ -27,6 +28,9 @@ const (
 	MessageHeld    MessageState = "held"
 	MessageRunning MessageState = "running"
 	MessageDone    MessageState = "done"
+
+	// messageScheduled is only stored. Such a message is shown as queued, with its NotBefore.
+	messageScheduled MessageState = "scheduled"
 )
 
 // Message is an entry in a block's inbox.
@@ -39,6 +43,7 @@ type Message struct {
 	From        string             `json:"from,omitempty" doc:"The sender, when it is not a person."`
 	Attachments []event.Attachment `json:"attachments" nullable:"false"`
 	CreatedAt   time.Time          `json:"created_at"`
+	NotBefore   *time.Time         `json:"not_before,omitempty" doc:"It is not given to the agent until then."`
 	Seq         int64              `json:"seq,omitempty" doc:"The number of its user event, once the agent has been given it."`
 
 	// Urgent puts it before the messages that are not.
@@ -60,7 +65,10 @@ type messageRow struct {
 	Attachments []byte       `db:"attachments"`
 	Result      []byte       `db:"result"`
 	Text        string       `db:"text"`
+	NotBefore   *int64       `db:"not_before"`
 }
+
+const selectMessages = `SELECT *, (SELECT not_before FROM message_times WHERE message = messages.n) AS not_before FROM messages `
 
 func decodeMessages(r db.Reader, rows []messageRow) []*Message {
 	messages := make([]*Message, len(rows))
@@ -78,6 +86,12 @@ func (stored messageRow) decode(r db.Reader) *Message {
 		ID: stored.ID, State: stored.State, Text: stored.Text, Mode: stored.Mode, From: stored.Sender, Seq: stored.Seq,
 		CreatedAt: time.UnixMilli(stored.CreatedAt).UTC(), Urgent: stored.Urgent, digest: stored.Digest,
 	}
+	if stored.NotBefore != nil {
+		m.NotBefore = new(time.UnixMilli(*stored.NotBefore).UTC())
+	}
+	if m.State == messageScheduled {
+		m.State = MessageQueued
+	}
 	if !read("attachments", stored.Attachments, &m.Attachments) {
 		m.Attachments = []event.Attachment{}
 	}
@@ -89,8 +103,8 @@ func (stored messageRow) decode(r db.Reader) *Message {
 
 func queryMessages(r db.Reader, clauses string, args ...any) ([]*Message, error) {
 	var rows []messageRow
-	if err := r.Select(&rows, `SELECT * FROM messages `+clauses, args...); err != nil {
-		return nil, err
+	if err := r.Select(&rows, selectMessages+clauses, args...); err != nil {
+		return nil, fmt.Errorf("read messages: %w", err)
 	}
 	return decodeMessages(r, rows), nil
 }
@@ -139,15 +153,19 @@ func ListMessages(r db.Reader, blockID, state string, page Page) ([]*Message, *s
 		return nil, nil, err
 	}
 	where, args := "", []any{blockID, after}
-	if state == "pending" {
-		where = ` AND state IN ('queued', 'held')`
-	} else if state != "" {
+	switch state {
+	case "":
+	case "pending":
+		where = ` AND state IN ('queued', 'scheduled', 'held')`
+	case string(MessageQueued):
+		where = ` AND state IN ('queued', 'scheduled')`
+	default:
 		where, args = ` AND state = ?`, append(args, state)
 	}
 	var rows []messageRow
-	if err := r.Select(&rows, `SELECT * FROM messages WHERE block_id = ? AND n > ?`+where+` ORDER BY n LIMIT ?`,
+	if err := r.Select(&rows, selectMessages+`WHERE block_id = ? AND n > ?`+where+` ORDER BY n LIMIT ?`,
 		append(args, page.Limit+1)...); err != nil {
-		return nil, nil, err
+		return nil, nil, fmt.Errorf("list the messages of block %s: %w", blockID, err)
 	}
 	rows, next := Paginate(page, rows, func(r messageRow) int64 { return r.N })
 	return decodeMessages(r, rows), next, nil

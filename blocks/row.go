@@ -44,6 +44,7 @@ func (stored row) decode(r db.Reader) (*Block, error) {
 	read("progress", stored.Progress, &b.Progress)
 	recordIsWhole := read("record", stored.Record, &b.Record) && b.ID == stored.ID && b.Meta != nil
 	privateIsWhole := read("private", stored.Private, &b.Private)
+	b.upgrade()
 	if recordIsWhole && privateIsWhole {
 		return b, nil
 	}

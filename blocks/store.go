@@ -4,10 +4,12 @@ import (
 	"crypto/rand"
 	"database/sql"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/belay/belay/filestore"
 	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/fact"
 	"github.com/belay/belay/internal/fault"
 )
 
@@ -16,21 +18,15 @@ type Store struct {
 	db        *db.DB
 	files     *filestore.Store
 	feed      feed
+	facts     fact.Bus
 	observers []Observer
+	updating  map[string]bool // the blocks whose change is running; only the writer uses it
 }
-
-// Observer is told of every change, inside its transaction, so that what
-// follows from it commits with it. before is nil for a new block, and after
-// for a deleted one. before is a shallow copy: compare only its plain values.
-type Observer func(tx *db.Tx, before, after *Block) error
 
 // New returns the store kept in database.
 func New(database *db.DB, files *filestore.Store) *Store {
-	return &Store{db: database, files: files, feed: newFeed()}
+	return &Store{db: database, files: files, feed: newFeed(), updating: map[string]bool{}}
 }
-
-// Observe adds an observer. It is part of wiring, and is not safe once writes have begun.
-func (s *Store) Observe(observer Observer) { s.observers = append(s.observers, observer) }
 
 // NewID returns an id for a block, or for anything else that needs one.
 func NewID() string { return strings.ToLower(rand.Text()[:16]) }
@@ -73,49 +69,73 @@ func (s *Store) Create(tx *db.Tx, b *Block) error {
 	if err := tx.Do(`INSERT INTO blocks (state, session, archived, attention, unsettled, progress, private, record,
 		id, kind, parent_id, root_id, batch_id) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		append(changingColumns(b, encoded), b.ID, b.Kind, b.ParentID, b.Private.RootID, b.BatchID)...); err != nil {
-		return err
+		return fmt.Errorf("create block %s: %w", b.ID, err)
 	}
 	s.announce(tx, b)
+	if err := s.facts.Publish(tx, b.creationFacts()...); err != nil {
+		return err
+	}
 	return s.observe(tx, nil, b)
 }
 
-// Update applies change to a block, and returns the outcome. If nothing
-// differs, nothing is written. change must not itself update the same block.
+// Update applies change to a block, publishes the facts of that, and returns the
+// block as change left it. If nothing differs, nothing is written.
+// It fails if change itself updates the same block, as one of the two would be lost.
 func (s *Store) Update(tx *db.Tx, id string, change func(*Block) error) (*Block, error) {
 	stored, b, err := load(tx, id)
 	if err != nil {
 		return nil, err
 	}
-	before := *b
-	if err := change(b); err != nil {
+	before, was := *b, b.outline()
+	if err := s.apply(b, change); err != nil {
 		return nil, err
 	}
-	now := db.Now()
-	b.derive(now)
-
-	next, err := encode(b)
+	written, err := s.write(tx, stored, b)
 	if err != nil {
 		return nil, err
 	}
+	if err := s.facts.Publish(tx, b.takeFacts(was)...); err != nil || !written {
+		return b, err
+	}
+	return b, s.observe(tx, &before, b)
+}
+
+func (s *Store) apply(b *Block, change func(*Block) error) error {
+	if s.updating[b.ID] {
+		return fmt.Errorf("update block %s: another update of it is under way", b.ID)
+	}
+	s.updating[b.ID] = true
+	defer delete(s.updating, b.ID)
+	return change(b)
+}
+
+// write stores a block, unless it is the same as its row.
+func (s *Store) write(tx *db.Tx, stored row, b *Block) (written bool, err error) {
+	now := db.Now()
+	b.derive(now)
+	next, err := encode(b)
+	if err != nil {
+		return false, err
+	}
 	shown := next.Record != stored.Record || next.Progress != stored.Progress
 	if !shown && next.Private == stored.Private {
-		return b, nil
+		return false, nil
 	}
 	if next.Record != stored.Record {
 		b.Version++
 		b.UpdatedAt = now
 		if next.Record, err = encodePart(b, &b.Record); err != nil {
-			return nil, err
+			return false, err
 		}
 	}
 	if err := tx.Do(`UPDATE blocks SET state = ?, session = ?, archived = ?, attention = ?, unsettled = ?,
 		progress = ?, private = ?, record = ? WHERE n = ?`, append(changingColumns(b, next), stored.N)...); err != nil {
-		return nil, err
+		return false, fmt.Errorf("store block %s: %w", b.ID, err)
 	}
 	if shown {
 		s.announce(tx, b)
 	}
-	return b, s.observe(tx, &before, b)
+	return true, nil
 }
 
 // Edit is Update for a change that cannot fail and whose outcome is not needed.
@@ -127,26 +147,20 @@ func (s *Store) Edit(tx *db.Tx, id string, change func(*Block)) error {
 	return err
 }
 
-func (s *Store) observe(tx *db.Tx, before, after *Block) error {
-	for _, observer := range s.observers {
-		if err := observer(tx, before, after); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // Delete removes a block at once. Its messages, log and files go to the trash: see EmptyTrash.
 func (s *Store) Delete(tx *db.Tx, id string) error {
 	b, err := Get(tx, id)
 	if err != nil {
 		return err
 	}
-	if err := tx.Do(`DELETE FROM blocks WHERE id = ?`, id); err != nil {
+	if err := s.facts.Publish(tx, b.deletionFacts()...); err != nil {
 		return err
 	}
+	if err := tx.Do(`DELETE FROM blocks WHERE id = ?`, id); err != nil {
+		return fmt.Errorf("delete block %s: %w", id, err)
+	}
 	if err := tx.Do(`INSERT OR IGNORE INTO trash (block_id) VALUES (?)`, id); err != nil {
-		return err
+		return fmt.Errorf("put block %s in the trash: %w", id, err)
 	}
 	s.announce(tx, b)
 	return s.observe(tx, b, nil)

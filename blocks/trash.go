@@ -2,6 +2,7 @@ package blocks
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/belay/belay/internal/db"
 )
@@ -28,22 +29,36 @@ func (s *Store) EmptyTrash(ctx context.Context) error {
 func (s *Store) purgeSome(tx *db.Tx) (more bool, err error) {
 	var ids []string
 	if err := tx.Select(&ids, `SELECT block_id FROM trash LIMIT 8`); err != nil {
-		return false, err
+		return false, fmt.Errorf("read the trash: %w", err)
 	}
 	for _, id := range ids {
-		found, err := s.files.Purge(tx, id)
-		if err != nil {
-			return false, err
-		}
-		removed, err := tx.Count(`DELETE FROM messages WHERE n IN (SELECT n FROM messages WHERE block_id = ? LIMIT 128)`, id)
-		if err == nil && !found && removed == 0 {
-			err = tx.Do(`DELETE FROM trash WHERE block_id = ?`, id)
-		}
-		if err != nil {
-			return false, err
+		if err := s.purgeSomeOf(tx, id); err != nil {
+			return false, fmt.Errorf("remove the rows of block %s: %w", id, err)
 		}
 	}
 	return len(ids) > 0, nil
+}
+
+// purgeSomeOf takes a block out of the trash once it has no rows left.
+func (s *Store) purgeSomeOf(tx *db.Tx, id string) error {
+	found, err := s.files.Purge(tx, id)
+	if err != nil {
+		return err
+	}
+	for _, table := range []string{"messages", "turns"} {
+		removed, err := tx.Count(`DELETE FROM `+table+` WHERE rowid IN (SELECT rowid FROM `+table+` WHERE block_id = ? LIMIT 128)`, id)
+		if err != nil {
+			return err
+		}
+		found = found || removed > 0
+	}
+	if found {
+		return nil
+	}
+	if err := tx.Do(`DELETE FROM turns_indexed WHERE block_id = ?`, id); err != nil {
+		return err
+	}
+	return tx.Do(`DELETE FROM trash WHERE block_id = ?`, id)
 }
 
 func shrinkSome(tx *db.Tx) (more bool, err error) { return db.FreePages(tx, 1024) }

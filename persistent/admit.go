@@ -4,56 +4,82 @@ import (
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/gate"
 	"github.com/belay/belay/internal/turn"
-	"github.com/belay/belay/internal/usage"
 )
 
-// admit reports whether a block may begin a turn. One that is being stopped is
-// woken when that is over; one at a cost cap has its queue dealt with here.
+// admit asks the gate whether a block's next turn may begin, and deals with its queue if not.
 func (o *owner) admit(b *blocks.Block) (bool, error) {
-	if b.Private.Stopping || b.Private.Turn != nil {
-		return !b.Private.Stopping, nil // a turn that goes on in a new process has been admitted
+	if !b.InTurn() && b.Private.QueuedMessages == 0 {
+		return false, nil
 	}
-	if refusal, err := usage.OverCap(o.env.DB.Read, b); refusal == nil {
-		return err == nil, err
+	verdict, err := gate.Check(o.env.DB.Read, b)
+	switch {
+	case err != nil:
+		return false, err
+	case verdict.Decision == gate.Refuse || verdict.Limited():
+		return false, o.env.DB.Write(o.turnAway)
+	default:
+		return verdict.Decision == gate.Go, nil // the end of a stop wakes the owner
 	}
-	return false, o.env.DB.Write(func(tx *db.Tx) error {
+}
+
+// turnAway asks the gate again, since a person may just have raised the cap or sent a message.
+func (o *owner) turnAway(tx *db.Tx) error {
+	b, err := blocks.Get(tx, o.id)
+	if err != nil {
+		return err
+	}
+	verdict, err := gate.Check(tx, b)
+	switch {
+	case err != nil:
+		return err
+	case verdict.Decision == gate.Refuse:
+		return o.refuse(tx, b, verdict.Result)
+	case verdict.Limited():
+		// Each would only fail in its turn, and nobody has asked for them to go by themselves later.
+		_, err := o.env.Blocks.UpdateInbox(tx, o.id, func(_ *blocks.Block, inbox blocks.Inbox) error {
+			return inbox.HoldFor(blocks.Cut{Limited: true})
+		})
+		return err
+	default:
+		tx.OnCommit(func() { o.m.tell(o.id, nil) })
+		return nil
+	}
+}
+
+// refuse answers a person's messages to the top of a tree with the result of a cost
+// cap, and holds the others: tasks and completions, which nobody would send again.
+func (o *owner) refuse(tx *db.Tx, b *blocks.Block, result event.Result) error {
+	var answered []string
+	if b.ParentID == nil {
+		typed, err := blocks.QueuedByPerson(tx, o.id)
+		if err != nil {
+			return err
+		}
+		for _, m := range typed {
+			answered = append(answered, m.ID)
+		}
+	}
+	return o.env.EndUnstarted(tx, o.id, answered, result, func(inbox blocks.Inbox) error {
+		return inbox.HoldFor(blocks.Cut{Capped: true})
+	})
+}
+
+// endUnstarted ends a turn that no process has: the one in hand or, with orNext, that of the next message.
+func (o *owner) endUnstarted(result event.Result, orNext bool) error {
+	return o.env.DB.Write(func(tx *db.Tx) error {
 		b, err := blocks.Get(tx, o.id)
 		if err != nil {
 			return err
 		}
-		refusal, err := usage.OverCap(tx, b)
-		if refusal == nil {
-			tx.OnCommit(func() { o.m.tell(o.id, nil) }) // it has just been raised
+		if b.InTurn() || !orNext {
+			return o.env.Finish(tx, o.id, turn.EndWith(result))
+		}
+		next, err := blocks.NextMessage(tx, o.id)
+		if err != nil || next == nil {
 			return err
 		}
-		return o.refuse(tx, *refusal)
+		return o.env.EndUnstarted(tx, o.id, []string{next.ID}, result, nil)
 	})
-}
-
-// refuse ends a turn that never ran. It answers a person's messages to the top
-// of a tree, and holds the others: tasks and completions, which nobody would send again.
-func (o *owner) refuse(tx *db.Tx, result event.Result) error {
-	typed, err := blocks.QueuedByPerson(tx, o.id)
-	if err != nil {
-		return err
-	}
-	if _, err := o.env.Blocks.UpdateInbox(tx, o.id, func(b *blocks.Block, inbox blocks.Inbox) error {
-		b.Private.Turn = &blocks.Turn{}
-		if b.ParentID != nil {
-			typed = nil
-		}
-		if b.Private.QueuedMessages > len(typed) {
-			b.Private.Cut = &blocks.Cut{Capped: true}
-		}
-		for _, m := range typed {
-			if _, err := inbox.Start(m.ID); err != nil {
-				return err
-			}
-		}
-		return inbox.Hold()
-	}); err != nil {
-		return err
-	}
-	return o.env.Finish(tx, o.id, turn.EndWith(result))
 }

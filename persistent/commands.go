@@ -29,6 +29,10 @@ type command struct {
 }
 
 func (o *owner) execute(c *command) {
+	if o.state == detached {
+		c.reply <- fault.ShuttingDown()
+		return
+	}
 	done, err := c.run(o)
 	if err != nil || done == nil {
 		c.reply <- err
@@ -40,7 +44,7 @@ func (o *owner) execute(c *command) {
 
 // reply answers the commands that have taken effect, or all of them if the owner has failed.
 func (o *owner) reply(failure error) {
-	if o.detached {
+	if o.state == detached {
 		failure = fault.ShuttingDown()
 	}
 	o.waiting = slices.DeleteFunc(o.waiting, func(c *command) bool {
@@ -60,14 +64,23 @@ func (o *owner) reply(failure error) {
 
 func (o *owner) cancel() (condition, error) {
 	switch {
-	case o.phase() == starting:
-		return o.abortStart(agent.Cancelled()), nil
-	case o.phase() == working:
-		o.cancelTurn()
-		pump, turns, gone := o.pump, o.pump.Turns(), o.processGone()
-		return func() bool { return pump.Turns() > turns || gone() }, nil
-	case o.process != nil && o.pump.InTurn():
-		return o.terminate(agent.Cancelled()), nil
+	case o.state == starting:
+		o.task.abort(agent.Cancelled())
+		return o.processGone(), nil
+	case o.state == preparing:
+		t := o.task
+		t.abort(agent.Cancelled())
+		return func() bool { return o.task != t && o.state != cancelling }, nil
+	case o.state == working:
+		o.pump.Cancel(agent.Cancelled())
+		o.followProcess()
+		return o.cancelOver(), nil
+	case o.state == cancelling:
+		return o.cancelOver(), nil
+	case o.process != nil && o.pump.InTurn(): // it is on its way out, and its turn must not go on in another
+		o.retry = false
+		o.pump.Terminate(agent.Cancelled(), stopGrace)
+		return o.processGone(), nil
 	default:
 		if _, err := o.block(); err != nil {
 			return nil, err
@@ -76,40 +89,34 @@ func (o *owner) cancel() (condition, error) {
 	}
 }
 
-func (o *owner) cancelTurn() {
-	if !o.pump.Cancelling() {
-		o.pump.Cancel(agent.Cancelled())
-		o.cancelBy = time.Now().Add(cancelGrace)
-	}
+// cancelOver holds once the turn that is being cancelled has ended, with its process if that is what it takes.
+func (o *owner) cancelOver() condition {
+	pump, turns, gone := o.pump, o.pump.Turns(), o.processGone()
+	return func() bool { return !pump.Cancelling() || pump.Turns() > turns && !pump.InTurn() || gone() }
 }
+
+func stopped() event.Result { return event.CutShort(event.StatusCancelled, "The block was stopped.") }
 
 func (o *owner) stop() (condition, error) {
 	if o.process != nil {
 		_ = o.pump.Sync() // the process is ended whatever becomes of the writes
 	}
-	err := o.updateInbox(func(b *blocks.Block, inbox blocks.Inbox) error {
-		b.Private.Cut = nil
-		return inbox.CancelPending()
-	})
-	stopped := event.CutShort(event.StatusCancelled, "The block was stopped.")
+	err := o.updateInbox(blocks.Inbox.Stop)
 	switch {
-	case o.phase() == starting:
-		o.start.stopped = true
-		return o.abortStart(stopped), fault.OKIfDeleted(err)
+	case o.task != nil:
+		o.task.stopped = true
+		o.task.abort(stopped())
+		return o.processGone(), fault.OKIfDeleted(err)
 	case o.process != nil:
-		return o.terminate(stopped), fault.OKIfDeleted(err)
+		o.retry = false
+		o.pump.Stop(stopped(), stopGrace)
+		o.followProcess()
+		return o.processGone(), fault.OKIfDeleted(err)
 	case err != nil:
 		return nil, err
 	default:
-		return nil, o.endUnstarted(stopped, false)
+		return nil, o.endUnstarted(stopped(), false)
 	}
-}
-
-// terminate ends the process gracefully. A turn under way gets the result.
-func (o *owner) terminate(result event.Result) condition {
-	o.again = false
-	o.pump.Terminate(result, stopGrace)
-	return o.processGone()
 }
 
 func (o *owner) processGone() condition {
@@ -125,20 +132,5 @@ func (o *owner) answer(requestID string, decision turn.Decision) error {
 }
 
 func (o *owner) withdraw(messageID string) error {
-	return o.updateInbox(func(_ *blocks.Block, inbox blocks.Inbox) error { return inbox.Withdraw(messageID) })
-}
-
-// shutDown lets go of the process. The scan that follows finds any turn that this cuts.
-func (o *owner) shutDown() {
-	interrupted := event.CutShort(event.StatusInterrupted, "The server stopped during this turn.")
-	switch phase := o.phase(); {
-	case phase == starting:
-		o.abortStart(interrupted)
-	case phase == dormant || phase == exited:
-	case o.pump.Durable():
-		o.pump.Detach()
-		o.process, o.detached = nil, true
-	case phase != ending:
-		o.terminate(interrupted)
-	}
+	return o.updateInbox(func(inbox blocks.Inbox) error { return inbox.Withdraw(messageID) })
 }

@@ -1,21 +1,34 @@
-// Package persistent drives multi-turn sessions. One goroutine owns each block
-// that has a process or work to do; any other block has no goroutine and no memory.
+// Package persistent drives sessions: conversations of many turns, whose process may come and go.
+//
+// One goroutine, the owner, acts on each session that has a process or work to do;
+// any other has no goroutine and no memory. The owner is a state machine: state.go
+// has its states and moves, and owner.go its loop. Two files hold the ways back from a failure:
+//
+//   - resume_failed.go: the CLI says "No conversation found", the block gets
+//     session:resume_failed, and the conversation is restored.
+//   - interrupted.go: the server died in mid-turn, and a person resumes the session.
+//
+// Make a Manager with NewManager, pass it the facts that its On methods take,
+// and call Recover before serving. Never call it from inside a transaction: its methods wait for one.
 package persistent
 
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/fact"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/history"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/sched"
 	"github.com/belay/belay/internal/turn"
+	"github.com/belay/belay/internal/wake"
 	"github.com/belay/belay/sessionrecovery"
 )
 
@@ -36,39 +49,37 @@ type Config struct {
 
 // Manager is the owners of all sessions.
 type Manager struct {
-	config   Config
-	env      *turn.Env
-	recovery *sessionrecovery.Recovery
-	closing  chan struct{}
-	running  sync.WaitGroup
+	config    Config
+	env       *turn.Env
+	recovery  *sessionrecovery.Recovery
+	ctx       context.Context // ends at Close
+	shutDown  context.CancelFunc
+	running   sync.WaitGroup
+	scheduled chan struct{} // wakes queueScheduled
 
 	mu       sync.Mutex
 	owners   map[string]*owner
 	detached map[string]bool // blocks whose processes were left to the next server
 }
 
-// New returns a manager that wakes a session whenever a message is committed to it.
-func New(config Config) *Manager {
-	m := &Manager{
-		config: config, env: config.Env, recovery: sessionrecovery.New(config.Env),
-		closing: make(chan struct{}), owners: map[string]*owner{}, detached: map[string]bool{},
+// NewManager returns a manager. It starts nothing until it is told of a change, or recovers.
+func NewManager(config Config) *Manager {
+	ctx, shutDown := context.WithCancel(context.Background())
+	return &Manager{
+		config: config, env: config.Env, recovery: sessionrecovery.New(config.Env), ctx: ctx, shutDown: shutDown,
+		scheduled: make(chan struct{}, 1), owners: map[string]*owner{}, detached: map[string]bool{},
 	}
-	m.env.Blocks.Observe(m.observe)
-	return m
 }
 
-func (m *Manager) observe(tx *db.Tx, before, after *blocks.Block) error {
-	if before == nil || after == nil || after.Kind != blocks.Session {
-		return nil
-	}
-	if guards := after.Subagents; guards != nil && guards != before.Subagents && after.ParentID == nil {
-		tx.OnCommit(func() { m.config.Slots.SetGroupLimit(after.ID, guards.Concurrency) })
-	}
-	hasMail := after.Private.QueuedMessages != before.Private.QueuedMessages || before.Private.Stopping && !after.Private.Stopping
-	settled := after.State.Settled() && !before.State.Settled() && after.Private.Process != ""
-	if id := after.ID; hasMail || settled {
-		tx.OnCommit(func() { m.tell(id, nil) })
-	}
+// OnWorkChanged wakes the session's owner.
+func (m *Manager) OnWorkChanged(tx *db.Tx, f fact.WorkChanged) error {
+	tx.OnCommit(func() { m.tell(f.BlockID, nil) })
+	return nil
+}
+
+// OnGuardsChanged applies a tree's new concurrency to the subagents that wait for a slot.
+func (m *Manager) OnGuardsChanged(tx *db.Tx, f fact.GuardsChanged) error {
+	tx.OnCommit(func() { m.config.Slots.SetGroupLimit(f.BlockID, f.Concurrency) })
 	return nil
 }
 
@@ -94,18 +105,24 @@ func (m *Manager) Recover(ctx context.Context) error {
 	for _, id := range runnable {
 		m.tell(id, nil)
 	}
-	return err
+	if err != nil {
+		return fmt.Errorf("recover the sessions: %w", err)
+	}
+	m.running.Go(m.queueScheduled)
+	return nil
 }
 
 // Close ends every process that cannot outlive the server, and puts the
 // sessions that were cut under the interrupted banner.
 func (m *Manager) Close() error {
 	m.mu.Lock()
-	close(m.closing)
+	m.shutDown()
 	m.mu.Unlock()
 	m.running.Wait()
-	_, err := m.recovery.ScanOrphans(func(b *blocks.Block) bool { return m.detached[b.ID] })
-	return err
+	if _, err := m.recovery.ScanOrphans(func(b *blocks.Block) bool { return m.detached[b.ID] }); err != nil {
+		return fmt.Errorf("mark the sessions that the shutdown cut: %w", err)
+	}
+	return nil
 }
 
 // Cancel ends a session's turn, or else the one that is about to start, and keeps its process.
@@ -146,7 +163,7 @@ func (m *Manager) ask(ctx context.Context, id string, run func(*owner) (conditio
 func (m *Manager) tell(id string, c *command) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.isClosing() {
+	if m.ctx.Err() != nil {
 		return false
 	}
 	o := m.owners[id]
@@ -157,10 +174,7 @@ func (m *Manager) tell(id string, c *command) bool {
 	if c != nil {
 		o.commands = append(o.commands, c)
 	}
-	select {
-	case o.wake <- struct{}{}:
-	default:
-	}
+	wake.Up(o.woken)
 	return true
 }
 
@@ -181,21 +195,12 @@ func (m *Manager) takeCommands(o *owner) []*command {
 func (m *Manager) retire(o *owner) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if len(o.wake) > 0 {
+	if len(o.woken) > 0 {
 		return false
 	}
 	delete(m.owners, o.id)
-	if o.detached {
+	if o.state == detached {
 		m.detached[o.id] = true
 	}
 	return true
-}
-
-func (m *Manager) isClosing() bool {
-	select {
-	case <-m.closing:
-		return true
-	default:
-		return false
-	}
 }

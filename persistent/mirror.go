@@ -4,7 +4,9 @@ import (
 	"context"
 	"time"
 
+	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/history"
 )
 
 // mirrorEvery is how far the mirror of the CLI's session file may trail during a turn.
@@ -18,15 +20,16 @@ func (o *owner) mirrorSoon() {
 
 // keepMirror copies what the CLI has saved: after each turn, and now and then while there is output.
 func (o *owner) keepMirror() {
-	if phase := o.phase(); phase != working && phase != resting {
-		return
-	}
 	if o.turns < o.pump.Turns() {
-		o.turns, o.attempts, o.mail = o.pump.Turns(), attempts{}, true
+		o.turns, o.attempts, o.stale = o.pump.Turns(), attempts{}, true
 		o.mirror()
 		o.mirrorSoon() // a CLI may save a moment after it reports
 	}
-	if !o.mirrorAt.IsZero() && o.due(o.mirrorAt) {
+	switch {
+	case o.mirrorAt.IsZero():
+	case time.Now().Before(o.mirrorAt):
+		o.wakeAt(o.mirrorAt)
+	default:
 		o.mirrorAt = time.Time{}
 		o.mirror()
 	}
@@ -36,23 +39,38 @@ func (o *owner) mirror() {
 	if o.pump.Sync() != nil {
 		return // nothing can be stored, and that is already reported
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), hostTimeout)
-	defer cancel()
-	mirror := o.m.config.History.Mirror
+	update := o.m.config.History.Mirror
 	if o.pump.Exited() {
-		mirror = o.m.config.History.MirrorExit
+		update = o.m.config.History.MirrorExit
 	}
-	if err := fault.OKIfDeleted(mirror(ctx, o.id)); err != nil {
-		o.env.Log.Warn().Err(err).Str("block", o.id).Msg("the session file could not be mirrored")
+	o.m.updateMirror(context.Background(), o.id, update)
+}
+
+// updateMirror only logs a failure: the turn can go on without its mirror.
+func (m *Manager) updateMirror(ctx context.Context, id string, update func(context.Context, string) error) {
+	bounded, cancel := context.WithTimeout(ctx, hostTimeout)
+	defer cancel()
+	if err := fault.OKIfDeleted(update(bounded, id)); err != nil && ctx.Err() == nil {
+		m.env.Log.Warn().Err(err).Str("block", id).Msg("the session file could not be mirrored")
 	}
 }
 
 // outdated reports whether a resting process knows less than the transcript, as after turns in a terminal.
-func (o *owner) outdated() bool {
-	o.mirror()
-	outdated, err := o.m.config.History.Outdated(o.id)
+func (m *Manager) outdated(ctx context.Context, id string) bool {
+	m.updateMirror(ctx, id, m.config.History.Mirror)
+	outdated, err := m.config.History.Outdated(id)
 	if fault.OKIfDeleted(err) != nil {
-		o.env.Log.Warn().Err(err).Str("block", o.id).Msg("the mirror could not be read")
+		m.env.Log.Warn().Err(err).Str("block", id).Msg("the mirror could not be read")
 	}
 	return outdated
+}
+
+// mirrorPosition returns nil if the position is unknown.
+func (m *Manager) mirrorPosition(b *blocks.Block, sessionID string) *history.Position {
+	position, err := m.config.History.Position(b, sessionID)
+	if err != nil {
+		m.env.Log.Warn().Err(err).Str("block", b.ID).Msg("the mirror could not be read")
+		return nil
+	}
+	return &position
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/db"
-	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/sched"
 )
 
@@ -29,12 +28,12 @@ func (o *owner) acquireSlot(b *blocks.Block) (bool, error) {
 		o.lease = o.m.config.Slots.Request(o.claim(b))
 	}
 	o.lease.Work()
-	state := o.lease.State()
-	if state.Ready || b.Private.Turn != nil || reflect.DeepEqual(state.Reason, b.Reason) {
-		return state.Ready, nil
+	slot := o.lease.State()
+	if b.InTurn() || reflect.DeepEqual(slot.Reason, b.Private.Waiting) || slot.Ready {
+		return slot.Ready, nil
 	}
 	return false, o.env.DB.Write(func(tx *db.Tx) error {
-		return o.env.Blocks.Edit(tx, o.id, func(b *blocks.Block) { b.Reason = state.Reason })
+		return o.env.Blocks.Edit(tx, o.id, func(b *blocks.Block) { b.SetWaiting(slot.Reason) })
 	})
 }
 
@@ -43,14 +42,4 @@ func (o *owner) releaseSlot() {
 		o.lease.Release()
 		o.lease = nil
 	}
-}
-
-// unqueue takes away the reason of a block that no longer waits for a slot, yet is not idle.
-func (o *owner) unqueue(b *blocks.Block) error {
-	if !b.HasReason(event.ReasonQueued) {
-		return nil
-	}
-	return o.env.DB.Write(func(tx *db.Tx) error {
-		return o.env.Blocks.Edit(tx, o.id, func(b *blocks.Block) { b.Reason = nil })
-	})
 }

@@ -3,10 +3,9 @@ package persistent
 import (
 	"context"
 	"errors"
-	"time"
+	"fmt"
 
 	"github.com/belay/belay/blocks"
-	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/fault"
@@ -20,81 +19,73 @@ type attempts struct {
 	rejected, silent int
 }
 
-// start is a process being prepared. That can take long, so it happens in the
-// background, where Stop can cut it short.
-type start struct {
-	cancel  context.CancelFunc
-	done    chan launched
-	outcome *launched
-	aborted *event.Result
-	stopped bool // messages queued from now on came after the stop
-}
-
-type launched struct {
-	block    *blocks.Block
-	pump     *turn.Pump
-	preamble string
-	err      error
-}
-
+// startIfNeeded takes a session that has no process towards one, if it has a turn to run.
 func (o *owner) startIfNeeded() error {
-	if o.closing {
+	b, err := o.admitted()
+	if b == nil {
 		o.releaseSlot()
-		return nil
-	}
-	b, err := o.block()
-	if err != nil {
-		o.releaseSlot()
-		return err
-	}
-	if b.Private.Turn == nil && b.Private.QueuedMessages == 0 {
-		o.releaseSlot()
-		return o.unqueue(b)
-	}
-	if admitted, err := o.admit(b); !admitted {
-		o.releaseSlot()
+		o.move(dormant)
 		return err
 	}
 	if ready, err := o.acquireSlot(b); !ready {
+		o.move(queued)
 		return err
 	}
-
-	ctx, cancel := context.WithCancel(context.Background())
-	done, hooks := make(chan launched, 1), o.m.hooks(b.ID, o.attempts.rejected > 0)
-	o.start = &start{cancel: cancel, done: done}
-	go func() { done <- o.m.launchAgent(ctx, b, hooks) }()
+	hooks := o.m.hooks(b.ID, o.attempts.rejected > 0)
+	o.beginTask(starting, func(ctx context.Context) outcome { return o.m.launchAgent(ctx, b, hooks) })
 	return nil
 }
 
-// launchAgent opens the turn, unless one is in hand, and starts a process for it.
-func (m *Manager) launchAgent(ctx context.Context, b *blocks.Block, hooks turn.Hooks) launched {
-	plan, err := m.plan(m.env.Patiently(ctx, b.ID), b)
+// admitted returns the block if its next turn may begin, and otherwise nil.
+func (o *owner) admitted() (*blocks.Block, error) {
+	if o.closing {
+		return nil, nil
+	}
+	b, err := o.block()
 	if err != nil {
-		return launched{err: err}
+		return nil, err
+	}
+	if ok, err := o.admit(b); !ok {
+		return nil, err
+	}
+	return b, nil
+}
+
+// launchAgent opens the turn, unless one is in hand, and starts a process for it.
+func (m *Manager) launchAgent(ctx context.Context, b *blocks.Block, hooks turn.Hooks) outcome {
+	// First, so that a missing directory is not taken for a lost conversation.
+	if err := m.env.Prepare(ctx, b); err != nil {
+		return outcome{err: err}
+	}
+	patient := m.env.WaitForWorker(ctx, b.ID)
+	plan, err := m.plan(patient, b)
+	if err != nil {
+		return outcome{err: fmt.Errorf("get its conversation back: %w", err)}
 	}
 	if err := m.env.DB.Write(func(tx *db.Tx) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if err := m.announce(tx, b.ID, plan); err != nil {
+		if err := m.storePlan(tx, b.ID, plan); err != nil {
 			return err
 		}
 		return m.openTurn(tx, b.ID)
 	}); err != nil {
-		return launched{err: err}
+		return outcome{err: err}
 	}
 	launch := turn.Launch(b)
 	launch.SessionID = plan.sessionID
-	if launch.MCPServers, err = m.config.Tools(m.env.Patiently(ctx, b.ID), b); err != nil {
-		return launched{err: err}
+	if launch.MCPServers, err = m.config.Tools(patient, b); err != nil {
+		return outcome{err: fmt.Errorf("give it the tools for subagents: %w", err)}
 	}
+	prepared := turn.Prepared{Preamble: plan.preamble, Mirror: m.mirrorPosition(b, plan.sessionID)}
 	pump, err := m.env.Start(ctx, b, launch, 0, hooks)
-	return launched{block: b, pump: pump, preamble: plan.preamble, err: err}
+	return outcome{block: b, prepared: prepared, pump: pump, err: err}
 }
 
 // openTurn begins a turn with the next message, unless one is already open.
 func (m *Manager) openTurn(tx *db.Tx, id string) error {
-	if b, err := blocks.Get(tx, id); err != nil || b.Private.Turn != nil {
+	if b, err := blocks.Get(tx, id); err != nil || b.InTurn() {
 		return err
 	}
 	next, err := blocks.NextMessage(tx, id)
@@ -106,49 +97,33 @@ func (m *Manager) openTurn(tx *db.Tx, id string) error {
 	return m.env.Begin(tx, id, next.ID)
 }
 
-func (o *owner) abortStart(result event.Result) condition {
-	o.start.cancel()
-	if o.start.aborted == nil {
-		o.start.aborted = &result
-	}
-	return o.processGone()
-}
-
-func (o *owner) finishStart() error {
-	s := o.start
-	if s.outcome == nil {
+func (o *owner) finishStarting() error {
+	t := o.task
+	if t.outcome == nil {
 		return nil
 	}
-	s.cancel()
-	if l := s.outcome; l.err == nil {
-		o.start = nil
-		o.adopt(l.block, l.pump)
-		if s.aborted != nil {
-			o.terminate(*s.aborted)
-		} else if err := o.sendInHand(l.preamble); err != nil {
-			o.pump.Kill(storageFailure(err))
+	t.cancel()
+	if t.outcome.err != nil {
+		// The start is over only once its end is stored, or a cancelled turn would be started again.
+		if err := fault.OKIfDeleted(o.storeFailure(t)); err != nil && !o.closing {
+			return err
 		}
+		o.task, o.attempts = nil, attempts{}
+		o.processes++
+		o.move(dormant)
 		return nil
 	}
 
-	// The start is over only once its end is stored, or a cancelled turn would be started again.
-	if err := fault.OKIfDeleted(o.storeFailedStart(s)); err != nil && !o.closing {
-		return err
+	o.task = nil
+	o.adopt(t.outcome.block, t.outcome.pump)
+	outlivesShutdown := t.abortedByShutdown() && o.pump.Durable()
+	if t.aborted != nil && !outlivesShutdown {
+		o.terminate(*t.aborted)
+	} else if err := o.sendInHand(t.outcome.prepared); err != nil {
+		o.pump.Kill(storageFailure(err))
 	}
-	o.start, o.attempts = nil, attempts{}
-	o.processes++
+	o.followProcess()
 	return nil
-}
-
-func (o *owner) storeFailedStart(s *start) error {
-	switch err := s.outcome.err; {
-	case errors.Is(err, errNoMessage) && s.aborted == nil, s.aborted != nil && s.aborted.Status == event.StatusInterrupted:
-		return nil
-	case s.aborted != nil:
-		return o.endUnstarted(*s.aborted, !s.stopped)
-	default:
-		return o.endUnstarted(turn.Explain(err), true)
-	}
 }
 
 func (o *owner) adopt(b *blocks.Block, pump *turn.Pump) {
@@ -156,7 +131,7 @@ func (o *owner) adopt(b *blocks.Block, pump *turn.Pump) {
 	if a, err := o.env.Agents.Get(b.Agent); err == nil {
 		o.steers = a.Capabilities().Steer
 	}
-	o.mail = true
+	o.stale = true
 }
 
 // attach takes over a process that the last server left running.
@@ -167,14 +142,15 @@ func (o *owner) attach(ctx context.Context, b *blocks.Block) error {
 	}
 	o.adopt(b, pump)
 	o.lease = o.m.config.Slots.Request(o.claim(b))
-	o.cancelBy = time.Now().Add(cancelGrace)
 	if pump.Ending() && !pump.Rejected() {
-		pump.Terminate(agent.Cancelled(), stopGrace) // the signal may not have reached it
+		pump.TerminateAgain(stopGrace)
 	}
+	o.followProcess()
 	return nil
 }
 
-func (o *owner) sendInHand(preamble string) error {
+// sendInHand gives a new process the messages of the open turn.
+func (o *owner) sendInHand(prepared turn.Prepared) error {
 	inHand, err := blocks.RunningMessages(o.env.DB.Read, o.id)
 	if err != nil {
 		return err
@@ -182,28 +158,12 @@ func (o *owner) sendInHand(preamble string) error {
 		return errNoMessage
 	}
 	for _, message := range inHand {
-		if err := o.pump.Send(message, preamble); err != nil {
+		if err := o.pump.Send(message, prepared); err != nil {
 			return err
 		}
-		preamble = ""
+		prepared = turn.Prepared{}
 	}
 	return nil
-}
-
-// endUnstarted ends a turn that has no process: the one in hand or, with orNext, that of the next message.
-func (o *owner) endUnstarted(result event.Result, orNext bool) error {
-	err := o.env.DB.Write(func(tx *db.Tx) error {
-		if orNext {
-			if err := o.m.openTurn(tx, o.id); err != nil {
-				return err
-			}
-		}
-		return o.env.Finish(tx, o.id, turn.EndWith(result))
-	})
-	if errors.Is(err, errNoMessage) {
-		return nil
-	}
-	return err
 }
 
 func storageFailure(err error) event.Result {

@@ -78,7 +78,7 @@ func TestABlockThatIsDeletedDuringItsStartGivesUpItsSlot(t *testing.T) {
 	require.Eventually(t, func() bool { // no wake-up is left over that would hide a stuck owner
 		var pending int
 		assert.NoError(t, m.ask(t.Context(), sessionID, func(o *owner) (condition, error) {
-			pending = len(o.lease.Changed()) + len(o.wake)
+			pending = len(o.lease.Changed()) + len(o.woken)
 			return nil, nil
 		}))
 		return pending == 0

@@ -6,6 +6,8 @@
 package sessionrecovery
 
 import (
+	"slices"
+
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/turn"
@@ -18,11 +20,22 @@ type Recovery struct{ env *turn.Env }
 func New(env *turn.Env) *Recovery { return &Recovery{env} }
 
 // MarkActivePID records a session's new agent, which puts any interruption in the past.
+// A lead that only its subagents have woken keeps its banner: nobody has seen that some were cut.
 func (r *Recovery) MarkActivePID(tx *db.Tx, blockID string, pid int) {
 	r.edit(tx, blockID, func(b *blocks.Block) {
 		b.Meta.Set(blocks.MetaActivePID, pid)
-		delete(b.Meta, blocks.MetaInterrupted)
+		if b.Meta.Flag(blocks.MetaInterrupted) && !wokenBySubagents(tx, b) {
+			delete(b.Meta, blocks.MetaInterrupted)
+		}
 	})
+}
+
+func wokenBySubagents(r db.Reader, b *blocks.Block) bool {
+	if b.ParentID != nil || b.Private.Reserved == 0 {
+		return false
+	}
+	running, _ := blocks.RunningMessages(r, b.ID) // in doubt, the banner stays
+	return !slices.ContainsFunc(running, func(m *blocks.Message) bool { return m.From == "" })
 }
 
 // ClearActivePID records that a session has no agent.

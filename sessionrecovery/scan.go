@@ -1,6 +1,7 @@
 package sessionrecovery
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/belay/belay/blocks"
@@ -27,11 +28,16 @@ func (r *Recovery) ScanOrphans(alive func(*blocks.Block) bool) (runnable []strin
 
 	var orphans []string
 	for _, b := range unsettled {
-		hadProcess := b.ActivePID() != 0 || b.Private.Process != "" || b.Private.Turn != nil
-		inDeadTree := (b.ParentID != nil || b.Private.BusyChildren > 0) && !liveTrees[b.Private.RootID]
+		hadProcess := b.ActivePID() != 0 || b.Private.Process != ""
+		inTree := b.ParentID != nil || b.Private.BusyChildren > 0
 		switch {
 		case survivors[b.ID]:
-		case hadProcess || inDeadTree:
+		case hadProcess:
+			orphans = append(orphans, b.ID)
+		case liveTrees[b.Private.RootID]:
+			// Even if its turn had begun: an agent gets its prompt only once its process is stored.
+			runnable = append(runnable, b.ID)
+		case b.InTurn() || inTree && b.HasWork():
 			orphans = append(orphans, b.ID)
 		default:
 			runnable = append(runnable, b.ID)
@@ -39,48 +45,61 @@ func (r *Recovery) ScanOrphans(alive func(*blocks.Block) bool) (runnable []strin
 	}
 	// Parents come first, so that each is cut while its children still count as busy.
 	for ids := range slices.Chunk(orphans, 100) {
-		if err := r.env.DB.Write(func(tx *db.Tx) error {
-			for _, id := range ids {
-				if err := r.Interrupt(tx, id, "The server stopped during this turn."); err != nil {
-					return err
-				}
-			}
-			return nil
-		}); err != nil {
+		if err := r.env.DB.Write(func(tx *db.Tx) error { return r.interruptEach(tx, ids) }); err != nil {
 			return nil, err
 		}
 	}
 	return runnable, nil
 }
 
+// interruptEach passes over a session that cannot be interrupted for a fault of its own, so that the server still starts.
+func (r *Recovery) interruptEach(tx *db.Tx, ids []string) error {
+	for _, id := range ids {
+		err := tx.Attempt(func() error { return r.Interrupt(tx, id, "The server stopped during this turn.") })
+		if db.IsMachinesFault(err) {
+			return err
+		} else if err != nil {
+			r.env.Log.Error().Err(err).Str("block", id).Msg("a session could not be recovered, and is left as it is")
+		}
+	}
+	return nil
+}
+
 // Interrupt puts a session whose process is gone under the interrupted banner.
-// Its turn ends, its requests expire, and its messages are held.
+// Its turn ends, its requests expire, and its messages are held. If it is a
+// subagent that had work, the top of its tree gets the banner too.
 func (r *Recovery) Interrupt(tx *db.Tx, blockID, why string) error {
-	var turnCut bool
-	if _, err := r.env.Blocks.UpdateInbox(tx, blockID, func(b *blocks.Block, inbox blocks.Inbox) error {
-		turnCut = b.Private.Turn != nil
+	var turnCut, hadWork bool
+	b, err := r.env.Blocks.UpdateInbox(tx, blockID, func(b *blocks.Block, inbox blocks.Inbox) error {
+		turnCut, hadWork = b.InTurn(), b.HasWork()
 		b.Meta.Set(blocks.MetaInterrupted, true)
-		if b.State.Settled() {
+		if !hadWork {
 			return nil // it only had a process
 		}
 		running, err := blocks.RunningMessages(tx, blockID)
 		if err != nil {
 			return err
 		}
-		b.Private.Cut = &blocks.Cut{Turn: turnCut}
+		cut := blocks.Cut{Turn: turnCut}
 		for _, m := range running {
-			b.Private.Cut.MessageIDs = append(b.Private.Cut.MessageIDs, m.ID)
+			cut.MessageIDs = append(cut.MessageIDs, m.ID)
 		}
-		return inbox.Hold()
-	}); err != nil {
-		return err
+		return inbox.HoldFor(cut)
+	})
+	if err != nil {
+		return fmt.Errorf("interrupt block %s: %w", blockID, err)
 	}
 	if err := r.env.Exited(tx, blockID, turn.EndWith(event.CutShort(event.StatusInterrupted, why))); err != nil {
 		return err
 	}
 	r.ClearActivePID(tx, blockID)
+	if hadWork && b.ParentID != nil && !b.Private.Stopping {
+		r.edit(tx, b.Private.RootID, func(top *blocks.Block) { top.Meta.Set(blocks.MetaInterrupted, true) })
+	}
 	divider := event.Divider(event.DividerInterrupted)
 	divider.TurnCut = &turnCut
-	_, err := r.env.Files.Append(tx, blockID, divider)
-	return err
+	if _, err := r.env.Files.Append(tx, blockID, divider); err != nil {
+		return fmt.Errorf("log the interruption of block %s: %w", blockID, err)
+	}
+	return nil
 }

@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
-	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -19,9 +18,9 @@ import (
 
 	"github.com/belay/belay/api"
 	"github.com/belay/belay/internal/config"
+	"github.com/belay/belay/internal/core"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/footprint"
-	"github.com/belay/belay/web"
 )
 
 // drainTimeout is how long requests have to end at shutdown.
@@ -29,24 +28,12 @@ const drainTimeout = 2 * time.Second
 
 type serveCommand struct{ config.Server }
 
-// closers undoes a start-up, last step first.
-type closers []func() error
-
-func (c *closers) add(undo func() error) { *c = append(*c, undo) }
-
-func (c *closers) close() (err error) {
-	for _, undo := range slices.Backward(*c) {
-		err = errors.Join(err, undo())
-	}
-	return err
-}
-
 func (c *serveCommand) Run() (err error) {
 	ctx, stopListening := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	var opened closers
+	var opened core.Closers
 	defer func() {
 		stopListening() // so that a second Ctrl-C ends the server at once, leaving the rest to the keepers
-		err = errors.Join(err, opened.close())
+		err = errors.Join(err, opened.Close())
 	}()
 	log := newLogger(c.LogLevel)
 
@@ -54,7 +41,7 @@ func (c *serveCommand) Run() (err error) {
 	if err != nil {
 		return err
 	}
-	opened.add(data.Close)
+	opened.Add(data.Close)
 	token, err := data.token()
 	if err != nil {
 		return err
@@ -75,18 +62,16 @@ func (c *serveCommand) Run() (err error) {
 	if err != nil {
 		return err
 	}
-	served.Auth, served.UI, served.Version = api.NewAuth(token), web.Handler(), version()
-	served.BasePath, served.Hosts, served.MaxAgents = c.BasePath, slices.Concat(c.AllowHost, []string{c.Listen}), c.MaxAgents
 	failed := serveHTTP(listener, log, &opened, api.New(served))
-	tools := served.Engine.Trees.Handler()
+	tools := served.Trees.Handler()
 	serveHTTP(api.LimitConnections(toolPort.(*net.TCPListener)), log, &opened, tools)
-	serveHTTP(served.Engine.Workers.Tools, log, &opened, tools)
+	serveHTTP(served.Workers.Tools, log, &opened, tools)
 
 	withdraw, err := data.advertise(url, c.TLSCert, c.TLSKey)
 	if err != nil {
 		return err
 	}
-	opened.add(withdraw)
+	opened.Add(withdraw)
 	fmt.Printf("Belay is running. Open %s/#code=%s\n", url, served.Auth.LoginCode())
 
 	go footprint.ShedWhenIdle(ctx)
@@ -125,7 +110,7 @@ func (c *serveCommand) listen(ctx context.Context) (net.Listener, string, error)
 }
 
 // serveHTTP serves until opened is closed, which also ends the requests that wait or stream.
-func serveHTTP(listener net.Listener, log zerolog.Logger, opened *closers, handler http.Handler) <-chan error {
+func serveHTTP(listener net.Listener, log zerolog.Logger, opened *core.Closers, handler http.Handler) <-chan error {
 	requests, endRequests := context.WithCancelCause(context.Background())
 	server := &http.Server{
 		Handler:           handler,
@@ -137,7 +122,7 @@ func serveHTTP(listener net.Listener, log zerolog.Logger, opened *closers, handl
 	}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
-	opened.add(func() error {
+	opened.Add(func() error {
 		endRequests(fault.ShuttingDown())
 		ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
 		defer cancel()

@@ -2,94 +2,45 @@ package main
 
 import (
 	"context"
+	"fmt"
+	"slices"
 
 	"github.com/rs/zerolog"
 
 	"github.com/belay/belay/api"
-	"github.com/belay/belay/blocks"
-	"github.com/belay/belay/filestore"
 	"github.com/belay/belay/internal/agent/catalog"
-	"github.com/belay/belay/internal/db"
-	"github.com/belay/belay/internal/delegate"
-	"github.com/belay/belay/internal/engine"
-	"github.com/belay/belay/internal/history"
-	"github.com/belay/belay/internal/metrics"
-	"github.com/belay/belay/internal/oneshot"
+	"github.com/belay/belay/internal/core"
 	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/sched"
-	"github.com/belay/belay/internal/turn"
-	"github.com/belay/belay/internal/workers"
-	"github.com/belay/belay/persistent"
+	"github.com/belay/belay/web"
 )
 
-// wire builds the server's parts, from the ground up, and recovers what the last server left.
-func (c *serveCommand) wire(ctx context.Context, data *dataDir, token, toolsURL string, log zerolog.Logger, opened *closers) (served api.Config, err error) {
+// wire opens the core on this machine, and returns what the API is to serve.
+func (c *serveCommand) wire(ctx context.Context, data *dataDir, token, toolsURL string, log zerolog.Logger, opened *core.Closers) (api.Config, error) {
 	agents, err := catalog.New(c.Profiles)
 	if err != nil {
-		return served, err
+		return api.Config{}, err
 	}
 	local, err := proc.NewLocal(proc.LocalConfig{DataDir: data.path, ToolsURL: toolsURL, Log: log})
 	if err != nil {
-		return served, err
+		return api.Config{}, err
 	}
-	opened.add(local.Close)
+	opened.Add(local.Close)
 	if err := local.Sweep(ctx); err != nil {
-		return served, err
+		return api.Config{}, fmt.Errorf("end the processes that the last server left: %w", err)
 	}
-	database, err := db.Open(log.WithContext(ctx), data.file("belay.db"))
-	if err != nil {
-		return served, err
-	}
-	opened.add(database.Close)
-
-	files := filestore.New(database)
-	if err := database.Write(func(tx *db.Tx) error { return filestore.DiscardStaged(tx, "") }); err != nil {
-		return served, err
-	}
-	index, err := files.OpenIndex(ctx, data.file("search.db"), log)
-	if err != nil {
-		return served, err
-	}
-	opened.add(index.Close)
-	env := &turn.Env{DB: database, Files: files, Blocks: blocks.New(database, files), Agents: agents, Log: log}
-	slots := sched.New(c.MaxAgents)
-	pool, err := workers.Open(ctx, workers.Config{
-		DB: database, Blocks: env.Blocks, Slots: slots, Local: local, DataDir: data.path,
-		Listen: c.ClusterListen, Advertise: c.ClusterAdvertise, KeepAgents: c.keptWorkerArgs(), Version: version(), Log: log,
-	})
-	if err != nil {
-		return served, err
-	}
-	opened.add(pool.Close)
-	env.Hosts = pool
-	past := history.New(history.Deps{DB: database, Files: files, Index: index, Blocks: env.Blocks, Hosts: env.Hosts, Agents: agents, Log: log})
-	keys := delegate.NewKeys(env, token)
-	sessions := persistent.New(persistent.Config{
-		Env: env, Slots: slots, History: past, Tools: keys.Servers,
+	parts, err := core.Open(ctx, core.Config{
+		DataDir: data.path, Local: local, Agents: agents, MaxAgents: c.MaxAgents, Token: token, RoleDirs: c.RoleDirs(), Version: version(), Log: log,
 		IdleAfter: c.IdleAfter, StartTimeout: c.StartTimeout, StallAfter: c.StallAfter,
+		ClusterListen: c.ClusterListen, ClusterAdvertise: c.ClusterAdvertise, KeepAgents: c.keptWorkerArgs(),
 	})
-	trees := delegate.New(delegate.Config{
-		Env: env, Sessions: sessions, Keys: keys, Known: agents.All(), RoleDirs: c.RoleDirs(), Version: version(),
-	})
-	e := engine.New(engine.Parts{Env: env, Catalog: agents, History: past, Sessions: sessions, Trees: trees, Workers: pool})
-	opened.add(e.Close)
-	e.Runs = oneshot.New(oneshot.Config{Env: env, Slots: slots, Place: e.PlaceRun})
-
-	served = api.Config{Engine: e, Metrics: metrics.Handler(database, env.Blocks, slots)}
-
-	// Every observer of the blocks is in place from here on.
-	opened.add(sessions.Close)
-	opened.add(trees.Close)
-	opened.add(e.Runs.Close)
-	if err := sessions.Recover(ctx); err != nil {
-		return served, err
+	if err != nil {
+		return api.Config{}, err
 	}
-	if err := trees.Recover(); err != nil {
-		return served, err
-	}
-	if err := e.Runs.Recover(ctx); err != nil {
-		return served, err
-	}
-	pool.Settle()
-	return served, nil
+	opened.Add(parts.Close)
+	return api.Config{
+		Engine: parts.Engine, Runs: parts.Runs, Batches: parts.Batches, Trees: parts.Trees, History: parts.History, Workers: parts.Workers,
+		Catalog: agents, DB: parts.Env.DB, Files: parts.Env.Files, Blocks: parts.Env.Blocks, Log: log,
+		Auth: api.NewAuth(token), UI: web.Handler(), Metrics: parts.Metrics,
+		BasePath: c.BasePath, Hosts: slices.Concat(c.AllowHost, []string{c.Listen}), Version: version(), MaxAgents: c.MaxAgents,
+	}, nil
 }

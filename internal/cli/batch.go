@@ -14,9 +14,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay/belay/internal/batches"
 	"github.com/belay/belay/internal/batchfile"
 	"github.com/belay/belay/internal/event"
-	"github.com/belay/belay/internal/oneshot"
 	"github.com/belay/belay/internal/runspec"
 )
 
@@ -43,7 +43,7 @@ type batchCommand struct {
 	Server
 }
 
-type batchReply = decoded[oneshot.Batch]
+type batchReply = decoded[batches.Batch]
 
 func (b *batchCommand) Run() error {
 	request, err := b.request()
@@ -66,7 +66,7 @@ func (b *batchCommand) Run() error {
 	if b.Attach != "" {
 		batch, err = b.attach(ctx, c)
 	} else {
-		batch, err = call[oneshot.Batch](ctx, c, http.MethodPost, "/batches", request.body(c))
+		batch, err = call[batches.Batch](ctx, c, http.MethodPost, "/batches", request.body(c))
 		err = inLines(err, b.File, request.file.Lines)
 	}
 	switch {
@@ -82,7 +82,7 @@ func (b *batchCommand) Run() error {
 
 // batchRequest is a batch as read from the command line and its file.
 type batchRequest struct {
-	oneshot.NewBatch
+	batches.NewBatch
 	file batchfile.File
 }
 
@@ -139,13 +139,13 @@ func checkOutput(output, input string) error {
 	return nil
 }
 
-func (r batchRequest) body(c *client) oneshot.NewBatch {
+func (r batchRequest) body(c *client) batches.NewBatch {
 	r.Defaults.Cwd = c.workDir(r.Defaults.Cwd, r.Defaults.Worker)
 	for _, item := range r.file.Items {
 		if item.Cwd != "" {
 			item.Cwd = c.workDir(item.Cwd, cmp.Or(item.Worker, r.Defaults.Worker))
 		}
-		r.Items = append(r.Items, oneshot.RawItem{RawMessage: event.JSON(item)})
+		r.Items = append(r.Items, batches.RawItem{RawMessage: event.JSON(item)})
 	}
 	return r.NewBatch
 }
@@ -166,7 +166,7 @@ func inLines(err error, name string, lines []int) error {
 }
 
 func (b *batchCommand) attach(ctx context.Context, c *client) (batchReply, error) {
-	path, patch := "/batches/"+url.PathEscape(b.Attach), oneshot.BatchPatch{Concurrency: b.Concurrency}
+	path, patch := "/batches/"+url.PathEscape(b.Attach), batches.BatchPatch{Concurrency: b.Concurrency}
 	if b.MaxCostUSD != nil {
 		patch.MaxCostUSD = event.JSON(b.MaxCostUSD)
 	}
@@ -177,25 +177,25 @@ func (b *batchCommand) attach(ctx context.Context, c *client) (batchReply, error
 	}
 	switch {
 	case b.Retry:
-		return call[oneshot.Batch](ctx, c, http.MethodPost, path+"/retry", nil)
+		return call[batches.Batch](ctx, c, http.MethodPost, path+"/retry", nil)
 	case b.Resume:
-		return call[oneshot.Batch](ctx, c, http.MethodPost, path+"/resume", nil)
+		return call[batches.Batch](ctx, c, http.MethodPost, path+"/resume", nil)
 	default:
-		return call[oneshot.Batch](ctx, c, http.MethodGet, path, nil)
+		return call[batches.Batch](ctx, c, http.MethodGet, path, nil)
 	}
 }
 
 // follow shows a batch's progress until it is done or needs a person, and then gives its results.
-func (b *batchCommand) follow(c *client, batch oneshot.Batch) error {
+func (b *batchCommand) follow(c *client, batch batches.Batch) error {
 	ctx, done := untilInterrupt()
 	defer done()
 	note("Batch %s: %d items. Ctrl-C leaves it running.", batch.ID, batch.Total)
 	path, again := "/batches/"+batch.ID, "belay batch --attach "+batch.ID
 	bar := newProgress(batch)
-	for batch.State != oneshot.BatchDone && (!batch.NeedsPerson() || batch.Counts.Running > 0) {
+	for batch.State != batches.BatchDone && (!batch.NeedsPerson() || batch.Counts.Running > 0) {
 		bar.show(batch)
 		time.Sleep(pollEvery)
-		reply, err := insist[oneshot.Batch](ctx, c, http.MethodGet, path, nil)
+		reply, err := insist[batches.Batch](ctx, c, http.MethodGet, path, nil)
 		if err != nil {
 			bar.finish(batch)
 			if ctx.Err() != nil {
@@ -210,9 +210,9 @@ func (b *batchCommand) follow(c *client, batch oneshot.Batch) error {
 		return err
 	}
 	switch {
-	case batch.State != oneshot.BatchDone && batch.Reason.Code == event.CodeBudget:
+	case batch.State != batches.BatchDone && batch.Reason.Code == event.CodeBudget:
 		return exit(exitNeedsPerson, "%s Use `%s --max-cost-usd N`.", batch.Reason.Message, again)
-	case batch.State != oneshot.BatchDone:
+	case batch.State != batches.BatchDone:
 		return exit(exitNeedsPerson, "the batch is paused: %s\nWhen it can go on: %s --resume", batch.Reason.Message, again)
 	case batch.Counts.OK < batch.Total:
 		return exit(exitFailed, "%d of %d items are not ok: run those again with `%s --retry`", batch.Total-batch.Counts.OK, batch.Total, again)

@@ -7,8 +7,8 @@ import (
 	"net/url"
 
 	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/internal/batches"
 	"github.com/belay/belay/internal/event"
-	"github.com/belay/belay/internal/oneshot"
 )
 
 type sendCommand struct {
@@ -89,7 +89,7 @@ func (s *stopCommand) Run() (failure error) {
 
 // stop tries exact ids first, so that a block's name never stands in for a batch's id.
 func (c *client) stop(ctx context.Context, given string) (reply any, summary string, err error) {
-	batch, err := call[oneshot.Batch](ctx, c, http.MethodPost, "/batches/"+url.PathEscape(given)+"/cancel", nil)
+	batch, err := call[batches.Batch](ctx, c, http.MethodPost, "/batches/"+url.PathEscape(given)+"/cancel", nil)
 	if !isNotFound(err) {
 		return batch, batch.value.ID + " " + string(batch.value.State), err
 	}

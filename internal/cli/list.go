@@ -8,8 +8,8 @@ import (
 	"strconv"
 
 	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/internal/batches"
 	"github.com/belay/belay/internal/event"
-	"github.com/belay/belay/internal/oneshot"
 )
 
 type listCommand struct {
@@ -25,7 +25,7 @@ type listCommand struct {
 }
 
 type batchList struct {
-	Batches    []oneshot.Batch `json:"batches"`
+	Batches    []batches.Batch `json:"batches"`
 	NextCursor *string         `json:"next_cursor"`
 }
 
@@ -39,7 +39,7 @@ func (l *listCommand) Run() error {
 		return list(c, "/batches?"+query.Encode(), l.Format, batchList.table)
 	}
 	if l.Batch != "" { // which may be the id that it was given
-		batch, err := call[oneshot.Batch](context.Background(), c, http.MethodGet, "/batches/"+url.PathEscape(l.Batch), nil)
+		batch, err := call[batches.Batch](context.Background(), c, http.MethodGet, "/batches/"+url.PathEscape(l.Batch), nil)
 		if err != nil {
 			return err
 		}

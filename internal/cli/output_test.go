@@ -12,8 +12,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/belay/belay/internal/batches"
 	"github.com/belay/belay/internal/event"
-	"github.com/belay/belay/internal/oneshot"
 )
 
 func TestInertTextCannotSteerATerminal(t *testing.T) {
@@ -23,10 +23,10 @@ func TestInertTextCannotSteerATerminal(t *testing.T) {
 }
 
 func TestProgressCountsOnlyThePaceThatItSaw(t *testing.T) {
-	b := oneshot.Batch{State: oneshot.BatchRunning, Total: 100, Counts: oneshot.Counts{Queued: 60, OK: 40}}
+	b := batches.Batch{State: batches.BatchRunning, Total: 100, Counts: batches.Counts{Queued: 60, OK: 40}}
 	p := newProgress(b)
 	require.Equal(t, "[########------------] 40/100", p.describe(b))
-	b.Counts, b.Usage.CostUSD, p.worked = oneshot.Counts{Queued: 46, Running: 4, OK: 48, Timeout: 2}, new(1.5), 20*time.Second
+	b.Counts, b.Usage.CostUSD, p.worked = batches.Counts{Queued: 46, Running: 4, OK: 48, Timeout: 2}, new(1.5), 20*time.Second
 	require.Equal(t, "[##########----------] 50/100  2 not ok  $1.50  ETA 1m40s", p.describe(b))
 }
 

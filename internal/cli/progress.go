@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/belay/belay/internal/oneshot"
+	"github.com/belay/belay/internal/batches"
 )
 
 const (
@@ -29,14 +29,14 @@ type progress struct {
 	lastSeen       time.Time
 }
 
-func newProgress(b oneshot.Batch) *progress {
+func newProgress(b batches.Batch) *progress {
 	return &progress{terminal: isTerminal(os.Stderr), finishedBefore: finished(b), lastSeen: time.Now()}
 }
 
-func finished(b oneshot.Batch) int { return b.Total - b.Counts.Queued - b.Counts.Running }
+func finished(b batches.Batch) int { return b.Total - b.Counts.Queued - b.Counts.Running }
 
-func (p *progress) show(b oneshot.Batch) {
-	if b.Counts.Running > 0 || b.State == oneshot.BatchRunning {
+func (p *progress) show(b batches.Batch) {
+	if b.Counts.Running > 0 || b.State == batches.BatchRunning {
 		p.worked += time.Since(p.lastSeen)
 	}
 	p.lastSeen = time.Now()
@@ -45,7 +45,7 @@ func (p *progress) show(b oneshot.Batch) {
 	}
 }
 
-func (p *progress) finish(b oneshot.Batch) {
+func (p *progress) finish(b batches.Batch) {
 	if line := p.describe(b); line != p.shown {
 		p.draw(line)
 	}
@@ -67,7 +67,7 @@ func (p *progress) draw(line string) {
 	fmt.Fprintf(os.Stderr, "\r%s\x1b[K", line)
 }
 
-func (p *progress) describe(b oneshot.Batch) string {
+func (p *progress) describe(b batches.Batch) string {
 	done := finished(b)
 	filled := barWidth * done / max(b.Total, 1)
 	parts := []string{fmt.Sprintf("[%s%s] %d/%d", strings.Repeat("#", filled), strings.Repeat("-", barWidth-filled), done, b.Total)}
@@ -77,11 +77,11 @@ func (p *progress) describe(b oneshot.Batch) string {
 	if b.Usage.CostUSD != nil {
 		parts = append(parts, dollars(b.Usage))
 	}
-	if seen := done - p.finishedBefore; seen > 0 && b.State == oneshot.BatchRunning {
+	if seen := done - p.finishedBefore; seen > 0 && b.State == batches.BatchRunning {
 		left := p.worked / time.Duration(seen) * time.Duration(b.Total-done)
 		parts = append(parts, "ETA "+left.Round(time.Second).String())
 	}
-	if b.Reason != nil && (b.State == oneshot.BatchPaused || b.Counts.Running == 0) {
+	if b.Reason != nil && (b.State == batches.BatchPaused || b.Counts.Running == 0) {
 		if b.Reason.Until != nil {
 			parts = append(parts, "waits until "+b.Reason.Until.Local().Format(time.Stamp))
 		}

@@ -86,7 +86,7 @@ func (f *fixture) dropLink() {
 }
 
 func (f *fixture) start(id, script string) proc.Process {
-	ctx := proc.Patiently(f.Context(), func(bool) {})
+	ctx := proc.WaitForHost(f.Context(), func(bool) {})
 	p, err := f.remote.Start(ctx, proc.Spec{ID: id, Command: proc.Command{Path: "sh", Args: []string{"-c", script}}})
 	require.NoError(f, err)
 	return p

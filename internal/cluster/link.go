@@ -165,7 +165,7 @@ func (r *Remote) died(instance string) {
 	})
 }
 
-// onLink runs f on the worker's link. Under proc.Patiently it runs f again on the next link, if this one breaks.
+// onLink runs f on the worker's link. Under proc.WaitForHost it runs f again on the next link, if this one breaks.
 func (r *Remote) onLink(ctx context.Context, f func(context.Context, *link) error) error {
 	for {
 		l, err := r.awaitLink(ctx)
@@ -175,7 +175,7 @@ func (r *Remote) onLink(ctx context.Context, f func(context.Context, *link) erro
 		cut, err := l.during(ctx, func(ctx context.Context) error { return f(ctx, l) })
 		if !cut {
 			return err
-		} else if proc.Patience(ctx) == nil {
+		} else if proc.OnSilence(ctx) == nil {
 			return r.unreachable()
 		}
 	}
@@ -203,7 +203,7 @@ func (r *Remote) awaitLink(ctx context.Context) (*link, error) {
 		case <-ctx.Done():
 		case <-r.ctx.Done():
 		case <-silent:
-			notify := proc.Patience(ctx)
+			notify := proc.OnSilence(ctx)
 			if notify == nil {
 				return nil, r.unreachable()
 			}

@@ -86,7 +86,7 @@ func (o *outbox) delivered(orders wire.Orders) {
 }
 
 func (p *process) sendOrders() {
-	ctx := proc.Patiently(p.ctx, func(bool) {})
+	ctx := proc.WaitForHost(p.ctx, func(bool) {})
 	for {
 		select {
 		case <-ctx.Done():

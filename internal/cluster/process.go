@@ -68,7 +68,7 @@ func (p *process) Detach() {
 func (p *process) follow() {
 	defer close(p.output)
 	defer p.abandon()
-	ctx := proc.Patiently(p.ctx, func(silent bool) { p.deliver(proc.Output{Silent: silent}) })
+	ctx := proc.WaitForHost(p.ctx, func(silent bool) { p.deliver(proc.Output{Silent: silent}) })
 	for ctx.Err() == nil {
 		switch err := p.remote.onLink(ctx, p.read); {
 		case err == nil:

@@ -8,21 +8,22 @@ import (
 	"github.com/belay/belay/filestore"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/fact"
 )
 
-// completion tells a lead how a subagent's work ended. after is nil if it was deleted.
-func completion(r db.Reader, before, after *blocks.Block) (news, error) {
+// completion tells a lead how a subagent's work ended.
+func completion(r db.Reader, b *blocks.Block, cause fact.Cause) (news, error) {
 	switch {
-	case after == nil:
-		return report(r, before, event.StatusCancelled, "was deleted before it finished.")
-	case before.Private.Stopping:
-		return report(r, after, event.StatusCancelled, "was stopped before it finished.")
-	case after.Result == nil || before.Private.Turn == nil && before.Pending > 0:
-		return report(r, after, event.StatusCancelled, "did not get its last message, which was withdrawn.")
-	case after.Result.Error != nil:
-		return report(r, after, after.Result.Status, "did not finish. "+describeError(after.Result.Error))
+	case cause == fact.ByDeletion:
+		return report(r, b, event.StatusCancelled, "was deleted before it finished.")
+	case cause == fact.ByStop:
+		return report(r, b, event.StatusCancelled, "was stopped before it finished.")
+	case cause == fact.ByWithdrawal || b.Result == nil:
+		return report(r, b, event.StatusCancelled, "did not get its last message, which was withdrawn.")
+	case b.Result.Error != nil:
+		return report(r, b, b.Result.Status, "did not finish. "+describeError(b.Result.Error))
 	default:
-		return report(r, after, event.StatusOK, "has finished.")
+		return report(r, b, event.StatusOK, "has finished.")
 	}
 }
 
@@ -45,7 +46,7 @@ func report(r db.Reader, b *blocks.Block, status event.Status, what string) (new
 	if b.Result != nil && b.Result.Text != "" {
 		result, err := filestore.WholeResult(r, *b.Result)
 		if err != nil {
-			return news{}, err
+			return news{}, fmt.Errorf("read the answer of subagent %s: %w", b.Name, err)
 		}
 		if status != event.StatusOK {
 			text.WriteString("The last that it said:\n")

@@ -1,7 +1,9 @@
-// Package delegate lets a session hand tasks to subagents, each of which is a
-// session with a parent. It keeps no tree in memory: whatever follows from a
-// change to a subagent is written in the transaction of that change, so a crash
-// can neither lose a completion nor repeat one.
+// Package delegate lets a session, the lead, hand tasks to subagents, each of which is a session with a parent.
+//
+// It keeps no tree in memory. Its On methods handle the facts of a change to a
+// subagent, and write whatever follows in that transaction, so a crash can
+// neither lose a completion nor repeat one. It starts no process: a message in a
+// subagent's inbox does that. Call Recover after that of the sessions, to finish any stop.
 package delegate
 
 import (
@@ -13,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/placement"
 	"github.com/belay/belay/internal/turn"
 )
 
@@ -26,6 +29,7 @@ type Sessions interface {
 type Config struct {
 	*turn.Env
 	Sessions Sessions
+	Placer   *placement.Placer
 	Keys     Keys
 	// Known are the agents that a lead is told of, where they are installed.
 	Known []agent.Agent
@@ -38,26 +42,24 @@ type Config struct {
 type Trees struct {
 	Config
 
-	life     context.Context
-	end      context.CancelFunc
-	mu       sync.Mutex // orders the start of a drain and Close
-	draining sync.WaitGroup
+	ctx      context.Context // ends at Close
+	shutDown context.CancelFunc
+	mu       sync.Mutex // orders the start of a stop and Close
+	stopping sync.WaitGroup
 }
 
 // New returns the trees of the blocks in config.
 func New(config Config) *Trees {
-	t := &Trees{Config: config}
-	t.life, t.end = context.WithCancel(context.Background())
-	t.Blocks.Observe(t.observe)
-	return t
+	ctx, shutDown := context.WithCancel(context.Background())
+	return &Trees{Config: config, ctx: ctx, shutDown: shutDown}
 }
 
 // Close gives up the stops that are under way. Recover finishes them after the next start.
 func (t *Trees) Close() error {
 	t.mu.Lock()
-	t.end()
+	t.shutDown()
 	t.mu.Unlock()
-	t.draining.Wait()
+	t.stopping.Wait()
 	return nil
 }
 

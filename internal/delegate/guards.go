@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/fact"
 	"github.com/belay/belay/internal/fault"
 )
 
@@ -45,7 +46,7 @@ func (s *Setting) Apply(b *blocks.Block, a agent.Agent) error {
 	case b.ParentID != nil:
 		return fault.Field("subagents", "guards are set at the top of a tree, on block %s", b.Private.RootID)
 	case s.off:
-		b.Private.FormerGuards, b.Subagents = b.Guards(), nil
+		b.ForbidSubagents()
 		return nil
 	case !a.Capabilities().MCP:
 		return cannotLead("subagents", a)
@@ -72,7 +73,11 @@ func (t *Trees) SetGuards(tx *db.Tx, id string, setting *Setting) error {
 		if err != nil {
 			return err
 		}
-		return setting.Apply(b, a)
+		if err := setting.Apply(b, a); err != nil {
+			return err
+		}
+		b.Emit(fact.GuardsChanged{Block: b.Ref(), Concurrency: b.Guards().Concurrency})
+		return nil
 	})
 	if err != nil || top.Subagents == nil {
 		return err

@@ -1,103 +1,13 @@
 package delegate
 
 import (
+	"fmt"
+
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/fact"
 )
-
-// standing is how far a block has come with its work, that of its subtree included.
-type standing int
-
-const (
-	finished standing = iota
-	busy
-	cut // it can go no further until a person takes it up
-)
-
-func standingOf(b *blocks.Block) standing {
-	switch {
-	case b == nil:
-		return finished
-	case !b.State.Settled() || b.Private.Stopping:
-		return busy
-	case b.Private.Cut != nil || b.Private.CutChildren > 0:
-		return cut
-	default:
-		return finished
-	}
-}
-
-// share is what one subagent adds to the counts of its lead.
-type share struct{ busy, cut, needy, reserved int }
-
-func shareOf(b *blocks.Block) (s share) {
-	if b == nil {
-		return s
-	}
-	switch standingOf(b) {
-	case busy:
-		s.busy = 1
-	case cut:
-		s.cut = 1
-	case finished:
-	}
-	if b.AwaitsPerson() || b.Private.NeedyChildren > 0 {
-		s.needy = 1
-	}
-	if s.reserved = 1; b.Subagents != nil {
-		s.reserved += b.Subagents.MaxTotal
-	}
-	return s
-}
-
-func (s share) add(sign int, to *blocks.Private) {
-	to.BusyChildren += sign * s.busy
-	to.CutChildren += sign * s.cut
-	to.NeedyChildren += sign * s.needy
-	to.Reserved += sign * s.reserved
-}
-
-// observe passes a change to a subagent on to its lead. The lead's counts and
-// its inbox change in one update, so it is never seen to settle in between.
-// That update is observed in its turn, and so the change climbs as far as it matters.
-func (t *Trees) observe(tx *db.Tx, before, after *blocks.Block) error {
-	child := after
-	if child == nil {
-		child = before
-	}
-	if child.ParentID == nil {
-		return nil
-	}
-	if err := keepName(tx, before, after); err != nil {
-		return err
-	}
-	news, err := newsOf(tx, before, after)
-	was, is := shareOf(before), shareOf(after)
-	if err != nil || was == is && news.status == "" {
-		return err
-	}
-
-	if news.status != "" {
-		ev := event.Event{Type: event.TypeSubagent, BlockID: child.ID, Name: child.Name, Status: news.status}
-		if _, err := t.Files.Append(tx, *child.ParentID, ev); err != nil {
-			return err
-		}
-	}
-	_, err = t.Blocks.UpdateInbox(tx, *child.ParentID, func(lead *blocks.Block, inbox blocks.Inbox) error {
-		was.add(-1, &lead.Private)
-		is.add(+1, &lead.Private)
-		if is.busy > was.busy {
-			lead.Archived = false // what works is not hidden
-		}
-		if news.text == "" || lead.Private.Stopping {
-			return nil
-		}
-		_, err := inbox.Post(blocks.Message{From: child.Name, Text: news.text})
-		return err
-	})
-	return err
-}
 
 // news is a status for the lead's transcript and, unless empty, a message for its agent.
 type news struct {
@@ -105,33 +15,74 @@ type news struct {
 	text   string
 }
 
-func newsOf(tx *db.Tx, before, after *blocks.Block) (news, error) {
-	was, is := standingOf(before), standingOf(after)
-	switch {
-	case was != finished && is == finished:
-		if err := forgetTold(tx, before.ID); err != nil {
-			return news{}, err
-		}
-		return completion(tx, before, after)
-	case before == nil || after == nil || after.Private.Stopping:
-		return news{}, nil
-	case was != busy && is == busy:
-		return news{status: event.Status(blocks.Running)}, nil
-	case was != cut && is == cut:
-		return news{status: event.StatusInterrupted}, nil
-	case beganToWait(before, after):
-		// Each of its own subagents wakes it, and the lead need not hear of every one.
-		if first, err := tx.Count(`UPDATE subagents SET told = 1 WHERE block_id = ? AND NOT told`, after.ID); err != nil || first == 0 {
-			return news{}, err
-		}
-		return interim(tx, after)
-	default:
-		return news{}, nil
+// OnStandingChanged passes a change to a subagent on to its lead. That may
+// change the lead's standing in its turn, and so it climbs as far as it matters.
+func (t *Trees) OnStandingChanged(tx *db.Tx, f fact.StandingChanged) error {
+	child, err := blocks.Get(tx, f.BlockID)
+	if err != nil {
+		return err
 	}
+	var latest news
+	switch {
+	case !f.Was.Finished() && f.Is.Finished():
+		if err := forgetTold(tx, child.ID); err != nil {
+			return err
+		}
+		if latest, err = completion(tx, child, f.Cause); err != nil {
+			return err
+		}
+	case f.Cause == fact.ByCreation || child.Private.Stopping:
+	case !f.Was.Busy && f.Is.Busy:
+		latest.status = event.Status(blocks.Running)
+	case !f.Was.Cut && f.Is.Cut:
+		latest.status = event.StatusInterrupted
+	}
+	return t.tellLead(tx, child, latest, f.Was, f.Is)
 }
 
-func beganToWait(before, after *blocks.Block) bool {
-	return before.Private.Turn != nil && after.State == blocks.Waiting && after.Private.Cut == nil
+// OnTurnEnded tells a lead when a subagent's turn is over and its work is not.
+func (t *Trees) OnTurnEnded(tx *db.Tx, f fact.TurnEnded) error {
+	if f.ParentID == "" {
+		return nil
+	}
+	child, err := blocks.Get(tx, f.BlockID)
+	if err != nil || child.State != blocks.Waiting || child.Private.Cut != nil || child.Private.Stopping {
+		return err
+	}
+	// Each of its own subagents wakes it, and the lead need not hear of every one.
+	if first, err := tx.Count(`UPDATE subagents SET told = 1 WHERE block_id = ? AND NOT told`, child.ID); err != nil || first == 0 {
+		return err
+	}
+	latest, err := interim(tx, child)
+	if err != nil {
+		return err
+	}
+	return t.tellLead(tx, child, latest, child.Standing(), child.Standing())
+}
+
+// tellLead changes a lead's counts and its inbox in one update, so that it is never seen to settle in between.
+func (t *Trees) tellLead(tx *db.Tx, child *blocks.Block, latest news, was, is fact.Standing) error {
+	if latest.status != "" {
+		ev := event.Event{Type: event.TypeSubagent, BlockID: child.ID, Name: child.Name, Status: latest.status}
+		if _, err := t.Files.Append(tx, *child.ParentID, ev); err != nil {
+			return fmt.Errorf("log the news of subagent %s: %w", child.Name, err)
+		}
+	}
+	_, err := t.Blocks.UpdateInbox(tx, *child.ParentID, func(lead *blocks.Block, inbox blocks.Inbox) error {
+		lead.CountSubagent(was, is)
+		if is.Busy && !was.Busy {
+			lead.Archived = false // what works is not hidden
+		}
+		if latest.text == "" || lead.Private.Stopping {
+			return nil
+		}
+		_, err := inbox.Post(blocks.Message{From: child.Name, Text: latest.text})
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("tell the lead of subagent %s: %w", child.Name, err)
+	}
+	return nil
 }
 
 // forgetTold has a subagent tell its lead again when it next waits.

@@ -105,7 +105,7 @@ func (t *Trees) messageDown(ctx context.Context, senderID, name, text string) er
 	if err := t.DB.Write(admit); err != nil {
 		return err
 	}
-	if standingOf(to) == cut {
+	if to.Standing().Cut {
 		if _, err := t.Resume(ctx, to.ID); err != nil {
 			return err
 		}
@@ -115,6 +115,10 @@ func (t *Trees) messageDown(ctx context.Context, senderID, name, text string) er
 			return err
 		}
 		if err := forgetTold(tx, to.ID); err != nil {
+			return err
+		}
+		// As with a person's message, it is tried at once even after a usage limit.
+		if _, err := t.Blocks.UpdateInbox(tx, to.ID, func(_ *blocks.Block, inbox blocks.Inbox) error { return inbox.Release() }); err != nil {
 			return err
 		}
 		return t.steer(tx, to.ID, blocks.Message{From: senderName(sender), Text: text})

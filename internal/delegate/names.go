@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/fact"
 	"github.com/belay/belay/internal/fault"
 )
 
@@ -24,28 +25,43 @@ const (
 
 var wellFormedName = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN _.-]*$`)
 
-// keepName has the index of names follow a change to a subagent, and refuses a name that will not do.
-func keepName(tx *db.Tx, before, after *blocks.Block) error {
-	switch {
-	case after == nil:
-		return tx.Do(`DELETE FROM subagents WHERE block_id = ?`, before.ID)
-	case before != nil && before.Name == after.Name:
+// OnCreated enters a new subagent's name in its tree.
+func (t *Trees) OnCreated(tx *db.Tx, f fact.Created) error { return claimName(tx, f.Block) }
+
+// OnRenamed has the tree's names follow.
+func (t *Trees) OnRenamed(tx *db.Tx, f fact.Renamed) error { return claimName(tx, f.Block) }
+
+// OnDeleted frees a subagent's name.
+func (t *Trees) OnDeleted(tx *db.Tx, f fact.Deleted) error {
+	if f.ParentID == "" {
 		return nil
 	}
-	key := strings.ToLower(after.Name)
-	switch {
-	case !wellFormedName.MatchString(after.Name) || utf8.RuneCountInString(key) > 64 || strings.HasSuffix(key, " "):
-		return fault.Field("name", "a subagent's name is up to 64 letters, digits, spaces, dots, hyphens and underscores, which %q is not", after.Name)
-	case key == topName || key == "belay":
-		return fault.Field("name", "%q is reserved", after.Name)
+	return tx.Do(`DELETE FROM subagents WHERE block_id = ?`, f.BlockID)
+}
+
+// claimName refuses a name that will not do for a subagent, which undoes the change.
+func claimName(tx *db.Tx, about fact.Block) error {
+	if about.ParentID == "" {
+		return nil
 	}
-	if holder, err := holderOf(tx, after.Private.RootID, key); err != nil {
+	b, err := blocks.Get(tx, about.BlockID)
+	if err != nil {
 		return err
-	} else if holder != "" && holder != after.ID {
-		return fault.New(fault.Conflict, "name_taken", "name: this tree already has a subagent called %q; send it a message, or choose another name", after.Name)
+	}
+	key := strings.ToLower(b.Name)
+	switch {
+	case !wellFormedName.MatchString(b.Name) || utf8.RuneCountInString(key) > 64 || strings.HasSuffix(key, " "):
+		return fault.Field("name", "a subagent's name is up to 64 letters, digits, spaces, dots, hyphens and underscores, which %q is not", b.Name)
+	case key == topName || key == "belay":
+		return fault.Field("name", "%q is reserved", b.Name)
+	}
+	if holder, err := holderOf(tx, b.Private.RootID, key); err != nil {
+		return err
+	} else if holder != "" && holder != b.ID {
+		return fault.New(fault.Conflict, "name_taken", "name: this tree already has a subagent called %q; send it a message, or choose another name", b.Name)
 	}
 	return tx.Do(`INSERT INTO subagents (block_id, root_id, name) VALUES (?, ?, ?) ON CONFLICT (block_id) DO UPDATE SET name = excluded.name`,
-		after.ID, after.Private.RootID, key)
+		b.ID, b.Private.RootID, key)
 }
 
 // holderOf returns the id of the subagent that has a name in a tree, or "".

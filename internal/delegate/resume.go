@@ -47,9 +47,9 @@ func roster(lead *blocks.Block, subtree []*blocks.Block) string {
 		". Do not start their tasks again: any that were interrupted are continuing, and each reports to you once."
 }
 
-// Recap follows a change to a block's cost cap, in its transaction. It refuses
+// ApplyCap follows a change to a block's cost cap, in its transaction. It refuses
 // a cap that could not count its subtree, and lets go what a cap no longer holds.
-func (t *Trees) Recap(tx *db.Tx, id string) error {
+func (t *Trees) ApplyCap(tx *db.Tx, id string) error {
 	subtree, err := blocks.Subtree(tx, id)
 	if err != nil {
 		return err
@@ -63,8 +63,8 @@ func (t *Trees) Recap(tx *db.Tx, id string) error {
 		if b.Private.Cut == nil || !b.Private.Cut.Capped {
 			continue
 		}
-		refusal, err := usage.OverCap(tx, b)
-		if err == nil && refusal == nil {
+		capped, err := usage.CapReached(tx, b)
+		if err == nil && capped == nil {
 			_, err = t.Blocks.UpdateInbox(tx, b.ID, func(_ *blocks.Block, inbox blocks.Inbox) error { return inbox.Release() })
 		}
 		if err != nil {

@@ -20,6 +20,8 @@ import (
 	"github.com/belay/belay/internal/db/dbtest"
 	"github.com/belay/belay/internal/delegate"
 	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/fact"
+	"github.com/belay/belay/internal/placement"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/turn"
 )
@@ -39,6 +41,8 @@ type oneHost struct{ local proc.Host }
 
 func (h oneHost) Host(string) (proc.Host, error) { return h.local, nil }
 
+func (oneHost) Candidates() ([]string, error) { return nil, nil }
+
 func plant(t *testing.T) *forest {
 	t.Helper()
 	database := dbtest.Open(t)
@@ -49,7 +53,14 @@ func plant(t *testing.T) *forest {
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, host.Close()) })
 	env := &turn.Env{DB: database, Files: files, Blocks: blocks.New(database, files), Agents: agents, Hosts: oneHost{host}}
-	f := &forest{Trees: delegate.New(delegate.Config{Env: env}), t: t, top: "top"}
+	placer := placement.New(placement.Config{DB: database, Blocks: env.Blocks, Catalog: agents, Workers: oneHost{host}})
+	require.NoError(t, placer.Recover())
+	require.NoError(t, placer.AwaitReady(t.Context()))
+	require.NoError(t, placer.Close())
+	f := &forest{Trees: delegate.New(delegate.Config{Env: env, Placer: placer}), t: t, top: "top"}
+	fact.Handle(env.Blocks.Facts(), f.OnCreated)
+	fact.Handle(env.Blocks.Facts(), f.OnStandingChanged)
+	fact.Handle(env.Blocks.Facts(), f.OnTurnEnded)
 
 	dir := t.TempDir()
 	f.write(func(tx *db.Tx) error {

@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/placement"
 	"github.com/belay/belay/internal/turn"
 	"github.com/belay/belay/internal/usage"
 )
@@ -43,9 +44,13 @@ func (t *Trees) Spawn(ctx context.Context, leadID string, by Sender, request Tas
 	if err != nil {
 		return nil, err
 	}
-	children, err := t.draftAll(ctx, lead, request.Tasks)
+	drafts, err := t.draftAll(ctx, lead, request.Tasks)
 	if err != nil {
 		return nil, err
+	}
+	children := make([]*blocks.Block, len(drafts))
+	for i, d := range drafts {
+		children[i] = d.Block
 	}
 	err = t.DB.Write(func(tx *db.Tx) error {
 		lead, err := actor(tx, leadID, by)
@@ -64,7 +69,7 @@ func (t *Trees) Spawn(ctx context.Context, leadID string, by Sender, request Tas
 			if by == Agent {
 				message.From = senderName(lead)
 			}
-			if children[i], err = t.create(tx, children[i], message); err != nil {
+			if children[i], err = t.create(tx, drafts[i], message); err != nil {
 				return inTask(i, err)
 			}
 		}
@@ -73,8 +78,8 @@ func (t *Trees) Spawn(ctx context.Context, leadID string, by Sender, request Tas
 	return children, err
 }
 
-func (t *Trees) create(tx *db.Tx, child *blocks.Block, task blocks.Message) (*blocks.Block, error) {
-	if err := t.Blocks.Create(tx, child); err != nil {
+func (t *Trees) create(tx *db.Tx, child *placement.Draft, task blocks.Message) (*blocks.Block, error) {
+	if err := t.Placer.Create(tx, child); err != nil {
 		return nil, err
 	}
 	return t.Blocks.UpdateInbox(tx, child.ID, func(_ *blocks.Block, inbox blocks.Inbox) error {
@@ -122,40 +127,32 @@ func (t *Trees) checkCosted(list []*blocks.Block) error {
 }
 
 func checkBudget(r db.Reader, b *blocks.Block) error {
-	refusal, err := usage.OverCap(r, b)
-	if refusal != nil {
-		return fault.New(fault.Conflict, event.CodeBudget, "%s", refusal.Error.Message)
+	capped, err := usage.CapReached(r, b)
+	if capped != nil {
+		return fault.New(fault.Conflict, event.CodeBudget, "%s", usage.OverBudget(capped).Error.Message)
 	}
 	return err
 }
 
-// draftAll returns a block, not yet stored, for each task. It reads files, and so is no part of a transaction.
-func (t *Trees) draftAll(ctx context.Context, lead *blocks.Block, tasks []Task) ([]*blocks.Block, error) {
+// draftAll returns a draft for each task. It reads files, and so is no part of a transaction.
+func (t *Trees) draftAll(ctx context.Context, lead *blocks.Block, tasks []Task) ([]*placement.Draft, error) {
 	if len(tasks) == 0 {
 		return nil, fault.Field("tasks", "there must be at least one")
 	}
-	host, err := t.Hosts.Host(lead.Worker)
-	if err != nil {
-		return nil, err
-	}
-	info, err := host.Info(ctx)
-	if err != nil {
-		return nil, err
-	}
 	known, err := t.roles(ctx, lead)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("read the roles: %w", err)
 	}
-	children := make([]*blocks.Block, len(tasks))
+	drafts := make([]*placement.Draft, len(tasks))
 	for i, task := range tasks {
-		if children[i], err = t.draft(lead, task, known, info.Privileged); err != nil {
+		if drafts[i], err = t.draft(ctx, lead, task, known); err != nil {
 			return nil, inTask(i, err)
 		}
 	}
-	return children, nil
+	return drafts, nil
 }
 
-func (t *Trees) draft(lead *blocks.Block, task Task, known roles, privileged bool) (*blocks.Block, error) {
+func (t *Trees) draft(ctx context.Context, lead *blocks.Block, task Task, known roles) (*placement.Draft, error) {
 	switch {
 	case strings.TrimSpace(task.Prompt) == "":
 		return nil, fault.Field("prompt", "a task needs some text")
@@ -178,30 +175,28 @@ func (t *Trees) draft(lead *blocks.Block, task Task, known roles, privileged boo
 		return nil, err
 	}
 
-	child := &blocks.Block{
-		Record: blocks.Record{
-			Kind: blocks.Session, Name: task.Name, Agent: a.Name, Settings: settings, Role: task.Role,
-			Cwd: lead.Cwd, Project: lead.Project, Worker: lead.Worker, ParentID: &lead.ID, Depth: lead.Depth + 1,
-		},
-		Private: blocks.Private{
-			RootID: lead.Private.RootID, Origin: lead.Private.Origin, OnlyTools: toolsWithin(lead.Private.OnlyTools, role.Tools),
-		},
+	child, err := t.Placer.Place(ctx, placement.Request{Kind: blocks.Session, Beside: lead, Choice: placement.Choice{
+		Agent: a.Name, Model: settings.Model, PermissionMode: settings.PermissionMode, SystemPrompt: settings.SystemPrompt,
+	}})
+	if err != nil {
+		return nil, err
 	}
-	launch := turn.Launch(child)
-	launch.Privileged = privileged
-	_, _, err = a.Prepare(launch)
-	return child, err
+	child.Name, child.Role = task.Name, task.Role
+	child.JoinTree(lead, toolsWithin(lead.Private.OnlyTools, role.Tools))
+	return child, t.Placer.CheckLaunch(ctx, child.Block, turn.Launch(child.Block))
 }
 
 func settingsFor(a agent.Agent, lead *blocks.Block, role Role, task Task) (s agent.Settings, err error) {
 	// A model's name means nothing to another agent.
-	if s.Model = task.Model; cmp.Or(role.Agent, a.Name) == a.Name {
+	s.Model = task.Model
+	if cmp.Or(role.Agent, a.Name) == a.Name {
 		s.Model = cmp.Or(s.Model, role.Model)
 	}
 	if lead.Agent == a.Name {
 		s.Model = cmp.Or(s.Model, lead.Model)
 	}
-	if s.SystemPrompt = role.body; a.Capabilities().SystemPrompt {
+	s.SystemPrompt = role.body
+	if a.Capabilities().SystemPrompt {
 		s.SystemPrompt = strings.TrimSpace(briefing + "\n\n" + role.body)
 	}
 	s.PermissionMode, err = modeWithin(a, lead.PermissionMode, cmp.Or(role.PermissionMode, lead.PermissionMode))

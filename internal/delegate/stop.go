@@ -3,6 +3,7 @@ package delegate
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -11,15 +12,13 @@ import (
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/wake"
 )
 
 // A subtree is stopped in three steps. One transaction marks what has work as
 // Stopping: from then on it starts no turn and no subagent, and gets no
 // completion. Then the processes are ended, side by side. Last the marks are
 // taken off, which is when a lead outside the subtree hears of it.
-
-// drainAgainAfter is how soon a stop that could not be stored is tried again.
-const drainAgainAfter = time.Second
 
 // Stop ends a session's work and processes, and those of its descendants. It
 // returns once they are gone, and carries on if ctx ends first.
@@ -41,7 +40,7 @@ func (t *Trees) Stop(ctx context.Context, id string) error {
 		return errors.Join(err, t.stopEach(subtree))
 	}
 	select {
-	case err := <-t.drainSoon(active):
+	case err := <-t.finishStopSoon(active):
 		return err
 	case <-ctx.Done():
 		return context.Cause(ctx)
@@ -56,23 +55,26 @@ func (t *Trees) stopBelow(senderID, name string) (hadWork bool, err error) {
 		if err != nil {
 			return err
 		}
-		hadWork = standingOf(target) != finished
+		hadWork = !target.Standing().Finished()
 		active, err = t.mark(tx, target.ID)
 		return err
 	}); err != nil {
 		return false, err
 	}
-	t.drainSoon(active)
+	t.finishStopSoon(active)
 	return hadWork, nil
 }
 
 // Recover finishes, in the background, the stops that the last server began.
 func (t *Trees) Recover() error {
 	unsettled, err := blocks.Unsettled(t.DB.Read, blocks.Session)
-	if marked := slices.DeleteFunc(unsettled, func(b *blocks.Block) bool { return !b.Private.Stopping }); len(marked) > 0 {
-		t.drainSoon(marked)
+	if err != nil {
+		return fmt.Errorf("find the stops to finish: %w", err)
 	}
-	return err
+	if marked := slices.DeleteFunc(unsettled, func(b *blocks.Block) bool { return !b.Private.Stopping }); len(marked) > 0 {
+		t.finishStopSoon(marked)
+	}
+	return nil
 }
 
 // mark returns the blocks of a subtree that have work or a process, each after its parent.
@@ -82,12 +84,12 @@ func (t *Trees) mark(tx *db.Tx, id string) (active []*blocks.Block, err error) {
 		return nil, err
 	}
 	for _, b := range subtree {
-		hasWork := standingOf(b) != finished
+		hasWork := !b.Standing().Finished()
 		if hasWork || b.Private.Process != "" {
 			active = append(active, b)
 		}
 		if hasWork {
-			if err := t.Blocks.Edit(tx, b.ID, func(b *blocks.Block) { b.Private.Stopping = true }); err != nil {
+			if err := t.Blocks.Edit(tx, b.ID, (*blocks.Block).BeginStop); err != nil {
 				return nil, err
 			}
 		}
@@ -95,22 +97,23 @@ func (t *Trees) mark(tx *db.Tx, id string) (active []*blocks.Block, err error) {
 	return active, nil
 }
 
-// drainSoon drains marked blocks until that succeeds, and delivers the outcome of the first attempt.
-func (t *Trees) drainSoon(active []*blocks.Block) <-chan error {
+// finishStopSoon tries finishStop until it succeeds, and delivers the outcome of the first attempt.
+func (t *Trees) finishStopSoon(active []*blocks.Block) <-chan error {
 	first := make(chan error, 1)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.life.Err() != nil {
+	if t.ctx.Err() != nil {
 		first <- fault.ShuttingDown()
 		return first
 	}
-	t.draining.Go(func() {
-		err := t.drain(active)
-		for first <- err; err != nil; err = t.drain(active) {
+	t.stopping.Go(func() {
+		err := t.finishStop(active)
+		first <- err
+		for ; err != nil; err = t.finishStop(active) {
 			select {
-			case <-t.life.Done():
+			case <-t.ctx.Done():
 				return
-			case <-time.After(drainAgainAfter):
+			case <-time.After(wake.RetryAfter):
 				t.Log.Error().Err(err).Str("block", active[0].ID).Msg("a stop did not finish, and is tried again")
 			}
 		}
@@ -118,11 +121,12 @@ func (t *Trees) drainSoon(active []*blocks.Block) <-chan error {
 	return first
 }
 
-func (t *Trees) drain(active []*blocks.Block) error {
+// finishStop ends the processes of marked blocks, and then takes the marks off.
+func (t *Trees) finishStop(active []*blocks.Block) error {
 	if len(active) == 0 {
 		return nil
 	}
-	if err := t.stopEach(active); t.life.Err() != nil {
+	if err := t.stopEach(active); t.ctx.Err() != nil {
 		return fault.ShuttingDown()
 	} else if err != nil {
 		return err
@@ -139,7 +143,8 @@ func (t *Trees) drain(active []*blocks.Block) error {
 }
 
 func unmark(b *blocks.Block) {
-	if b.Private.Stopping = false; b.ParentID != nil {
+	b.EndStop()
+	if b.ParentID != nil {
 		delete(b.Meta, blocks.MetaInterrupted) // nothing is left to resume
 	}
 }
@@ -147,7 +152,7 @@ func unmark(b *blocks.Block) {
 func (t *Trees) stopEach(list []*blocks.Block) error {
 	var stops errgroup.Group
 	for _, b := range list {
-		stops.Go(func() error { return fault.OKIfDeleted(t.Sessions.Stop(t.life, b.ID)) })
+		stops.Go(func() error { return fault.OKIfDeleted(t.Sessions.Stop(t.ctx, b.ID)) })
 	}
 	return stops.Wait()
 }

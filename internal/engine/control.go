@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -9,6 +10,7 @@ import (
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/placement"
 )
 
 // Cancel ends a block's turn, and returns the block once it has ended.
@@ -17,7 +19,7 @@ func (e *Engine) Cancel(ctx context.Context, id string) (*blocks.Block, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := e.order(ctx, b, e.Sessions.Cancel); err != nil {
+	if err := e.order(ctx, b, e.sessions.Cancel); err != nil {
 		return nil, err
 	}
 	return e.Block(id)
@@ -38,7 +40,7 @@ func (e *Engine) Stop(ctx context.Context, id string) (*blocks.Block, error) {
 // stopTree stops a block and its descendants, and carries on if the client hangs up.
 func (e *Engine) stopTree(ctx context.Context, b *blocks.Block) error {
 	if b.InTree() {
-		return e.order(context.WithoutCancel(ctx), b, e.Trees.Stop)
+		return e.order(context.WithoutCancel(ctx), b, e.trees.Stop)
 	}
 	return e.stopAll(ctx, []*blocks.Block{b})
 }
@@ -48,47 +50,61 @@ func (e *Engine) stopAll(ctx context.Context, list []*blocks.Block) error {
 	ctx = context.WithoutCancel(ctx)
 	var stops errgroup.Group
 	for _, b := range list {
-		stop := e.Sessions.Stop
+		stop := e.sessions.Stop
 		if b.Kind == blocks.Run {
-			stop = e.Runs.Stop
+			stop = e.runs.Stop
 		}
 		stops.Go(func() error { return fault.OKIfDeleted(e.order(ctx, b, stop)) })
 	}
 	return stops.Wait()
 }
 
-// Delete ends a block's processes, and removes it with its subtree.
-func (e *Engine) Delete(ctx context.Context, id string, worktree WorktreeFate) error {
-	subtree, err := blocks.Subtree(e.DB.Read, id)
+// Delete ends a block's processes, and removes it with its subtree. fate is for a worktree that no other block holds.
+func (e *Engine) Delete(ctx context.Context, id string, fate placement.Fate) error {
+	top, err := e.Block(id)
 	if err != nil {
 		return err
 	}
-	if err := e.checkWorktree(ctx, subtree[0], worktree); err != nil {
+	group := placement.Subtree(id)
+	if err := e.placer.CheckDelete(ctx, group, fate); err != nil {
 		return err
 	}
-	if err := e.stopTree(ctx, subtree[0]); err != nil {
+	if err := e.stopTree(ctx, top); err != nil {
 		return err
 	}
 	// The agent may have written something before it stopped.
-	if err := e.checkWorktree(ctx, subtree[0], worktree); err != nil {
+	if err := e.placer.CheckDelete(ctx, group, fate); err != nil {
 		return err
 	}
-	if err := e.DB.Write(func(tx *db.Tx) error {
+	var subtree []*blocks.Block
+	var workspaces []string
+	if err := e.env.DB.Write(func(tx *db.Tx) error {
 		if subtree, err = blocks.Subtree(tx, id); err != nil {
 			return err
 		}
-		for _, b := range slices.Backward(subtree) {
-			if err := e.Blocks.Delete(tx, b.ID); err != nil {
-				return err
-			}
+		if err := placement.Decide(tx, group, fate); err != nil {
+			return err
 		}
-		return e.bequeathWorktree(tx, subtree[0])
-	}); err != nil {
+		var childrenFirst []string
+		for _, b := range slices.Backward(subtree) {
+			childrenFirst = append(childrenFirst, b.ID)
+		}
+		workspaces, err = e.placer.Delete(tx, childrenFirst...)
 		return err
+	}); err != nil {
+		return fmt.Errorf("delete block %s: %w", id, err)
 	}
-	defer e.clearWorkspace(ctx, subtree[0], worktree)
+	defer e.placer.RemoveFiles(ctx, workspaces)
 	// A message may have started a process between the stop and the delete.
 	return e.stopAll(ctx, slices.DeleteFunc(subtree, func(b *blocks.Block) bool { return b.State.Settled() && b.Private.Process == "" }))
+}
+
+// PreviewDelete says what deleting a block would remove from the disk.
+func (e *Engine) PreviewDelete(ctx context.Context, id string) (placement.Deletion, error) {
+	if _, err := e.Block(id); err != nil {
+		return placement.Deletion{}, err
+	}
+	return e.placer.Preview(ctx, placement.Subtree(id))
 }
 
 // Resume takes up an interrupted session and its subagents. It returns the message that continues its cut turn, if it had one.
@@ -96,5 +112,5 @@ func (e *Engine) Resume(ctx context.Context, id string) (*blocks.Message, error)
 	if _, err := e.session(id, "be resumed"); err != nil {
 		return nil, err
 	}
-	return e.Trees.Resume(ctx, id)
+	return e.trees.Resume(ctx, id)
 }

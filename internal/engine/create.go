@@ -1,30 +1,19 @@
 package engine
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 
 	"github.com/belay/belay/blocks"
-	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/placement"
 	"github.com/belay/belay/internal/turn"
-	"github.com/belay/belay/internal/workers"
 )
-
-// Placement is what every kind of block is made from: which agent works where, and how.
-type Placement struct {
-	Agent          string     `json:"agent,omitempty" doc:"By default, the first that is installed."`
-	Worker         string     `json:"worker,omitempty" maxLength:"200" doc:"A worker's name, or any."`
-	Cwd            string     `json:"cwd,omitempty" maxLength:"4096" doc:"By default, the server's."`
-	Model          string     `json:"model,omitempty" maxLength:"200"`
-	PermissionMode agent.Mode `json:"permission_mode,omitempty" enum:"default,accept_edits,plan,bypass"`
-	SystemPrompt   string     `json:"system_prompt,omitempty" maxLength:"100000"`
-}
 
 // NewSession asks for a session.
 type NewSession struct {
-	Placement
+	placement.Choice
 	Bounds
 	Name      string      `json:"name,omitempty" maxLength:"200" doc:"By default, the beginning of its first message."`
 	SessionID string      `json:"session_id,omitempty" maxLength:"256" doc:"A conversation of the CLI to adopt."`
@@ -34,43 +23,61 @@ type NewSession struct {
 
 // CreateSession makes a session. It starts no process.
 func (e *Engine) CreateSession(ctx context.Context, request NewSession) (*blocks.Block, error) {
-	b, a, err := e.place(ctx, blocks.Session, request.Placement)
+	d, err := e.placer.Place(ctx, placement.Request{Kind: blocks.Session, Choice: request.Choice})
 	if err != nil {
 		return nil, err
 	}
-	if err := e.checkLaunch(ctx, b, turn.Launch(b)); err != nil {
+	if err := e.placer.CheckLaunch(ctx, d.Block, turn.Launch(d.Block)); err != nil {
 		return nil, err
 	}
-	if err := request.apply(b, a); err != nil {
+	if err := request.apply(d.Block, d.Profile); err != nil {
 		return nil, err
 	}
-	b.Name = request.Name
-	if b.Meta, err = b.Meta.Merge(request.Meta); err != nil {
+	d.Name = request.Name
+	if d.Meta, err = d.Meta.Merge(request.Meta); err != nil {
 		return nil, err
 	}
 	if request.SessionID != "" {
-		if err := a.Driver.CheckSessionID(request.SessionID); err != nil {
-			return nil, fault.Field("session_id", "%v", err)
-		}
-		b.Meta.Set(blocks.MetaSessionID, request.SessionID)
-	}
-	if request.SessionID != "" && request.Cwd == "" {
-		if err := e.moveToSession(ctx, b, request.SessionID); err != nil {
+		if err := e.adopt(ctx, d, request); err != nil {
 			return nil, err
 		}
 	}
-	err = e.createInWorkspace(ctx, b, request.Worktree, func() error {
-		return e.DB.Write(func(tx *db.Tx) error {
-			if err := checkUnowned(tx, request.SessionID); err != nil {
-				return err
-			}
-			return e.Blocks.Create(tx, b)
-		})
-	})
-	if err != nil || request.SessionID == "" {
-		return b, err
+	if err := e.placer.Open(ctx, d, request.Worktree); err != nil {
+		return nil, err
 	}
-	return e.Current(ctx, b.ID) // an import that is cut short goes on at the next sync
+	if err := e.env.DB.Write(func(tx *db.Tx) error {
+		if err := checkUnowned(tx, request.SessionID); err != nil {
+			return err
+		}
+		return e.placer.Create(tx, d)
+	}); err != nil {
+		e.placer.Abandon(ctx, d)
+		return nil, err
+	}
+	if request.SessionID == "" {
+		return d.Block, nil
+	}
+	return e.Current(ctx, d.ID) // an import that is cut short goes on at the next sync
+}
+
+// adopt gives a draft a conversation of its CLI and, unless the request names a directory, the one in which that began.
+func (e *Engine) adopt(ctx context.Context, d *placement.Draft, request NewSession) error {
+	if err := d.Profile.Driver.CheckSessionID(request.SessionID); err != nil {
+		return fault.Field("session_id", "%v", err)
+	}
+	d.Meta.Set(blocks.MetaSessionID, request.SessionID)
+	if request.Cwd != "" {
+		return nil
+	}
+	summary, err := e.history.Find(ctx, d.Block, request.SessionID)
+	if err != nil {
+		return fmt.Errorf("find the conversation to adopt: %w", err)
+	}
+	if summary.Cwd != "" && e.placer.SetCwd(ctx, d, summary.Cwd) != nil {
+		// It has gone. Its first message says so, which is better than to work in some other.
+		d.AssumeCwd(summary.Cwd)
+	}
+	return nil
 }
 
 // checkUnowned keeps two blocks from sharing a conversation, which the CLIs would let branch unnoticed.
@@ -80,29 +87,4 @@ func checkUnowned(r db.Reader, sessionID string) error {
 		return err
 	}
 	return fault.New(fault.Conflict, "session_owned", "session_id: block %s already has this conversation; use it, or fork it", owners[0].ID)
-}
-
-// place returns a block, not yet stored, with its defaults filled in and its directory checked.
-func (e *Engine) place(ctx context.Context, kind blocks.Kind, p Placement) (*blocks.Block, agent.Agent, error) {
-	if p.Worker == workers.Any {
-		return e.placeAnywhere(ctx, kind, p)
-	}
-	b := &blocks.Block{Record: blocks.Record{Kind: kind, Worker: workers.Resolve(p.Worker), Settings: agent.Settings{
-		Model: p.Model, PermissionMode: cmp.Or(p.PermissionMode, agent.ModeDefault), SystemPrompt: p.SystemPrompt,
-	}}}
-	host, err := e.Hosts.Host(b.Worker)
-	if err != nil {
-		return nil, agent.Agent{}, err
-	}
-	var a agent.Agent
-	if p.Agent == "" {
-		a, err = e.Catalog.Default(ctx, host, kind == blocks.Run)
-	} else {
-		a, err = e.Catalog.Get(p.Agent)
-	}
-	if err != nil {
-		return nil, a, err
-	}
-	b.Agent = a.Name
-	return b, a, e.setCwd(ctx, b, p.Cwd)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/agent"
@@ -13,12 +14,16 @@ import (
 	"github.com/belay/belay/internal/turn"
 )
 
+// maxSchedule is how far ahead a message can be scheduled.
+const maxSchedule = 366 * 24 * time.Hour
+
 // NewMessage is a person's message to a session.
 type NewMessage struct {
 	ID          string      `json:"id,omitempty" maxLength:"256" doc:"The client's own, which makes a retry safe."`
 	Text        string      `json:"text" required:"false"`
 	Mode        blocks.Mode `json:"mode,omitempty" enum:"queue,steer,now"`
 	Attachments []Image     `json:"attachments,omitempty" maxItems:"20"`
+	NotBefore   *time.Time  `json:"not_before,omitempty" doc:"It is not given to the agent until then, and holds no slot meanwhile. At most a year ahead."`
 }
 
 // Image is an attachment to a message.
@@ -34,7 +39,7 @@ func (e *Engine) Send(id string, request NewMessage) (message *blocks.Message, e
 	if err != nil {
 		return nil, err
 	}
-	a, err := e.Catalog.Get(b.Agent)
+	a, err := e.catalog.Get(b.Agent)
 	if err != nil {
 		return nil, err
 	}
@@ -42,12 +47,12 @@ func (e *Engine) Send(id string, request NewMessage) (message *blocks.Message, e
 	if err != nil {
 		return nil, err
 	}
-	err = e.DB.Write(func(tx *db.Tx) error {
-		_, err := e.Blocks.UpdateInbox(tx, id, func(b *blocks.Block, inbox blocks.Inbox) (err error) {
+	err = e.env.DB.Write(func(tx *db.Tx) error {
+		_, err := e.env.Blocks.UpdateInbox(tx, id, func(b *blocks.Block, inbox blocks.Inbox) (err error) {
 			if message, err = inbox.Post(draft); err == nil && message.State == blocks.MessageQueued {
 				b.Archived = false // what works is not hidden
 				if b.Name == "" {
-					b.Name = title(draft.Text)
+					b.Name = event.Title(draft.Text)
 				}
 			}
 			return err
@@ -58,10 +63,14 @@ func (e *Engine) Send(id string, request NewMessage) (message *blocks.Message, e
 }
 
 func (m NewMessage) check(a agent.Agent) (blocks.Message, error) {
-	draft, can := blocks.Message{ID: m.ID, Text: m.Text, Mode: m.Mode}, a.Capabilities()
+	draft, can := blocks.Message{ID: m.ID, Text: m.Text, Mode: m.Mode, NotBefore: m.NotBefore}, a.Capabilities()
 	switch {
 	case strings.TrimSpace(m.Text) == "" && len(m.Attachments) == 0:
 		return draft, fault.Field("text", "a message needs some text, or an attachment")
+	case m.NotBefore != nil && time.Until(*m.NotBefore) > maxSchedule:
+		return draft, fault.Field("not_before", "it is more than a year ahead")
+	case m.NotBefore != nil && m.NotBefore.Unix() < 0:
+		return draft, fault.Field("not_before", "it is before 1970")
 	case m.Mode == blocks.ModeSteer && !can.Steer:
 		return draft, fault.New(fault.Invalid, event.CodeUnsupported, "mode: %s cannot be steered; use queue, or now", a.Name)
 	case len(m.Attachments) > 0 && !can.Images:
@@ -76,22 +85,12 @@ func (m NewMessage) check(a agent.Agent) (blocks.Message, error) {
 	return draft, nil
 }
 
-// title names a block after the first line of a prompt.
-func title(prompt string) string {
-	const most = 60
-	line, _, _ := strings.Cut(strings.TrimSpace(event.Clip(prompt, 1024)), "\n")
-	if line = strings.Join(strings.Fields(line), " "); len(line) > most {
-		return strings.TrimSpace(event.Clip(line, most)) + "…"
-	}
-	return line
-}
-
 // Withdraw cancels a message that has not started.
 func (e *Engine) Withdraw(ctx context.Context, id, messageID string) error {
 	if _, err := e.session(id, "withdraw a message"); err != nil {
 		return err
 	}
-	return e.Sessions.Withdraw(ctx, id, messageID)
+	return e.sessions.Withdraw(ctx, id, messageID)
 }
 
 // Answer resolves a request, and returns the block once the answer is stored.
@@ -99,7 +98,7 @@ func (e *Engine) Answer(ctx context.Context, id, requestID string, decision turn
 	if _, err := e.session(id, "be answered"); err != nil {
 		return nil, err
 	}
-	if err := e.Sessions.Answer(ctx, id, requestID, decision); err != nil {
+	if err := e.sessions.Answer(ctx, id, requestID, decision); err != nil {
 		return nil, err
 	}
 	return e.Block(id)

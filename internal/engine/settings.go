@@ -2,19 +2,14 @@ package engine
 
 import (
 	"context"
-	"errors"
-	"io/fs"
-	"path/filepath"
-	"strings"
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/delegate"
 	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/placement"
 	"github.com/belay/belay/internal/turn"
-	"github.com/belay/belay/internal/workspace"
 )
 
 // BlockPatch changes what it names. Settings apply from the next turn.
@@ -52,25 +47,24 @@ func assign[T any](field, value *T) {
 }
 
 // Patch changes a block's name or settings.
-func (e *Engine) Patch(ctx context.Context, id string, patch BlockPatch) (*blocks.Block, error) {
-	trial, err := e.Block(id)
-	if err != nil {
+func (e *Engine) Patch(ctx context.Context, id string, patch BlockPatch) (patched *blocks.Block, err error) {
+	if err := e.check(ctx, id, patch); err != nil {
 		return nil, err
 	}
-	if patch.changesSettings() {
-		if err := e.try(ctx, trial, patch); err != nil {
+	var moved *placement.Draft
+	if patch.Cwd != nil {
+		if moved, err = e.placer.PlanMove(ctx, id, *patch.Cwd); err != nil {
 			return nil, err
 		}
 	}
-	var patched *blocks.Block
-	err = e.DB.Write(func(tx *db.Tx) error {
-		if err := e.Blocks.Edit(tx, id, func(b *blocks.Block) {
-			patch.apply(b)
-			if patch.Cwd != nil {
-				b.Cwd, b.Project, b.Private.Origin = trial.Cwd, trial.Project, trial.Private.Origin
-			}
-		}); err != nil {
+	err = e.env.DB.Write(func(tx *db.Tx) error {
+		if err := e.env.Blocks.Edit(tx, id, patch.apply); err != nil {
 			return err
+		}
+		if moved != nil {
+			if err := e.placer.Move(tx, moved); err != nil {
+				return err
+			}
 		}
 		if err := e.patchTree(tx, id, patch); err != nil {
 			return err
@@ -78,86 +72,35 @@ func (e *Engine) Patch(ctx context.Context, id string, patch BlockPatch) (*block
 		patched, err = blocks.Get(tx, id)
 		return err
 	})
+	if err != nil && moved != nil {
+		e.placer.Abandon(ctx, moved)
+	}
 	return patched, err
 }
 
-// try applies a patch to a copy of a block and checks it, which may be too slow for a transaction.
-func (e *Engine) try(ctx context.Context, trial *blocks.Block, patch BlockPatch) error {
-	if trial.Kind != blocks.Session {
-		return notForRuns("change its settings")
+// check tries a patch's settings on a copy of the block, which may be too slow for a transaction.
+func (e *Engine) check(ctx context.Context, id string, patch BlockPatch) error {
+	if !patch.changesSettings() {
+		return nil
+	}
+	trial, err := e.session(id, "change its settings")
+	if err != nil {
+		return err
 	}
 	patch.apply(trial)
-	if patch.Cwd != nil {
-		if err := e.setCwd(ctx, trial, *patch.Cwd); err != nil {
-			return err
-		}
-	}
-	return e.checkLaunch(ctx, trial, turn.Launch(trial))
+	return e.placer.CheckLaunch(ctx, trial, turn.Launch(trial))
 }
 
 // PatchMeta merges a patch into a block's meta.
-func (e *Engine) PatchMeta(id string, patch blocks.Meta) (*blocks.Block, error) {
-	return e.update(id, func(b *blocks.Block) (err error) {
-		b.Meta, err = b.Meta.Merge(patch)
+func (e *Engine) PatchMeta(id string, patch blocks.Meta) (patched *blocks.Block, err error) {
+	err = e.env.DB.Write(func(tx *db.Tx) error {
+		patched, err = e.env.Blocks.Update(tx, id, func(b *blocks.Block) (err error) {
+			b.Meta, err = b.Meta.Merge(patch)
+			return err
+		})
 		return err
 	})
-}
-
-// checkLaunch refuses now what the block's agent could not honour when it starts.
-func (e *Engine) checkLaunch(ctx context.Context, b *blocks.Block, launch agent.Launch) error {
-	a, err := e.Catalog.Get(b.Agent)
-	if err != nil {
-		return err
-	}
-	_, info, err := e.host(ctx, b.Worker)
-	if err != nil {
-		return err
-	}
-	launch.Privileged = info.Privileged
-	_, _, err = a.Prepare(launch)
-	return err
-}
-
-// setCwd gives a block a directory that exists on its host. An empty one is the host's own.
-func (e *Engine) setCwd(ctx context.Context, b *blocks.Block, cwd string) error {
-	host, info, err := e.host(ctx, b.Worker)
-	if err != nil {
-		return err
-	}
-	switch {
-	case cwd == "":
-		cwd = info.WorkDir
-	case cwd == "~" || strings.HasPrefix(cwd, "~/"):
-		cwd = filepath.Join(info.Home, cwd[1:])
-	case !filepath.IsAbs(cwd):
-		return fault.Field("cwd", "%q is not an absolute path", cwd)
-	}
-	dir, err := host.Stat(ctx, cwd)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return fault.Field("cwd", "%s does not exist", cwd)
-	case errors.Is(err, proc.ErrUnreachable):
-		return err
-	case err != nil:
-		return fault.Field("cwd", "%v", err)
-	case !dir.IsDir:
-		return fault.Field("cwd", "%s is not a directory", cwd)
-	}
-	b.Cwd = filepath.Clean(cwd)
-	project, origin, err := workspace.Locate(ctx, host, b.Cwd)
-	if project != b.Project {
-		b.Project, b.Private.Origin = project, origin
-	}
-	return err
-}
-
-func (e *Engine) host(ctx context.Context, worker string) (proc.Host, proc.Info, error) {
-	host, err := e.Hosts.Host(worker)
-	if err != nil {
-		return nil, proc.Info{}, err
-	}
-	info, err := host.Info(ctx)
-	return host, info, err
+	return patched, err
 }
 
 func notForRuns(what string) error {

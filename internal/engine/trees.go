@@ -17,7 +17,8 @@ type Bounds struct {
 }
 
 func (bounds Bounds) apply(b *blocks.Block, a agent.Agent) error {
-	if b.MaxCostUSD = bounds.MaxCostUSD; b.MaxCostUSD != nil {
+	b.MaxCostUSD = bounds.MaxCostUSD
+	if b.MaxCostUSD != nil {
 		if err := usage.CheckCosted(a); err != nil {
 			return err
 		}
@@ -45,12 +46,12 @@ func (e *Engine) patchTree(tx *db.Tx, id string, patch BlockPatch) error {
 		}
 	}
 	if patch.Subagents != nil {
-		if err := e.Trees.SetGuards(tx, id, patch.Subagents); err != nil {
+		if err := e.trees.SetGuards(tx, id, patch.Subagents); err != nil {
 			return err
 		}
 	}
 	if patch.MaxCostUSD.named {
-		return e.Trees.Recap(tx, id)
+		return e.trees.ApplyCap(tx, id)
 	}
 	return nil
 }
@@ -62,7 +63,7 @@ func (e *Engine) archive(tx *db.Tx, id string, archived bool) error {
 		return err
 	}
 	for _, below := range subtree[1:] {
-		if err := e.Blocks.Edit(tx, below.ID, func(b *blocks.Block) { b.Archived = archived }); err != nil {
+		if err := e.env.Blocks.Edit(tx, below.ID, func(b *blocks.Block) { b.Archived = archived }); err != nil {
 			return err
 		}
 	}

@@ -21,12 +21,12 @@ func (w Wait) Wanted() bool { return w == UntilPersonNeeded || w == UntilDone }
 
 // AwaitMessage returns a message once it is done, or else with the reason why it needs a person.
 func (e *Engine) AwaitMessage(ctx context.Context, id, messageID string, wait Wait) (m *blocks.Message, needs *event.Reason, err error) {
-	err = e.Blocks.Await(ctx, id, func() (bool, error) {
+	err = e.env.Blocks.Await(ctx, id, func() (bool, error) {
 		b, err := e.Block(id)
 		if err != nil {
 			return false, err
 		}
-		if m, err = blocks.GetMessage(e.DB.Read, id, messageID); err != nil || m.State == blocks.MessageDone {
+		if m, err = blocks.GetMessage(e.env.DB.Read, id, messageID); err != nil || m.State == blocks.MessageDone {
 			return true, err
 		}
 		if wait == UntilPersonNeeded {
@@ -39,7 +39,7 @@ func (e *Engine) AwaitMessage(ctx context.Context, id, messageID string, wait Wa
 
 // AwaitBlock returns a block once it and its subtree have settled, or else with the reason why it needs a person.
 func (e *Engine) AwaitBlock(ctx context.Context, id string, wait Wait) (b *blocks.Block, needs *event.Reason, err error) {
-	err = e.Blocks.Await(ctx, id, func() (done bool, err error) {
+	err = e.env.Blocks.Await(ctx, id, func() (done bool, err error) {
 		if b, err = e.Block(id); err != nil {
 			return false, err
 		}
@@ -56,7 +56,7 @@ func (e *Engine) personNeededIn(b *blocks.Block) (*event.Reason, error) {
 	if b.AwaitsPerson() || b.Private.NeedyChildren == 0 {
 		return personNeeded(b), nil
 	}
-	subtree, err := blocks.Subtree(e.DB.Read, b.ID)
+	subtree, err := blocks.Subtree(e.env.DB.Read, b.ID)
 	for _, below := range subtree {
 		if needs := personNeeded(below); needs != nil {
 			needs.Message = "Subagent " + below.Name + " (block " + below.ID + ") needs a person. " + needs.Message
@@ -72,6 +72,8 @@ func personNeeded(b *blocks.Block) *event.Reason {
 		return &event.Reason{Code: string(blocks.NeedsInput), Message: "The agent waits for an answer to request " + b.Requests[0].RequestID + "."}
 	case b.Private.Cut != nil && b.Private.Cut.Capped:
 		return &event.Reason{Code: event.CodeBudget, Message: "The block's messages are held until max_cost_usd is raised."}
+	case b.Private.HeldMessages > 0 && b.HasReason(event.ReasonRateLimited):
+		return new(*b.Reason)
 	case b.Private.HeldMessages > 0:
 		return &event.Reason{Code: string(blocks.MessageHeld), Message: "The block's messages are held until it is resumed."}
 	default:

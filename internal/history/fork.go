@@ -16,19 +16,20 @@ import (
 
 // Fork stores a new block with the past of another. On the same agent it gets
 // its own copy of the CLI's session; otherwise its first process is given the
-// continuation record. Nothing of it is visible until all of it is there.
-func (h *History) Fork(ctx context.Context, source, fork *blocks.Block) error {
+// continuation record. Nothing of it is visible until all of it is there:
+// create stores the block, in the last transaction.
+func (h *History) Fork(ctx context.Context, source, fork *blocks.Block, create func(*db.Tx) error) error {
 	if err := h.deps.DB.Write(func(tx *db.Tx) error { return filestore.Stage(tx, fork.ID) }); err != nil {
 		return err
 	}
-	err := h.fill(ctx, source, fork)
+	err := h.fill(ctx, source, fork, create)
 	if err != nil {
 		err = errors.Join(err, h.deps.DB.Write(func(tx *db.Tx) error { return filestore.DiscardStaged(tx, fork.ID) }))
 	}
 	return err
 }
 
-func (h *History) fill(ctx context.Context, source, fork *blocks.Block) error {
+func (h *History) fill(ctx context.Context, source, fork *blocks.Block, create func(*db.Tx) error) error {
 	var from *mirror
 	err := h.withMirror(ctx, source.ID, "", func(m *mirror) error {
 		if err := m.update(ctx, beforeResume); err != nil && !isFileFault(ctx, err) {
@@ -54,15 +55,19 @@ func (h *History) fill(ctx context.Context, source, fork *blocks.Block) error {
 		}
 	}
 	if to != nil {
-		fork.Meta.Set(blocks.MetaSessionID, to.sessionID)
-		fork.Private.Memo, fork.Context = source.Private.Memo, source.Context
+		fork.CopyConversation(source, to.sessionID)
 	} else if record, err := h.Continuation(ctx, source, source.LastSeq+1); err != nil {
 		return err
 	} else if record != "" {
-		fork.Private.Lost = &blocks.Lost{}
+		fork.LoseConversation("")
 	}
 	fork.LastAction = source.LastAction
-	return h.deps.DB.Write(func(tx *db.Tx) error { return h.finishFork(tx, source, fork, to) })
+	return h.deps.DB.Write(func(tx *db.Tx) error {
+		if err := h.finishFork(tx, source, fork, to); err != nil {
+			return err
+		}
+		return create(tx)
+	})
 }
 
 // measure fixes how much of each copy is read from now on, whatever is added to it meanwhile.
@@ -118,8 +123,5 @@ func (h *History) finishFork(tx *db.Tx, source, fork *blocks.Block, to *mirror) 
 			return err
 		}
 	}
-	if err := filestore.Unstage(tx, fork.ID); err != nil {
-		return err
-	}
-	return h.deps.Blocks.Create(tx, fork)
+	return filestore.Unstage(tx, fork.ID)
 }

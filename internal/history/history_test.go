@@ -488,9 +488,8 @@ func TestAForkThatIsCutShortLeavesNothing(t *testing.T) {
 	}
 	before := rows()
 
-	// A fork under an id that is taken fails at its very last step.
-	require.NoError(t, f.db.Write(func(tx *db.Tx) error { return f.blocks.Create(tx, &blocks.Block{Record: blocks.Record{ID: "fork"}}) }))
-	require.Error(t, f.Fork(t.Context(), f.block(), &blocks.Block{Record: blocks.Record{ID: "fork", Agent: "claude", Meta: blocks.Meta{}}}))
+	fork := &blocks.Block{Record: blocks.Record{ID: "fork", Agent: "claude", Meta: blocks.Meta{}}}
+	require.ErrorIs(t, f.Fork(t.Context(), f.block(), fork, func(*db.Tx) error { return assert.AnError }), assert.AnError)
 	assert.Greater(t, rows(), before)
 	require.NoError(t, f.blocks.EmptyTrash(t.Context()))
 	assert.Equal(t, before, rows())

@@ -9,13 +9,19 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/fact"
 	"github.com/belay/belay/internal/sched"
 )
 
-// Handler starts counting, and returns what serves the figures. It adds an observer to store.
-func Handler(database *db.DB, store *blocks.Store, slots *sched.Scheduler) http.Handler {
+// Metrics serves the figures, and counts the facts that it is given.
+type Metrics struct {
+	http.Handler
+	turns, tokens, cost, requests *prometheus.CounterVec
+}
+
+// New returns the metrics of a database and a scheduler.
+func New(database *db.DB, slots *sched.Scheduler) *Metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	metric := promauto.With(registry)
@@ -34,32 +40,37 @@ func Handler(database *db.DB, store *blocks.Store, slots *sched.Scheduler) http.
 	counter("belay_commit_seconds_total", "Time that the one writer was busy.", func(s db.Stats) float64 { return s.Busy.Seconds() })
 	counter("belay_commits_failed_total", "Transactions that could not be stored.", func(s db.Stats) float64 { return float64(s.Failed) })
 
-	store.Observe(turnCounters{
-		turns:  metric.NewCounterVec(prometheus.CounterOpts{Name: "belay_turns_total", Help: "Turns that have ended."}, []string{"agent", "status"}),
-		tokens: metric.NewCounterVec(prometheus.CounterOpts{Name: "belay_tokens_total", Help: "Tokens used."}, []string{"agent", "kind"}),
-		cost:   metric.NewCounterVec(prometheus.CounterOpts{Name: "belay_cost_usd_total", Help: "Cost, where it is known."}, []string{"agent"}),
-	}.observe)
-	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true})
+	counters := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return metric.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	}
+	return &Metrics{
+		Handler:  promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true}),
+		turns:    counters("belay_turns_total", "Turns that have ended.", "agent", "status"),
+		tokens:   counters("belay_tokens_total", "Tokens used.", "agent", "kind"),
+		cost:     counters("belay_cost_usd_total", "Cost, where it is known.", "agent"),
+		requests: counters("belay_requests_total", "Requests that agents have made of a person.", "kind"),
+	}
 }
 
-type turnCounters struct{ turns, tokens, cost *prometheus.CounterVec }
-
-func (c turnCounters) observe(tx *db.Tx, before, after *blocks.Block) error {
-	if before == nil || after == nil || before.Private.Turn == nil || after.Result == nil || after.Result == before.Result {
-		return nil
-	}
-	agent, status, was, is := after.Agent, after.Result.Status, before.Usage.Own, after.Usage.Own
+// OnTurnEnded counts a turn and what it spent.
+func (m *Metrics) OnTurnEnded(tx *db.Tx, f fact.TurnEnded) error {
 	tx.OnCommit(func() {
-		c.turns.WithLabelValues(agent, string(status)).Inc()
-		c.cost.WithLabelValues(agent).Add(max(0, is.Cost()-was.Cost()))
+		m.turns.WithLabelValues(f.Agent, string(f.Status)).Inc()
+		m.cost.WithLabelValues(f.Agent).Add(f.Usage.Cost())
 		for kind, used := range map[string]int64{
-			"input":       is.InputTokens - was.InputTokens,
-			"output":      is.OutputTokens - was.OutputTokens,
-			"cache_read":  is.CacheReadTokens - was.CacheReadTokens,
-			"cache_write": is.CacheWriteTokens - was.CacheWriteTokens,
+			"input":       f.Usage.InputTokens,
+			"output":      f.Usage.OutputTokens,
+			"cache_read":  f.Usage.CacheReadTokens,
+			"cache_write": f.Usage.CacheWriteTokens,
 		} {
-			c.tokens.WithLabelValues(agent, kind).Add(float64(max(0, used)))
+			m.tokens.WithLabelValues(f.Agent, kind).Add(float64(used))
 		}
 	})
+	return nil
+}
+
+// OnRequestOpened counts a request.
+func (m *Metrics) OnRequestOpened(tx *db.Tx, f fact.RequestOpened) error {
+	tx.OnCommit(m.requests.WithLabelValues(string(f.Kind)).Inc)
 	return nil
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/belay/belay/internal/turn"
 )
 
-// Launch returns the process that a run asks for.
-func Launch(b *blocks.Block, options runspec.Spec) agent.Launch {
+// launchOf returns the process that a run asks for.
+func launchOf(b *blocks.Block, options runspec.Spec) agent.Launch {
 	launch := turn.Launch(b)
 	launch.OneShot, launch.Memo = true, nil
 	launch.AllowedTools, launch.MCPServers, launch.JSONSchema = options.AllowedTools, options.MCPServers, options.Schema()
@@ -37,7 +37,7 @@ func (m *Manager) attempt(ctx context.Context, id string, lease *sched.Lease) {
 	case err == nil:
 		m.follow(ctx, id, pump)
 	case ctx.Err() != nil:
-		m.store(id, turn.EndWith(cutResult(ctx)))
+		m.store(id, turn.EndWith(whyKilled(ctx)))
 	default:
 		m.store(id, turn.EndWith(turn.Explain(err)))
 	}
@@ -50,11 +50,14 @@ func (m *Manager) start(ctx context.Context, r *run) (*turn.Pump, error) {
 	} else if len(prompts) == 0 {
 		return nil, blocks.NotFound(r.ID)
 	}
-	pump, err := m.env.Start(ctx, r.Block, Launch(r.Block, r.options), r.options.Limit(), turn.Hooks{})
+	if err := m.env.Prepare(ctx, r.Block); err != nil {
+		return nil, err
+	}
+	pump, err := m.env.Start(ctx, r.Block, launchOf(r.Block, r.options), r.options.Limit(), turn.Hooks{})
 	if err != nil {
 		return nil, err
 	}
-	if err := pump.Send(prompts[0], ""); err != nil {
+	if err := pump.Send(prompts[0], turn.Prepared{}); err != nil {
 		pump.Kill(event.Failed(event.CodeStorage, "The prompt could not be given to the agent: %v.", err))
 	}
 	return pump, nil
@@ -74,11 +77,12 @@ func (m *Manager) follow(ctx context.Context, id string, pump *turn.Pump) {
 			pump.Save()
 		case <-cancelled:
 			cancelled = nil
-			if result := cutResult(ctx); result.Status != event.StatusInterrupted || !pump.Durable() {
+			if result := whyKilled(ctx); result.Status != event.StatusInterrupted || !pump.Durable() {
 				pump.Kill(result)
 			}
 		case <-shutdown:
-			if shutdown = nil; pump.Durable() {
+			shutdown = nil
+			if pump.Durable() {
 				pump.Detach()
 				return
 			}
@@ -88,5 +92,5 @@ func (m *Manager) follow(ctx context.Context, id string, pump *turn.Pump) {
 }
 
 func (m *Manager) store(id string, end turn.End) {
-	m.insistOnWrite(id, func(tx *db.Tx) error { return m.settle(tx, id, end) })
+	m.retryWrite(id, func(tx *db.Tx) error { return m.settle(tx, id, end) })
 }

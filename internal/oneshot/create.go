@@ -3,202 +3,141 @@ package oneshot
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
-	"encoding/json"
+	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
-	"strconv"
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/placement"
 	"github.com/belay/belay/internal/runspec"
+	"github.com/belay/belay/internal/usage"
 )
 
-const (
-	defaultConcurrency = 16
-	maxConcurrency     = 10_000
-
-	// One commit adds, changes or removes at most this many items, or about this many bytes of them.
-	itemsAtOnce = 500
-	bytesAtOnce = 1 << 20
-)
-
-// NewBatch asks for a batch.
-type NewBatch struct {
-	ID          string       `json:"id,omitempty" doc:"The client's own, which makes a retry safe. The batch can be fetched by it too."`
-	Name        string       `json:"name,omitempty"`
-	Defaults    runspec.Spec `json:"defaults,omitzero" required:"false"`
-	Items       []RawItem    `json:"items"`
-	Concurrency *int         `json:"concurrency,omitempty" doc:"16 by default."`
-	MaxCostUSD  *float64     `json:"max_cost_usd,omitempty" doc:"Once the items have spent this much, no other starts."`
+// NewRun asks for a run.
+type NewRun struct {
+	ID string `json:"id,omitempty" doc:"The client's own, which makes a retry safe. The run can be fetched by it too."`
+	runspec.Spec
 }
 
-// RawItem is a runspec.Item as JSON, which is how 100,000 of them take the least memory.
-type RawItem struct{ json.RawMessage }
-
-// CreateBatch checks every item, and then stores all of them or none.
-func (m *Manager) CreateBatch(ctx context.Context, request NewBatch) (*Batch, error) {
-	receipt, err := request.check()
-	if err != nil {
-		return nil, err
-	}
-	id, err := receipt.earlierBatch(m.env.DB.Read)
-	if id == "" && err == nil {
-		if err = m.checkPlaces(ctx, &request); err == nil {
-			id, err = m.storeBatch(request, receipt)
-		}
-	}
-	if err != nil {
-		return nil, err
-	}
-	return m.Batch(id)
-}
-
-func (r receipt) earlierBatch(from db.Reader) (string, error) {
-	return r.earlier(from, "batch", `SELECT id, digest FROM batches WHERE client_id = ?`)
-}
-
-// eachItem decodes the items in turn, and says which one an error is about.
-func (n *NewBatch) eachItem(visit func(index int, item runspec.Item) error) error {
-	for i, raw := range n.Items {
-		item, err := runspec.DecodeItem(raw.RawMessage)
-		if err == nil {
-			item.Key = cmp.Or(item.Key, strconv.Itoa(i+1))
-			err = visit(i, item)
-		}
-		if err != nil {
-			return within(fmt.Sprintf("items[%d]", i), err)
-		}
-	}
-	return nil
-}
-
-func within(field string, err error) error {
-	if known, ok := errors.AsType[*fault.Error](err); ok && (known.Kind == fault.Invalid || known.Kind == fault.TooLarge) {
-		return fault.New(known.Kind, known.Code, "%s: %s", field, known.Detail)
-	}
-	return err
-}
-
-// check finds the mistakes that depend on nothing but the request.
-func (n *NewBatch) check() (receipt, error) {
-	if len(n.Items) == 0 {
-		return receipt{}, fault.Field("items", "there are none")
-	} else if len(n.Items) > runspec.MaxItems {
-		return receipt{}, fault.New(fault.TooLarge, "too_large", "items: there are %d, and the limit is %d", len(n.Items), runspec.MaxItems)
-	}
-	if err := cmp.Or(runspec.CheckLabel("id", n.ID), runspec.CheckLabel("name", n.Name), runspec.CheckCap(n.MaxCostUSD),
-		checkConcurrency(n.Concurrency), within("defaults", n.Defaults.CheckOptions())); err != nil {
-		return receipt{}, err
-	}
-	digest, keys := sha256.New(), map[string]int{}
-	digest.Write(event.JSON([]any{n.Name, n.Defaults, n.Concurrency, n.MaxCostUSD}))
-	err := n.eachItem(func(index int, item runspec.Item) error {
-		if first, taken := keys[item.Key]; taken {
-			return fault.Field("key", "%q is also the key of items[%d]", item.Key, first)
-		}
-		keys[item.Key] = index
-		digest.Write(event.JSON(item))
-		item.Spec = item.Over(n.Defaults)
-		return item.Check()
-	})
-	return receipt{clientID: n.ID, digest: hex.EncodeToString(digest.Sum(nil))}, err
-}
-
-func checkConcurrency(n *int) error {
-	if n != nil && (*n < 1 || *n > maxConcurrency) {
-		return fault.Field("concurrency", "must be from 1 to %d", maxConcurrency)
-	}
-	return nil
-}
-
-// checkPlaces tries each distinct set of options. It writes the default agent
-// and directory into the request, so that a restart cannot change them.
-func (m *Manager) checkPlaces(ctx context.Context, n *NewBatch) error {
-	tried, localCwd, anyRemote := map[string]bool{}, "", false
-	err := n.eachItem(func(_ int, item runspec.Item) error {
-		item.Prompt, item.Name = "", ""
-		options := blocks.Digest(item.Spec)
-		if tried[options] {
-			return nil
-		}
-		tried[options] = true
-		spec := item.Over(n.Defaults)
-		spec.MaxCostUSD = cmp.Or(spec.MaxCostUSD, n.MaxCostUSD) // either needs an agent that reports its cost
-		b, err := m.place(ctx, spec)
-		if err != nil {
-			return err
-		}
-		if spec.Agent == "" {
-			n.Defaults.Agent = b.Agent
-		}
-		if anyRemote = anyRemote || spec.Worker != ""; spec.Cwd == "" {
-			localCwd = b.Cwd
-		}
-		return nil
-	})
-	if !anyRemote { // each worker has a default of its own
-		n.Defaults.Cwd = cmp.Or(n.Defaults.Cwd, localCwd)
-	}
-	return err
-}
-
-// storeBatch adds the items to a batch that stays hidden until its last commit.
-func (m *Manager) storeBatch(request NewBatch, receipt receipt) (id string, err error) {
-	b := &Batch{
-		ID: blocks.NewID(), Name: request.Name, State: BatchRunning, Total: len(request.Items), Counts: Counts{Queued: len(request.Items)},
-		Concurrency: *cmp.Or(request.Concurrency, new(defaultConcurrency)), MaxCostUSD: request.MaxCostUSD, CreatedAt: db.Now(),
-	}
-	if err := m.env.DB.Write(func(tx *db.Tx) error {
-		if err := tx.Do(`INSERT INTO batch_defaults (batch_id, spec) VALUES (?, ?)`, b.ID, db.JSON(request.Defaults)); err != nil {
-			return err
-		}
-		return tx.Do(`INSERT INTO batches (id, digest, visible, state, strikes, record) VALUES (?, ?, false, ?, 0, ?)`,
-			b.ID, receipt.digest, b.State, db.JSON(b))
-	}); err != nil {
+// CreateRun stores a run, which starts as soon as there is a slot, and returns its block's id.
+func (m *Manager) CreateRun(ctx context.Context, request NewRun) (id string, err error) {
+	if err := cmp.Or(runspec.CheckLabel("id", request.ID), request.Check()); err != nil {
 		return "", err
 	}
-	if err = m.storeItems(b.ID, &request); err == nil {
-		err = m.env.DB.Write(func(tx *db.Tx) (err error) {
-			if id, err = receipt.earlierBatch(tx); id != "" || err != nil {
-				return err
-			}
-			id = b.ID
-			if err := tx.Do(`UPDATE batches SET visible = true, client_id = nullif(?, '') WHERE id = ?`, receipt.clientID, id); err != nil {
-				return err
-			}
-			return m.updateBatch(tx, id, func(*Batch) {})
-		})
+	receipt := Receipt{ClientID: request.ID, Digest: blocks.Digest(request.Spec)}
+	if id, err = receipt.earlierRun(m.env.DB.Read); id != "" || err != nil {
+		return id, err
 	}
-	if err != nil || id != b.ID {
-		_ = m.purge(b.ID) // what this leaves is hidden, and goes at the next start
+	d, err := m.Place(ctx, request.Spec)
+	if err != nil {
+		return "", err
+	}
+	lease := m.RequestSlot(d.Block)
+	slot := lease.State()
+	err = m.env.DB.Write(func(tx *db.Tx) (err error) {
+		if id, err = receipt.earlierRun(tx); id != "" || err != nil {
+			return err
+		}
+		id = d.ID
+		tx.OnCommit(func() { m.own(d.ID, func(ctx context.Context) { m.drive(ctx, d.ID, lease) }) })
+		if err := m.create(tx, d, request.Spec, nil, receipt); err != nil {
+			return err
+		}
+		if slot.Ready {
+			return m.begin(tx, d.ID)
+		}
+		return m.showWaiting(tx, d.ID, slot.Reason)
+	})
+	if err != nil || id != d.ID {
+		lease.Release()
 	}
 	return id, err
 }
 
-func (m *Manager) storeItems(batchID string, request *NewBatch) error {
-	var rows [][]any
-	size := 0
-	return request.eachItem(func(index int, item runspec.Item) error {
-		spec, err := event.Encode(item.Spec)
-		if err != nil {
-			return err
+// Place returns the draft of the run that a spec asks for, with its settings checked.
+func (m *Manager) Place(ctx context.Context, spec runspec.Spec) (*placement.Draft, error) {
+	d, err := m.placer.Place(ctx, requestOf(spec))
+	if err != nil {
+		return nil, err
+	}
+	label(d, spec)
+	if d.MaxCostUSD != nil {
+		if err := usage.CheckCosted(d.Profile); err != nil {
+			return nil, err
 		}
-		rows, size = append(rows, []any{batchID, index, item.Key, string(spec)}), size+len(spec)
-		if len(rows) < itemsAtOnce && size < bytesAtOnce && index < len(request.Items)-1 {
-			return nil
-		}
-		defer func() { rows, size = rows[:0], 0 }()
-		return m.env.DB.Write(func(tx *db.Tx) error {
-			for _, row := range rows {
-				if err := tx.Do(`INSERT INTO batch_items (batch_id, item, key, spec, status) VALUES (?, ?, ?, ?, 'queued')`, row...); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-	})
+	}
+	return d, m.placer.CheckLaunch(ctx, d.Block, launchOf(d.Block, spec))
+}
+
+// Unchecked is Place for a spec that was valid once, and no longer is. Its attempt fails, with the proper code.
+func Unchecked(spec runspec.Spec) *placement.Draft {
+	d := placement.Unchecked(requestOf(spec))
+	label(d, spec)
+	return d
+}
+
+func requestOf(spec runspec.Spec) placement.Request {
+	return placement.Request{Kind: blocks.Run, Choice: placement.Choice{
+		Agent: spec.Agent, Worker: spec.Worker, Cwd: spec.Cwd,
+		Model: spec.Model, PermissionMode: spec.PermissionMode, SystemPrompt: spec.SystemPrompt,
+	}}
+}
+
+func label(d *placement.Draft, spec runspec.Spec) {
+	d.Name, d.MaxCostUSD = cmp.Or(spec.Name, event.Title(spec.Prompt)), spec.MaxCostUSD
+}
+
+func (m *Manager) create(tx *db.Tx, d *placement.Draft, spec runspec.Spec, item *int, receipt Receipt) error {
+	if err := m.placer.Create(tx, d); err != nil {
+		return err
+	}
+	// The column not_before is of format 1. The block itself says how long it waits.
+	if err := tx.Do(`INSERT INTO runs (block_id, client_id, digest, item, attempts, not_before, stopped, options)
+		VALUES (?, nullif(?, ''), ?, ?, 0, 0, false, ?)`, d.ID, receipt.ClientID, receipt.Digest, item, optionsOf(spec)); err != nil {
+		return fmt.Errorf("store run %s: %w", d.ID, err)
+	}
+	return m.post(tx, d.Block, spec.Prompt)
+}
+
+// optionsOf encodes the part of a spec that neither the block nor its message holds.
+func optionsOf(spec runspec.Spec) driver.Valuer {
+	spec.Prompt, spec.SystemPrompt = "", ""
+	return db.JSON(spec)
+}
+
+// post queues the prompt for an attempt. A batch's comes from a file and not
+// from a person, which keeps the CLI from taking any of it for a command.
+func (m *Manager) post(tx *db.Tx, b *blocks.Block, prompt string) error {
+	message := blocks.Message{Text: prompt}
+	if b.BatchID != nil {
+		message.From = "batch"
+	}
+	_, err := m.env.Blocks.Post(tx, b.ID, message)
+	return err
+}
+
+// Receipt makes a request safe to repeat. Digest must stay the same for a request that an earlier release accepted.
+type Receipt struct{ ClientID, Digest string }
+
+func (r Receipt) earlierRun(from db.Reader) (string, error) {
+	return r.Earlier(from, "run", `SELECT block_id, digest FROM runs WHERE client_id = ?`)
+}
+
+// Earlier returns the id of what the same request made before, if anything. query selects an id and a digest by the client's id.
+func (r Receipt) Earlier(from db.Reader, what, query string) (id string, err error) {
+	var digest string
+	switch err := from.QueryRowx(query, r.ClientID).Scan(&id, &digest); {
+	case errors.Is(err, sql.ErrNoRows):
+		return "", nil
+	case err != nil:
+		return "", fmt.Errorf("look for an earlier %s with this id: %w", what, err)
+	case digest != r.Digest:
+		return "", fault.New(fault.Conflict, "id_conflict", "id: a different %s was already made as %q", what, r.ClientID)
+	default:
+		return id, nil
+	}
 }

@@ -1,51 +1,43 @@
-// Package oneshot drives single-turn runs, and batches of them. An attempt
-// starts the CLI, gives it one prompt, and kills its tree at once when it has
-// reported, is stopped or runs out of time: nothing here waits for a polite exit.
+// Package oneshot drives runs: blocks of a single turn. An attempt starts the CLI,
+// gives it one prompt, and kills its tree at once when it has reported, is stopped
+// or runs out of time: nothing here waits for a polite exit.
 //
-// The database says what is to be done. A goroutine exists only for a run that
-// is under way or queued on its own, and for a batch that has items to start.
+// The database says what is to be done. A goroutine exists only for a run that is
+// under way, or queued on its own. When a batch's items start is left to
+// internal/batches, which hears how each attempt went through facts.
 package oneshot
 
 import (
 	"context"
 	"sync"
-	"time"
 
-	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/event"
-	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/runspec"
+	"github.com/belay/belay/internal/placement"
 	"github.com/belay/belay/internal/sched"
 	"github.com/belay/belay/internal/turn"
+	"github.com/belay/belay/internal/wake"
 )
-
-// tryAgainAfter spaces out the tries at something that must not be given up, such as storing an outcome.
-const tryAgainAfter = time.Second
 
 // Config is what a Manager works with.
 type Config struct {
-	Env   *turn.Env
-	Slots *sched.Scheduler
-	// Place returns the block, not yet stored, that a spec asks for: its agent,
-	// worker and directory chosen, and its settings checked.
-	Place func(context.Context, runspec.Spec) (*blocks.Block, error)
+	Env    *turn.Env
+	Slots  *sched.Scheduler
+	Placer *placement.Placer
 }
 
-// Manager is the owners of all runs and batches.
+// Manager is the owners of all runs.
 type Manager struct {
-	env   *turn.Env
-	slots *sched.Scheduler
-	place func(context.Context, runspec.Spec) (*blocks.Block, error)
+	env    *turn.Env
+	slots  *sched.Scheduler
+	placer *placement.Placer
 
 	ctx      context.Context // ends at Close
 	shutDown context.CancelCauseFunc
 	running  sync.WaitGroup
 
-	mu          sync.Mutex
-	owners      map[string]*owner        // by block
-	dispatchers map[string]chan struct{} // by batch: wakes its dispatcher
-	waiters     map[string]map[chan struct{}]struct{}
+	mu     sync.Mutex
+	owners map[string]*owner // by block
 }
 
 // owner is the goroutine that drives one run.
@@ -54,12 +46,12 @@ type owner struct {
 	done   chan struct{}
 }
 
-// cut, as the cause of an owner's cancellation, is the result that its run gets.
-type cut struct{ result event.Result }
+// killed, as the cause of an owner's cancellation, holds the result that its run gets.
+type killed struct{ result event.Result }
 
-func (c cut) Error() string { return c.result.Error.Message }
+func (k killed) Error() string { return k.result.Error.Message }
 
-func cutResult(ctx context.Context) event.Result { return context.Cause(ctx).(cut).result } //nolint:errorlint // never wrapped
+func whyKilled(ctx context.Context) event.Result { return context.Cause(ctx).(killed).result } //nolint:errorlint // never wrapped
 
 func stopped() event.Result { return event.CutShort(event.StatusCancelled, "The run was stopped.") }
 
@@ -69,20 +61,15 @@ func interrupted() event.Result {
 
 // New returns a manager. It starts nothing before Recover.
 func New(config Config) *Manager {
-	m := &Manager{
-		env: config.Env, slots: config.Slots, place: config.Place,
-		owners: map[string]*owner{}, dispatchers: map[string]chan struct{}{}, waiters: map[string]map[chan struct{}]struct{}{},
-	}
-	m.ctx, m.shutDown = context.WithCancelCause(context.Background())
-	m.env.Blocks.Observe(m.observe)
-	return m
+	ctx, shutDown := context.WithCancelCause(context.Background())
+	return &Manager{env: config.Env, slots: config.Slots, placer: config.Placer, ctx: ctx, shutDown: shutDown, owners: map[string]*owner{}}
 }
 
 // Close kills every process that cannot outlive the server, whose runs are then
 // interrupted. What is queued stays so, for the next server.
 func (m *Manager) Close() error {
 	m.mu.Lock()
-	m.shutDown(cut{interrupted()})
+	m.shutDown(killed{interrupted()})
 	m.mu.Unlock()
 	m.running.Wait()
 	return nil
@@ -121,52 +108,14 @@ func (m *Manager) kill(id string, result event.Result) <-chan struct{} {
 		close(done)
 		return done
 	}
-	o.cancel(cut{result})
+	o.cancel(killed{result})
 	return o.done
 }
 
-// insist repeats a step until it works, its subject is deleted or the server
-// shuts down, so that a full disk delays a run and never strands it.
-func (m *Manager) insist(id string, step func() error) bool {
-	for logged := false; ; logged = true {
-		err := step()
-		if err == nil || fault.Is(err, fault.NotFound) {
-			return err == nil
-		}
-		if !logged {
-			m.env.Log.Error().Err(err).Str("id", id).Msg("a run or batch is held up, and will be tried again")
-		}
-		if !sleepUntil(m.ctx, time.Now().Add(tryAgainAfter)) {
-			return false
-		}
-	}
+func (m *Manager) retry(id string, step func() error) bool {
+	return wake.Retry(m.ctx, m.env.Log, id, step)
 }
 
-func (m *Manager) insistOnWrite(id string, write func(*db.Tx) error) bool {
-	return m.insist(id, func() error { return m.env.DB.Write(write) })
-}
-
-// sleepUntil returns false if ctx ends first.
-func sleepUntil(ctx context.Context, when time.Time) bool {
-	select {
-	case <-time.After(time.Until(when)):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
-}
-
-func await(ctx context.Context, done <-chan struct{}) error {
-	select {
-	case <-done:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
-func signal(wake chan struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
+func (m *Manager) retryWrite(id string, write func(*db.Tx) error) bool {
+	return m.retry(id, func() error { return m.env.DB.Write(write) })
 }

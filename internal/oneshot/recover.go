@@ -3,6 +3,7 @@ package oneshot
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/db"
@@ -18,7 +19,7 @@ import (
 func (m *Manager) Recover(ctx context.Context) error {
 	unsettled, err := blocks.Unsettled(m.env.DB.Read, blocks.Run)
 	if err != nil {
-		return err
+		return fmt.Errorf("find the runs to recover: %w", err)
 	}
 	// Survivors go first, since they already use their slots.
 	var others []*blocks.Block
@@ -29,8 +30,12 @@ func (m *Manager) Recover(ctx context.Context) error {
 	}
 	for _, b := range others {
 		if b.State != blocks.Queued {
-			if err := m.env.DB.Write(func(tx *db.Tx) error { return m.settle(tx, b.ID, turn.EndWith(interrupted())) }); err != nil {
-				return err
+			err := m.env.DB.Write(func(tx *db.Tx) error { return m.settle(tx, b.ID, turn.EndWith(interrupted())) })
+			if db.IsMachinesFault(err) {
+				return fmt.Errorf("recover run %s: %w", b.ID, err)
+			} else if err != nil {
+				m.env.Log.Error().Err(err).Str("block", b.ID).Msg("a run could not be recovered, and is left as it is")
+				continue
 			}
 		}
 		if b.BatchID == nil {
@@ -38,7 +43,7 @@ func (m *Manager) Recover(ctx context.Context) error {
 			m.own(b.ID, func(ctx context.Context) { m.drive(ctx, b.ID, lease) })
 		}
 	}
-	return m.recoverBatches()
+	return nil
 }
 
 // leaseIfDue keeps the runs that only waited for a slot in the order in which they came.
@@ -46,7 +51,7 @@ func (m *Manager) leaseIfDue(b *blocks.Block) *sched.Lease {
 	if b.State != blocks.Queued || b.HasReason(event.ReasonRetrying) {
 		return nil
 	}
-	return m.request(b)
+	return m.RequestSlot(b)
 }
 
 func (m *Manager) attach(ctx context.Context, b *blocks.Block) bool {
@@ -60,7 +65,7 @@ func (m *Manager) attach(ctx context.Context, b *blocks.Block) bool {
 		}
 		return false
 	}
-	lease := m.request(b)
+	lease := m.RequestSlot(b)
 	m.own(b.ID, func(ctx context.Context) {
 		if r, ok := m.load(b.ID); ok && (r.stopped || pump.Ending()) {
 			pump.Kill(stopped()) // the last server's kill may not have reached it
@@ -72,30 +77,4 @@ func (m *Manager) attach(ctx context.Context, b *blocks.Block) bool {
 		}
 	})
 	return true
-}
-
-func (m *Manager) recoverBatches() error {
-	var live, remains []string
-	if err := errors.Join(
-		m.env.DB.Read.Select(&live, `SELECT id FROM batches WHERE visible AND state != 'done' ORDER BY n`),
-		m.env.DB.Read.Select(&remains, `SELECT id FROM batches WHERE NOT visible`),
-	); err != nil {
-		return err
-	}
-	for _, id := range live {
-		b, err := m.Batch(id)
-		if err != nil {
-			return err
-		}
-		if b.cancelling() {
-			m.cancelItems(b) // before serving, or it could undo a retry
-		}
-		m.wakeBatch(id)
-	}
-	m.running.Go(func() {
-		for _, id := range remains {
-			m.insist(id, func() error { return m.purge(id) })
-		}
-	})
-	return nil
 }

@@ -2,14 +2,19 @@ package oneshot
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"time"
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/fact"
+	"github.com/belay/belay/internal/gate"
 	"github.com/belay/belay/internal/turn"
+	"github.com/belay/belay/internal/wake"
 )
+
+// reasonBilling pauses a batch whose account can spend no more.
+const reasonBilling = "billing"
 
 const (
 	firstBackoff = time.Second
@@ -35,26 +40,33 @@ func (m *Manager) settle(tx *db.Tx, id string, end turn.End) error {
 		return err
 	}
 
-	obstacle := obstacleOf(r.Block, before.Reason)
+	obstacle := obstacleOf(r.Block, before.Private.Delay)
 	switch {
 	case r.Result.Status == event.StatusOK || r.Result.Status == event.StatusCancelled:
 		return m.conclude(tx, r, r.Result.Status)
 	case obstacle != nil && r.BatchID != nil && !r.stopped:
 		// It is no fault of this item, so the attempt does not count.
-		if err := m.updateBatch(tx, *r.BatchID, func(b *Batch) { b.strike(*obstacle) }); err != nil {
-			return err
-		}
-		return m.requeue(tx, r, event.Reason{Code: event.ReasonQueued, Message: "Waiting for its batch to go on"})
+		return m.requeue(tx, r, event.Reason{Code: event.ReasonQueued, Message: "Waiting for its batch to go on"}, obstacle)
 	case r.stopped || !worthRetrying(r.Result.Error) || r.options.Retries == nil || r.attempts >= *r.options.Retries:
 		return m.conclude(tx, r, r.Result.Status)
+	default:
+		return m.retryLater(tx, r)
+	}
+}
+
+// retryLater queues another attempt, for after a pause and any usage limit that the gate knows of.
+func (m *Manager) retryLater(tx *db.Tx, r *run) error {
+	verdict, err := gate.Check(tx, r.Block)
+	if err != nil {
+		return err
 	}
 	r.attempts++
-	until := db.Now().Add(backoff(firstBackoff, maxBackoff, r.attempts))
-	if lifts := r.Result.Error.Until; lifts != nil && lifts.After(until) {
-		until = *lifts
+	until := db.Now().Add(wake.Backoff(firstBackoff, maxBackoff, r.attempts))
+	if verdict.Limited() && verdict.Reason.Until != nil && verdict.Reason.Until.After(until) {
+		until = *verdict.Reason.Until
 	}
 	message := fmt.Sprintf("Attempt %d of %d failed (%s), and it waits to try again", r.attempts, *r.options.Retries+1, r.Result.Error.Code)
-	return m.requeue(tx, r, event.Reason{Code: event.ReasonRetrying, Message: message, Until: &until})
+	return m.requeue(tx, r, event.Reason{Code: event.ReasonRetrying, Message: message, Until: &until}, nil)
 }
 
 // obstacleOf returns the cause of a failure that would befall a batch's other
@@ -76,25 +88,15 @@ func obstacleOf(b *blocks.Block, delay *event.Reason) *event.Reason {
 
 func worthRetrying(failure *event.Error) bool {
 	switch failure.Code {
-	case event.CodeAgentMissing, event.CodeNotLoggedIn, event.CodeBudget, event.CodeCwdMissing, event.CodeUnsupported:
+	case event.CodeAgentMissing, event.CodeNotLoggedIn, event.CodeBudget, event.CodeCwdMissing, event.CodeUnsupported, event.CodePromptTooLong:
 		return false
 	}
 	return true
 }
 
-// backoff doubles with each failure, plus up to a quarter so that those who failed together part.
-func backoff(first, most time.Duration, failures int) time.Duration {
-	delay := min(first<<min(failures-1, 16), most)
-	return (delay + rand.N(delay/4)).Truncate(time.Millisecond)
-}
-
-func (m *Manager) requeue(tx *db.Tx, r *run, why event.Reason) error {
-	notBefore := int64(0)
-	if why.Until != nil {
-		notBefore = why.Until.UnixMilli()
-	}
-	if err := tx.Do(`UPDATE runs SET attempts = ?, not_before = ? WHERE block_id = ?`, r.attempts, notBefore, r.ID); err != nil {
-		return err
+func (m *Manager) requeue(tx *db.Tx, r *run, why event.Reason, obstacle *event.Reason) error {
+	if err := tx.Do(`UPDATE runs SET attempts = ? WHERE block_id = ?`, r.attempts, r.ID); err != nil {
+		return fmt.Errorf("count the attempts of run %s: %w", r.ID, err)
 	}
 	first, _, err := blocks.ListMessages(tx, r.ID, "", blocks.Page{Limit: 1})
 	if err != nil {
@@ -103,21 +105,15 @@ func (m *Manager) requeue(tx *db.Tx, r *run, why event.Reason) error {
 	if err := m.post(tx, r.Block, first[0].Text); err != nil {
 		return err
 	}
-	if err := m.env.Blocks.Edit(tx, r.ID, func(b *blocks.Block) { b.Reason = &why }); err != nil || r.BatchID == nil {
-		return err
-	}
-	return m.moveItem(tx, *r.BatchID, r.item, itemQueued, notBefore)
+	return m.env.Blocks.Edit(tx, r.ID, func(b *blocks.Block) {
+		b.SetWaiting(&why)
+		b.Emit(fact.RunRequeued{Block: b.Ref(), Item: r.item, NotBefore: why.Until, Obstacle: obstacle})
+	})
 }
 
 // endUnstarted gives a queued run its last result.
 func (m *Manager) endUnstarted(tx *db.Tx, r *run, result event.Result) error {
-	if _, err := m.env.Blocks.UpdateInbox(tx, r.ID, func(b *blocks.Block, inbox blocks.Inbox) error {
-		b.Private.Turn = &blocks.Turn{}
-		return inbox.CancelPending()
-	}); err != nil {
-		return err
-	}
-	if err := m.env.Finish(tx, r.ID, turn.EndWith(result)); err != nil {
+	if err := m.env.EndUnstarted(tx, r.ID, nil, result, blocks.Inbox.CancelPending); err != nil {
 		return err
 	}
 	return m.conclude(tx, r, result.Status)
@@ -125,16 +121,10 @@ func (m *Manager) endUnstarted(tx *db.Tx, r *run, result event.Result) error {
 
 func (m *Manager) conclude(tx *db.Tx, r *run, status event.Status) error {
 	if err := tx.Do(`UPDATE runs SET options = '{}' WHERE block_id = ?`, r.ID); err != nil {
-		return err
+		return fmt.Errorf("forget the options of run %s: %w", r.ID, err)
 	}
-	if err := m.env.Blocks.Edit(tx, r.ID, func(b *blocks.Block) { b.Private.Finished = true }); err != nil || r.BatchID == nil {
-		return err
-	}
-	return m.moveItem(tx, *r.BatchID, r.item, string(status), 0)
-}
-
-func reached(limit *float64, used event.Usage) bool { return limit != nil && used.Cost() >= *limit }
-
-func overBudget(b *blocks.Block) event.Result {
-	return event.Failed(event.CodeBudget, "The run has reached its max_cost_usd of $%g.", *b.MaxCostUSD)
+	return m.env.Blocks.Edit(tx, r.ID, func(b *blocks.Block) {
+		b.FinishRun()
+		b.Emit(fact.RunFinished{Block: b.Ref(), Item: r.item, Status: status})
+	})
 }

@@ -70,11 +70,11 @@ func (e *Env) Attach(ctx context.Context, b *blocks.Block, hooks Hooks) (*Pump, 
 	if err := e.DB.Read.Get(&saved, `SELECT cursor, state FROM checkpoints WHERE block_id = ?`, b.ID); errors.Is(err, sql.ErrNoRows) {
 		return nil, proc.ErrGone
 	} else if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("read its checkpoint: %w", err)
 	}
 	var launch agent.Launch
 	if err := e.readJSON(filestore.File{BlockID: b.ID, Name: launchFile}, &launch); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("read how it was launched: %w", err)
 	}
 	host, err := e.Hosts.Host(b.Worker)
 	if err != nil {
@@ -98,19 +98,19 @@ func (e *Env) restore(b *blocks.Block, launch agent.Launch, saved checkpoint, pr
 	}
 	_, protocol, err := a.Prepare(launch)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("prepare its driver: %w", err)
 	}
 	p := e.newPump(b, process, launch, protocol, hooks)
 	p.cursor = saved.Cursor
 	if err := p.load(saved.State); err != nil {
 		return nil, err
 	}
-	p.sitOut(p.state.Delay)
+	p.pauseStallClock(p.state.Delay)
 	if p.state.Rejected {
 		process.Kill() // the last server's kill may not have reached it
 	}
 	if err := p.drafts.load(e.DB.Read); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("read its unfinished text: %w", err)
 	}
 	if p.state.Ending {
 		return p, nil // a prompt that never reached it must not start after its stop
@@ -122,7 +122,7 @@ func (e *Env) restore(b *blocks.Block, launch agent.Launch, saved checkpoint, pr
 	for _, file := range unsent {
 		var input proc.Input
 		if err := e.readJSON(filestore.File{BlockID: b.ID, Name: file.Name}, &input); err != nil {
-			return nil, err
+			return nil, fmt.Errorf("read the input that it may not have got: %w", err)
 		}
 		process.Write(input)
 	}

@@ -1,6 +1,7 @@
 package turn
 
 import (
+	"fmt"
 	"sync"
 
 	"github.com/belay/belay/blocks"
@@ -151,7 +152,7 @@ func (j *journal) write(tx *db.Tx, e *entry) error {
 func (j *journal) writeStep(tx *db.Tx, s *step) error {
 	if s.events.Len() > 0 {
 		if _, err := j.env.Files.AppendBatch(tx, j.blockID, &s.events); err != nil {
-			return err
+			return fmt.Errorf("log the agent's output: %w", err)
 		}
 	}
 	if s.progress != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/fact"
 )
 
 // progress is what a turn has shown of itself so far. Only the latest matters,
@@ -37,6 +38,9 @@ func (p *Pump) stageProgress() {
 		}
 		if latest.spent != nil && b.Private.Turn != nil {
 			b.Private.Turn.Spent = latest.spent
+			if b.MaxCostUSD != nil {
+				b.Emit(fact.SpendSeen{Block: b.Ref()})
+			}
 		}
 	}
 }
@@ -54,14 +58,15 @@ func (s sink) Context(fill event.ContextFill) {
 }
 
 func (s sink) Delayed(reason event.Reason) {
-	if p := s.p; p.sitOut(&reason) || !p.delayedFor(event.ReasonStalled) {
-		p.setDelay(&reason)
+	paused := s.p.pauseStallClock(&reason)
+	if paused || !s.p.delayedFor(event.ReasonStalled) {
+		s.p.setDelay(&reason)
 	}
 }
 
-// sitOut stops the stall clock until a rate limit lifts, if that is known. No
+// pauseStallClock stops the stall clock until a rate limit lifts, if that is known. No
 // other delay does so, or an agent that retries for ever would never stall.
-func (p *Pump) sitOut(delay *event.Reason) bool {
+func (p *Pump) pauseStallClock(delay *event.Reason) bool {
 	if delay == nil || delay.Code != event.ReasonRateLimited || delay.Until == nil {
 		return false
 	}
@@ -74,7 +79,7 @@ func (p *Pump) restartClock() { p.quietSince = p.clock }
 
 func (p *Pump) setDelay(reason *event.Reason) {
 	p.state.Delay = reason
-	p.edit(func(b *blocks.Block) { b.Reason = reason })
+	p.edit(func(b *blocks.Block) { b.SetDelay(reason) })
 }
 
 // progressed notes real work by the agent, which heartbeats and retries are not.

@@ -2,6 +2,7 @@ package turn
 
 import (
 	"context"
+	"fmt"
 	"runtime/debug"
 	"slices"
 	"time"
@@ -23,6 +24,7 @@ const saveEvery = time.Second
 type Pump struct {
 	env      *Env
 	blockID  string
+	worker   string
 	process  proc.Process
 	launch   agent.Launch
 	protocol agent.Protocol
@@ -57,7 +59,8 @@ type state struct {
 	Unattended bool           `json:"unattended,omitempty"`
 	SessionID  string         `json:"session_id,omitempty"`
 	Rejected   bool           `json:"rejected,omitempty"`
-	Ending     bool           `json:"ending,omitempty"` // it has been told to exit
+	Ending     bool           `json:"ending,omitempty"`  // it has been told to exit
+	Stopped    bool           `json:"stopped,omitempty"` // by a stop, which leaves nothing queued
 	ItemPrefix string         `json:"item_prefix"`
 	Inputs     uint64         `json:"inputs"`
 
@@ -65,7 +68,7 @@ type state struct {
 	Sent       []string               `json:"sent,omitempty"`   // messages that await a result
 	Unread     []string               `json:"unread,omitempty"` // those of them that were steers, and that the model has yet to get
 	Turns      int                    `json:"turns"`            // finished
-	Cut        *event.Result          `json:"cut,omitempty"`
+	Override   *event.Result          `json:"cut,omitempty"`    // the result of a turn that was told to end
 	Requests   map[string]openRequest `json:"requests"`
 	Tools      map[string]bool        `json:"tools"` // calls that await a result
 	Denied     []event.Denial         `json:"denied,omitempty"`
@@ -80,7 +83,7 @@ type state struct {
 func (e *Env) newPump(b *blocks.Block, process proc.Process, launch agent.Launch, protocol agent.Protocol, hooks Hooks) *Pump {
 	clock := time.Now()
 	return &Pump{
-		env: e, blockID: b.ID, process: process, launch: launch, protocol: protocol, hooks: hooks, subagent: b.ParentID != nil,
+		env: e, blockID: b.ID, worker: b.Worker, process: process, launch: launch, protocol: protocol, hooks: hooks, subagent: b.ParentID != nil,
 		journal: newJournal(e, b.ID, process),
 		state:   state{Requests: map[string]openRequest{}, Tools: map[string]bool{}},
 		drafts:  drafts{blockID: b.ID},
@@ -207,26 +210,31 @@ func (p *Pump) Sync() error {
 	return p.journal.sync()
 }
 
-// Send gives the agent a message, after a preamble if there is one, and waits
-// until that is stored. A message that is already running is being sent again,
+// Send gives the agent a message, and waits until that is stored.
+// A message that is already running is being sent again,
 // after a rejected resume, and gets no second user event.
-func (p *Pump) Send(m *blocks.Message, preamble string) error {
-	message := agent.Message{ID: m.ID, Text: preamble + m.Text, Attachments: slices.Clone(m.Attachments), Literal: m.From != "" || preamble != ""}
+func (p *Pump) Send(m *blocks.Message, with Prepared) error {
+	message := agent.Message{ID: m.ID, Text: with.Preamble + m.Text, Attachments: slices.Clone(m.Attachments), Literal: m.From != "" || with.Preamble != ""}
 	for i, a := range message.Attachments {
 		var err error
 		if message.Attachments[i].Data, err = filestore.ReadBlob(p.env.DB.Read, a.URL); err != nil {
-			return err
+			return fmt.Errorf("read the attachment %q: %w", a.Name, err)
 		}
 	}
 	p.act(func(s sink) {
 		if m.State != blocks.MessageRunning {
 			p.write(func(tx *db.Tx) error { return p.env.Begin(tx, p.blockID, m.ID) })
 		}
+		if with.Mirror != nil {
+			p.write(func(tx *db.Tx) error { return noteMirror(tx, p.blockID, *with.Mirror) })
+		}
 		if p.delayedFor(event.ReasonWorkerSilent) {
 			p.setDelay(p.state.Delay) // an idle block showed no reason
 		}
-		if !p.state.InTurn { // a steer is no progress of the agent's
-			p.restartClock()
+		if p.state.InTurn {
+			p.state.Unread = append(p.state.Unread, m.ID)
+		} else {
+			p.restartClock() // a steer is no progress of the agent's
 		}
 		p.state.InTurn, p.state.Sent = true, append(p.state.Sent, m.ID)
 		p.protocol.Send(s, message)
@@ -253,23 +261,32 @@ func (p *Pump) Apply(b *blocks.Block) (applied bool) {
 // Cancel asks the agent to end its turn, which then has this result unless it had already succeeded.
 func (p *Pump) Cancel(result event.Result) {
 	p.act(func(s sink) {
-		p.state.Cut = &result
+		p.state.Override = &result
 		p.protocol.Cancel(s)
 	})
 }
 
 // Terminate ends the process, giving it grace to save. A turn under way gets this result.
 func (p *Pump) Terminate(result event.Result, grace time.Duration) {
-	p.state.Cut, p.state.Ending = &result, true
+	p.state.Override, p.state.Ending = &result, true
 	p.process.Terminate(grace)
 	if p.process.Durable() {
 		p.Save() // its host may be silent, so that the next server has to tell it
 	}
 }
 
+// Stop is Terminate for a block whose queue has been given up: a steer that the model never got does not return to it.
+func (p *Pump) Stop(result event.Result, grace time.Duration) {
+	p.state.Stopped = true
+	p.Terminate(result, grace)
+}
+
+// TerminateAgain repeats the signal of an earlier server, which may not have arrived. The result stays as that server chose it.
+func (p *Pump) TerminateAgain(grace time.Duration) { p.process.Terminate(grace) }
+
 // Kill ends the process at once. A turn under way gets this result.
 func (p *Pump) Kill(result event.Result) {
-	p.state.Cut, p.state.Ending = &result, true
+	p.state.Override, p.state.Ending = &result, true
 	p.process.Kill()
 }
 
@@ -291,8 +308,9 @@ func (p *Pump) Close() End {
 	if err != nil {
 		p.env.Log.Error().Err(err).Str("block", p.blockID).Msg("an agent's output could not be stored")
 	}
-	end := EndWith(p.verdict(err))
-	end.Text, end.Denied, end.Then = p.lastText.String(), p.state.Denied, p.hooks.Finished
+	end := EndWith(p.exitResult(err))
+	end.Text, end.Denied = p.lastText.String(), p.state.Denied
+	end.Unread, end.Stopped = p.state.Unread, p.state.Stopped
 	return end
 }
 
@@ -318,7 +336,7 @@ func (p *Pump) Rejected() bool { return p.state.Rejected }
 func (p *Pump) Ending() bool { return p.state.Ending || p.state.Rejected || p.exit != nil }
 
 // Cancelling reports whether the turn under way has been asked to end.
-func (p *Pump) Cancelling() bool { return p.state.Cut != nil }
+func (p *Pump) Cancelling() bool { return p.state.Override != nil }
 
 // InTurn reports whether a turn is under way.
 func (p *Pump) InTurn() bool { return p.state.InTurn }

@@ -1,6 +1,7 @@
 package turn
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/fact"
 	"github.com/belay/belay/internal/fault"
 )
 
@@ -83,9 +85,12 @@ func (p *Pump) open(request agent.Request) {
 	p.write(func(tx *db.Tx) error {
 		stored, err := p.env.Files.Append(tx, p.blockID, ev)
 		if err != nil {
-			return err
+			return fmt.Errorf("open a request: %w", err)
 		}
-		return p.env.Blocks.Edit(tx, p.blockID, func(b *blocks.Block) { b.Requests = append(b.Requests, stored) })
+		return p.env.Blocks.Edit(tx, p.blockID, func(b *blocks.Block) {
+			b.Requests = append(b.Requests, stored)
+			b.Emit(fact.RequestOpened{Block: b.Ref(), RequestID: stored.RequestID, Kind: stored.Kind})
+		})
 	})
 }
 
@@ -123,7 +128,7 @@ func (p *Pump) withdrawAll() {
 
 // unanswered is the outcome of a request that the agent gives up.
 func (p *Pump) unanswered() event.Outcome {
-	if cut := p.state.Cut; cut != nil && cut.Status != event.StatusCancelled {
+	if override := p.state.Override; override != nil && override.Status != event.StatusCancelled {
 		return event.Expired
 	}
 	return event.Withdrawn
@@ -136,4 +141,13 @@ func (p *Pump) resolve(requestID string, outcome event.Outcome) {
 		_, err := p.env.Blocks.Update(tx, p.blockID, func(b *blocks.Block) error { return p.env.resolve(tx, b, requestID, outcome) })
 		return err
 	})
+}
+
+// resolve closes a request, inside an Update of b.
+func (e *Env) resolve(tx *db.Tx, b *blocks.Block, requestID string, outcome event.Outcome) error {
+	b.Requests = slices.DeleteFunc(slices.Clone(b.Requests), func(r event.Event) bool { return r.RequestID == requestID })
+	if _, err := e.Files.Append(tx, b.ID, event.Event{Type: event.TypeRequestResolved, RequestID: requestID, Outcome: outcome}); err != nil {
+		return fmt.Errorf("close request %s: %w", requestID, err)
+	}
+	return nil
 }

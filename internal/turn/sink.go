@@ -111,7 +111,9 @@ func (s sink) BeginTurn() {
 	if !p.state.InTurn {
 		p.state.InTurn = true
 		p.restartClock()
-		p.edit(begin)
+		p.write(func(tx *db.Tx) error {
+			return p.env.update(tx, p.blockID, "begin a turn", func(b *blocks.Block, inbox blocks.Inbox) error { return begin(tx, b, inbox) })
+		})
 	}
 }
 
@@ -121,25 +123,20 @@ func (s sink) Taken(messageID string) {
 
 func (s sink) EndTurn(report agent.TurnEnd) {
 	p := s.p
-	cut := p.state.Cut
 	if p.state.Rejected {
 		return
 	}
-	if cut != nil && cut.Status == event.StatusInterrupted && report.Status != event.StatusOK {
-		if report.Spend != nil {
-			s.Spent(report.Spend)
+	if override := p.state.Override; override != nil && report.Status != event.StatusOK {
+		if override.Status == event.StatusInterrupted { // recovery ends this turn, with a banner
+			if report.Spend != nil {
+				s.Spent(report.Spend)
+			}
+			return
 		}
-		return // recovery ends this turn, with a banner
+		report.Status, report.Error = override.Status, override.Error
 	}
-
 	s.BeginTurn()
-	if cut != nil && report.Status != event.StatusOK {
-		report.Status, report.Error, report.Unanswered = cut.Status, cut.Error, nil
-	}
 	p.finish(report)
-	if cut != nil && p.state.InTurn {
-		p.finish(agent.TurnEnd{Result: *cut}) // the messages that it had not reached
-	}
 }
 
 func (p *Pump) finish(report agent.TurnEnd) {
@@ -154,16 +151,19 @@ func (p *Pump) finish(report agent.TurnEnd) {
 	}
 	p.saveDrafts()
 	p.drafts.clear()
-	p.write(func(tx *db.Tx) error {
-		return p.env.Finish(tx, p.blockID, End{TurnEnd: report, Then: p.hooks.Finished})
-	})
+	end := End{TurnEnd: report, Stopped: st.Stopped}
+	if report.Status != event.StatusOK { // a turn that went well has answered all that the agent did not keep
+		end.Unread = slices.Clone(st.Unread)
+	}
+	p.write(func(tx *db.Tx) error { return p.env.Finish(tx, p.blockID, end) })
 
-	st.Sent = slices.DeleteFunc(st.Sent, func(id string) bool { return !slices.Contains(report.Unanswered, id) })
+	isOver := func(id string) bool { return !slices.Contains(report.Unanswered, id) }
+	st.Sent, st.Unread = slices.DeleteFunc(st.Sent, isOver), slices.DeleteFunc(st.Unread, isOver)
 	st.InTurn = len(st.Sent) > 0
 	st.Turns++
 	st.Denied, st.Delay, st.Stderr, st.RawCap, st.StderrCap = nil, nil, "", budget{}, budget{}
-	if !st.Ending {
-		st.Cut = nil
+	if !st.Ending && !st.InTurn { // a cancel also covers the messages that the agent kept
+		st.Override = nil
 	}
 	clear(st.Tools)
 	p.restartClock()

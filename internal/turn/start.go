@@ -24,8 +24,6 @@ type Hooks struct {
 	Ready func(tx *db.Tx) error
 	// Rejected runs when the agent refuses to resume.
 	Rejected func(tx *db.Tx) error
-	// Finished is the End.Then of every turn.
-	Finished func(tx *db.Tx, b *blocks.Block, inbox blocks.Inbox) error
 }
 
 // Launch returns the launch that a block's record asks for, with no conversation to resume.
@@ -44,10 +42,10 @@ func (e *Env) Start(ctx context.Context, b *blocks.Block, launch agent.Launch, t
 	if err != nil {
 		return nil, err
 	}
-	ctx = e.Patiently(ctx, b.ID)
+	ctx = e.WaitForWorker(ctx, b.ID)
 	info, err := host.Info(ctx)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("reach its machine: %w", err)
 	}
 	launch.Privileged = info.Privileged
 	if dir, err := host.Stat(ctx, launch.Cwd); err == nil { // otherwise Start says what is wrong
@@ -63,7 +61,7 @@ func (e *Env) Start(ctx context.Context, b *blocks.Block, launch agent.Launch, t
 	case errors.Is(err, proc.ErrNoCommand):
 		return nil, failure(event.CodeAgentMissing, "The command %q was not found. %s", spec.Path, a.InstallHint)
 	case errors.Is(err, proc.ErrNoDir):
-		return nil, MissingCwd(b)
+		return nil, missingCwd(b)
 	case err != nil:
 		return nil, err
 	}
@@ -86,7 +84,7 @@ func (e *Env) recordStart(tx *db.Tx, blockID, processID string, process proc.Pro
 	}
 	if process.Durable() {
 		if err := writeJSON(tx, filestore.File{BlockID: blockID, Name: launchFile}, launch); err != nil {
-			return err
+			return fmt.Errorf("save how the agent was launched: %w", err)
 		}
 	}
 	if hooks.Started == nil {
@@ -104,8 +102,7 @@ func failure(code, format string, args ...any) error {
 	return startError{event.Failed(code, format, args...)}
 }
 
-// MissingCwd is the error for a block whose working directory has gone.
-func MissingCwd(b *blocks.Block) error {
+func missingCwd(b *blocks.Block) error {
 	return failure(event.CodeCwdMissing, "The working directory %s no longer exists. Put it back, or change the block's cwd, and send again.", b.Cwd)
 }
 
@@ -120,18 +117,18 @@ func Explain(err error) event.Result {
 	return event.Failed(event.CodeCrashed, "The agent could not be started: %v.", err)
 }
 
-// verdict says why a process that has exited left its turn open.
-func (p *Pump) verdict(storeErr error) event.Result {
+// exitResult says why a process that has exited left its turn open.
+func (p *Pump) exitResult(storeErr error) event.Result {
 	exit := p.exit
 	switch {
 	case storeErr != nil:
 		return event.Failed(event.CodeStorage, "The agent was ended because its output could not be stored: %v.", storeErr)
-	case p.state.Cut != nil:
-		return p.withStderr(*p.state.Cut)
+	case p.state.Override != nil:
+		return p.withStderr(*p.state.Override)
 	case exit.TimedOut:
 		return event.CutShort(event.StatusTimeout, "The agent ran out of time, and was killed.")
 	case exit.Lost:
-		return event.CutShort(event.StatusInterrupted, "The worker ended, and the agent with it.")
+		return event.CutShort(event.StatusInterrupted, p.describeLoss())
 	case exit.Cause != "":
 		return event.Failed(event.CodeCrashed, "%s was ended: %s", p.state.Command, exit.Cause)
 	default:
@@ -159,4 +156,11 @@ func (p *Pump) describeExit(when string) string {
 		return text + "."
 	}
 	return text + ":" + p.state.Stderr
+}
+
+func (p *Pump) describeLoss() string {
+	if _, err := p.env.Hosts.Host(p.worker); err != nil {
+		return fmt.Sprintf("The worker %q was removed, and the agent ended with it. Add a worker of that name to go on.", p.worker)
+	}
+	return "The worker ended, and the agent with it."
 }

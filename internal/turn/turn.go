@@ -1,10 +1,14 @@
-// Package turn pumps a process's events into its block's log, and finishes a
-// turn in one transaction. It is shared by the owners of sessions and of runs,
-// and leaves to them when a process starts and how it ends.
+// Package turn begins and ends turns, and pumps a process's events into its block's log.
+//
+// A turn goes through Prepare, which may be slow, then Begin, and then Finish or
+// Exited. Each of the last three is one transaction, and works from what is stored
+// alone, so a turn can be ended after a crash. One that ends before any process
+// has it goes through EndUnstarted instead. The owners of sessions and of runs share
+// all this; when a process starts, and how it ends, is left to them.
 package turn
 
 import (
-	"slices"
+	"fmt"
 	"sync/atomic"
 
 	"github.com/rs/zerolog"
@@ -14,8 +18,8 @@ import (
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/fact"
 	"github.com/belay/belay/internal/proc"
-	"github.com/belay/belay/internal/usage"
 )
 
 // Env is what it takes to run an agent and store what it does.
@@ -38,46 +42,47 @@ type Agents interface {
 // End is how a turn ended.
 type End struct {
 	agent.TurnEnd
-	// Then, if set, runs last in the update that ends the turn.
-	Then func(tx *db.Tx, b *blocks.Block, inbox blocks.Inbox) error
+	// Unread are the steers that the model never got. They go back in the queue or, after a stop, are dropped.
+	Unread  []string
+	Stopped bool
 }
 
 // EndWith returns the End of a turn whose agent gave no report.
 func EndWith(result event.Result) End { return End{TurnEnd: agent.TurnEnd{Result: result}} }
 
-// Begin gives a queued message to a block's turn, starting one if need be.
+// Begin gives a queued message to a block's turn, opening one if need be.
 func (e *Env) Begin(tx *db.Tx, blockID, messageID string) error {
-	_, err := e.Blocks.UpdateInbox(tx, blockID, func(b *blocks.Block, inbox blocks.Inbox) error {
-		begin(b)
-		_, err := inbox.Start(messageID)
-		return err
+	return e.update(tx, blockID, "begin a turn", func(b *blocks.Block, inbox blocks.Inbox) error {
+		return begin(tx, b, inbox, messageID)
 	})
-	return err
 }
 
-func begin(b *blocks.Block) {
-	if b.Private.Turn == nil {
-		b.Private.Turn = &blocks.Turn{}
-	}
-	if b.HasReason(event.ReasonQueued) {
-		b.Reason = nil
-	}
+// EndUnstarted answers some queued messages, or none, with a result that no agent gave.
+// They join the turn in hand, if there is one. then, unless nil, deals with the other messages in the same update.
+func (e *Env) EndUnstarted(tx *db.Tx, blockID string, messageIDs []string, result event.Result, then func(blocks.Inbox) error) error {
+	return e.update(tx, blockID, "end a turn that did not start", func(b *blocks.Block, inbox blocks.Inbox) error {
+		if err := begin(tx, b, inbox, messageIDs...); err != nil {
+			return err
+		}
+		if err := e.finish(tx, b, inbox, EndWith(result)); err != nil || then == nil {
+			return err
+		}
+		return then(inbox)
+	})
 }
 
 // Finish ends a block's turn, if it has one: its unfinished text, its result,
 // its usage and the state of its messages commit together.
 func (e *Env) Finish(tx *db.Tx, blockID string, end End) error {
-	_, err := e.Blocks.UpdateInbox(tx, blockID, func(b *blocks.Block, inbox blocks.Inbox) error {
+	return e.update(tx, blockID, "end the turn", func(b *blocks.Block, inbox blocks.Inbox) error {
 		return e.finish(tx, b, inbox, end)
 	})
-	return err
 }
 
 // Exited records that a block has no process any more. Its requests expire,
-// and a turn that is still open ends with end. It works from what is stored
-// alone, so it also serves after a crash.
+// and a turn that is still open ends with end.
 func (e *Env) Exited(tx *db.Tx, blockID string, end End) error {
-	_, err := e.Blocks.UpdateInbox(tx, blockID, func(b *blocks.Block, inbox blocks.Inbox) error {
+	return e.update(tx, blockID, "record the exit of the agent", func(b *blocks.Block, inbox blocks.Inbox) error {
 		outcome := event.Expired
 		if end.Status == event.StatusCancelled {
 			outcome = event.Withdrawn
@@ -87,108 +92,51 @@ func (e *Env) Exited(tx *db.Tx, blockID string, end End) error {
 				return err
 			}
 		}
-		if err := Forget(tx, b); err != nil {
+		if err := forgetProcess(tx, b); err != nil {
 			return err
 		}
-		if b.Private.Turn == nil {
+		if !b.InTurn() {
 			_, err := e.storeDrafts(tx, b.ID) // a background task's
 			return err
 		}
 		return e.finish(tx, b, inbox, end)
 	})
-	return err
 }
 
-// Forget drops a block's process, inside an Update of it, and leaves its turn open for the next.
-func Forget(tx *db.Tx, b *blocks.Block) error {
-	b.Private.Process, b.Private.Background = "", 0
-	return dropCheckpoint(tx, b.ID)
+// ExitedForRetry records that a block has no process any more, and leaves its turn open for the next.
+func (e *Env) ExitedForRetry(tx *db.Tx, blockID string) error {
+	return e.update(tx, blockID, "record the exit of the agent", func(b *blocks.Block, _ blocks.Inbox) error { return forgetProcess(tx, b) })
 }
 
-func (e *Env) finish(tx *db.Tx, b *blocks.Block, inbox blocks.Inbox, end End) error {
-	if b.Private.Turn == nil {
-		return nil
+func (e *Env) update(tx *db.Tx, blockID, doing string, change func(*blocks.Block, blocks.Inbox) error) error {
+	if _, err := e.Blocks.UpdateInbox(tx, blockID, change); err != nil {
+		return fmt.Errorf("%s of block %s: %w", doing, blockID, err)
 	}
-	unfinished, err := e.storeDrafts(tx, b.ID)
-	if err != nil {
-		return err
-	}
-	if unfinished != "" && (end.Status != event.StatusOK || end.Text == "") {
-		end.Text = unfinished
-	}
-	answered, err := blocks.RunningMessages(tx, b.ID)
-	if err != nil {
-		return err
-	}
-	running := len(answered)
-	answered = slices.DeleteFunc(answered, func(m *blocks.Message) bool { return slices.Contains(end.Unanswered, m.ID) })
+	return nil
+}
 
-	spend := e.spend(b, end)
-	result, err := e.storeResult(tx, b.ID, end.Result, answered, spend)
-	if err != nil {
-		return err
+// begin is the one place where a turn is opened.
+func begin(tx *db.Tx, b *blocks.Block, inbox blocks.Inbox, messageIDs ...string) error {
+	if !b.InTurn() {
+		id, err := insertRow(tx, b)
+		if err != nil {
+			return err
+		}
+		b.Private.Turn = &blocks.Turn{ID: id}
 	}
-	for _, m := range answered {
-		if err := inbox.Finish(m.ID, result); err != nil {
+	b.Private.Waiting = nil
+	for _, id := range messageIDs {
+		if _, err := inbox.Start(id); err != nil {
 			return err
 		}
 	}
-
-	b.Result, b.Reason, b.Private.Turn = &result, nil, nil
-	if len(answered) < running {
-		b.Private.Turn = &blocks.Turn{}
-	}
-	delete(b.Meta, blocks.MetaResultDismissed)
-	if result.Error != nil {
-		b.LastAction = event.Headline(result.Error.Message, blocks.MaxAction)
-	} else if result.Text != "" {
-		b.LastAction = event.Headline(result.Text, blocks.MaxAction)
-	}
-	if err := usage.Record(tx, e.Blocks, b, spend); err != nil || end.Then == nil {
-		return err
-	}
-	return end.Then(tx, b, inbox)
+	return nil
 }
 
-// spend is what the agent reported for the turn, or else what was seen of it.
-func (e *Env) spend(b *blocks.Block, end End) event.Spend {
-	spend := end.Spend.Plausible()
-	if spend == nil {
-		spend = event.Spend{}
-		for model, seen := range b.Private.Turn.Spent {
-			seen.Incomplete = true
-			spend[model] = seen
-		}
+func forgetProcess(tx *db.Tx, b *blocks.Block) error {
+	if b.Private.Process != "" {
+		b.Emit(fact.ProcessEnded{Block: b.Ref(), ProcessID: b.Private.Process})
 	}
-	if a, err := e.Agents.Get(b.Agent); err == nil {
-		return a.Price(spend).Plausible()
-	}
-	return spend // its profile has been removed
-}
-
-// storeResult appends the result event, and returns the result with any large field moved to a blob.
-func (e *Env) storeResult(tx *db.Tx, blockID string, result event.Result, answered []*blocks.Message, spend event.Spend) (event.Result, error) {
-	if result.Status == event.StatusOK {
-		result.Error = nil
-	} else if result.Error == nil {
-		result.Error = &event.Error{Code: string(result.Status), Message: "The agent gave no reason."}
-	}
-	ev := event.Event{
-		Type: event.TypeResult, Status: result.Status, Text: event.TextOf(result.Text), Output: result.Output,
-		Error: result.Error, Denied: result.Denied, Usage: new(spend.Total()), MessageIDs: []string{},
-	}
-	for _, m := range answered {
-		ev.MessageIDs = append(ev.MessageIDs, m.ID)
-	}
-	ev, err := e.Files.Append(tx, blockID, ev)
-	return event.Result{
-		Status: ev.Status, Text: ev.Text.String(), Output: ev.Output, Error: ev.Error, Denied: ev.Denied, Blob: ev.Blob,
-	}, err
-}
-
-// resolve closes a request, inside an Update of b.
-func (e *Env) resolve(tx *db.Tx, b *blocks.Block, requestID string, outcome event.Outcome) error {
-	b.Requests = slices.DeleteFunc(slices.Clone(b.Requests), func(r event.Event) bool { return r.RequestID == requestID })
-	_, err := e.Files.Append(tx, b.ID, event.Event{Type: event.TypeRequestResolved, RequestID: requestID, Outcome: outcome})
-	return err
+	b.Private.Process, b.Private.Background, b.Private.Delay = "", 0, nil
+	return dropCheckpoint(tx, b.ID)
 }

@@ -19,20 +19,27 @@ func CheckCosted(a agent.Agent) error {
 		"max_cost_usd: %s reports no cost, so a cap cannot cover it; give its profile prices", a.Name)
 }
 
-// OverCap returns the result of a turn that may not start, since b or a block
-// above it has spent what its cap allows. Otherwise it returns nil.
-func OverCap(r db.Reader, b *blocks.Block) (refusal *event.Result, err error) {
-	for {
-		if spent := b.Usage.Subtree.Cost(); b.MaxCostUSD != nil && spent >= *b.MaxCostUSD {
-			return new(event.Failed(event.CodeBudget, "%q has spent $%g, and its max_cost_usd is $%g. Nothing new starts until that is raised.",
-				cmp.Or(b.Name, b.ID), spent, *b.MaxCostUSD)), nil
-		}
+// Reached reports whether a cap, if there is one, allows no more than has been used.
+func Reached(limit *float64, used event.Usage) bool { return limit != nil && used.Cost() >= *limit }
+
+// CapReached returns the nearest block, from b up, that has spent what its cap allows, or nil.
+func CapReached(r db.Reader, b *blocks.Block) (capped *blocks.Block, err error) {
+	for !Reached(b.MaxCostUSD, b.Usage.Subtree) {
 		if b.ParentID == nil {
-			break
+			return nil, nil
 		}
 		if b, err = blocks.Get(r, *b.ParentID); err != nil {
-			break
+			return nil, err
 		}
 	}
-	return nil, err
+	return b, nil
+}
+
+// OverBudget returns the result of a turn that a block's cap has refused or ended.
+func OverBudget(capped *blocks.Block) event.Result {
+	if capped.Kind == blocks.Run {
+		return event.Failed(event.CodeBudget, "The run has reached its max_cost_usd of $%g.", *capped.MaxCostUSD)
+	}
+	return event.Failed(event.CodeBudget, "%q has spent $%g, and its max_cost_usd is $%g. Nothing new starts until that is raised.",
+		cmp.Or(capped.Name, capped.ID), capped.Usage.Subtree.Cost(), *capped.MaxCostUSD)
 }

@@ -2,6 +2,7 @@
 package usage
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -12,7 +13,8 @@ import (
 
 // Record enters what one turn spent. It belongs inside the Update of b that
 // ends the turn: it raises b's totals in place, and its ancestors' in the store.
-func Record(tx *db.Tx, store *blocks.Store, b *blocks.Block, spend event.Spend) error {
+// turnID is 0 for a turn that has no row yet.
+func Record(tx *db.Tx, store *blocks.Store, b *blocks.Block, turnID int64, spend event.Spend) error {
 	if len(spend) == 0 {
 		return nil
 	}
@@ -22,7 +24,10 @@ func Record(tx *db.Tx, store *blocks.Store, b *blocks.Block, spend event.Spend) 
 			cache_read_tokens, cache_write_tokens, cost_usd, estimated, incomplete) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 			db.Now().UnixMilli(), b.ID, b.Name, b.Agent, model, u.InputTokens, u.OutputTokens,
 			u.CacheReadTokens, u.CacheWriteTokens, u.CostUSD, u.Estimated, u.Incomplete); err != nil {
-			return err
+			return fmt.Errorf("enter usage in the ledger: %w", err)
+		}
+		if err := tx.Do(`INSERT INTO ledger_turns (turn, entry) SELECT ?1, last_insert_rowid() WHERE ?1 != 0`, turnID); err != nil {
+			return fmt.Errorf("name the turn of a ledger row: %w", err)
 		}
 	}
 

@@ -10,10 +10,10 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/cluster"
 	"github.com/belay/belay/internal/cluster/wire"
 	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/fact"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/sched"
@@ -25,7 +25,6 @@ const Any = "any"
 // Config is what a Pool works with.
 type Config struct {
 	DB      *db.DB
-	Blocks  *blocks.Store
 	Slots   *sched.Scheduler
 	Local   proc.Host
 	DataDir string
@@ -66,7 +65,6 @@ type member struct {
 func Open(ctx context.Context, config Config) (*Pool, error) {
 	p := &Pool{config: config, Tools: cluster.NewTools(), members: map[string]*member{}}
 	p.hub, p.keptHub = cluster.NewHub(config.Version, p.Tools, config.Log), cluster.NewHub(config.Version, p.Tools, config.Log)
-	config.Blocks.Observe(p.observe)
 
 	err := p.load()
 	if err == nil && config.Listen != "" {
@@ -140,16 +138,18 @@ func (p *Pool) UntilSilent(ctx context.Context, name string) (context.Context, c
 	return ctx, func() { cancel(nil) }
 }
 
-// observe lets a worker discard a process only once no block's record names it.
-func (p *Pool) observe(tx *db.Tx, before, after *blocks.Block) error {
-	switch {
-	case before == nil && after.Worker != "":
-		tx.OnCommit(func() { p.noteChosen(after.Worker) })
-	case before == nil || before.Private.Process == "":
-	case after == nil || after.Private.Process != before.Private.Process:
-		if remote, id := p.remote(before.Worker), before.Private.Process; remote != nil {
-			tx.OnCommit(func() { remote.Release(id) })
-		}
+// OnCreated notes which worker was last given a block.
+func (p *Pool) OnCreated(tx *db.Tx, f fact.Created) error {
+	if f.Worker != "" {
+		tx.OnCommit(func() { p.noteChosen(f.Worker) })
+	}
+	return nil
+}
+
+// OnProcessEnded lets a worker discard a process, now that no block names it.
+func (p *Pool) OnProcessEnded(tx *db.Tx, f fact.ProcessEnded) error {
+	if remote := p.remote(f.Worker); remote != nil {
+		tx.OnCommit(func() { remote.Release(f.ProcessID) })
 	}
 	return nil
 }

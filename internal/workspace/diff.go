@@ -7,19 +7,18 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/proc"
 )
 
 const (
 	maxDiffFiles = 1000
 	maxPatchSize = 256 << 10
-	// sharedObjects is the snapshot directory of blocks that have none. It only ever holds the empty blob.
+	// sharedObjects is the snapshot directory of workspaces that have none. It only ever holds the empty blob.
 	sharedObjects = "none"
 	patchHeader   = "diff --git "
 )
 
-// Diff is how a working tree differs from where a block began.
+// Diff is how a working tree differs from its origin.
 type Diff struct {
 	Base      string     `json:"base" doc:"The commit that it is measured from. Empty if there was none."`
 	Truncated bool       `json:"truncated" doc:"Some files are left out."`
@@ -41,17 +40,17 @@ type FileDiff struct {
 // Changes compares the working tree that holds dir with origin: what has been
 // committed, staged, edited or created since. Without an origin, or if git has
 // pruned it, the comparison is with the present commit.
-func Changes(ctx context.Context, host proc.Host, dir string, origin *blocks.Origin) (Diff, error) {
+func Changes(ctx context.Context, host proc.Host, dir string, origin *Origin) (Diff, error) {
 	repo, err := open(ctx, host, dir)
 	if err != nil {
 		return Diff{}, err
 	}
-	var origins []blocks.Origin
+	var origins []Origin
 	if origin != nil {
-		origins = append(origins, *origin, blocks.Origin{Commit: origin.Commit})
+		origins = append(origins, *origin, Origin{Commit: origin.Commit})
 	}
 	var diff Diff
-	for _, from := range append(origins, blocks.Origin{Commit: repo.head}) {
+	for _, from := range append(origins, Origin{Commit: repo.head}) {
 		if diff, err = repo.diff(ctx, from); err == nil || ctx.Err() != nil || errors.Is(err, proc.ErrUnreachable) {
 			break
 		}
@@ -59,7 +58,7 @@ func Changes(ctx context.Context, host proc.Host, dir string, origin *blocks.Ori
 	return diff, err
 }
 
-func (r repository) diff(ctx context.Context, from blocks.Origin) (Diff, error) {
+func (r repository) diff(ctx context.Context, from Origin) (Diff, error) {
 	g, done, err := r.scratch(ctx, cmp.Or(from.Snapshot, sharedObjects))
 	if err != nil {
 		return Diff{}, err

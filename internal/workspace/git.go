@@ -1,9 +1,10 @@
-// Package workspace looks at the files that a block works on: its repository,
-// what has changed there, and a worktree of its own. It goes through a
-// proc.Host, so it works the same on any machine.
+// Package workspace works on git working trees: it finds one, takes a snapshot, makes
+// and removes a worktree, and says what has changed. It goes through a proc.Host, so it
+// is the same on any machine. It knows nothing of blocks or the database: see internal/placement.
 //
 // Looking changes nothing. Git runs with a copy of the index and an object
 // directory of Belay's own, and with no hook, file monitor or external diff.
+// Changes to one repository take turns, since git's own locks fail rather than wait.
 package workspace
 
 import (

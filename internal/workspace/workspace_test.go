@@ -11,7 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/belay/belay/blocks"
+	"golang.org/x/sync/errgroup"
+
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/proc"
 )
@@ -34,9 +35,14 @@ const committed = `git init -qb main; for f in a b c d; do seq -f "$f%g" 20 >$f;
 // fixture is a directory with an awkward name, and a host.
 type fixture struct {
 	*testing.T
+	*Manager
 	host proc.Host
 	dir  string
 }
+
+type oneHost struct{ local proc.Host }
+
+func (h oneHost) Host(string) (proc.Host, error) { return h.local, nil }
 
 func setUp(t *testing.T, script string) fixture {
 	t.Helper()
@@ -49,7 +55,7 @@ func setUp(t *testing.T, script string) fixture {
 	require.NoError(t, err)
 	parent, err := filepath.EvalSymlinks(t.TempDir())
 	require.NoError(t, err)
-	f := fixture{t, host, filepath.Join(parent, `my "prö:ject"`)}
+	f := fixture{t, NewManager(oneHost{host}), host, filepath.Join(parent, `my "prö:ject"`)}
 	require.NoError(t, os.Mkdir(f.dir, 0o700))
 	f.sh(script)
 	return f
@@ -65,15 +71,30 @@ func (f fixture) shIn(dir, script string) string {
 	return strings.TrimSpace(string(out.Stdout))
 }
 
-func (f fixture) begin() *blocks.Origin {
+func (f fixture) begin() *Origin {
 	f.Helper()
-	project, origin, err := Begin(f.Context(), f.host, f.dir, "block")
+	w, err := f.Locate(f.Context(), "", f.dir)
 	require.NoError(f, err)
-	require.Equal(f, f.dir, project)
-	return origin
+	if w == nil {
+		return nil
+	}
+	require.Equal(f, f.dir, w.Repository)
+	w.ID = "first"
+	require.NoError(f, f.Snapshot(f.Context(), w))
+	return &w.Origin
 }
 
-func (f fixture) changes(origin *blocks.Origin) (Diff, []string) {
+// worktree makes one from a directory, and returns the same directory in it.
+func (f fixture) worktree(id, dir string) (*Workspace, string) {
+	f.Helper()
+	w, err := f.PlanWorktree(f.Context(), "", dir, id)
+	require.NoError(f, err)
+	cwd, err := f.AddWorktree(f.Context(), w, dir)
+	require.NoError(f, err)
+	return w, cwd
+}
+
+func (f fixture) changes(origin *Origin) (Diff, []string) {
 	f.Helper()
 	diff, err := Changes(f.Context(), f.host, f.dir, origin)
 	require.NoError(f, err)
@@ -103,7 +124,7 @@ func TestChangesAreMeasuredFromWhereTheBlockBegan(t *testing.T) {
 	assert.Equal(t, "c", diff.Files[4].OldPath)
 	assert.Contains(t, diff.Files[5].Patch, "\n old\n+new\n")
 
-	require.NoError(t, Forget(t.Context(), f.host, "block"))
+	require.NoError(t, f.Release(t.Context(), &Workspace{ID: "first"}, false))
 	diff, summary = f.changes(origin)
 	assert.Contains(t, summary, "modified a +2 -0", "without its snapshot, the commit is the base")
 	assert.Equal(t, origin.Commit, diff.Base)
@@ -173,7 +194,7 @@ func TestPlainDirectory(t *testing.T) {
 	assert.Nil(t, f.begin())
 	_, err := Changes(t.Context(), f.host, f.dir, nil)
 	assert.True(t, isNotARepository(err), err)
-	err = AddWorktree(t.Context(), f.host, &blocks.Block{Record: blocks.Record{Cwd: f.dir}})
+	_, err = f.PlanWorktree(t.Context(), "", f.dir, "one")
 	assert.True(t, fault.Is(err, fault.Invalid), err)
 
 	files, err := Complete(t.Context(), f.host, f.dir, "main")
@@ -195,41 +216,68 @@ func TestCompletionRanksNamesFirst(t *testing.T) {
 
 func TestWorktreeKnowsItsUnsavedWork(t *testing.T) {
 	f := setUp(t, committed+`mkdir sub; touch sub/file; git add .; git commit -qm sub`)
-	b := &blocks.Block{Record: blocks.Record{ID: "one", Cwd: filepath.Join(f.dir, "sub")}}
-	require.NoError(t, AddWorktree(t.Context(), f.host, b))
-	assert.Equal(t, filepath.Join(b.Worktree.Path, "sub"), b.Cwd)
-	project, _, err := Locate(t.Context(), f.host, b.Cwd)
+	w, cwd := f.worktree("one", filepath.Join(f.dir, "sub"))
+	assert.Equal(t, filepath.Join(w.Path, "sub"), cwd)
+	found, err := f.Locate(t.Context(), "", cwd)
 	require.NoError(t, err)
-	assert.Equal(t, f.dir, project)
+	assert.Equal(t, f.dir, found.Repository)
 
 	for _, step := range []struct{ dir, script, want string }{
-		{b.Cwd, `true`, ""},
-		{b.Cwd, `touch new`, "1 uncommitted change"},
-		{b.Cwd, `git add .; git commit -qm work; touch x y`, "2 uncommitted changes and 1 unmerged commit"},
-		{b.Cwd, `rm x y`, "1 unmerged commit"},
+		{cwd, `true`, ""},
+		{cwd, `touch new`, "1 uncommitted change"},
+		{cwd, `git add .; git commit -qm work; touch x y`, "2 uncommitted changes and 1 unmerged commit"},
+		{cwd, `rm x y`, "1 unmerged commit"},
 		{f.dir, `git merge -q belay/one`, ""},
-		{b.Cwd, `git checkout -q --detach; git commit -q --allow-empty -m loose`, "1 unmerged commit"},
-		{b.Cwd, `git checkout -qB belay/one; rm -r ` + "'" + b.Worktree.Path + "'", "1 unmerged commit"},
+		{cwd, `git checkout -q --detach; git commit -q --allow-empty -m loose`, "1 unmerged commit"},
+		{cwd, `git checkout -qB belay/one; rm -r ` + "'" + w.Path + "'", "1 unmerged commit"},
 	} {
 		f.shIn(step.dir, step.script)
-		unsaved, err := UnsavedWork(t.Context(), f.host, b)
+		losses, err := f.Losses(t.Context(), w)
 		require.NoError(t, err)
-		assert.Equal(t, step.want, unsaved, step.script)
+		assert.Equal(t, step.want, losses.Unsaved(), step.script)
 	}
 
-	require.NoError(t, RemoveWorktree(t.Context(), f.host, b))
+	require.NoError(t, f.Release(t.Context(), w, false))
 	assert.Equal(t, "* main", f.sh(`git branch`))
 	assert.NotContains(t, f.sh(`git worktree list`), "-one")
 }
 
 func TestWorktreeOfAVanishedRepositoryCountsAsUnsaved(t *testing.T) {
 	f := setUp(t, committed)
-	b := &blocks.Block{Record: blocks.Record{ID: "one", Cwd: f.dir}}
-	require.NoError(t, AddWorktree(t.Context(), f.host, b))
+	w, _ := f.worktree("one", f.dir)
 	require.NoError(t, os.RemoveAll(f.dir))
-	unsaved, err := UnsavedWork(t.Context(), f.host, b)
+	losses, err := f.Losses(t.Context(), w)
 	require.NoError(t, err)
-	assert.Contains(t, unsaved, "cannot be checked")
-	require.NoError(t, RemoveWorktree(t.Context(), f.host, b))
-	assert.NoDirExists(t, b.Worktree.Path)
+	assert.Contains(t, losses.Unsaved(), "cannot be checked")
+	require.NoError(t, f.Release(t.Context(), w, false))
+	assert.NoDirExists(t, w.Path)
+}
+
+func TestLossesCountFilesAndNameWhatGitIgnores(t *testing.T) {
+	f := setUp(t, committed+`printf '.env\nmodules/\n' >.gitignore; git add .; git commit -qm ignore`)
+	w, cwd := f.worktree("one", f.dir)
+	f.shIn(cwd, `mkdir new modules; touch .env new/1 new/2 new/3 modules/1 modules/2`)
+	losses, err := f.Losses(t.Context(), w)
+	require.NoError(t, err)
+	assert.Equal(t, Losses{Uncommitted: 3, Ignored: []string{".env", "modules/"}}, losses)
+}
+
+func TestWorktreesOfOneRepositoryComeAndGoSideBySide(t *testing.T) {
+	f := setUp(t, committed)
+	var all errgroup.Group
+	for n := range 12 {
+		all.Go(func() error {
+			w, err := f.PlanWorktree(t.Context(), "", f.dir, fmt.Sprint("n", n))
+			if err == nil {
+				_, err = f.AddWorktree(t.Context(), w, f.dir)
+			}
+			if err != nil {
+				return err
+			}
+			return f.Release(t.Context(), w, false)
+		})
+	}
+	require.NoError(t, all.Wait())
+	assert.Equal(t, "* main", f.sh(`git branch`))
+	assert.Equal(t, "1", f.sh(`git worktree list | wc -l`))
 }

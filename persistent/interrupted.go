@@ -2,6 +2,7 @@ package persistent
 
 import (
 	"context"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -12,7 +13,7 @@ import (
 
 const continuePrompt = "Your last turn was interrupted before it finished. Check what was done, and continue from where you left off."
 
-// Resume takes up an interrupted session: its cut turn, then its held messages.
+// Resume takes up a session that was interrupted or met a limit: its cut turn, then its held messages.
 // It returns the message that continues the turn, or nil if none was cut.
 // A note, unless empty, is added to the request to go on.
 func (m *Manager) Resume(ctx context.Context, id, note string) (*blocks.Message, error) {
@@ -22,7 +23,7 @@ func (m *Manager) Resume(ctx context.Context, id, note string) (*blocks.Message,
 	}
 	messages, err := m.resumption(ctx, b, note)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("find what the agent saved of the cut turn: %w", err)
 	}
 	var first *blocks.Message
 	err = m.env.DB.Write(func(tx *db.Tx) error {

@@ -1,4 +1,4 @@
-package oneshot
+package batches
 
 import (
 	"cmp"
@@ -11,13 +11,14 @@ import (
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/runspec"
 	"github.com/belay/belay/internal/usage"
+	"github.com/belay/belay/internal/wake"
 )
 
 const (
 	// blocksAtOnce is itemsAtOnce for work that changes each item's block too.
 	blocksAtOnce = 100
-	// cancelPatience is how long a client waits for a batch's processes to be gone.
-	cancelPatience = 30 * time.Second
+	// cancelTimeout is how long a client waits for a batch's processes to be gone.
+	cancelTimeout = 30 * time.Second
 )
 
 // BatchPatch changes what it names.
@@ -96,11 +97,11 @@ func (m *Manager) CancelBatch(ctx context.Context, id string) (*Batch, error) {
 		return nil, err
 	}
 	dying := m.cancelItems(b)
-	ctx, cancel := context.WithTimeoutCause(ctx, cancelPatience, fault.New(fault.Unavailable, event.ReasonWorkerSilent,
+	ctx, cancel := context.WithTimeoutCause(ctx, cancelTimeout, fault.New(fault.Unavailable, event.ReasonWorkerSilent,
 		"some items have not ended yet; those on a worker that does not answer are killed as soon as it does"))
 	defer cancel()
 	for _, gone := range dying {
-		if err := await(ctx, gone); err != nil {
+		if err := wake.Await(ctx, gone); err != nil {
 			return nil, err
 		}
 	}
@@ -116,14 +117,10 @@ func (m *Manager) cancelItems(b *Batch) (dying []<-chan struct{}) {
 		} else if row.BlockID == nil {
 			return true, nil
 		}
-		r, err := loadRun(tx, *row.BlockID)
-		if err != nil || r.Private.Finished { // the item was waiting to be run again
-			return true, err
-		}
-		tx.OnCommit(func() { dying = append(dying, m.kill(r.ID, stopped())) })
-		return false, m.markStopped(tx, r.ID)
+		// One whose run has finished was waiting to be run again.
+		return m.runs.StopItem(tx, *row.BlockID, func(gone <-chan struct{}) { dying = append(dying, gone) })
 	}
-	m.insist(b.ID, func() error { return m.sweep(b, string(event.StatusCancelled), pick) })
+	m.retry(b.ID, func() error { return m.sweep(b, string(event.StatusCancelled), pick) })
 	return dying
 }
 
@@ -152,76 +149,17 @@ func (m *Manager) sweep(b *Batch, status string, pick func(*db.Tx, itemRow) (boo
 			}
 			for _, row := range rows {
 				wanted, err := pick(tx, row)
-				if wanted && err == nil {
-					picked, err = append(picked, row), setStatus(tx, b.ID, row.Item, status, 0)
-				}
 				if err != nil {
 					return err
 				}
-			}
-			if len(picked) == 0 {
-				return nil
-			}
-			return m.updateBatch(tx, b.ID, func(b *Batch) {
-				for _, row := range picked {
-					b.Counts.move(row.Status, status)
+				if wanted {
+					picked = append(picked, row)
 				}
-			})
+			}
+			return m.moveItems(tx, b.ID, picked, status, 0)
 		}); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// DeleteBatch cancels a batch, and removes it with its items' blocks.
-func (m *Manager) DeleteBatch(ctx context.Context, id string) error {
-	b, err := m.CancelBatch(context.WithoutCancel(ctx), id)
-	if err != nil {
-		return err
-	}
-	if err := m.env.DB.Write(func(tx *db.Tx) error {
-		tx.OnCommit(func() { m.wakeBatch(b.ID) })
-		return tx.Do(`UPDATE batches SET visible = false, client_id = NULL WHERE id = ?`, b.ID)
-	}); err != nil {
-		return err
-	}
-	return m.purge(b.ID)
-}
-
-// purge removes a hidden batch in bounded commits. If it is cut short, the next server finishes it.
-func (m *Manager) purge(id string) error {
-	for more := true; more && m.ctx.Err() == nil; {
-		if err := m.env.DB.Write(func(tx *db.Tx) (err error) {
-			more, err = m.purgeSome(tx, id)
-			return err
-		}); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (m *Manager) purgeSome(tx *db.Tx, id string) (more bool, err error) {
-	var blockIDs []string
-	if err := tx.Select(&blockIDs, `SELECT id FROM blocks WHERE batch_id = ? LIMIT ?`, id, blocksAtOnce); err != nil {
-		return false, err
-	}
-	for _, blockID := range blockIDs {
-		tx.OnCommit(func() { m.kill(blockID, stopped()) }) // a retry may have started it since the cancel
-		if err := m.env.Blocks.Delete(tx, blockID); err != nil {
-			return false, err
-		}
-	}
-	if len(blockIDs) > 0 {
-		return true, nil
-	}
-	removed, err := tx.Count(`DELETE FROM batch_items WHERE rowid IN (SELECT rowid FROM batch_items WHERE batch_id = ? LIMIT ?)`, id, itemsAtOnce)
-	if err != nil || removed > 0 {
-		return true, err
-	}
-	if err := tx.Do(`DELETE FROM batch_defaults WHERE batch_id = ?`, id); err != nil {
-		return false, err
-	}
-	return false, tx.Do(`DELETE FROM batches WHERE id = ?`, id)
 }

@@ -9,14 +9,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/proc"
 )
 
 const (
 	// maxFileSize is the largest file that is kept in a snapshot or shown as a patch.
 	maxFileSize = 2 << 20
-	// Past any of these, a block begins at its commit and not at a snapshot.
+	// Past any of these, the work begins at its commit and not at a snapshot.
 	maxSnapshotFiles = 5000
 	maxSnapshotBytes = 64 << 20
 	maxSnapshotTime  = 5 * time.Second
@@ -24,35 +23,29 @@ const (
 
 var errTooDirty = errors.New("too many uncommitted changes for a snapshot")
 
-// Locate returns the project that dir belongs to, and its commit as an origin.
-// Outside a repository, they are dir itself and nil.
-func Locate(ctx context.Context, host proc.Host, dir string) (project string, origin *blocks.Origin, err error) {
-	return Begin(ctx, host, dir, "")
-}
-
-// Begin is Locate with a snapshot of the uncommitted changes, so that a diff
-// leaves them out. The snapshot is kept under the block's id until Forget.
-func Begin(ctx context.Context, host proc.Host, dir, blockID string) (project string, origin *blocks.Origin, err error) {
-	repo, err := open(ctx, host, dir)
-	if errors.Is(err, proc.ErrUnreachable) {
-		return "", nil, err
-	} else if err != nil {
-		return dir, nil, ctx.Err() // an agent can work where git cannot
+// Snapshot adds the uncommitted changes to a workspace's origin, so that a diff leaves
+// them out. If they cannot be kept, the commit will do: the diff then shows too much.
+func (m *Manager) Snapshot(ctx context.Context, w *Workspace) error {
+	host, err := m.hosts.Host(w.Worker)
+	if err != nil {
+		return err
 	}
 	bounded, cancel := context.WithTimeout(ctx, maxSnapshotTime)
 	defer cancel()
-	origin = &blocks.Origin{Commit: repo.head}
-	if blockID != "" && repo.snapshot(bounded, blockID, origin) != nil {
-		// The commit will do: the diff then shows too much, but the block can start.
-		_ = Forget(context.WithoutCancel(ctx), host, blockID)
-		origin = &blocks.Origin{Commit: repo.head}
+	repo, err := open(bounded, host, w.Path)
+	if err != nil {
+		return ctx.Err()
 	}
-	return repo.project(), origin, ctx.Err()
+	w.Origin = Origin{Commit: repo.head}
+	if repo.snapshot(bounded, w.ID, &w.Origin) != nil {
+		_ = removeSnapshot(context.WithoutCancel(ctx), host, w.ID) // or else it goes with the workspace
+		w.Origin = Origin{Commit: repo.head}
+	}
+	return ctx.Err()
 }
 
-// Forget removes a block's snapshot, if it has one.
-func Forget(ctx context.Context, host proc.Host, blockID string) error {
-	dir, err := objectDir(ctx, host, blockID)
+func removeSnapshot(ctx context.Context, host proc.Host, name string) error {
+	dir, err := objectDir(ctx, host, name)
 	if err != nil {
 		return err
 	}
@@ -67,7 +60,7 @@ func objectDir(ctx context.Context, host proc.Host, name string) (string, error)
 	return filepath.Join(info.DataDir, "snapshots", name), err
 }
 
-func (r repository) snapshot(ctx context.Context, blockID string, origin *blocks.Origin) error {
+func (r repository) snapshot(ctx context.Context, name string, origin *Origin) error {
 	status, err := r.run(ctx, "status", "--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty")
 	if err != nil || status == "" {
 		return err
@@ -75,7 +68,7 @@ func (r repository) snapshot(ctx context.Context, blockID string, origin *blocks
 	if origin.Skipped, err = r.oversized(ctx, records(status)); err != nil {
 		return err
 	}
-	scratch, done, err := r.scratch(ctx, blockID)
+	scratch, done, err := r.scratch(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -83,7 +76,7 @@ func (r repository) snapshot(ctx context.Context, blockID string, origin *blocks
 	if err := scratch.add(ctx, "--all", origin.Skipped); err != nil {
 		return err
 	}
-	origin.Snapshot = blockID
+	origin.Snapshot = name
 	origin.Tree, err = scratch.run(ctx, "write-tree")
 	return err
 }

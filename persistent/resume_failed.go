@@ -2,8 +2,6 @@ package persistent
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/db"
@@ -11,9 +9,17 @@ import (
 	"github.com/belay/belay/internal/turn"
 )
 
-// The ladder gets a conversation back after the CLI has rejected its id:
-// restore the mirror, else continue from the transcript, else start fresh.
-// The rung is stored in Private.Lost, so a Stop or a crash on the way loses
+// This is what follows when a CLI refuses to resume a conversation.
+//
+//  1. Its driver sees the refusal, such as "No conversation found" on Claude Code's
+//     stderr, and calls Sink.RejectResume. The pump kills the process, hides what
+//     it says, and runs the Rejected hook below.
+//  2. That sets session:resume_failed, and notes the conversation as lost.
+//  3. The owner keeps the turn open and starts another process, for which plan climbs
+//     a ladder: restore the mirror, else continue from a record of the transcript, else start fresh.
+//  4. Once the model has its past again, the Ready hook or storePlan clears the flag.
+//
+// The rung is stored in Private.Lost, so a stop or a crash on the way loses
 // nothing: the next message climbs on from there.
 
 // plan is how the next process gets the block's past.
@@ -24,9 +30,6 @@ type plan struct {
 }
 
 func (m *Manager) plan(ctx context.Context, b *blocks.Block) (plan, error) {
-	if err := m.checkCwd(ctx, b); err != nil {
-		return plan{}, err
-	}
 	lost := b.Private.Lost
 	if lost == nil {
 		return m.planResume(ctx, b)
@@ -64,22 +67,9 @@ func (m *Manager) planResume(ctx context.Context, b *blocks.Block) (plan, error)
 	return p, err
 }
 
-// checkCwd keeps a missing directory from being taken for a lost conversation.
-func (m *Manager) checkCwd(ctx context.Context, b *blocks.Block) error {
-	host, err := m.env.Hosts.Host(b.Worker)
-	if err != nil {
-		return err
-	}
-	dir, err := host.Stat(ctx, b.Cwd)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && !dir.IsDir {
-		return turn.MissingCwd(b)
-	}
-	return err
-}
-
-// announce stores the rung that a plan has reached. The first rung's divider
+// storePlan stores the rung that a plan has reached. The first rung's divider
 // waits until the CLI has accepted the restored file.
-func (m *Manager) announce(tx *db.Tx, id string, p plan) error {
+func (m *Manager) storePlan(tx *db.Tx, id string, p plan) error {
 	if p.sessionID != "" && p.preamble != "" {
 		notice := event.Notice("The agent's own session file lacks part of this conversation, so it is given a shortened record of that part.")
 		if _, err := m.env.Files.Append(tx, id, notice); err != nil {
@@ -89,16 +79,16 @@ func (m *Manager) announce(tx *db.Tx, id string, p plan) error {
 	if p.divider == "" {
 		return nil
 	}
-	if err := m.env.Blocks.Edit(tx, id, func(b *blocks.Block) { b.Private.Lost = &blocks.Lost{SessionID: p.sessionID} }); err != nil {
+	if err := m.env.Blocks.Edit(tx, id, func(b *blocks.Block) { b.LoseConversation(p.sessionID) }); err != nil {
 		return err
 	}
 	if p.divider == event.DividerResumed {
 		return nil
 	}
-	return m.divide(tx, id, p.divider)
+	return m.addDivider(tx, id, p.divider)
 }
 
-func (m *Manager) divide(tx *db.Tx, id string, outcome event.Outcome) error {
+func (m *Manager) addDivider(tx *db.Tx, id string, outcome event.Outcome) error {
 	if outcome != event.DividerFresh {
 		m.recovery.ClearResumeFailed(tx, id)
 	}
@@ -117,23 +107,19 @@ func (m *Manager) hooks(id string, rejectedBefore bool) turn.Hooks {
 			restored := false
 			if err := m.env.Blocks.Edit(tx, id, func(b *blocks.Block) {
 				restored = b.Private.Lost != nil && b.Private.Lost.SessionID != ""
-				b.Private.Lost = nil
-				if b.HasReason(event.ReasonReconnecting) {
-					b.Reason = nil
-				}
+				b.RegainConversation()
 			}); err != nil || !restored {
 				return err
 			}
-			return m.divide(tx, id, event.DividerResumed)
+			return m.addDivider(tx, id, event.DividerResumed)
 		},
 		Rejected: func(tx *db.Tx) error {
 			err := m.env.Blocks.Edit(tx, id, func(b *blocks.Block) {
-				next := &blocks.Lost{SessionID: b.SessionID()}
+				toRestore := b.SessionID()
 				if rejectedBefore || b.Private.Lost != nil {
-					next.SessionID = "" // restoring it has failed
+					toRestore = "" // restoring it has failed
 				}
-				b.Private.Lost = next
-				b.Reason = &event.Reason{Code: event.ReasonReconnecting, Message: "The agent could not find this conversation. Belay is getting it back."}
+				b.RejectConversation(toRestore)
 			})
 			m.recovery.MarkResumeFailed(tx, id)
 			return err

@@ -1,4 +1,4 @@
-package oneshot
+package batches
 
 import (
 	"testing"
@@ -14,7 +14,7 @@ func TestPausesForARateLimitDoubleUpToTheirLimit(t *testing.T) {
 	for _, seconds := range []int{30, 60, 120, 240, 480, 900, 900} {
 		began, least := time.Now(), time.Duration(seconds)*time.Second
 		for range 16 { // items that were running side by side
-			b.strike(limit)
+			b.pauseFor(limit)
 		}
 		require.WithinRange(t, *b.Reason.Until, began.Add(least-time.Millisecond), time.Now().Add(least*5/4))
 		b.resume()
@@ -25,12 +25,12 @@ func TestAPauseIsNeverShortened(t *testing.T) {
 	b := &Batch{State: BatchRunning}
 	soon, late := time.Now().Add(time.Minute), time.Now().Add(time.Hour)
 	for _, until := range []*time.Time{&soon, &late, &soon, nil} {
-		b.strike(event.Reason{Code: event.CodeRateLimited, Until: until})
+		b.pauseFor(event.Reason{Code: event.CodeRateLimited, Until: until})
 	}
 	require.Equal(t, late, *b.Reason.Until)
 
-	b.strike(event.Reason{Code: event.CodeNotLoggedIn})
-	b.strike(event.Reason{Code: event.CodeRateLimited, Until: &soon})
+	b.pauseFor(event.Reason{Code: event.CodeNotLoggedIn})
+	b.pauseFor(event.Reason{Code: event.CodeRateLimited, Until: &soon})
 	b.pauseUntil(event.Reason{Code: event.ReasonRateLimited}, late)
 	require.True(t, b.NeedsPerson())
 	require.Equal(t, event.CodeNotLoggedIn, b.Reason.Code)

@@ -1,29 +1,32 @@
-package oneshot
+package batches
 
 import (
 	"cmp"
-	"context"
 	"database/sql"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"reflect"
 	"slices"
 	"time"
 
 	"github.com/belay/belay/blocks"
-	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/oneshot"
+	"github.com/belay/belay/internal/placement"
 	"github.com/belay/belay/internal/runspec"
 	"github.com/belay/belay/internal/sched"
+	"github.com/belay/belay/internal/wake"
+	"github.com/belay/belay/internal/workers"
 )
 
 // dispatcher starts one batch's items. It queues for one item at a time, however many are left.
 type dispatcher struct {
 	m        *Manager
 	id       string
-	wake     chan struct{}
+	woken    chan struct{}
 	defaults *runspec.Spec
 	// queued is the next item, once for each place where it waits: one that
 	// may run on any worker starts on the first to have room.
@@ -35,40 +38,34 @@ type dispatcher struct {
 
 // candidate is an item that starts when its lease is ready.
 type candidate struct {
-	item    int
-	spec    runspec.Spec
-	block   *blocks.Block
-	isFirst bool // the block is not stored yet
-	lease   *sched.Lease
+	oneshot.Item
+	lease *sched.Lease
 }
 
-func (c *candidate) movable() bool { return c.spec.Worker == anyWorker }
-
-// anyWorker, as a spec's worker, leaves the choice to Config.Place.
-const anyWorker = "any"
+func (c *candidate) movable() bool { return c.Spec.Worker == workers.Any }
 
 // wakeBatch tells a batch's waiters and its dispatcher of a change, starting that if need be. It never blocks.
 func (m *Manager) wakeBatch(id string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for waiter := range m.waiters[id] {
-		signal(waiter)
+		wake.Up(waiter)
 	}
-	if wake, ok := m.dispatchers[id]; ok {
-		signal(wake)
+	if woken, ok := m.dispatchers[id]; ok {
+		wake.Up(woken)
 	} else if m.ctx.Err() == nil {
-		d := &dispatcher{m: m, id: id, wake: make(chan struct{}, 1)}
-		m.dispatchers[id] = d.wake
+		d := &dispatcher{m: m, id: id, woken: make(chan struct{}, 1)}
+		m.dispatchers[id] = d.woken
 		m.running.Go(d.run)
 	}
 }
 
 func (d *dispatcher) run() {
-	defer d.standDown()
+	defer d.leaveQueue()
 	for d.m.ctx.Err() == nil {
 		var alarm time.Time
 		var more bool
-		if !d.m.insist(d.id, func() (err error) {
+		if !d.m.retry(d.id, func() (err error) {
 			more, alarm, err = d.step()
 			return err
 		}) {
@@ -92,7 +89,7 @@ func (d *dispatcher) wait(alarm time.Time) {
 		slot = d.queued[0].lease.Changed() // the alarm covers the others
 	}
 	select {
-	case <-d.wake:
+	case <-d.woken:
 	case <-slot:
 	case <-due:
 	case <-d.m.ctx.Done():
@@ -104,7 +101,7 @@ func (d *dispatcher) retire() bool {
 	d.m.mu.Lock()
 	defer d.m.mu.Unlock()
 	select {
-	case <-d.wake:
+	case <-d.woken:
 		return false
 	default:
 		delete(d.m.dispatchers, d.id)
@@ -112,7 +109,7 @@ func (d *dispatcher) retire() bool {
 	}
 }
 
-func (d *dispatcher) standDown() {
+func (d *dispatcher) leaveQueue() {
 	for _, c := range d.queued {
 		c.lease.Release()
 	}
@@ -127,7 +124,7 @@ func (d *dispatcher) step() (more bool, alarm time.Time, err error) {
 		return false, alarm, err
 	}
 	if b.State != BatchRunning || b.Counts.Queued == 0 || b.Counts.Running >= b.Concurrency {
-		d.standDown()
+		d.leaveQueue()
 	}
 	switch {
 	case b.State == BatchDone || b.halted():
@@ -170,8 +167,8 @@ func (d *dispatcher) startNext(b *Batch) (alarm time.Time, err error) {
 	if started && err == nil {
 		d.queued = slices.Delete(d.queued, i, i+1) // the item's owner has its lease
 	}
-	d.standDown()
-	signal(d.wake)
+	d.leaveQueue()
+	wake.Up(d.woken)
 	return time.Time{}, err
 }
 
@@ -181,19 +178,20 @@ func (d *dispatcher) enqueue() (alarm time.Time, why *event.Reason, err error) {
 		return d.stuckUntil, d.stuck, nil
 	}
 	row, due, err := d.nextItem()
-	if row == nil || len(d.queued) > 0 && d.queued[0].item != row.Item {
-		d.standDown()
+	if row == nil || len(d.queued) > 0 && d.queued[0].Position != row.Item {
+		d.leaveQueue()
 	}
 	if err != nil || row == nil {
 		return due, &event.Reason{Code: event.ReasonRetrying, Message: "Its failed items wait to be tried again", Until: &due}, err
 	}
 	next, err := d.prepare(row)
-	if alarm = time.Now().Add(tryAgainAfter); err != nil {
+	alarm = time.Now().Add(wake.RetryAfter)
+	if err != nil {
 		d.stuck, d.stuckUntil = &event.Reason{Code: event.ReasonQueued, Message: "Its next item cannot be placed: " + err.Error()}, alarm
 		return alarm, d.stuck, nil
 	}
-	if !slices.ContainsFunc(d.queued, func(c *candidate) bool { return c.block.Worker == next.block.Worker }) {
-		next.lease = d.m.request(next.block)
+	if !slices.ContainsFunc(d.queued, func(c *candidate) bool { return c.Draft.Worker == next.Draft.Worker }) {
+		next.lease = d.m.runs.RequestSlot(next.Draft.Block)
 		d.queued = append(d.queued, next)
 	}
 	if !next.movable() {
@@ -214,7 +212,7 @@ func (d *dispatcher) nextItem() (*itemRow, time.Time, error) {
 		return row, err
 	}
 	retry, err := first(`INDEXED BY batch_items_to_retry WHERE batch_id = ? AND not_before > 0 ORDER BY not_before`)
-	due := time.Now().Add(tryAgainAfter).UTC()
+	due := time.Now().Add(wake.RetryAfter).UTC()
 	if retry != nil {
 		due = time.UnixMilli(retry.NotBefore).UTC()
 	}
@@ -228,34 +226,27 @@ func (d *dispatcher) nextItem() (*itemRow, time.Time, error) {
 func (d *dispatcher) prepare(row *itemRow) (next *candidate, err error) {
 	if d.defaults == nil {
 		if d.defaults, err = loadDefaults(d.m.env.DB.Read, d.id); err != nil {
-			return nil, err
+			return nil, fmt.Errorf("read the batch's defaults: %w", err)
 		}
 	}
-	next = &candidate{item: row.Item, isFirst: row.BlockID == nil}
-	if err := json.Unmarshal(row.Spec, &next.spec); err != nil {
-		return nil, err
+	next = &candidate{Item: oneshot.Item{Position: row.Item, IsFirst: row.BlockID == nil}}
+	if err := json.Unmarshal(row.Spec, &next.Spec); err != nil {
+		return nil, fmt.Errorf("read item %d: %w", row.Item, err)
 	}
-	next.spec = next.spec.Over(*d.defaults)
-	if !next.isFirst && !next.movable() {
-		next.block, err = blocks.Get(d.m.env.DB.Read, *row.BlockID)
+	next.Spec = next.Spec.Over(*d.defaults)
+	if !next.IsFirst && !next.movable() {
+		stored, err := blocks.Get(d.m.env.DB.Read, *row.BlockID)
+		next.Draft = &placement.Draft{Block: stored}
 		return next, err
 	}
-	next.block, err = d.m.place(d.m.ctx, next.spec)
+	next.Draft, err = d.m.runs.Place(d.m.ctx, next.Spec)
 	if fault.Is(err, fault.Invalid) && !next.movable() {
-		next.block = unplaced(next.spec)
+		next.Draft = oneshot.Unchecked(next.Spec)
 	} else if err != nil {
 		return nil, err
 	}
-	next.block.ID, next.block.BatchID = *cmp.Or(row.BlockID, new(blocks.NewID())), &d.id
+	next.Draft.ID, next.Draft.BatchID = *cmp.Or(row.BlockID, &next.Draft.ID), &d.id
 	return next, nil
-}
-
-// unplaced is the block of an item that was valid once. Its start then fails, with the proper code.
-func unplaced(spec runspec.Spec) *blocks.Block {
-	return &blocks.Block{Record: blocks.Record{
-		Kind: blocks.Run, Name: spec.Name, Agent: spec.Agent, Worker: spec.Worker, Cwd: spec.Cwd, Project: spec.Cwd, MaxCostUSD: spec.MaxCostUSD,
-		Settings: agent.Settings{Model: spec.Model, SystemPrompt: spec.SystemPrompt, PermissionMode: cmp.Or(spec.PermissionMode, agent.ModeDefault)},
-	}}
 }
 
 // start begins an item's attempt, unless the item or the batch has changed since it was chosen.
@@ -265,44 +256,17 @@ func (d *dispatcher) start(tx *db.Tx, next *candidate) (bool, error) {
 		return false, err
 	}
 	var row itemRow
-	err = tx.Get(&row, `SELECT status, block_id FROM batch_items WHERE batch_id = ? AND item = ?`, d.id, next.item)
-	if err != nil || row.Status != itemQueued || (row.BlockID == nil) != next.isFirst {
+	err = tx.Get(&row, `SELECT item, status, block_id FROM batch_items WHERE batch_id = ? AND item = ?`, d.id, next.Position)
+	if err != nil || row.Status != itemQueued || (row.BlockID == nil) != next.IsFirst {
 		return false, err
 	}
-	if err := d.queueBlock(tx, next); err != nil {
+	if err := setBlock(tx, d.id, row.Item, &next.Draft.ID); err != nil {
 		return false, err
 	}
-	if err := d.m.moveItem(tx, d.id, next.item, itemRunning, 0); err != nil {
+	if err := d.m.moveItems(tx, d.id, []itemRow{row}, itemRunning, 0); err != nil {
 		return false, err
 	}
-	id := next.block.ID
-	tx.OnCommit(func() { d.m.own(id, func(ctx context.Context) { d.m.attempt(ctx, id, next.lease) }) })
-	return true, d.m.begin(tx, id)
-}
-
-// queueBlock sees that the item has a block with its prompt queued.
-func (d *dispatcher) queueBlock(tx *db.Tx, next *candidate) error {
-	b := next.block
-	if next.isFirst {
-		if err := d.m.createBlock(tx, b, next.spec, &next.item, receipt{}); err != nil {
-			return err
-		}
-		return tx.Do(`UPDATE batch_items SET block_id = ? WHERE batch_id = ? AND item = ?`, b.ID, d.id, next.item)
-	}
-	wasDone := false
-	err := d.m.env.Blocks.Edit(tx, b.ID, func(stored *blocks.Block) {
-		wasDone, stored.Private.Finished = stored.Private.Finished, false
-		if stored.Worker != b.Worker { // a further attempt need not wait for the worker of the last
-			stored.Worker, stored.Cwd, stored.Project, stored.Private.Origin = b.Worker, b.Cwd, b.Project, b.Private.Origin
-		}
-	})
-	if err != nil || !wasDone {
-		return err
-	}
-	if err := tx.Do(`UPDATE runs SET attempts = 0, stopped = false, options = ? WHERE block_id = ?`, optionsOf(next.spec), b.ID); err != nil {
-		return err
-	}
-	return d.m.post(tx, b, next.spec.Prompt)
+	return true, d.m.runs.StartItem(tx, next.Item, next.lease)
 }
 
 // show has a running batch say why it starts nothing.

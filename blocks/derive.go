@@ -1,0 +1,126 @@
+package blocks
+
+import (
+	"time"
+
+	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/fact"
+)
+
+// derive sets everything that follows from Private.
+func (b *Block) derive(now time.Time) {
+	b.dropWhatIsOver()
+	p := &b.Private
+	p.Format = privateFormat
+	b.State = b.state()
+	b.Pending = p.QueuedMessages + p.HeldMessages + p.ScheduledMessages
+	b.Reason = b.reason()
+	b.Attention = b.needsPerson()
+
+	switch busy := b.HasWork(); {
+	case busy && b.BusySince == nil:
+		b.BusySince = &now
+	case !busy && b.BusySince != nil:
+		b.BusySince, b.SettledAt = nil, &now
+	}
+	if b.Requests == nil {
+		b.Requests = []event.Event{}
+	}
+}
+
+// dropWhatIsOver forgets the obstacles that have nothing left to hold up.
+func (b *Block) dropWhatIsOver() {
+	p := &b.Private
+	if p.Cut != nil && (p.Cut.Capped || p.Cut.Limited) && p.HeldMessages == 0 {
+		p.Cut = nil
+	}
+	if p.Limit != nil && p.Limit.Until == nil && p.QueuedMessages+p.HeldMessages == 0 {
+		p.Limit = nil
+	}
+	if p.QueuedMessages == 0 {
+		p.Waiting = nil
+	}
+	if !b.HasWork() {
+		p.Delay = nil
+	}
+}
+
+// HasWork reports whether anything is under way in the block or below it, or could
+// begin now. A block without work is settled, or waits for a scheduled message.
+func (b *Block) HasWork() bool {
+	p := &b.Private
+	if p.Finished {
+		return false
+	}
+	return b.Kind == Run || p.Turn != nil || len(b.Requests)+p.QueuedMessages+p.Background+p.BusyChildren > 0
+}
+
+func (b *Block) state() State {
+	p := &b.Private
+	switch {
+	case p.Finished:
+		return Done
+	case len(b.Requests) > 0:
+		return NeedsInput
+	case p.Turn != nil, b.Kind == Run && p.Process != "":
+		return Running
+	case b.Kind == Run:
+		return Queued
+	case p.QueuedMessages > 0 && (p.Process == "" || p.Waiting != nil):
+		return Queued
+	case p.QueuedMessages > 0:
+		return Running
+	case p.Background > 0 || p.BusyChildren > 0:
+		return Waiting
+	case p.ScheduledMessages > 0:
+		return Queued
+	default:
+		return Idle
+	}
+}
+
+func (b *Block) reason() *event.Reason {
+	p := &b.Private
+	switch {
+	case p.Finished:
+		return nil
+	case p.Delay != nil:
+		return p.Delay
+	case p.Turn != nil && p.Lost != nil && p.Lost.Rejected:
+		return &event.Reason{Code: event.ReasonReconnecting, Message: "The agent could not find this conversation. Belay is getting it back."}
+	case p.Waiting != nil:
+		return p.Waiting
+	case p.Cut != nil && p.Cut.Limited:
+		return p.Limit
+	case p.ScheduledMessages > 0 && !b.HasWork():
+		return &event.Reason{Code: event.ReasonScheduled, Message: "Its next message waits for its time", Until: p.NextScheduled}
+	default:
+		return nil
+	}
+}
+
+func (b *Block) needsPerson() bool {
+	return b.AwaitsPerson() || b.hasUnseenFailure() ||
+		b.HasReason(event.ReasonStalled) || b.Meta.Flag(MetaInterrupted) || b.Meta.Flag(MetaResumeFailed)
+}
+
+// hasUnseenFailure leaves out what is reported elsewhere: a subagent's failure
+// goes to its lead, and an interrupted session has its banner.
+func (b *Block) hasUnseenFailure() bool {
+	if b.Result == nil || !b.State.Settled() || b.ParentID != nil || b.Meta.Flag(MetaResultDismissed) {
+		return false
+	}
+	status := b.Result.Status
+	return status == event.StatusError || status == event.StatusTimeout || status == event.StatusInterrupted && b.Kind == Run
+}
+
+// Standing returns how far the block has come with its work, that of its subtree included.
+func (b *Block) Standing() fact.Standing {
+	p := &b.Private
+	s := fact.Standing{Busy: !b.State.Settled() || p.Stopping, Needy: b.AwaitsPerson() || p.NeedyChildren > 0, Reserved: 1}
+	s.Cut = !s.Busy && (p.Cut != nil || p.CutChildren > 0)
+	if b.Subagents != nil {
+		s.Reserved += b.Subagents.MaxTotal
+	}
+	return s
+}

@@ -1,0 +1,92 @@
+package blocks
+
+import (
+	"slices"
+
+	"github.com/belay/belay/internal/fact"
+)
+
+// Facts returns the bus on which changes to blocks are published.
+func (s *Store) Facts() *fact.Bus { return &s.facts }
+
+// Ref names the block in a fact.
+func (b *Block) Ref() fact.Block {
+	ref := fact.Block{BlockID: b.ID, Worker: b.Worker}
+	if b.ParentID != nil {
+		ref.ParentID = *b.ParentID
+	}
+	if b.BatchID != nil {
+		ref.BatchID = *b.BatchID
+	}
+	return ref
+}
+
+// Emit has a fact published once the update under way has written the block.
+func (b *Block) Emit(f fact.Fact) { b.emitted = append(b.emitted, f) }
+
+// outline is the derived values of a block whose change is a fact, whatever brought it about.
+type outline struct {
+	name              string
+	standing          fact.Standing
+	queued, pending   int
+	hasWork, stopping bool
+}
+
+func (b *Block) outline() outline {
+	return outline{
+		name: b.Name, standing: b.Standing(), queued: b.Private.QueuedMessages, pending: b.Pending,
+		hasWork: b.HasWork(), stopping: b.Private.Stopping,
+	}
+}
+
+// takeFacts returns the facts of an update: those that follow from it, and then those that it emitted.
+func (b *Block) takeFacts(was outline) (facts []fact.Fact) {
+	is := b.outline()
+	if is.name != was.name {
+		facts = append(facts, fact.Renamed{Block: b.Ref()})
+	}
+	cameToRest := was.hasWork && !is.hasWork && b.Private.Process != ""
+	stopEnded := was.stopping && !is.stopping
+	if b.Kind == Session && (is.queued != was.queued || cameToRest || stopEnded) {
+		facts = append(facts, fact.WorkChanged{Block: b.Ref()})
+	}
+	if b.ParentID != nil && is.standing != was.standing {
+		facts = append(facts, fact.StandingChanged{Block: b.Ref(), Was: was.standing, Is: is.standing, Cause: b.cause(was)})
+	}
+	facts = append(facts, b.emitted...)
+	b.emitted = nil
+	return facts
+}
+
+func (b *Block) cause(was outline) fact.Cause {
+	turnEnded := slices.ContainsFunc(b.emitted, func(f fact.Fact) bool {
+		_, ended := f.(fact.TurnEnded)
+		return ended
+	})
+	switch {
+	case was.stopping || b.Private.Stopping:
+		return fact.ByStop
+	case was.pending > 0 && b.Pending == 0 && !turnEnded:
+		return fact.ByWithdrawal
+	default:
+		return fact.ByWork
+	}
+}
+
+func (b *Block) creationFacts() []fact.Fact {
+	facts := []fact.Fact{fact.Created{Block: b.Ref()}}
+	if b.ParentID != nil {
+		facts = append(facts, fact.StandingChanged{Block: b.Ref(), Is: b.Standing(), Cause: fact.ByCreation})
+	}
+	return facts
+}
+
+func (b *Block) deletionFacts() (facts []fact.Fact) {
+	if b.ParentID != nil {
+		facts = append(facts, fact.StandingChanged{Block: b.Ref(), Was: b.Standing(), Cause: fact.ByDeletion})
+	}
+	if b.Private.Process != "" {
+		facts = append(facts, fact.ProcessEnded{Block: b.Ref(), ProcessID: b.Private.Process})
+	}
+	return append(facts, fact.Deleted{Block: b.Ref()})
+}

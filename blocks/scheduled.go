@@ -1,0 +1,70 @@
+package blocks
+
+import (
+	"database/sql"
+	"fmt"
+	"time"
+
+	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/fact"
+	"github.com/belay/belay/internal/fault"
+)
+
+// dueAtOnce bounds the scheduled messages that one commit queues.
+const dueAtOnce = 100
+
+func (in Inbox) storeTime(m *Message, waiting bool) error {
+	if waiting {
+		in.block.Emit(fact.MessageScheduled{Block: in.block.Ref()})
+	}
+	if err := in.tx.Do(`INSERT INTO message_times (message, not_before, waiting) SELECT n, ?, ? FROM messages WHERE block_id = ? AND id = ?`,
+		m.NotBefore.UnixMilli(), waiting, in.block.ID, m.ID); err != nil {
+		return fmt.Errorf("store a message's not_before: %w", err)
+	}
+	return nil
+}
+
+func firstScheduledIn(r db.Reader, blockID string) (*time.Time, error) {
+	return earliest(r, `SELECT min(not_before) FROM messages JOIN message_times ON message = n WHERE block_id = ? AND state = 'scheduled'`, blockID)
+}
+
+// FirstScheduled returns the earliest not_before that any block's message waits for, or nil.
+func FirstScheduled(r db.Reader) (*time.Time, error) {
+	return earliest(r, `SELECT min(not_before) FROM message_times WHERE waiting`)
+}
+
+func earliest(r db.Reader, query string, args ...any) (*time.Time, error) {
+	var first sql.NullInt64
+	if err := r.Get(&first, query, args...); err != nil {
+		return nil, fmt.Errorf("find the next scheduled message: %w", err)
+	}
+	if !first.Valid {
+		return nil, nil
+	}
+	return new(time.UnixMilli(first.Int64).UTC()), nil
+}
+
+// QueueDue queues some of the scheduled messages whose time has come, each as if a person had just sent it.
+func (s *Store) QueueDue(tx *db.Tx) error {
+	var due []struct {
+		N       int64  `db:"n"`
+		BlockID string `db:"block_id"`
+	}
+	if err := tx.Select(&due, `SELECT n, block_id FROM message_times JOIN messages ON n = message
+		WHERE waiting AND not_before <= ? ORDER BY not_before, message LIMIT ?`, db.Now().UnixMilli(), dueAtOnce); err != nil {
+		return fmt.Errorf("find the messages that are due: %w", err)
+	}
+	for _, m := range due {
+		if err := tx.Do(`UPDATE messages SET state = 'queued' WHERE n = ?`, m.N); err != nil {
+			return fmt.Errorf("queue a message of block %s: %w", m.BlockID, err)
+		}
+		_, err := s.UpdateInbox(tx, m.BlockID, func(b *Block, inbox Inbox) error {
+			b.Archived = false // what works is not hidden
+			return inbox.Release()
+		})
+		if fault.OKIfDeleted(err) != nil {
+			return err
+		}
+	}
+	return nil
+}

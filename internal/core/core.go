@@ -1,0 +1,177 @@
+// Package core puts the server together, below its HTTP: it builds every part from the
+// ground up, subscribes each to the facts that it needs, and recovers what the last server left.
+// Given a fake proc.Host it runs in one process, which is how the core is tested.
+package core
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/filestore"
+	"github.com/belay/belay/internal/agent/catalog"
+	"github.com/belay/belay/internal/batches"
+	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/delegate"
+	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/fact"
+	"github.com/belay/belay/internal/history"
+	"github.com/belay/belay/internal/metrics"
+	"github.com/belay/belay/internal/oneshot"
+	"github.com/belay/belay/internal/placement"
+	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/sched"
+	"github.com/belay/belay/internal/turn"
+	"github.com/belay/belay/internal/workers"
+	"github.com/belay/belay/persistent"
+)
+
+// Config is what a server is made from.
+type Config struct {
+	DataDir string
+	// Local is this machine.
+	Local     proc.Host
+	Agents    *catalog.Catalog
+	MaxAgents int
+	// Token is the server's own, from which those of the subagent tools derive.
+	Token    string
+	RoleDirs []string
+	Version  string
+	Log      zerolog.Logger
+
+	// See persistent.Config.
+	IdleAfter, StartTimeout, StallAfter time.Duration
+	// See workers.Config.
+	ClusterListen, ClusterAdvertise string
+	KeepAgents                      []string
+}
+
+// Core is the parts of a running server.
+type Core struct {
+	Env      *turn.Env
+	Slots    *sched.Scheduler
+	Workers  *workers.Pool
+	History  *history.History
+	Placer   *placement.Placer
+	Sessions *persistent.Manager
+	Trees    *delegate.Trees
+	Runs     *oneshot.Manager
+	Batches  *batches.Manager
+	Engine   *engine.Engine
+	Metrics  *metrics.Metrics
+	Outbox   *fact.Outbox
+
+	opened *Closers
+}
+
+// Closers undoes a start-up, last step first.
+type Closers []func() error
+
+// Add notes how to undo a step.
+func (c *Closers) Add(undo func() error) { *c = append(*c, undo) }
+
+// Close undoes every step, whatever fails.
+func (c *Closers) Close() (err error) {
+	for _, undo := range slices.Backward(*c) {
+		err = errors.Join(err, undo())
+	}
+	return err
+}
+
+// Open returns a core that is ready to serve.
+func Open(ctx context.Context, config Config) (*Core, error) {
+	opened := new(Closers)
+	c, err := build(ctx, config, opened)
+	if err == nil {
+		c.subscribe()
+		err = c.start(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(err, opened.Close())
+	}
+	return c, nil
+}
+
+// Close shuts the core down in good order.
+func (c *Core) Close() error { return c.opened.Close() }
+
+func build(ctx context.Context, config Config, opened *Closers) (*Core, error) {
+	log, agents := config.Log, config.Agents
+	database, err := db.Open(log.WithContext(ctx), filepath.Join(config.DataDir, "belay.db"))
+	if err != nil {
+		return nil, err
+	}
+	opened.Add(database.Close)
+	if err := database.Write(func(tx *db.Tx) error { return filestore.DiscardStaged(tx, "") }); err != nil {
+		return nil, fmt.Errorf("discard the forks that were not finished: %w", err)
+	}
+	files := filestore.New(database)
+	index, err := files.OpenIndex(ctx, filepath.Join(config.DataDir, "search.db"), log)
+	if err != nil {
+		return nil, err
+	}
+	opened.Add(index.Close)
+	slots := sched.New(config.MaxAgents)
+	pool, err := workers.Open(ctx, workers.Config{
+		DB: database, Slots: slots, Local: config.Local, DataDir: config.DataDir,
+		Listen: config.ClusterListen, Advertise: config.ClusterAdvertise, KeepAgents: config.KeepAgents, Version: config.Version, Log: log,
+	})
+	if err != nil {
+		return nil, err
+	}
+	opened.Add(pool.Close)
+
+	store := blocks.New(database, files)
+	env := &turn.Env{DB: database, Files: files, Blocks: store, Hosts: pool, Agents: agents, Log: log}
+	past := history.New(history.Deps{DB: database, Files: files, Index: index, Blocks: store, Hosts: pool, Agents: agents, Log: log})
+	placer := placement.New(placement.Config{DB: database, Blocks: store, Catalog: agents, Workers: pool, Log: log})
+	keys := delegate.NewKeys(env, config.Token)
+	sessions := persistent.NewManager(persistent.Config{
+		Env: env, Slots: slots, History: past, Tools: keys.Servers,
+		IdleAfter: config.IdleAfter, StartTimeout: config.StartTimeout, StallAfter: config.StallAfter,
+	})
+	trees := delegate.New(delegate.Config{
+		Env: env, Sessions: sessions, Placer: placer, Keys: keys, Known: agents.All(), RoleDirs: config.RoleDirs, Version: config.Version,
+	})
+	runs := oneshot.New(oneshot.Config{Env: env, Slots: slots, Placer: placer})
+	return &Core{
+		Env: env, Slots: slots, Workers: pool, History: past, Placer: placer, Sessions: sessions, Trees: trees, Runs: runs,
+		Batches: batches.New(batches.Config{Env: env, Runs: runs, Placer: placer}),
+		Engine: engine.New(engine.Config{
+			Env: env, Catalog: agents, History: past, Placer: placer, Sessions: sessions, Trees: trees, Runs: runs, Workers: pool,
+		}),
+		Metrics: metrics.New(database, slots), Outbox: fact.NewOutbox(database, log), opened: opened,
+	}, nil
+}
+
+// start recovers each part after those that it depends on. They close in the opposite order.
+func (c *Core) start(ctx context.Context) error {
+	for _, part := range []io.Closer{c.Placer, c.Outbox, c.Sessions, c.Trees, c.Runs, c.Batches} {
+		c.opened.Add(part.Close)
+	}
+	if err := c.Placer.Recover(); err != nil {
+		return err
+	}
+	if err := c.Sessions.Recover(ctx); err != nil {
+		return err
+	}
+	if err := c.Trees.Recover(); err != nil {
+		return err
+	}
+	if err := c.Runs.Recover(ctx); err != nil {
+		return err
+	}
+	if err := c.Batches.Recover(); err != nil {
+		return err
+	}
+	c.Workers.Settle()
+	c.Outbox.Start()
+	return nil
+}

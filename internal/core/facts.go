@@ -1,0 +1,35 @@
+package core
+
+import (
+	"github.com/belay/belay/internal/fact"
+)
+
+// subscribe lists everything that follows from a fact. The handlers of one fact run in this order.
+func (c *Core) subscribe() {
+	facts := c.Env.Blocks.Facts()
+
+	fact.Handle(facts, c.Trees.OnCreated)
+	fact.Handle(facts, c.Workers.OnCreated)
+	fact.Handle(facts, c.Trees.OnRenamed)
+	fact.Handle(facts, c.Trees.OnDeleted)
+	fact.Handle(facts, c.Runs.OnDeleted)
+
+	fact.Handle(facts, c.Sessions.OnWorkChanged)
+	fact.Handle(facts, c.Sessions.OnMessageScheduled)
+	fact.Handle(facts, c.Metrics.OnRequestOpened)
+	fact.Handle(facts, c.Batches.OnDelayed)
+	fact.Handle(facts, c.Runs.OnSpendSeen)
+	fact.Handle(facts, c.Trees.OnTurnEnded)
+	fact.Handle(facts, c.Batches.OnTurnEnded)
+	fact.Handle(facts, c.Metrics.OnTurnEnded)
+	fact.Handle(facts, c.Workers.OnProcessEnded)
+
+	fact.Handle(facts, c.Sessions.OnGuardsChanged)
+	fact.Handle(facts, c.Trees.OnStandingChanged)
+
+	fact.Handle(facts, c.Batches.OnRunRequeued)
+	fact.Handle(facts, c.Batches.OnRunFinished)
+	fact.Handle(facts, c.Batches.OnRunDeleted)
+
+	fact.Consume(facts, c.Outbox, "remove workspace", c.Placer.RemoveReleased)
+}

@@ -1,0 +1,65 @@
+// Package gate says whether a block's next turn may begin. The owners of
+// sessions and of runs both ask it, so that the rules for caps, limits and
+// retries are written once. It changes nothing: acting on the answer is the owner's job.
+package gate
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/usage"
+)
+
+// Decision is what to do about a block's next turn.
+type Decision int
+
+// The decisions.
+const (
+	Go     Decision = iota // as soon as there is a slot
+	Wait                   // holding no slot
+	Refuse                 // it ends at once, with no process
+)
+
+// Verdict is a decision with its grounds.
+type Verdict struct {
+	Decision Decision
+	// Reason says why to wait and, if that is known, until when.
+	Reason *event.Reason
+	// Result is that of a turn which is refused.
+	Result event.Result
+}
+
+// Limited reports whether the wait is for a usage limit.
+func (v Verdict) Limited() bool {
+	return v.Decision == Wait && v.Reason.Code == event.ReasonRateLimited
+}
+
+// Check returns the verdict on a block's next turn, now.
+func Check(r db.Reader, b *blocks.Block) (Verdict, error) {
+	if b.Private.Stopping {
+		return wait(&event.Reason{Code: event.ReasonStopping, Message: "It is being stopped"}), nil
+	}
+	if b.InTurn() {
+		return Verdict{Decision: Go}, nil // a turn that goes on in a new process has already passed
+	}
+	capped, err := usage.CapReached(r, b)
+	if err != nil {
+		return Verdict{}, fmt.Errorf("check the cost caps over block %s: %w", b.ID, err)
+	}
+	now, limit, pause := time.Now(), b.Private.Limit, b.Private.Waiting
+	switch {
+	case capped != nil:
+		return Verdict{Decision: Refuse, Result: usage.OverBudget(capped)}, nil
+	case limit != nil && (limit.Until == nil || limit.Until.After(now)):
+		return wait(limit), nil
+	case pause != nil && pause.Until != nil && pause.Until.After(now):
+		return wait(pause), nil
+	default:
+		return Verdict{Decision: Go}, nil
+	}
+}
+
+func wait(why *event.Reason) Verdict { return Verdict{Decision: Wait, Reason: why} }

@@ -1,0 +1,160 @@
+package placement
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/fact"
+	"github.com/belay/belay/internal/wake"
+	"github.com/belay/belay/internal/workspace"
+)
+
+// Open gives a session's draft a workspace of its own: a new worktree, or
+// else a snapshot of the changes that are already in its directory.
+func (p *Placer) Open(ctx context.Context, d *Draft, worktree bool) error {
+	err := p.open(ctx, d, d.ID, worktree)
+	if err != nil {
+		p.Abandon(ctx, d)
+	}
+	return err
+}
+
+func (p *Placer) open(ctx context.Context, d *Draft, id string, worktree bool) (err error) {
+	switch {
+	case worktree:
+		d.workspace, err = p.workspaces.PlanWorktree(ctx, d.Worker, d.Cwd, id)
+	case d.workspace != nil:
+		d.workspace = &workspace.Workspace{
+			ID: id, Worker: d.Worker, Repository: d.workspace.Repository, Path: d.workspace.Path,
+			Origin: workspace.Origin{Commit: d.workspace.Origin.Commit},
+		}
+	}
+	if err != nil || d.workspace == nil {
+		return err
+	}
+	// The row comes before the files, so that a crash leaves none that the next server does not know of.
+	if err := p.config.DB.Write(func(tx *db.Tx) error { return insert(tx, d.workspace, opening) }); err != nil {
+		return err
+	}
+	d.opened = true
+	if !worktree {
+		return p.workspaces.Snapshot(ctx, d.workspace)
+	}
+	cwd, err := p.workspaces.AddWorktree(ctx, d.workspace, d.Cwd)
+	if err != nil {
+		return err
+	}
+	d.Cwd, d.Project, d.Worktree = cwd, d.workspace.Repository, describe(d.workspace)
+	return nil
+}
+
+// Abandon undoes Open, for a draft that could not be stored. What it cannot remove now is removed later.
+func (p *Placer) Abandon(ctx context.Context, d *Draft) {
+	wake.Up(p.trash) // a fork has rows before it has a block
+	if d.opened && p.config.DB.Write(func(tx *db.Tx) error { return p.abandon(tx, d.workspace.ID) }) == nil {
+		p.RemoveFiles(ctx, []string{d.workspace.ID})
+	}
+}
+
+func (p *Placer) abandon(tx *db.Tx, workspaceID string) error {
+	changed, err := tx.Count(`UPDATE workspaces SET state = ?, fate = ? WHERE id = ? AND state = ?`, released, Discard, workspaceID, opening)
+	if err != nil || changed == 0 {
+		return err
+	}
+	return p.config.Blocks.Facts().Publish(tx, fact.WorkspaceReleased{WorkspaceID: workspaceID})
+}
+
+// Create stores a draft as a block.
+func (p *Placer) Create(tx *db.Tx, d *Draft) error {
+	if err := p.config.Blocks.Create(tx, d.Block); err != nil {
+		return err
+	}
+	return holdPlace(tx, d)
+}
+
+// PlanMove returns the draft of a session in another directory, to pass to Move.
+// In a working tree that it has been in before, it has the workspace that it had there.
+func (p *Placer) PlanMove(ctx context.Context, blockID, cwd string) (*Draft, error) {
+	b, err := blocks.Get(p.config.DB.Read, blockID)
+	if err != nil {
+		return nil, err
+	}
+	d := &Draft{Block: b}
+	if err := cmp.Or(p.SetCwd(ctx, d, cwd), p.AwaitReady(ctx)); err != nil || d.workspace == nil {
+		return d, err
+	}
+	// Its own snapshot of a worktree goes before the worktree's own origin.
+	former, err := find(p.config.DB.Read, `WHERE id IN (SELECT workspace_id FROM workspace_holds WHERE block_id = ?)
+		AND (path = ? OR branch != '' AND path IN (SELECT value FROM json_each(?))) ORDER BY branch != '' LIMIT 1`,
+		b.ID, d.workspace.Path, db.JSON(ancestors(d.Cwd)))
+	if err != nil {
+		return nil, err
+	}
+	if len(former) > 0 {
+		d.workspace = &former[0].Workspace
+		return d, nil
+	}
+	if err := p.open(ctx, d, blocks.NewID(), false); err != nil {
+		p.Abandon(ctx, d)
+		return nil, err
+	}
+	return d, nil
+}
+
+// Move puts a stored block where its draft says. It keeps hold of the workspaces that it leaves.
+func (p *Placer) Move(tx *db.Tx, d *Draft) error {
+	if err := tx.Do(`UPDATE workspace_holds SET is_current = false WHERE block_id = ?`, d.ID); err != nil {
+		return fmt.Errorf("move block %s: %w", d.ID, err)
+	}
+	if err := holdPlace(tx, d); err != nil {
+		return err
+	}
+	_, err := p.config.Blocks.Update(tx, d.ID, func(b *blocks.Block) (err error) {
+		b.Worker, b.Cwd, b.Project = d.Worker, d.Cwd, d.Project
+		b.Worktree, err = shownWorktree(tx, b)
+		return err
+	})
+	return err
+}
+
+// holdPlace has a block hold its workspace, and the worktree that its directory is in, whoever that was made for.
+func holdPlace(tx *db.Tx, d *Draft) error {
+	if d.workspace == nil {
+		return nil
+	}
+	if err := insert(tx, d.workspace, held); err != nil {
+		return err
+	}
+	if err := hold(tx, d.ID, d.workspace.ID, true); err != nil {
+		return err
+	}
+	around, err := worktreeAround(tx, d.Worker, d.Cwd, d.workspace.Path)
+	if err != nil || around == nil {
+		return err
+	}
+	if d.Kind == blocks.Session && around.Fate != "" { // new work has begun there since a person chose
+		if err := tx.Do(`UPDATE workspaces SET fate = '' WHERE id = ?`, around.ID); err != nil {
+			return fmt.Errorf("take up the worktree %s: %w", around.Path, err)
+		}
+	}
+	return hold(tx, d.ID, around.ID, false)
+}
+
+// Diff returns what has changed in a block's working tree since it began there.
+func (p *Placer) Diff(ctx context.Context, b *blocks.Block) (workspace.Diff, error) {
+	host, err := p.config.Workers.Host(b.Worker)
+	if err != nil {
+		return workspace.Diff{}, err
+	}
+	w, err := p.current(ctx, b.ID)
+	if err != nil {
+		return workspace.Diff{}, err
+	}
+	if w == nil {
+		return workspace.Changes(ctx, host, b.Cwd, nil)
+	}
+	return workspace.Changes(ctx, host, b.Cwd, &w.Origin)
+}

@@ -1,0 +1,69 @@
+package placement
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+
+	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/fact"
+)
+
+// RemoveFiles removes the files of released workspaces now, so that a client which
+// deletes a block finds them gone. The outbox sees to any that this leaves.
+func (p *Placer) RemoveFiles(ctx context.Context, workspaceIDs []string) {
+	for _, id := range workspaceIDs {
+		_ = p.RemoveReleased(context.WithoutCancel(ctx), fact.WorkspaceReleased{WorkspaceID: id})
+	}
+}
+
+// RemoveReleased removes a released workspace's files, and then its row. It is safe to repeat.
+func (p *Placer) RemoveReleased(ctx context.Context, f fact.WorkspaceReleased) error {
+	unlock, err := p.removing.Lock(ctx, f.WorkspaceID)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	rows, err := find(p.config.DB.Read, `WHERE id = ? AND state = 'released'`, f.WorkspaceID)
+	if len(rows) == 0 {
+		return err
+	}
+	w := rows[0]
+	if _, err := p.config.Workers.Host(w.Worker); err == nil { // on a worker that was removed, nothing is touched
+		if err := p.settleFate(ctx, w); err != nil {
+			return err
+		}
+		if err := p.workspaces.Release(ctx, &w.Workspace, w.Fate == Keep); err != nil {
+			return err
+		}
+	}
+	return p.config.DB.Write(func(tx *db.Tx) error { return tx.Do(`DELETE FROM workspaces WHERE id = ?`, w.ID) })
+}
+
+// settleFate looks at a worktree for the last time. What it finds is stored
+// before anything is removed, since half a worktree would look like unsaved work.
+func (p *Placer) settleFate(ctx context.Context, w *row) error {
+	if !w.IsWorktree() {
+		return nil
+	}
+	// Format 1 forgot the repository of a worktree whose block had moved away.
+	if found, err := p.workspaces.Locate(ctx, w.Worker, w.Path); err != nil {
+		return err
+	} else if found != nil && filepath.Base(found.Path) == filepath.Base(w.Path) && found.Repository != found.Path {
+		w.Repository = found.Repository
+	}
+	if w.Fate == "" {
+		losses, err := p.workspaces.Losses(ctx, &w.Workspace)
+		if err != nil {
+			return fmt.Errorf("look for unsaved work in %s: %w", w.Path, err)
+		}
+		w.Fate = Discard
+		if unsaved := losses.Unsaved(); unsaved != "" { // as when its last two blocks are deleted at the same moment
+			p.config.Log.Warn().Str("path", w.Path).Str("unsaved", unsaved).Msg("a deleted block's worktree has unsaved work, and is kept")
+			w.Fate = Keep
+		}
+	}
+	return p.config.DB.Write(func(tx *db.Tx) error {
+		return tx.Do(`UPDATE workspaces SET fate = ?, repository = ? WHERE id = ?`, w.Fate, w.Repository, w.ID)
+	})
+}

@@ -1,0 +1,95 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"strings"
+
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/proc"
+)
+
+// maxIgnored bounds the ignored paths that are named.
+const maxIgnored = 100
+
+// Losses is what would go with a worktree.
+type Losses struct {
+	Uncommitted int      `json:"uncommitted" doc:"Files with changes that are not committed."`
+	Commits     int      `json:"commits" doc:"That no other branch, tag or remote has."`
+	Ignored     []string `json:"ignored" nullable:"false" doc:"The first 100 files and directories that git ignores, such as .env. They do not count as unsaved work."`
+	Unreadable  string   `json:"unreadable,omitempty" doc:"Why its files cannot be checked."`
+}
+
+// Unsaved describes the work that would be lost, or returns "" if there is none.
+func (l Losses) Unsaved() string {
+	if l.Unreadable != "" {
+		return fmt.Sprintf("files that cannot be checked (%s)", l.Unreadable)
+	}
+	return strings.Join(appendCount(appendCount(nil, l.Uncommitted, "uncommitted change"), l.Commits, "unmerged commit"), " and ")
+}
+
+func appendCount(list []string, n int, noun string) []string {
+	switch n {
+	case 0:
+		return list
+	case 1:
+		return append(list, "1 "+noun)
+	default:
+		return append(list, fmt.Sprintf("%d %ss", n, noun))
+	}
+}
+
+// Losses says what removing a worktree would lose.
+func (m *Manager) Losses(ctx context.Context, w *Workspace) (Losses, error) {
+	losses := Losses{Ignored: []string{}}
+	host, err := m.hosts.Host(w.Worker)
+	if err != nil {
+		return losses, err
+	}
+	present, err := exists(ctx, host, w.Path)
+	if err != nil {
+		return losses, err
+	}
+	g, tips := git{host: host, dir: w.Repository}, []string{"refs/heads/" + w.Branch}
+	if present {
+		// Without the ceiling, git would answer for a repository further up if this one is broken.
+		g = git{host: host, dir: w.Path, env: map[string]string{"GIT_CEILING_DIRECTORIES": filepath.Dir(w.Path)}}
+		tips = append(tips, "HEAD")
+		status, err := g.run(ctx, "status", "--porcelain", "-z", "--untracked-files=all", "--ignored=matching", "--no-renames", "--ignore-submodules=none")
+		if fault.Is(err, fault.Conflict) {
+			losses.Unreadable = err.Error()
+			return losses, nil
+		} else if err != nil {
+			return losses, err
+		}
+		losses.count(records(status))
+	} else if inRepository, err := exists(ctx, host, filepath.Join(w.Repository, ".git")); !inRepository {
+		return losses, err
+	}
+	args := append([]string{"rev-list", "--ignore-missing", "--max-count=10000"}, tips...)
+	commits, err := g.run(ctx, append(args, "--not", "--exclude="+w.Branch, "--branches", "--tags", "--remotes", "--")...)
+	losses.Commits = len(strings.Fields(commits))
+	return losses, err
+}
+
+func (l *Losses) count(status []string) {
+	for _, record := range status {
+		path, ignored := strings.CutPrefix(record, "!! ")
+		if !ignored {
+			l.Uncommitted++
+		} else if len(l.Ignored) < maxIgnored {
+			l.Ignored = append(l.Ignored, path)
+		}
+	}
+}
+
+func exists(ctx context.Context, host proc.Host, path string) (bool, error) {
+	_, err := host.Stat(ctx, path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil, err
+}

@@ -1,0 +1,94 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/wake"
+)
+
+// Workspace is a working tree, and how it was when some work began in it.
+type Workspace struct {
+	// ID names its snapshot, and the worktree and branch that are made for it.
+	ID     string
+	Worker string
+	// Repository is the directory that all of a repository's worktrees belong to.
+	Repository string
+	// Path is the top of the working tree.
+	Path string
+	// Branch is empty unless Belay made the working tree, as a worktree.
+	Branch string
+	Origin Origin
+}
+
+// Origin is the state of a working tree when the work began.
+type Origin struct {
+	Commit string `json:"commit,omitempty"` // empty before the first
+	// Tree, if there were uncommitted changes, is a git tree that has them. Its
+	// objects are in the host's snapshot of this name.
+	Tree     string `json:"tree,omitempty"`
+	Snapshot string `json:"snapshot,omitempty"`
+	// Skipped are the untracked files that were too large for the snapshot.
+	Skipped []string `json:"skipped,omitempty"`
+}
+
+// IsWorktree reports whether the working tree is Belay's to remove.
+func (w *Workspace) IsWorktree() bool { return w.Branch != "" }
+
+// Contains reports whether a directory is in the working tree.
+func (w *Workspace) Contains(dir string) bool { return strings.HasPrefix(dir+"/", w.Path+"/") }
+
+// Manager acts on the workspaces of all hosts.
+type Manager struct {
+	hosts    proc.Hosts
+	changing wake.Locks[repositoryKey]
+}
+
+type repositoryKey struct{ worker, repository string }
+
+// NewManager returns the manager of the workspaces on some hosts.
+func NewManager(hosts proc.Hosts) *Manager {
+	return &Manager{hosts: hosts}
+}
+
+// Locate returns the working tree that holds dir, as of its present commit and with
+// no ID. It returns nil where git finds none, since an agent can work there too.
+func (m *Manager) Locate(ctx context.Context, worker, dir string) (*Workspace, error) {
+	host, err := m.hosts.Host(worker)
+	if err != nil {
+		return nil, err
+	}
+	repo, err := open(ctx, host, dir)
+	if errors.Is(err, proc.ErrUnreachable) {
+		return nil, err
+	} else if err != nil {
+		return nil, ctx.Err()
+	}
+	return &Workspace{Worker: worker, Repository: repo.project(), Path: repo.dir, Origin: Origin{Commit: repo.head}}, nil
+}
+
+// Release removes all that Belay made for a workspace: its snapshot and, unless
+// keepWorktree, its worktree and branch, whatever they hold. It is safe to repeat.
+func (m *Manager) Release(ctx context.Context, w *Workspace, keepWorktree bool) error {
+	host, err := m.hosts.Host(w.Worker)
+	if err != nil {
+		return err
+	}
+	if w.IsWorktree() && !keepWorktree {
+		if err := m.removeWorktree(ctx, host, w); err != nil {
+			return fmt.Errorf("remove the worktree %s: %w", w.Path, err)
+		}
+	}
+	if err := removeSnapshot(ctx, host, w.ID); err != nil {
+		return fmt.Errorf("remove the snapshot of %s: %w", w.Path, err)
+	}
+	return nil
+}
+
+// lock waits until no other change to a workspace's repository is under way.
+func (m *Manager) lock(ctx context.Context, w *Workspace) (unlock func(), err error) {
+	return m.changing.Lock(ctx, repositoryKey{w.Worker, w.Repository})
+}

@@ -1,0 +1,153 @@
+package persistent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/turn"
+)
+
+const (
+	// lingerCheck is how often a process that is kept only for a command of its own is looked at.
+	lingerCheck = 15 * time.Second
+	// hostTimeout bounds what an owner asks of a host on its own goroutine.
+	hostTimeout = 10 * time.Second
+)
+
+// rest is how long a process is kept between turns. Its zero value is a rest that has just begun.
+type rest struct {
+	idleSince time.Time
+	// keepUntil is when to look again at a command that the agent left running.
+	keepUntil time.Time
+	// taskDone marks a subagent that has nothing more to do.
+	taskDone bool
+}
+
+// sendOrRest takes an idle process towards its next message, or else decides how long to keep it.
+func (o *owner) sendOrRest() error {
+	if o.rest.idleSince.IsZero() {
+		o.rest.idleSince, o.stale = time.Now(), true
+	}
+	if o.stale {
+		b, err := o.block()
+		if err != nil {
+			o.kill(storageFailure(err))
+			return nil
+		}
+		if admitted, err := o.admit(b); err != nil {
+			return err
+		} else if admitted && b.Private.QueuedMessages > 0 {
+			return o.prepareNext(b)
+		}
+		o.stale, o.rest.taskDone = false, o.subagent && !b.HasWork()
+	}
+	o.releaseIfUnneeded()
+	return nil
+}
+
+func (o *owner) prepareNext(b *blocks.Block) error {
+	if ready, err := o.acquireSlot(b); !ready {
+		return err
+	}
+	o.beginTask(preparing, func(ctx context.Context) outcome {
+		if err := o.env.Prepare(ctx, b); err != nil {
+			return outcome{err: err}
+		}
+		outdated := o.m.outdated(ctx, b.ID)
+		return outcome{block: b, outdated: outdated, prepared: turn.Prepared{Mirror: o.m.mirrorPosition(b, b.SessionID())}}
+	})
+	return nil
+}
+
+func (o *owner) finishPreparing() error {
+	t := o.task
+	if t.outcome == nil {
+		if o.pump.Exited() || o.pump.InTurn() {
+			t.cancel() // the agent has gone its own way, and the message must wait
+		}
+		return nil
+	}
+	t.cancel()
+	var err error
+	switch {
+	case t.stopped:
+		o.pump.Stop(stopped(), stopGrace)
+	case o.pump.InTurn() && t.aborted != nil && !t.abortedByShutdown() && !o.pump.Ending():
+		o.pump.Cancel(*t.aborted)
+	case o.pump.InTurn() || o.pump.Exited() && t.aborted == nil:
+	case t.aborted != nil || t.outcome.err != nil && !errors.Is(t.outcome.err, context.Canceled):
+		if err := fault.OKIfDeleted(o.storeFailure(t)); err != nil && !o.closing {
+			return err
+		}
+	case t.outcome.err == nil:
+		err = o.sendNext(*t.outcome)
+	}
+	o.task, o.stale = nil, true
+	o.followProcess()
+	return err
+}
+
+// sendNext gives the process the next message, or ends it if that takes a new one.
+func (o *owner) sendNext(ready outcome) error {
+	b, err := o.block()
+	if err != nil || b.Private.Stopping {
+		return err
+	}
+	if ready.outdated || b.InTree() != o.hasTools || !o.pump.Apply(b) {
+		o.terminate(agent.Cancelled()) // the next process starts with the whole past, and the new settings
+		return nil
+	}
+	next, err := blocks.NextMessage(o.env.DB.Read, o.id)
+	if err != nil || next == nil {
+		return err
+	}
+	if err := o.pump.Send(next, ready.prepared); err != nil {
+		o.pump.Kill(storageFailure(err))
+	}
+	return nil
+}
+
+// releaseIfUnneeded ends an idle process when its slot is wanted, its time is
+// up or its task is done, unless something still depends on it.
+func (o *owner) releaseIfUnneeded() {
+	now := time.Now()
+	switch {
+	case o.pump.Asking():
+		o.lease.Pin("has an open request")
+		o.rest.idleSince = now
+		return
+	case o.pump.Background() > 0:
+		o.lease.Pin("has a background task")
+		o.rest.idleSince = now
+		return
+	case now.Before(o.rest.keepUntil):
+		o.wakeAt(o.rest.keepUntil)
+		return
+	}
+
+	o.lease.Idle()
+	idleAfter := o.m.config.IdleAfter
+	if !o.rest.taskDone && !o.lease.State().Revoked {
+		if idleAfter == 0 {
+			return
+		}
+		if deadline := o.rest.idleSince.Add(idleAfter); now.Before(deadline) {
+			o.wakeAt(deadline)
+			return
+		}
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), hostTimeout)
+	defer cancel()
+	if lingering, err := o.pump.Lingering(ctx); !lingering && err == nil {
+		o.terminate(agent.Cancelled())
+		return
+	}
+	o.lease.Pin("has left a command running")
+	o.rest.keepUntil = time.Now().Add(min(lingerCheck, cmp.Or(idleAfter, lingerCheck)))
+	o.wakeAt(o.rest.keepUntil)
+}
