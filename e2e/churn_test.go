@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -101,6 +102,13 @@ func TestWhateverClientsDoAtOnceEveryMessageEndsExactlyOnce(t *testing.T) {
 			answered, spent = append(answered, ev.MessageIDs...), spent.Plus(*ev.Usage)
 			if ev.Error != nil && ev.Status == event.StatusError {
 				assert.Contains(t, ev.Error.Message, "because you asked", "nothing else goes wrong")
+			}
+		}
+		for _, ev := range events.OfType(event.TypeNotice) { // a steer that the model never got is taken back instead
+			for _, name := range ev.MessageIDs {
+				if i := slices.Index(given, name); i >= 0 && (ev.Outcome == event.Returned || !slices.Contains(answered, name)) {
+					given = slices.Delete(given, i, i+1)
+				}
 			}
 		}
 		assert.ElementsMatch(t, given, answered)

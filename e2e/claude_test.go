@@ -171,15 +171,16 @@ func TestClaudeIsQueuedSteeredAndCancelled(t *testing.T) {
 	assert.Equal(t, "final", s.WaitResult(id, first).Text)
 	assert.Equal(t, "late", s.WaitResult(id, steer).Text)
 
-	// now cuts the stream, keeps what was said, and takes an unanswered steer along.
+	// now cuts the stream, keeps what was said, and leaves a steer that the model never got for afterwards.
 	tab, pid := s.Dial("block_id="+id), s.Block(id).PID()
 	first = send("queue", "say So far", "hang")
 	tab.UntilDraft("So far")
-	steer = send("steer", "say never")
-	handedOver("say never")
-	assert.Equal(t, "instead", s.WaitResult(id, send("now", "say instead")).Text)
+	steer = send("steer", "say afterwards")
+	handedOver("say afterwards")
+	assert.Equal(t, event.StatusOK, s.WaitResult(id, send("now", "say instead")).Status)
 	assert.Equal(t, event.StatusCancelled, s.WaitResult(id, first).Status)
-	assert.Equal(t, event.StatusCancelled, s.WaitResult(id, steer).Status)
+	assert.Equal(t, event.StatusOK, s.WaitResult(id, steer).Status)
+	assert.Equal(t, 1, model.LastRequest(t).Count("say afterwards"))
 	assert.True(t, s.WaitEvent(id, event.TypeText, `"text":"So far"`).Partial)
 
 	// Cancel ends the running command, and keeps the process.

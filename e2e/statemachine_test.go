@@ -100,7 +100,7 @@ func TestAnySequenceOfCommandsLeavesBlocksConsistent(t *testing.T) {
 }
 
 // requireOneFateEach checks a settled block: a message that was given to the
-// agent has one user event and then one result, and every request is resolved once.
+// agent has one user event and then one result, unless a notice takes it back, and every request is resolved once.
 func requireOneFateEach(t require.TestingT, messages []testkit.Message, log testkit.Events) {
 	given, answered, open := map[string]bool{}, map[string]event.Status{}, map[string]bool{}
 	for _, ev := range log {
@@ -108,6 +108,10 @@ func requireOneFateEach(t require.TestingT, messages []testkit.Message, log test
 		case event.TypeUser:
 			require.False(t, given[ev.MessageID], "message %s was given twice", ev.MessageID)
 			given[ev.MessageID] = true
+		case event.TypeNotice:
+			for _, id := range ev.MessageIDs {
+				delete(given, id)
+			}
 		case event.TypeResult:
 			for _, id := range ev.MessageIDs {
 				require.True(t, given[id] && answered[id] == "", "event %d answers message %s", ev.Seq, id)
