@@ -45,6 +45,23 @@ func TestASteerThatTheModelNeverGotIsSentAgain(t *testing.T) {
 	})
 }
 
+func TestARecordOfThePastLeavesOutWhatTheModelNeverGot(t *testing.T) {
+	inBubble(t, func(t *testing.T, s *server) {
+		id := s.newSession()
+		s.send(id, "one")
+		s.steer(id, "returned")
+		s.cancel(id)
+		s.steer(id, "dropped")
+		s.stop(id)
+		s.host.set(func() { s.host.rejectsResume = true })
+		s.send(id, "two")
+
+		record := s.host.received()[2]
+		assert.Equal(t, 1, strings.Count(record, "returned"), record)
+		assert.NotContains(t, record, "dropped")
+	})
+}
+
 // story plays random orders against one session.
 type story struct {
 	*server

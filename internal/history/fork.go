@@ -119,7 +119,7 @@ func (h *History) finishFork(tx *db.Tx, source, fork *blocks.Block, to *mirror) 
 	}
 	if to != nil {
 		to.Covered, to.Audited.Seq = fork.LastSeq, fork.LastSeq
-		if err := to.stateFile().Replace(tx, event.JSON(to.state)); err != nil {
+		if err := to.storeState(tx); err != nil {
 			return err
 		}
 	}

@@ -78,9 +78,9 @@ func buildRecord(r db.Reader, blockID string, after, before int64, preface strin
 	if err != nil {
 		return "", err
 	}
-	rec := record{inHand: inHand, oldest: before}
+	rec := record{inHand: inHand, oldest: before, takenBack: map[string]bool{}}
 	for ev, err := range backward(r, blockID, after, before-1,
-		event.TypeUser, event.TypeText, event.TypeToolCall, event.TypeToolResult, event.TypeResult, event.TypeDivider) {
+		event.TypeUser, event.TypeText, event.TypeToolCall, event.TypeToolResult, event.TypeResult, event.TypeDivider, event.TypeNotice) {
 		if err != nil {
 			return "", err
 		}
@@ -131,9 +131,20 @@ type record struct {
 	full       bool  // only requests are still taken
 	hasContent bool
 	answered   bool
+	takenBack map[string]bool // messages whose latest user event the model never got
 }
 
 func (rec *record) add(ev event.Event) {
+	if ev.Type == event.TypeNotice {
+		for _, id := range ev.MessageIDs {
+			rec.takenBack[id] = true
+		}
+		return
+	}
+	if ev.Type == event.TypeUser && rec.takenBack[ev.MessageID] {
+		delete(rec.takenBack, ev.MessageID)
+		return
+	}
 	rec.answered = rec.answered || isAnswer(ev)
 	if rec.full {
 		rec.addOldRequest(ev)
