@@ -96,6 +96,7 @@ const MaxAction = 160
 type Progress struct {
 	LastAction string             `json:"last_action" doc:"One line on its latest tool call or answer."`
 	Context    *event.ContextFill `json:"context"`
+	AnsweredBy string             `json:"answered_by,omitempty" doc:"The model that last answered, which may not be the one that was asked for."`
 }
 
 // Totals is what a block has spent.

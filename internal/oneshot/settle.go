@@ -2,6 +2,7 @@ package oneshot
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/belay/belay/blocks"
@@ -76,7 +77,7 @@ func obstacleOf(b *blocks.Block, delay *event.Reason) *event.Reason {
 	switch {
 	case failure == nil:
 		return nil
-	case failure.Code == event.CodeRateLimited || failure.Code == event.CodeNotLoggedIn || failure.Code == event.CodeAgentMissing:
+	case slices.Contains([]string{event.CodeRateLimited, event.CodeNotLoggedIn, event.CodeAgentMissing, event.CodeAgentTooOld}, failure.Code):
 		return &event.Reason{Code: failure.Code, Message: failure.Message, Until: failure.Until}
 	case failure.Code == event.CodeBudget && (b.MaxCostUSD == nil || b.Usage.Own.Tokens() == 0): // so not its own cap
 		return &event.Reason{Code: reasonBilling, Message: failure.Message}
@@ -88,7 +89,8 @@ func obstacleOf(b *blocks.Block, delay *event.Reason) *event.Reason {
 
 func worthRetrying(failure *event.Error) bool {
 	switch failure.Code {
-	case event.CodeAgentMissing, event.CodeNotLoggedIn, event.CodeBudget, event.CodeCwdMissing, event.CodeUnsupported, event.CodePromptTooLong:
+	case event.CodeAgentMissing, event.CodeNotLoggedIn, event.CodeBudget, event.CodeCwdMissing, event.CodeUnsupported,
+		event.CodeAgentTooOld, event.CodePromptTooLong, event.CodeBlocked:
 		return false
 	}
 	return true

@@ -1,6 +1,7 @@
 package turn
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -41,7 +42,9 @@ func (e *Env) finish(tx *db.Tx, b *blocks.Block, inbox blocks.Inbox, end End) er
 			return fmt.Errorf("give message %s its result: %w", id, err)
 		}
 	}
-	if err := closeRow(tx, b.Private.Turn.ID, stored, spend); err != nil {
+	model := cmp.Or(end.Model, mainModel(spend))
+	b.AnsweredBy = cmp.Or(model, b.AnsweredBy)
+	if err := closeRow(tx, b.Private.Turn.ID, stored, model); err != nil {
 		return err
 	}
 	if err := usage.Record(tx, e.Blocks, b, b.Private.Turn.ID, spend); err != nil {

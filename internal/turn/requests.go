@@ -113,9 +113,13 @@ func (p *Pump) Answer(requestID string, d Decision) error {
 }
 
 func (s sink) Withdraw(driverID string) {
+	outcome := s.p.unanswered()
+	if !s.p.Cancelling() {
+		outcome = event.Expired // the agent has given up waiting by itself
+	}
 	for id, request := range s.p.state.Requests {
 		if request.DriverID == driverID {
-			s.p.resolve(id, s.p.unanswered())
+			s.p.resolve(id, outcome)
 		}
 	}
 }

@@ -28,7 +28,7 @@ type Turn struct {
 	LastSeq    int64       `json:"last_seq" doc:"That of its result or, while it runs, of the newest event."`
 	MessageIDs []string    `json:"message_ids" nullable:"false" doc:"The messages that it answers. None if the agent began it."`
 	Status     string      `json:"status" enum:"running,ok,error,timeout,cancelled,interrupted,imported" doc:"imported is a turn from a terminal, which has no result."`
-	Model      string      `json:"model" doc:"The one that wrote most in it, or else the one that was asked for. Empty where unknown."`
+	Model      string      `json:"model" doc:"The one that answered, or else the one that was asked for. Empty where unknown."`
 	StartedAt  time.Time   `json:"started_at"`
 	EndedAt    *time.Time  `json:"ended_at"`
 	Usage      event.Usage `json:"usage" doc:"What it adds to the block's own: nothing while it runs, or if a fork inherited it."`
@@ -86,9 +86,9 @@ func insertRow(tx *db.Tx, b *blocks.Block) (id int64, err error) {
 }
 
 // closeRow completes a turn's row from its result event. A turn of format 1 has no row, and gets one from the log.
-func closeRow(tx *db.Tx, id int64, result event.Event, spend event.Spend) error {
+func closeRow(tx *db.Tx, id int64, result event.Event, model string) error {
 	if err := tx.Do(`UPDATE turns SET last_seq = ?, status = ?, message_ids = ?, model = coalesce(nullif(?, ''), model), ended_at = ?, usage = ? WHERE id = ?`,
-		result.Seq, result.Status, db.JSON(result.MessageIDs), mainModel(spend), result.Time.UnixMilli(), db.JSON(result.Usage), id); err != nil {
+		result.Seq, result.Status, db.JSON(result.MessageIDs), model, result.Time.UnixMilli(), db.JSON(result.Usage), id); err != nil {
 		return fmt.Errorf("complete the turn's row: %w", err)
 	}
 	return nil

@@ -47,6 +47,9 @@ func (e *Env) Start(ctx context.Context, b *blocks.Block, launch agent.Launch, t
 	if err != nil {
 		return nil, fmt.Errorf("reach its machine: %w", err)
 	}
+	if err := e.Agents.CheckVersion(ctx, host, b.Agent); err != nil {
+		return nil, failure(event.CodeAgentTooOld, "%v", err)
+	}
 	launch.Privileged = info.Privileged
 	if dir, err := host.Stat(ctx, launch.Cwd); err == nil { // otherwise Start says what is wrong
 		launch.Cwd = dir.Path

@@ -8,6 +8,7 @@
 package turn
 
 import (
+	"context"
 	"fmt"
 	"sync/atomic"
 
@@ -37,6 +38,8 @@ type Env struct {
 // Agents finds an agent by name.
 type Agents interface {
 	Get(name string) (agent.Agent, error)
+	// CheckVersion refuses an agent whose CLI on a host is known not to work.
+	CheckVersion(ctx context.Context, host proc.Host, name string) error
 }
 
 // End is how a turn ended.
