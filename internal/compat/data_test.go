@@ -29,6 +29,9 @@ func TestEveryReleasesDataOpensWholeAndGoesOn(t *testing.T) {
 
 		checkCutWork(t, s, was.IDs)
 		resumeWork(t, s, was.IDs)
+		for _, name := range []string{"claude", "codex", "pi", "gemini", "adopted", "talk", "fork", "lead", "run", "held", "cut", "asking", "cut run"} {
+			assert.NotEmpty(t, s.CheckTurns(was.IDs[name]), name)
+		}
 		deleteWorkspaces(t, s, &was)
 	})
 }

@@ -59,6 +59,7 @@ func TestAnUpgradeFinishesTheTurnsOnTheReleasesWorker(t *testing.T) {
 		assert.Equal(t, "ran\n", string(ran), agent)
 		assert.Equal(t, "again", s.Ask(b.ID, script(agent, "say again")).Text, agent)
 		assert.Equal(t, b.PID(), s.Block(b.ID).PID(), agent)
+		assert.Len(t, s.CheckTurns(b.ID), 3, "the turns of %s: before the upgrade, across it, and after", agent)
 	}
 	assert.Equal(t, event.StatusOK, s.WaitSettled(streaming).Result.Status)
 	assert.Equal(t, []string{"One two three " + streamedLast}, s.Events(streaming).Texts(event.TypeText))
