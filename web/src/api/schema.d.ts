@@ -367,6 +367,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/blocks/{id}/losses": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Say what deleting the block would remove from the disk */
+        get: operations["getLosses"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/blocks/{id}/menu": {
         parameters: {
             query?: never;
@@ -565,6 +582,23 @@ export interface paths {
         };
         /** List a block and its descendants, each after its parent */
         get: operations["getTree"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/blocks/{id}/turns": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List a block's turns, oldest first */
+        get: operations["listTurns"];
         put?: never;
         post?: never;
         delete?: never;
@@ -898,13 +932,15 @@ export interface components {
         };
         Block: {
             agent: string;
+            /** @description The model that last answered, which may not be the one that was asked for. */
+            answered_by?: string;
             archived: boolean;
             /** @description It needs a person. */
             attention: boolean;
             batch_id: string | null;
             /**
              * Format: date-time
-             * @description When it was last idle, unless it still is.
+             * @description When it was last idle, unless it still is, or only waits for a scheduled message.
              */
             busy_since: string | null;
             context: components["schemas"]["ContextFill"] | null;
@@ -1083,6 +1119,26 @@ export interface components {
             /** @description Tells the agent why it was denied. */
             message?: string;
         };
+        Deletion: {
+            /**
+             * Format: int64
+             * @description That no other branch, tag or remote has.
+             */
+            commits: number;
+            /** @description The first 100 files and directories that git ignores, such as .env. They do not count as unsaved work. */
+            ignored: string[];
+            /** @description Another block holds the worktree too, so nothing of it goes. */
+            shared: boolean;
+            /**
+             * Format: int64
+             * @description Files with changes that are not committed.
+             */
+            uncommitted: number;
+            /** @description Why its files cannot be checked. */
+            unreadable?: string;
+            /** @description Null if it holds none. */
+            worktree: components["schemas"]["Worktree"] | null;
+        };
         Denial: {
             input?: unknown;
             tool: string;
@@ -1139,11 +1195,11 @@ export interface components {
             kind?: "permission" | "question" | "plan";
             /** @description user */
             message_id?: string;
-            /** @description result: the messages that it answers. */
+            /** @description result: the messages that it answers. notice: those that it is about. */
             message_ids?: string[];
             /** @description tool_call, subagent */
             name?: string;
-            /** @description request_resolved, divider */
+            /** @description request_resolved, divider. notice: not_sent or returned, for messages that the model did not get. */
             outcome?: string;
             /** @description tool_result: a string. result: the structured output. */
             output?: unknown;
@@ -1176,6 +1232,14 @@ export interface components {
             events: components["schemas"]["Event"][];
             /** @description Goes on in the same direction: forwards with after, and otherwise backwards. */
             next_cursor: string | null;
+        };
+        FileCounts: {
+            /** Format: int64 */
+            additions: number;
+            /** Format: int64 */
+            deletions: number;
+            /** Format: int64 */
+            files: number;
         };
         FileDiff: {
             /** Format: int64 */
@@ -1384,6 +1448,11 @@ export interface components {
             id: string;
             /** @enum {string} */
             mode: "queue" | "steer" | "now";
+            /**
+             * Format: date-time
+             * @description It is not given to the agent until then.
+             */
+            not_before?: string;
             result: components["schemas"]["Result"] | null;
             /**
              * Format: int64
@@ -1407,6 +1476,11 @@ export interface components {
             id: string;
             /** @enum {string} */
             mode: "queue" | "steer" | "now";
+            /**
+             * Format: date-time
+             * @description It is not given to the agent until then.
+             */
+            not_before?: string;
             /** @description Why a wait ended before the message was done. */
             reason?: components["schemas"]["Reason"];
             result: components["schemas"]["Result"] | null;
@@ -1463,6 +1537,11 @@ export interface components {
             id?: string;
             /** @enum {string} */
             mode?: "queue" | "steer" | "now";
+            /**
+             * Format: date-time
+             * @description It is not given to the agent until then, and holds no slot meanwhile. At most a year ahead.
+             */
+            not_before?: string;
             text?: string;
         };
         NewRun: {
@@ -1700,6 +1779,43 @@ export interface components {
         };
         Tree: {
             blocks: components["schemas"]["Block"][];
+        };
+        Turn: {
+            /** @description What it did to the files. Null where there are no snapshots to compare. */
+            changes: components["schemas"]["FileCounts"] | null;
+            /** Format: date-time */
+            ended_at: string | null;
+            /** Format: int64 */
+            first_seq: number;
+            /**
+             * Format: int64
+             * @description That of its result or, while it runs, of the newest event.
+             */
+            last_seq: number;
+            /** @description The messages that it answers. None if the agent began it. */
+            message_ids: string[];
+            /** @description The one that answered, or else the one that was asked for. Empty where unknown. */
+            model: string;
+            /**
+             * Format: int64
+             * @description Counts from 1 in each block, and is never reused.
+             */
+            n: number;
+            /** @description It is no longer part of the conversation. */
+            rewound: boolean;
+            /** Format: date-time */
+            started_at: string;
+            /**
+             * @description imported is a turn from a terminal, which has no result.
+             * @enum {string}
+             */
+            status: "running" | "ok" | "error" | "timeout" | "cancelled" | "interrupted" | "imported";
+            /** @description What it adds to the block's own: nothing while it runs, or if a fork inherited it. */
+            usage: components["schemas"]["Usage"];
+        };
+        TurnList: {
+            next_cursor: string | null;
+            turns: components["schemas"]["Turn"][];
         };
         Usage: {
             /** Format: int64 */
@@ -1988,7 +2104,10 @@ export interface operations {
     };
     deleteBatch: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description Needed if its items are the last to hold a worktree that has unsaved work, and nobody has chosen yet. */
+                worktree?: "discard" | "keep";
+            };
             header?: never;
             path: {
                 id: string;
@@ -2283,11 +2402,13 @@ export interface operations {
                 state?: "queued" | "running" | "needs_input" | "waiting" | "idle" | "done";
                 /** @description A block's id, or none for the top level. */
                 parent_id?: string;
-                /** @description A batch's items are listed only when asked for. */
+                /** @description A batch's items are listed only when asked for: by its id, or with any along with all other blocks. */
                 batch_id?: string;
                 /** @description Only those that need a person. */
                 attention?: boolean;
                 archived?: "false" | "true" | "any";
+                /** @description Part of the name, in any case. */
+                q?: string;
                 limit?: number;
                 /** @description The next_cursor of the page before. */
                 cursor?: string;
@@ -2697,6 +2818,37 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Block"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    getLosses: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Deletion"];
                 };
             };
             /** @description A problem */
@@ -3192,6 +3344,41 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Tree"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    listTurns: {
+        parameters: {
+            query?: {
+                limit?: number;
+                /** @description The next_cursor of the page before. */
+                cursor?: string;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TurnList"];
                 };
             };
             /** @description A problem */
