@@ -20,7 +20,6 @@ import (
 	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/core"
 	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/footprint"
 )
 
 // drainTimeout is how long requests have to end at shutdown.
@@ -74,7 +73,6 @@ func (c *serveCommand) Run() (err error) {
 	opened.Add(withdraw)
 	fmt.Printf("Belay is running. Open %s/#code=%s\n", url, served.Auth.LoginCode())
 
-	go footprint.ShedWhenIdle(ctx)
 	select {
 	case <-ctx.Done():
 		log.Info().Msg("shutting down")
