@@ -40,8 +40,8 @@ func TestASteerDuringALongCommandReachesTheModelOnceHoweverTheTurnIsCut(t *testi
 		})
 
 		past := c.past(id)
-		assert.Equal(t, 1, strings.Count(past, "quokka"), past)
-		assert.Equal(t, 1, strings.Count(past, "wombat"), past)
-		assert.Equal(t, dropped, !strings.Contains(past, "numbat"), past)
+		assert.Equal(t, 1, strings.Count(past, "quokka"))
+		assert.Equal(t, 1, strings.Count(past, "wombat"))
+		assert.Equal(t, dropped, !strings.Contains(past, "numbat"))
 	})
 }

@@ -56,6 +56,8 @@ func (o *owner) followProcess() {
 		o.move(ending)
 	case o.pump.InTurn() && o.pump.Cancelling():
 		o.move(cancelling)
+	case o.pump.Stopped(): // its turn had to be cancelled first
+		o.terminate(stopped())
 	case o.pump.InTurn():
 		o.move(working)
 	default:

@@ -119,6 +119,13 @@ var stories = map[string]struct {
 		assert.Equal(t, "three", s.message(id, "three").Text)
 	}, "starting working ending exited dormant"},
 
+	"a stop takes a steer back first": {func(t *testing.T, s *server, id string) {
+		s.send(id, "one")
+		s.steer(id, "two")
+		s.stop(id)
+		assert.Equal(t, []string{"two"}, s.notices(id, event.NotSent))
+	}, "starting working cancelling ending exited dormant"},
+
 	"a cancel cuts a slow preparation": {func(t *testing.T, s *server, id string) {
 		s.send(id, "one", "two")
 		defer s.pause(&s.host.slowStat)()

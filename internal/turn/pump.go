@@ -275,11 +275,20 @@ func (p *Pump) Terminate(result event.Result, grace time.Duration) {
 	}
 }
 
-// Stop is Terminate for a block whose queue has been given up: a steer that the model never got does not return to it.
+// Stop is Terminate for a block whose queue has been given up. If the agent holds a
+// steer, the turn is only cancelled, since a signal may make it save the steer unseen.
+// The owner is then to terminate it: see Stopped.
 func (p *Pump) Stop(result event.Result, grace time.Duration) {
 	p.state.Stopped = true
-	p.Terminate(result, grace)
+	if len(p.state.Unread) > 0 && !p.Ending() {
+		p.Cancel(result)
+	} else {
+		p.Terminate(result, grace)
+	}
 }
+
+// Stopped reports whether Stop has been called.
+func (p *Pump) Stopped() bool { return p.state.Stopped }
 
 // TerminateAgain repeats the signal of an earlier server, which may not have arrived. The result stays as that server chose it.
 func (p *Pump) TerminateAgain(grace time.Duration) { p.process.Terminate(grace) }
