@@ -71,6 +71,8 @@ type Record struct {
 	Attention bool          `json:"attention" doc:"It needs a person."`
 	Pending   int           `json:"pending" doc:"How many messages are queued or held."`
 	Requests  []event.Event `json:"requests" nullable:"false"`
+	Todos     []event.Todo  `json:"todos" nullable:"false" required:"false" doc:"The agent's checklist."`
+	Tasks     []event.Task  `json:"tasks" nullable:"false" required:"false" doc:"The agent's background work, oldest first."`
 	Result    *event.Result `json:"result" doc:"The latest turn's."`
 	Usage     Totals        `json:"usage"`
 	Meta      Meta          `json:"meta"`

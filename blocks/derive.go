@@ -23,9 +23,19 @@ func (b *Block) derive(now time.Time) {
 	case !busy && b.BusySince != nil:
 		b.BusySince, b.SettledAt = nil, &now
 	}
-	if b.Requests == nil {
-		b.Requests = []event.Event{}
+	b.fillLists()
+}
+
+// fillLists keeps a list from being shown as null.
+func (b *Block) fillLists() {
+	b.Requests, b.Todos, b.Tasks = orEmpty(b.Requests), orEmpty(b.Todos), orEmpty(b.Tasks)
+}
+
+func orEmpty[T any](list []T) []T {
+	if list == nil {
+		return []T{}
 	}
+	return list
 }
 
 // dropWhatIsOver forgets the obstacles that have nothing left to hold up.

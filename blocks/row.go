@@ -45,6 +45,7 @@ func (stored row) decode(r db.Reader) (*Block, error) {
 	recordIsWhole := read("record", stored.Record, &b.Record) && b.ID == stored.ID && b.Meta != nil
 	privateIsWhole := read("private", stored.Private, &b.Private)
 	b.upgrade()
+	b.fillLists()
 	if recordIsWhole && privateIsWhole {
 		return b, nil
 	}
@@ -64,9 +65,6 @@ func (b *Block) salvage(r db.Reader, id string) error {
 	}
 	if session != "" && b.Private.Lost == nil {
 		b.Meta.Set(MetaSessionID, session)
-	}
-	if b.Requests == nil {
-		b.Requests = []event.Event{}
 	}
 	b.Name = cmp.Or(b.Name, "Damaged "+id)
 	b.PermissionMode = cmp.Or(b.PermissionMode, agent.ModeDefault)

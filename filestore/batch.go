@@ -14,6 +14,8 @@ import (
 const (
 	// seqField begins every stored event. The number is only known at the commit.
 	seqField = `{"seq":`
+	// maxSubject bounds the subject of a tool call, whose input has all of it.
+	maxSubject = 4 << 10
 	// unnumbered is how an event without a number begins.
 	unnumbered = seqField + "0"
 )
@@ -65,6 +67,7 @@ func (b *Batch) Add(ev event.Event) event.Event {
 
 // addAny stands apart because its event escapes to the heap.
 func (b *Batch) addAny(ev event.Event) event.Event {
+	ev.Subject = event.Clip(ev.Subject, maxSubject)
 	ev.Input, ev.Output = asJSON(ev.Input), asJSON(ev.Output)
 	if len(ev.Attachments) > 0 {
 		ev.Attachments = b.Attach(ev.Attachments)

@@ -125,6 +125,10 @@ func (o *owner) releaseIfUnneeded() {
 		o.lease.Pin("has a background task")
 		o.rest.idleSince = now
 		return
+	case o.pump.HasTimer():
+		o.lease.Pin("has a timer pending")
+		o.rest.idleSince = now
+		return
 	case now.Before(o.rest.keepUntil):
 		o.wakeAt(o.rest.keepUntil)
 		return

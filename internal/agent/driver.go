@@ -50,6 +50,10 @@ type Capabilities struct {
 	AllowedTools     bool   `json:"allowed_tools"`
 	StructuredOutput bool   `json:"structured_output"`
 	Isolated         bool   `json:"isolated"`
+	Effort           bool   `json:"effort" doc:"How hard the model thinks can be chosen."`
+	Todos            bool   `json:"todos" doc:"It keeps a checklist."`
+	Tasks            bool   `json:"tasks" doc:"Its background tasks can be seen and stopped."`
+	LiveMode         bool   `json:"live_mode" doc:"A stricter permission mode applies to its very next call. Otherwise that cuts the turn."`
 	Usage            bool   `json:"usage" doc:"It reports tokens."`
 	Cost             bool   `json:"cost" doc:"It reports cost, or its profile has prices."`
 }
@@ -59,6 +63,7 @@ type Settings struct {
 	Model          string `json:"model" doc:"Empty for the agent's own default."`
 	PermissionMode Mode   `json:"permission_mode" enum:"default,accept_edits,plan,bypass"`
 	SystemPrompt   string `json:"system_prompt" doc:"Added to the agent's own."`
+	Effort         string `json:"effort" required:"false" doc:"How hard the model thinks. Empty for the agent's own default."`
 }
 
 // Launch describes one process. It is saved as JSON, under names that must never change.
@@ -79,6 +84,9 @@ type Launch struct {
 	AllowedTools []string `json:"AllowedTools"`
 	// OnlyTools, unless nil, are the only built-in tools that the agent may use.
 	OnlyTools []string `json:"OnlyTools"`
+
+	// AttachmentsDir holds the files of the block's messages, and may not exist yet. The agent may read there unasked.
+	AttachmentsDir string `json:"AttachmentsDir,omitempty"`
 
 	// OneShot selects a single turn: Send is called once, and the driver calls
 	// EndTurn once, with everything spent. The process is then killed.
@@ -149,9 +157,31 @@ type Message struct {
 	ID          string
 	Text        string
 	Attachments []event.Attachment // images, with Data
+	// Files are the other attachments. A driver gives each natively if its CLI can take it, and otherwise names its Path.
+	Files []File
 	// Literal marks text that no person typed. It must not trigger the CLI's
 	// @path or slash-command handling.
 	Literal bool
+}
+
+// File is an attachment that is no image.
+type File struct {
+	Name      string
+	MediaType string // as its bytes show it
+	Path      string // on the agent's machine, below Launch.AttachmentsDir
+	Data      []byte
+}
+
+// ModeSwitcher is a Protocol whose permission mode can change in mid-turn.
+type ModeSwitcher interface {
+	// SwitchMode makes a stricter mode apply to the agent's very next call. False means that it cannot, and has changed nothing.
+	SwitchMode(out Sink, mode Mode) bool
+}
+
+// TaskStopper is a Protocol that can end one of the tasks that it has reported.
+type TaskStopper interface {
+	// StopTask ends a task, or cancels a timer. The driver then reports it as stopped.
+	StopTask(out Sink, taskID string)
 }
 
 // Answer is the reply to a request. Belay itself remembers allow_always.

@@ -50,6 +50,13 @@ type Sink interface {
 	// Background gives the number of the agent's background tasks, which need
 	// its process. A finished task counts until the turn that it causes has begun.
 	Background(tasks int)
+	// Task reports a background task or a timer, when it begins and whenever it changes. It is only for show,
+	// but for one thing: a pending timer keeps the process. Whatever is unfinished at the exit is shown as lost.
+	Task(task Task)
+	// TaskOutput adds to the output of a task that has no OutputFile.
+	TaskOutput(taskID, text string)
+	// Todos replaces the agent's checklist.
+	Todos(todos []event.Todo)
 	// Context says how full the model's context is.
 	Context(fill event.ContextFill)
 	// Offer lists the agent's slash commands and models.
@@ -68,9 +75,19 @@ type Request struct {
 	CallID string            `json:"CallID"`
 	Input  json.RawMessage   `json:"Input"`
 	Edits  []event.Edit      `json:"Edits"`
+	// ToolKind and Subject are as in its tool_call event.
+	ToolKind event.ToolKind `json:"ToolKind,omitempty"`
+	Subject  string         `json:"Subject,omitempty"`
 	// Rule names what allow_always covers, such as one command or every edit.
 	// Later requests with the same rule are allowed unasked. Empty covers nothing.
 	Rule string `json:"Rule"`
+}
+
+// Task is some background work of an agent. Its ID is the driver's own, unique in the process.
+type Task struct {
+	event.Task
+	// OutputFile, unless empty, is where the CLI writes the task's output.
+	OutputFile string `json:"output_file,omitempty"`
 }
 
 // TurnEnd is an agent's report of a finished turn.

@@ -121,8 +121,11 @@ func (p *Pump) FlagStalled(message string) {
 	p.flush()
 }
 
-// describeCall names a tool call by its tool and the first text in its input.
+// describeCall names a tool call by its tool and its subject, or else the first text in its input.
 func describeCall(call event.Event) string {
+	if call.Subject != "" {
+		return event.Headline(call.Name+" "+event.Clip(call.Subject, blocks.MaxAction), blocks.MaxAction)
+	}
 	subject := ""
 	gjson.ParseBytes(call.Input[:min(len(call.Input), 4096)]).ForEach(func(_, value gjson.Result) bool {
 		subject = value.Str

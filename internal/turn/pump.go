@@ -71,6 +71,7 @@ type state struct {
 	Override   *event.Result          `json:"cut,omitempty"`    // the result of a turn that was told to end
 	Requests   map[string]openRequest `json:"requests"`
 	Tools      map[string]bool        `json:"tools"` // calls that await a result
+	Tasks      map[string]openTask    `json:"tasks,omitempty"`
 	Denied     []event.Denial         `json:"denied,omitempty"`
 	Background int                    `json:"background,omitempty"`
 	Delay      *event.Reason          `json:"delay,omitempty"`
@@ -85,7 +86,7 @@ func (e *Env) newPump(b *blocks.Block, process proc.Process, launch agent.Launch
 	return &Pump{
 		env: e, blockID: b.ID, worker: b.Worker, process: process, launch: launch, protocol: protocol, hooks: hooks, subagent: b.ParentID != nil,
 		journal: newJournal(e, b.ID, process),
-		state:   state{Requests: map[string]openRequest{}, Tools: map[string]bool{}},
+		state:   state{Requests: map[string]openRequest{}, Tools: map[string]bool{}, Tasks: map[string]openTask{}},
 		drafts:  drafts{blockID: b.ID},
 		rules:   b.Private.Rules, now: db.Now(), clock: clock, quietSince: clock,
 	}

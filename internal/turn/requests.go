@@ -80,6 +80,7 @@ func (p *Pump) open(request agent.Request) {
 	ev := event.Event{
 		Type: event.TypeRequest, Time: p.now, RequestID: requestPrefix + blocks.NewID(), Kind: request.Kind,
 		Tool: request.Tool, CallID: request.CallID, Input: request.Input, Edits: request.Edits,
+		ToolKind: request.ToolKind, Subject: request.Subject,
 	}
 	p.state.Requests[ev.RequestID] = openRequest{DriverID: request.ID, Rule: request.Rule}
 	p.write(func(tx *db.Tx) error {

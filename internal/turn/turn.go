@@ -95,7 +95,7 @@ func (e *Env) Exited(tx *db.Tx, blockID string, end End) error {
 				return err
 			}
 		}
-		if err := forgetProcess(tx, b); err != nil {
+		if err := e.forgetProcess(tx, b, end.Stopped); err != nil {
 			return err
 		}
 		if !b.InTurn() {
@@ -108,7 +108,7 @@ func (e *Env) Exited(tx *db.Tx, blockID string, end End) error {
 
 // ExitedForRetry records that a block has no process any more, and leaves its turn open for the next.
 func (e *Env) ExitedForRetry(tx *db.Tx, blockID string) error {
-	return e.update(tx, blockID, "record the exit of the agent", func(b *blocks.Block, _ blocks.Inbox) error { return forgetProcess(tx, b) })
+	return e.update(tx, blockID, "record the exit of the agent", func(b *blocks.Block, _ blocks.Inbox) error { return e.forgetProcess(tx, b, false) })
 }
 
 func (e *Env) update(tx *db.Tx, blockID, doing string, change func(*blocks.Block, blocks.Inbox) error) error {
@@ -136,7 +136,10 @@ func begin(tx *db.Tx, b *blocks.Block, inbox blocks.Inbox, messageIDs ...string)
 	return nil
 }
 
-func forgetProcess(tx *db.Tx, b *blocks.Block) error {
+func (e *Env) forgetProcess(tx *db.Tx, b *blocks.Block, stopped bool) error {
+	if err := e.endTasks(tx, b, stopped); err != nil {
+		return err
+	}
 	if b.Private.Process != "" {
 		b.Emit(fact.ProcessEnded{Block: b.Ref(), ProcessID: b.Private.Process})
 	}

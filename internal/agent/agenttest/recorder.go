@@ -17,6 +17,9 @@ type Recorder struct {
 	InputClosed bool
 	Sessions    []string // without immediate repeats
 	Rejections  int
+	Reported    []agent.Task // every report, in order
+	TaskOutputs map[string]string
+	Checklist   []event.Todo
 	Took        []string // the ids of messages
 	Events      []event.Event
 	Streamed    map[string]string // all the deltas of each item
@@ -130,6 +133,21 @@ func (r *Recorder) Delayed(reason event.Reason) {
 
 // Background implements agent.Sink.
 func (r *Recorder) Background(tasks int) { r.called("Background"); r.Tasks = tasks }
+
+// Task implements agent.Sink.
+func (r *Recorder) Task(task agent.Task) { r.called("Task"); r.Reported = append(r.Reported, task) }
+
+// TaskOutput implements agent.Sink.
+func (r *Recorder) TaskOutput(taskID, text string) {
+	r.called("TaskOutput")
+	if r.TaskOutputs == nil {
+		r.TaskOutputs = map[string]string{}
+	}
+	r.TaskOutputs[taskID] += text
+}
+
+// Todos implements agent.Sink.
+func (r *Recorder) Todos(todos []event.Todo) { r.called("Todos"); r.Checklist = todos }
 
 // Context implements agent.Sink.
 func (r *Recorder) Context(fill event.ContextFill) { r.called("Context"); r.Fill = fill }
