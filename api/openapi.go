@@ -29,7 +29,7 @@ func documentBelow(basePath string) ([]byte, error) {
 }
 
 func newDocument() *huma.OpenAPI {
-	registry := huma.NewMapRegistry(schemaPrefix, huma.DefaultSchemaNamer)
+	registry := huma.NewMapRegistry(schemaPrefix, schemaName)
 	registry.RegisterTypeAlias(reflect.TypeFor[event.Text](), reflect.TypeFor[string]())
 	registry.RegisterTypeAlias(reflect.TypeFor[huma.ErrorModel](), reflect.TypeFor[problem]())
 	registry.RegisterTypeAlias(reflect.TypeFor[delegate.Setting](), reflect.TypeFor[delegationSchema]())
@@ -46,6 +46,14 @@ func newDocument() *huma.OpenAPI {
 			SecuritySchemes: map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}},
 		},
 	}
+}
+
+// schemaName tells an agent's background task from a subagent's task.
+func schemaName(t reflect.Type, hint string) string {
+	if t == reflect.TypeFor[event.Task]() {
+		return "BackgroundTask"
+	}
+	return huma.DefaultSchemaNamer(t, hint)
 }
 
 // describeAsSent corrects what huma assumes of a struct: here a list is never

@@ -894,6 +894,22 @@ export interface components {
             name: string;
             url: string;
         };
+        BackgroundTask: {
+            description: string;
+            /**
+             * Format: int64
+             * @description Of a command that has ended, if the agent said.
+             */
+            exit_code: number | null;
+            id: string;
+            /** @enum {string} */
+            kind: "command" | "agent" | "timer" | "other";
+            /**
+             * @description pending is a timer that has yet to fire. lost ended with the agent's process.
+             * @enum {string}
+             */
+            status: "running" | "pending" | "completed" | "failed" | "stopped" | "lost";
+        };
         Batch: {
             /** Format: int64 */
             concurrency: number;
@@ -952,6 +968,8 @@ export interface components {
              * @description 0 unless it is a subagent.
              */
             depth: number;
+            /** @description How hard the model thinks. Empty for the agent's own default. */
+            effort?: string;
             id: string;
             /** @enum {string} */
             kind: "session" | "run";
@@ -997,6 +1015,10 @@ export interface components {
             subagents: components["schemas"]["Guards"] | null;
             /** @description Added to the agent's own. */
             system_prompt: string;
+            /** @description The agent's background work, oldest first. */
+            tasks?: components["schemas"]["BackgroundTask"][];
+            /** @description The agent's checklist. */
+            todos?: components["schemas"]["Todo"][];
             /** Format: date-time */
             updated_at: string;
             usage: components["schemas"]["Totals"];
@@ -1050,10 +1072,14 @@ export interface components {
             allowed_tools: boolean;
             /** @description It reports cost, or its profile has prices. */
             cost: boolean;
+            /** @description How hard the model thinks can be chosen. */
+            effort: boolean;
             images: boolean;
             /** @description Conversations begun in a terminal can be adopted. */
             import: boolean;
             isolated: boolean;
+            /** @description A stricter permission mode applies to its very next call. Otherwise that cuts the turn. */
+            live_mode: boolean;
             /** @description It takes MCP servers, and so can lead subagents. */
             mcp: boolean;
             /** @description The model can be chosen. */
@@ -1069,6 +1095,10 @@ export interface components {
             steer: boolean;
             structured_output: boolean;
             system_prompt: boolean;
+            /** @description Its background tasks can be seen and stopped. */
+            tasks: boolean;
+            /** @description It keeps a checklist. */
+            todos: boolean;
             /** @description It reports tokens. */
             usage: boolean;
         };
@@ -1216,11 +1246,18 @@ export interface components {
             seq: number;
             /** @description result, subagent */
             status?: string;
+            /** @description tool_call, request: its command, path or query, up to 4 KiB. */
+            subject?: string;
             text?: string;
             /** Format: date-time */
             time: string;
             /** @description request */
             tool?: string;
+            /**
+             * @description tool_call, request. Events of format 1 have none.
+             * @enum {string}
+             */
+            tool_kind?: "command" | "read" | "edit" | "search" | "fetch" | "subagent" | "plan" | "other";
             /** @description divider, when interrupted: whether a turn was under way. */
             turn_cut?: boolean;
             /** @enum {string} */
@@ -1771,6 +1808,11 @@ export interface components {
         TerminalCommand: {
             /** @description For a POSIX shell on the block's machine. */
             command: string;
+        };
+        Todo: {
+            /** @enum {string} */
+            status: "pending" | "in_progress" | "completed";
+            text: string;
         };
         Totals: {
             own: components["schemas"]["Usage"];
