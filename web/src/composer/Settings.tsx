@@ -1,9 +1,10 @@
 import { Cpu, GitFork, Shield, ShieldOff } from "lucide-preact";
-import type { AgentMenu, Block } from "../api/types";
+import type { AgentMenu, Block, Usage } from "../api/types";
 import { PERMISSION_MODES, update } from "../blocks/actions";
 import { permissionItems } from "../blocks/commands";
 import { openSettings } from "../blocks/dialogs";
-import { describeUsage, formatCount, formatSpend } from "../lib/format";
+import { describeUsage, formatCount, formatSpend, totalTokens } from "../lib/format";
+import { descendantsOf } from "../state/blocks";
 import { Menu } from "../ui/Menu";
 
 const NEARLY_FULL = 85;
@@ -44,15 +45,19 @@ export function ModelMenu({ block, models }: { block: Block; models: AgentMenu["
 }
 
 /** How full the context is, and what the block has spent, alone and with its subagents. */
-export function Spend({ block: { context, usage } }: { block: Block }) {
+export function Spend({ block: { id, context, usage } }: { block: Block }) {
+  const isUnpriced = (spent: Usage) => spent.cost_usd === null && totalTokens(spent) > 0;
+  const partial =
+    Boolean(usage.subtree.cost_usd) &&
+    [usage, ...descendantsOf(id).map((block) => block.usage)].some(({ own }) => isUnpriced(own));
   const [own, subtree] = [formatSpend(usage.own), formatSpend(usage.subtree)];
   return (
     <span class="spend small muted numeric">
       {context && <ContextFill {...context} />}
       {own && <span title={describeUsage(usage.own)}>{own}</span>}
-      {subtree !== own && (
+      {(subtree !== own || partial) && (
         <span class="spend-tree" title={`With subagents: ${describeUsage(usage.subtree)}`}>
-          <GitFork /> {subtree} <span class="spend-word">with subagents</span>
+          <GitFork /> {subtree} <span class="spend-word">with subagents{partial && ", some unpriced"}</span>
         </span>
       )}
     </span>

@@ -1,11 +1,11 @@
 import { ClipboardList, type LucideIcon, MessageCircleQuestion, ShieldQuestion } from "lucide-preact";
 import type { ComponentChildren } from "preact";
-import { useId, useRef, useState } from "preact/hooks";
+import { useEffect, useId, useRef, useState } from "preact/hooks";
 import { api } from "../api/client";
 import type { Answer, Block, BlockEvent } from "../api/types";
 import { useAction, useOverflow } from "../lib/hooks";
 import { remember } from "../state/blocks";
-import { type Form, useForm } from "../state/drafts";
+import { discardDrafts, type Form, useForm } from "../state/drafts";
 import { attempt } from "../state/toasts";
 import { LongText } from "../text/LongText";
 import { ToolInput } from "../transcript/ToolInput";
@@ -29,6 +29,15 @@ interface CardProps {
 
 /** A block's open requests, each answerable in place. */
 export function Requests({ block }: { block: Block }) {
+  // What was typed for a request that has since been settled elsewhere has no more use.
+  const prefix = `${block.id}/request/`;
+  const oldestOpen = block.requests[0]?.seq ?? block.last_seq + 1;
+  // biome-ignore lint/correctness/useExhaustiveDependencies: once is enough, and last_seq changes with every event.
+  useEffect(
+    () => discardDrafts((name) => name.startsWith(prefix) && Number(name.slice(prefix.length)) < oldestOpen),
+    [prefix],
+  );
+
   return (
     <>
       {block.requests.map((request) => (

@@ -6,6 +6,8 @@ import { openPalette } from "./Palette";
 /** How long the first key of a pair such as "g o" waits for the second. */
 const PAIR_MS = 1500;
 
+const REPEATING = ["j", "k"];
+
 /** Runs commands by their keys until the returned function is called. Bare keys work only outside text fields. */
 export function listenForShortcuts(): () => void {
   let previous = { key: "", at: 0 };
@@ -39,6 +41,8 @@ export function listenForShortcuts(): () => void {
     if (!command) return;
     event.preventDefault();
     lastKey = key;
+    // A key that is held down must not close every pane, or cancel turn after turn.
+    if (event.repeat && !REPEATING.includes(key)) return;
     command.run(again);
   }
 

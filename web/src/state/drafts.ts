@@ -1,7 +1,7 @@
 import { type Signal, signal } from "@preact/signals";
 import { useMemo } from "preact/hooks";
 import { randomId } from "../lib/browser";
-import { keysUnder, load, save } from "../lib/storage";
+import { fullKey, keysUnder, load, save } from "../lib/storage";
 
 // A draft is whatever has been typed and not yet sent. Each tab has its own, so that none overwrites another's.
 // A spare copy outlasts the tab: a tab with no draft of its own shows the newest spare, and takes it over by editing it.
@@ -30,6 +30,16 @@ export class Draft<T> {
     this.value.value = this.spare ? load<T>(this.spare) : undefined;
   }
 
+  /** Writes the spare again, in case another tab has taken it over. */
+  backUp(): void {
+    if (this.own && this.spare) save(this.spare, this.value.peek());
+  }
+
+  /** Follows the spare that it shows, which the tab that owns it may change or send. */
+  notice(changedKey: string | null): void {
+    if (this.spare && changedKey === fullKey(this.spare)) this.refresh();
+  }
+
   /** The value must be JSON. Undefined discards the draft. */
   set(value: T | undefined): void {
     if (this.spare) save(this.spare, undefined);
@@ -42,6 +52,13 @@ export class Draft<T> {
 }
 
 const drafts = new Map<string, Draft<unknown>>();
+
+addEventListener("storage", ({ key }) => {
+  for (const draft of drafts.values()) draft.notice(key);
+});
+addEventListener("pagehide", () => {
+  for (const draft of drafts.values()) draft.backUp();
+});
 
 export function draftNamed<T>(name: string): Draft<T> {
   const draft = drafts.get(name) ?? new Draft(`draft:${name}`);
@@ -78,6 +95,7 @@ export function useForm<T extends object>(name: string, initial: T): Form<T> {
 
 /** Discards the drafts, from every tab, whose names pass a test. */
 export function discardDrafts(isObsolete: (name: string) => boolean): void {
+  for (const name of drafts.keys()) if (isObsolete(name)) drafts.delete(name);
   for (const place of ["browser", "tab"] as const) {
     for (const key of keysUnder("draft:", place)) {
       if (isObsolete(key.slice("draft:".length).replace(/@[^@]*$/, ""))) save(key, undefined, place);

@@ -55,12 +55,14 @@ export function closeModal(dialog: HTMLDialogElement | null, opener: Element | n
 /** Until the returned function is called, the keyboard is given a new place whenever its element goes or is disabled. */
 export function keepFocus(): () => void {
   let holder: Element | undefined;
+  let transcript: HTMLElement | null = null;
   const listening = new AbortController();
   const options = { signal: listening.signal, capture: true };
   addEventListener(
     "focusin",
     ({ target }) => {
       holder = target as Element;
+      transcript = holder.closest("[role=log]");
     },
     options,
   );
@@ -76,8 +78,10 @@ export function keepFocus(): () => void {
 
   const changes = new MutationObserver(() => {
     const gone = holder && (!holder.isConnected || holder.matches(":disabled"));
-    // Someone who is using single keys must not find them typed into a message.
-    if (gone && [holder, document.body].includes(document.activeElement ?? document.body)) refocus(byPointer);
+    if (!gone || ![holder, document.body].includes(document.activeElement ?? document.body)) return;
+    // A row that has scrolled away leaves the reader reading. Someone using single keys must not find them typed.
+    if (transcript?.isConnected) transcript.focus({ preventScroll: true });
+    else refocus(byPointer);
   });
   changes.observe(document.body, { subtree: true, childList: true, attributeFilter: ["disabled"] });
   return () => {

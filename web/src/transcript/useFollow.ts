@@ -41,7 +41,8 @@ export function useFollow(log: Log, seeking: boolean) {
 
     // The list scrolls itself as it measures its rows. At any other time it is the reader, if only by find-in-page.
     const onScroll = () => {
-      const listMoved = onFoundWord || layout.lasts() || element.scrollHeight !== last.height;
+      const resized = layout.lasts() || element.scrollHeight !== last.height;
+      const listMoved = onFoundWord || (following.peek() && resized);
       if (listMoved && !dragging && !gesture.lasts()) return hold();
       const movedUp = element.scrollTop < last.top;
       if (atEnd() !== movedUp) follow(!movedUp);

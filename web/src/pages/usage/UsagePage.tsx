@@ -104,11 +104,11 @@ export function UsagePage() {
                 <Section title="By model">
                   <Ranking name="models" groups={model.groups} measure={measure} />
                 </Section>
-                <Section title="By agent" actions={days.length === 1 && measures}>
+                <Section title="By agent">
                   <Ranking name="agents" groups={agent.groups} measure={measure} />
                 </Section>
               </div>
-              <Section title="By block">
+              <Section title="By block" actions={days.length === 1 && measures}>
                 <Ranking name="blocks" groups={block.groups} measure={measure} hrefOf={hrefOfGroup} />
               </Section>
             </>
