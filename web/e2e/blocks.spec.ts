@@ -93,7 +93,7 @@ test("a block in its own worktree shows its changes, and its work is not discard
   app,
   page,
 }) => {
-  sandbox.repository(sandbox.work, { "notes.txt": "before\n" });
+  sandbox.repository(sandbox.work, { "notes.txt": "before\n", ".gitignore": ".env\n" });
   await app.open();
   await app.button("New block", app.sidebar).click();
   await app.dialog.getByLabel("Agent", { exact: true }).selectOption("demo");
@@ -110,17 +110,17 @@ test("a block in its own worktree shows its changes, and its work is not discard
   await expect(page.locator("del")).toHaveText("before");
   await expect(page.locator("ins")).toHaveText(["new", "after"]);
 
+  for (let index = 0; index < 40; index++) sandbox.write(join(cwd, `new/${index}.txt`), "");
   await app.choose("Actions", "Delete");
-  await app.button("Delete", app.dialog).click();
-  await expect(app.dialog).toContainText("Its worktree holds work2 uncommitted changesKeep");
+  await expect(app.dialog).toContainText("Its worktree holds work42 files with uncommitted changesKeep");
   await app.button("Delete", app.dialog).click();
   await expect(page.getByText("Start your first agent")).toBeVisible();
   expect(existsSync(join(cwd, "added.txt"))).toBe(true);
 
   const other = await belay.newBlock("Abandoned", { worktree: true });
-  const scrap = sandbox.write(join((await belay.block(other)).cwd, "scrap.txt"), "");
+  const scrap = sandbox.write(join((await belay.block(other)).cwd, ".env"), "");
   await app.choose("Actions for Abandoned", "Delete");
-  await app.button("Delete", app.dialog).click();
+  await expect(app.dialog).toContainText("Files that git ignores: .env");
   await page.getByLabel("Discard the work").check();
   await app.button("Delete", app.dialog).click();
   await expect(app.dialog).toBeHidden();

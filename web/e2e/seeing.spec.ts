@@ -85,3 +85,31 @@ test("Import finds the 120th conversation, Back restores the list, and a lost di
   await expect(app.transcript).toContainText("The oldest puzzle");
   expect((await belay.block(page.url().split("/").at(-1) ?? "")).cwd).toBe(sandbox.work);
 });
+
+test("an archived block, a subagent and an archived batch item are found by name", async ({
+  sandbox,
+  belay,
+  app,
+  page,
+}) => {
+  const lead = await belay.newBlock("Usage of the old API", { subagents: true });
+  await belay.api("POST", `/blocks/${lead}/subagents`, { tasks: [{ name: "scout", prompt: "say seen" }] });
+  const batch = { defaults: { agent: "demo", cwd: sandbox.work }, items: [{ name: "Lone item", prompt: "say hi" }] };
+  const { id } = await belay.api<{ id: string }>("POST", "/batches?wait=true", batch);
+  const { blocks } = await belay.api<{ blocks: { id: string }[] }>("GET", `/blocks?batch_id=${id}`);
+  for (const shelved of [blocks[0]?.id, await belay.newBlock("Shelved spike")]) {
+    await belay.api("PATCH", `/blocks/${shelved}`, { archived: true });
+  }
+  await app.open("/archive");
+  await expect(app.main.getByRole("listitem")).toHaveCount(2);
+  await page.getByRole("searchbox").fill("lone");
+  await expect(app.main.getByRole("listitem")).toHaveText([/Lone item/]);
+
+  for (const [query, first] of Object.entries({ spike: "Shelved spike", scout: "scout", usage: "Usage" })) {
+    await page.keyboard.press("Control+k");
+    await page.keyboard.type(query);
+    await expect(page.getByRole("option").first()).not.toContainText("Search transcripts");
+    await page.keyboard.press("Enter");
+    await expect(app.main.getByRole("heading", { name: first, exact: true })).toBeVisible();
+  }
+});

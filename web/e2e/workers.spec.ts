@@ -40,9 +40,27 @@ test("a worker is added, chosen for a block, shown with its load, drained and re
 
   await app.sidebar.getByRole("link", { name: "Workers" }).click();
   await expect(row).toContainText(/1 of \d+ slots/);
+  const defaults = { agent: "demo", cwd: sandbox.work, worker: "build-1" };
+  await server.api("POST", "/batches", { defaults, items: [{ prompt: "hang" }] });
+  await expect.poll(() => server.api("GET", "/batches")).toMatchObject({ batches: [{ counts: { running: 1 } }] });
   await app.choose("Actions for build-1", "Drain");
   await expect(row).toContainText("Draining");
   await app.choose("Actions for build-1", "Remove");
+  await expect(app.dialog).toContainText(/ends 1 turn: say from afar.*ends 1 batch item/);
   await app.button("Remove", app.dialog).click();
   await expect(page.getByText("Every agent runs on this machine")).toBeVisible();
+
+  await app.sidebar.getByRole("link", { name: "say from afar" }).click();
+  await expect(app.main.getByRole("status").filter({ hasText: "interrupted" })).toContainText('"build-1" was removed');
+  await expect(app.transcript.locator(".divider")).toContainText("was removed");
+  await app.button("Add build-1 again").click();
+  await app.button("Add", app.dialog).click();
+  await sandbox.start(
+    programs.belay,
+    (await command()).map((word) => word.replace("belay-worker", "second")),
+    /./,
+  );
+  await app.button("Close", app.dialog).click();
+  await app.button("Resume").click();
+  await expect(app.transcript.locator(".turn-end").last()).toContainText("Done");
 });

@@ -25,8 +25,8 @@ export const api = {
   updateBlock: (id: string, body: T.BlockPatch) => json<T.Block>("PATCH", at`/blocks/${id}`, { body }),
   updateMeta: (id: string, meta: Record<string, unknown>) =>
     post<T.Block>("/service/update_object_meta", { oref: `block:${id}`, meta }),
-  deleteBlock: (id: string, worktree?: "keep" | "discard") =>
-    send("DELETE", at`/blocks/${id}`, { query: { worktree } }),
+  deleteBlock: (id: string, worktree?: T.WorktreeFate) => send("DELETE", at`/blocks/${id}`, { query: { worktree } }),
+  losses: (id: string) => get<T.Losses>(at`/blocks/${id}/losses`),
   cancel: (id: string) => post<T.Block>(at`/blocks/${id}/cancel`),
   stop: (id: string) => post<T.Block>(at`/blocks/${id}/stop`),
   resume: (id: string) => send("POST", at`/blocks/${id}/resume`),
@@ -37,6 +37,7 @@ export const api = {
     get<{ events: T.BlockEvent[] }>(at`/blocks/${id}/events`, query),
   sendMessage: (id: string, body: T.NewMessage) => post<T.Message>(at`/blocks/${id}/messages`, body),
   pendingMessages: (id: string) => get<{ messages: T.Message[] }>(at`/blocks/${id}/messages`, { state: "pending" }),
+  message: (id: string, messageId: string) => get<T.Message>(at`/blocks/${id}/messages/${messageId}`),
   withdraw: (id: string, messageId: string) => send("DELETE", at`/blocks/${id}/messages/${messageId}`),
   menu: (id: string) => get<T.AgentMenu>(at`/blocks/${id}/menu`),
   files: (id: string, q: string) => get<{ files: string[] }>(at`/blocks/${id}/files`, { q }),
@@ -67,7 +68,7 @@ export const api = {
   updateBatch: (id: string, body: T.BatchPatch) => json<T.Batch>("PATCH", at`/batches/${id}`, { body }),
   controlBatch: (id: string, action: "pause" | "resume" | "cancel" | "retry") =>
     post<T.Batch>(at`/batches/${id}/${action}`),
-  deleteBatch: (id: string) => send("DELETE", at`/batches/${id}`),
+  deleteBatch: (id: string, worktree?: T.WorktreeFate) => send("DELETE", at`/batches/${id}`, { query: { worktree } }),
   batchItems: (id: string, query: { status?: string; cursor?: string; limit: number }) =>
     get<Page<{ items: T.BatchItem[] }>>(at`/batches/${id}/items`, query),
   batchResults: (id: string, format?: "csv") => bytes(at`/batches/${id}/results`, { format }),

@@ -2,13 +2,14 @@ import { TriangleAlert } from "lucide-preact";
 import { useState } from "preact/hooks";
 import { api } from "../api/client";
 import { hasCode, messageOf } from "../api/http";
-import type { Block } from "../api/types";
+import type { Block, Losses, WorktreeFate } from "../api/types";
 import { Outbox } from "../composer/outbox";
 import { formatList, plural } from "../lib/format";
 import { applyChanges, remember } from "../state/blocks";
 import { discardDrafts } from "../state/drafts";
 import { closePane } from "../state/navigation";
 import { openDialog } from "../state/overlay";
+import { shortPath } from "../state/server";
 import { attempt } from "../state/toasts";
 import { FormDialog } from "../ui/Dialog";
 import { Callout } from "../ui/feedback";
@@ -20,7 +21,15 @@ import { isBusy, nameOf } from "./status";
 
 type Props = { block: Block };
 
-export const openDelete = (block: Block) => openDialog(<DeleteDialog block={block} />);
+export async function openDelete(block: Block): Promise<void> {
+  const [tree, losses] = await Promise.all([
+    attempt(`delete ${nameOf(block)}`, api.tree(block.id)),
+    // A worker that does not answer must not keep its blocks from being deleted.
+    api.losses(block.id).catch(() => undefined),
+  ]);
+  const subagents = tree?.blocks.filter(({ id }) => id !== block.id);
+  if (subagents) openDialog(<DeleteDialog block={block} losses={losses} subagents={subagents} />);
+}
 
 /** Stops a block at once, unless that would end subagents too. */
 export async function askToStop(block: Block): Promise<void> {
@@ -42,20 +51,65 @@ export async function askToStop(block: Block): Promise<void> {
   );
 }
 
-function DeleteDialog({ block }: Props) {
-  // The server refuses at first if the worktree holds work, and says what.
-  const [unsaved, setUnsaved] = useState<string>();
-  const [worktree, setWorktree] = useState<"keep" | "discard">("keep");
+/** What would go with a worktree, a line for each kind. */
+function describeLosses({ worktree, shared, uncommitted, commits, ignored, unreadable }: Losses): string {
+  if (!worktree || shared) return "";
+  const lines = [
+    uncommitted > 0 && `${plural(uncommitted, "file")} with uncommitted changes`,
+    commits > 0 && `${plural(commits, "commit")} that no other branch has`,
+    ignored.length > 0 && `Files that git ignores: ${formatList(ignored)}`,
+    unreadable && `Files that cannot be checked: ${unreadable}`,
+  ];
+  return lines.filter(Boolean).join("\n");
+}
 
-  async function remove() {
+/** Deletes with no word on worktrees at first. If the server refuses for the work that they hold, the person chooses. */
+export function useWorktreeChoice(known = "") {
+  const [refusal, setRefusal] = useState("");
+  const [fate, setFate] = useState<WorktreeFate>("keep");
+  const atRisk = refusal || known;
+
+  /** Returns whether it is deleted. */
+  async function remove(request: (fate?: WorktreeFate) => Promise<unknown>): Promise<boolean> {
     try {
-      await api.deleteBlock(block.id, unsaved ? worktree : undefined);
+      await request(atRisk ? fate : undefined);
+      return true;
     } catch (error) {
       if (!hasCode(error, "unsaved_work")) throw error;
       // The rest of the refusal is about the API's parameters.
-      setUnsaved(/ has (\d[^;]*);/.exec(messageOf(error))?.[1] ?? messageOf(error));
+      setRefusal(messageOf(error).replace(/;[^;]*$/, ""));
       return false;
     }
+  }
+
+  const choice = atRisk && (
+    <>
+      <Callout tone="amber" role="alert" icon={TriangleAlert} title="Its worktree holds work">
+        {atRisk}
+      </Callout>
+      <Choice
+        group="worktree"
+        label="Keep the worktree and its branch"
+        value={fate === "keep"}
+        onChange={() => setFate("keep")}
+      />
+      <Choice
+        group="worktree"
+        label="Discard the work"
+        value={fate === "discard"}
+        onChange={() => setFate("discard")}
+      />
+    </>
+  );
+  return { choice, remove };
+}
+
+function DeleteDialog({ block, losses, subagents }: Props & { losses?: Losses; subagents: Block[] }) {
+  const atRisk = losses ? describeLosses(losses) : "";
+  const worktree = useWorktreeChoice(atRisk);
+
+  async function remove() {
+    if (!(await worktree.remove((fate) => api.deleteBlock(block.id, fate)))) return false;
     closePane(block.id);
     applyChanges([], [block.id]);
     new Outbox(block.id).discard();
@@ -63,29 +117,21 @@ function DeleteDialog({ block }: Props) {
     return true;
   }
 
+  const held = losses?.worktree ?? block.worktree;
+  const others =
+    subagents.length > 0 && ` and ${plural(subagents.length, "subagent")} (${formatList(subagents.map(nameOf))})`;
   return (
     <FormDialog title={`Delete ${nameOf(block)}?`} submitLabel="Delete" danger onSubmit={remove}>
-      <p>This ends its agent, and deletes its transcript and its subagents. It cannot be undone.</p>
-      {unsaved && (
-        <>
-          <Callout tone="amber" role="alert" icon={TriangleAlert} title="Its worktree holds work">
-            {unsaved}
-          </Callout>
-          <Choice
-            group="worktree"
-            label="Keep the worktree and its branch"
-            hint={block.worktree?.path}
-            value={worktree === "keep"}
-            onChange={() => setWorktree("keep")}
-          />
-          <Choice
-            group="worktree"
-            label="Discard the work"
-            value={worktree === "discard"}
-            onChange={() => setWorktree("discard")}
-          />
-        </>
+      <p>This ends its agent, and deletes its transcript{others}. It cannot be undone.</p>
+      {held && (
+        <p class="muted plain-text">
+          Its worktree is {shortPath(held.path)}, on {held.branch}.
+          {losses?.shared && " It stays, since another block works there."}
+          {!losses && " What it holds could not be checked."}
+          {losses && !losses.shared && !worktree.choice && " Both go too, and hold no work."}
+        </p>
       )}
+      {worktree.choice}
     </FormDialog>
   );
 }

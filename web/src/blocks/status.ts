@@ -136,6 +136,13 @@ export function activityOf({ reason, requests: [request], last_action, cwd }: Bl
   );
 }
 
+/** What it is, unless an ordinary session. */
+export function kindOf({ kind, parent_id, batch_id }: Block): string | undefined {
+  if (parent_id) return "subagent";
+  if (batch_id) return "batch item";
+  return kind === "run" ? kind : undefined;
+}
+
 export function nameOf(block: Pick<Block, "name">): string {
   return block.name || "Untitled";
 }

@@ -1,10 +1,16 @@
 import { Clock, Pause, X } from "lucide-preact";
 import { api } from "../api/client";
-import type { Block } from "../api/types";
-import { firstLine } from "../lib/format";
+import type { Block, Message } from "../api/types";
+import { firstLine, formatTime } from "../lib/format";
 import { useResource } from "../lib/hooks";
+import { now } from "../state/clock";
 import { attempt } from "../state/toasts";
 import { IconButton } from "../ui/Button";
+
+function describe({ state, not_before }: Message): string {
+  if (state === "held") return "Held";
+  return not_before && Date.parse(not_before) > now() ? `Goes at ${formatTime(not_before)}` : "Queued";
+}
 
 /** The messages that the agent has not been given yet. */
 export function Queue({ block: { id, pending, version } }: { block: Block }) {
@@ -24,7 +30,7 @@ export function Queue({ block: { id, pending, version } }: { block: Block }) {
             {message.from && `${message.from}: `}
             {firstLine(message.text) || "Image"}
           </span>
-          <span class="small">{message.state === "held" ? "Held" : "Queued"}</span>
+          <span class="small numeric">{describe(message)}</span>
           <IconButton compact icon={X} label="Withdraw" onClick={() => withdraw(message.id)} />
         </li>
       ))}

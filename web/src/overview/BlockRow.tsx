@@ -3,7 +3,7 @@ import { memo } from "preact/compat";
 import type { Block } from "../api/types";
 import { blockCommands } from "../blocks/commands";
 import { BlockName, BlockTime, StatusMark, UnreadMark } from "../blocks/StatusMark";
-import { activityOf, nameOf, statusOf } from "../blocks/status";
+import { activityOf, kindOf, nameOf, statusOf } from "../blocks/status";
 import { describeUsage, formatSpend } from "../lib/format";
 import { blockHref } from "../state/routes";
 import { Menu } from "../ui/Menu";
@@ -14,7 +14,7 @@ export const BlockRow = memo(({ block }: { block: Block }) => (
       <StatusMark status={statusOf(block)} />
       <span class="block-name row">
         <BlockName block={block} />
-        {block.kind === "run" && <span class="tag">run</span>}
+        {kindOf(block) && <span class="tag">{kindOf(block)}</span>}
         <UnreadMark block={block} />
       </span>
       <span class="block-action truncate muted">{activityOf(block)}</span>

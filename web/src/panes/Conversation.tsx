@@ -34,6 +34,7 @@ export function Conversation({ block, pane: { seq, query = "" } }: { block: Bloc
       <Transcript
         handle={transcript}
         log={log}
+        blockId={block.id}
         cwd={block.cwd}
         working={statusOf(block).name === "working"}
         target={target}

@@ -1,7 +1,9 @@
 import { Search } from "lucide-preact";
-import { useId, useLayoutEffect, useState } from "preact/hooks";
+import { useEffect, useId, useLayoutEffect, useState } from "preact/hooks";
+import { api } from "../api/client";
+import type { Block } from "../api/types";
 import { StatusMark } from "../blocks/StatusMark";
-import { type BlockStatus, nameOf, statusOf } from "../blocks/status";
+import { type BlockStatus, kindOf, nameOf, statusOf } from "../blocks/status";
 import { baseName } from "../lib/format";
 import { arrowTarget, isComposing } from "../lib/keys";
 import { matching } from "../lib/match";
@@ -16,6 +18,8 @@ import { allCommands } from "./commands";
 
 const BLOCKS_UNASKED = 6;
 const MOST_BLOCKS = 30;
+const LONGEST_NAME = 200;
+const LOOKUP_DELAY_MS = 100;
 
 type Entry = MenuItem & { status?: BlockStatus };
 
@@ -30,20 +34,25 @@ function isNamed(label: string, query: string): boolean {
   return [name, name.replace(/^go to /, "")].includes(query.trim().toLowerCase());
 }
 
-function entriesFor(query: string, beside: boolean): Entry[] {
-  const candidates = [...new Set([...inbox.peek(), ...topBlocks.peek()])]
-    .filter((block) => !beside || !panes.value.some(({ id }) => id === block.id))
-    .map((block) => ({
-      label: nameOf(block),
-      hint: `${baseName(block.project)} · ${block.agent}`,
-      status: statusOf(block),
-      run: () => openBlock(block.id, { beside }),
-    }));
-  const blocks = matching(candidates, query, ({ label, hint }) => `${label} ${hint}`).slice(
-    0,
-    query || beside ? MOST_BLOCKS : BLOCKS_UNASKED,
-  );
-  if (beside) return blocks;
+/** `found` are blocks that the server has found by name. They come last, so that their arrival moves nothing else. */
+function entriesFor(query: string, beside: boolean, found: Block[] = []): Entry[] {
+  const listed = new Set([...inbox.peek(), ...topBlocks.peek()]);
+  const listedIds = new Set([...listed].map(({ id }) => id));
+  const entriesOf = (candidates: Block[]) =>
+    candidates
+      .filter((block) => !beside || !panes.value.some(({ id }) => id === block.id))
+      .map((block) => ({
+        label: nameOf(block),
+        hint: [block.archived && "archived", kindOf(block), baseName(block.project), block.agent]
+          .filter(Boolean)
+          .join(" · "),
+        status: statusOf(block),
+        run: () => openBlock(block.id, { beside }),
+      }));
+  const most = query || beside ? MOST_BLOCKS : BLOCKS_UNASKED;
+  const blocks = matching(entriesOf([...listed]), query, ({ label, hint }) => `${label} ${hint}`).slice(0, most);
+  const unlisted = entriesOf(found.filter(({ id }) => !listedIds.has(id)));
+  if (beside) return [...blocks, ...unlisted];
 
   const search = {
     label: `Search transcripts for “${query}”`,
@@ -53,7 +62,7 @@ function entriesFor(query: string, beside: boolean): Entry[] {
   const commands = matching(allCommands(), query, ({ label }) => label);
   const named = commands.filter(({ label }) => isNamed(label, query));
   const others = commands.filter((command) => !named.includes(command));
-  return [...named, ...blocks, ...others, ...(query.trim() ? [search] : [])];
+  return [...named, ...blocks, ...others, ...unlisted, ...(query.trim() ? [search] : [])];
 }
 
 function Palette({ beside }: { beside: boolean }) {
@@ -62,6 +71,20 @@ function Palette({ beside }: { beside: boolean }) {
   // Entries stay put between keys, so that Enter acts on what was shown.
   const [entries, setEntries] = useState(() => entriesFor("", beside));
   const [selected, setSelected] = useState(0);
+  useEffect(() => {
+    const q = query.trim().slice(0, LONGEST_NAME);
+    if (!q) return undefined;
+    let current = true;
+    const timer = setTimeout(async () => {
+      // The blocks that the page knows are still offered if this fails.
+      const page = await api.blocks({ q, archived: "any", batch_id: "any", limit: MOST_BLOCKS }).catch(() => undefined);
+      if (current && page) setEntries(entriesFor(query, beside, page.blocks));
+    }, LOOKUP_DELAY_MS);
+    return () => {
+      current = false;
+      clearTimeout(timer);
+    };
+  }, [query, beside]);
   useLayoutEffect(() => {
     document.getElementById(`${id}-${selected}`)?.scrollIntoView({ block: "nearest" });
   }, [id, selected]);

@@ -123,7 +123,7 @@ function Drilldown({ block }: { block: Block }) {
           onClick={() => openBlock(block.id, { beside: true })}
         />
       </header>
-      <Transcript log={log} cwd={block.cwd} working={statusOf(block).name === "working"} />
+      <Transcript log={log} blockId={block.id} cwd={block.cwd} working={statusOf(block).name === "working"} />
       {block.requests.length > 0 && (
         <div class="dock column">
           <div class="dock-notices">

@@ -4,12 +4,13 @@ import { type ComponentChildren, createContext } from "preact";
 import { useContext } from "preact/hooks";
 
 export interface View {
+  blockId: string;
   cwd: string;
   /** The rows that are unfolded. They are kept here because a row is unmounted when it scrolls away. */
   unfolded: Signal<ReadonlySet<number | string>>;
 }
 
-export const ViewContext = createContext<View>({ cwd: "", unfolded: signal(new Set()) });
+export const ViewContext = createContext<View>({ blockId: "", cwd: "", unfolded: signal(new Set()) });
 
 /** A one-line row that opens. */
 export function Fold({

@@ -15,6 +15,7 @@ import type { LiveItem } from "./log";
 import type { EventRow } from "./rows";
 import { AskedRow, ToolRow } from "./ToolRow";
 import { describeDenials } from "./tools";
+import { Unsent } from "./Unsent";
 
 const DIVIDERS: Record<string, string> = {
   interrupted: "The agent's process was lost",
@@ -32,6 +33,11 @@ const SUBAGENT_NEWS: Record<string, string> = {
   cancelled: "was stopped",
   error: "failed",
   ok: "finished",
+};
+
+const MISSED = {
+  returned: "The model did not get this. It went back to the queue.",
+  not_sent: "The model did not get this.",
 };
 
 const FAILURES: Record<string, string> = { error: "The turn failed", timeout: "The turn timed out" };
@@ -74,7 +80,7 @@ function Content(row: EventRow) {
   switch (event.type) {
     case "user":
       // A subagent's task, which comes first, is worth reading whole.
-      return event.from && event.seq > 1 ? <RelayedMessage event={event} /> : <UserMessage event={event} />;
+      return event.from && event.seq > 1 ? <RelayedMessage {...row} /> : <UserMessage {...row} />;
     case "text":
       return (
         <>
@@ -106,6 +112,7 @@ function Content(row: EventRow) {
         </a>
       );
     case "notice":
+      if (event.outcome === "not_sent") return <Unsent ids={event.message_ids ?? []} />;
       return (
         <div class="notice">
           <Info />
@@ -126,22 +133,24 @@ function Content(row: EventRow) {
   }
 }
 
-function UserMessage({ event }: { event: BlockEvent }) {
+function UserMessage({ event, missed }: EventRow) {
   return (
-    <div class="message" title={formatTime(event.time)}>
+    <div class="message" data-missed={missed} title={formatTime(event.time)}>
       {event.from ? <p class="small muted">From {event.from}</p> : <span class="visually-hidden">You:</span>}
       <LongText as="plain" text={event.text ?? ""} blob={event.blob} />
       <Attachments attachments={event.attachments} />
+      {missed && <p class="small">{MISSED[missed]}</p>}
     </div>
   );
 }
 
-function RelayedMessage({ event: { seq, from, text = "", blob } }: { event: BlockEvent }) {
+function RelayedMessage({ event: { seq, from, text = "", blob }, missed }: EventRow) {
   const summary = (
     <>
       <CornerDownRight />
       <span class="line-name truncate">From {from}</span>
       <span class="truncate">{firstLine(text)}</span>
+      {missed && <span class="tag">Not delivered</span>}
     </>
   );
   return (

@@ -24,6 +24,7 @@ export interface TranscriptHandle {
 interface TranscriptProps {
   handle?: Ref<TranscriptHandle>;
   log: Log;
+  blockId: string;
   cwd: string;
   /** Whether more is on its way. */
   working: boolean;
@@ -33,7 +34,7 @@ interface TranscriptProps {
   empty?: ComponentChildren;
 }
 
-export function Transcript({ handle, log, cwd, working, target, empty }: TranscriptProps) {
+export function Transcript({ handle, log, blockId, cwd, working, target, empty }: TranscriptProps) {
   const span = log.span.value;
   const error = log.error.value;
 
@@ -52,7 +53,7 @@ export function Transcript({ handle, log, cwd, working, target, empty }: Transcr
       {!span && !error && <Loading />}
       {span &&
         (span.events.length > 0 ? (
-          <Rows handle={handle} log={log} span={span} cwd={cwd} working={working} target={target} />
+          <Rows handle={handle} log={log} span={span} blockId={blockId} cwd={cwd} working={working} target={target} />
         ) : (
           empty
         ))}
@@ -61,13 +62,13 @@ export function Transcript({ handle, log, cwd, working, target, empty }: Transcr
 }
 
 const Rows = memo(
-  ({ handle = null, log, span, cwd, working, target }: Omit<TranscriptProps, "empty"> & { span: Span }) => {
+  ({ handle = null, log, span, blockId, cwd, working, target }: Omit<TranscriptProps, "empty"> & { span: Span }) => {
     const showAll = verbose.value;
     const rows = useMemo(() => rowsOf(span, showAll), [span, showAll]);
     const list = useRef<VirtualizerHandle>(null);
     const { scroller, following } = useFollow(log, target !== undefined);
     const unfolded: View["unfolded"] = useSignal(new Set());
-    const view = useMemo(() => ({ cwd, unfolded }), [cwd, unfolded]);
+    const view = useMemo(() => ({ blockId, cwd, unfolded }), [blockId, cwd, unfolded]);
 
     const found = useRef(target === undefined ? undefined : rows[rowIndexOf(rows, target.seq)]?.key).current;
     // biome-ignore lint/correctness/useExhaustiveDependencies: the jump is made once, with the first rows.

@@ -51,3 +51,12 @@ test("a result knows how long its turn took, and whether its text was said", () 
 test("stderr and raw lines are shown only when asked for", () => {
   expect([false, true].map((verbose) => fold([{ type: "stderr" }, { type: "raw" }], verbose).length)).toEqual([0, 2]);
 });
+
+test("only the first row of a message that went back to the queue is marked", () => {
+  const rows = fold([
+    { type: "user", message_id: "m" },
+    { type: "notice", outcome: "returned", message_ids: ["m"] },
+    { type: "user", message_id: "m" },
+  ]);
+  expect(rows.map((row) => "event" in row && row.missed)).toEqual(["returned", undefined]);
+});

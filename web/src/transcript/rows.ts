@@ -16,6 +16,8 @@ export interface EventRow {
   unsaid?: boolean;
   /** divider: why the turn before it was cut. */
   cause?: string;
+  /** user: the model never got it. */
+  missed?: "returned" | "not_sent";
 }
 
 type Row = ({ key: number } & EventRow) | { key: string; live: LiveItem };
@@ -25,6 +27,7 @@ export function rowsOf({ events, live }: Pick<Span, "events" | "live">, verbose:
   const rows: Row[] = [];
   const calls = new Map<string | undefined, EventRow>();
   const requests = new Map<string | undefined, EventRow>();
+  const messages = new Map<string | undefined, EventRow>();
   let turn: { start: BlockEvent; spoke: boolean } | undefined;
 
   function add(event: BlockEvent, extra?: Partial<EventRow>): EventRow {
@@ -44,7 +47,7 @@ export function rowsOf({ events, live }: Pick<Span, "events" | "live">, verbose:
       case "user":
         // A turn from a terminal has no message id, and no result to end it.
         if (!turn?.start.message_id) turn = { start: event, spoke: false };
-        add(event);
+        messages.set(event.message_id, add(event));
         break;
       case "text":
       case "thinking":
@@ -77,6 +80,14 @@ export function rowsOf({ events, live }: Pick<Span, "events" | "live">, verbose:
         add(event, { cause: event.turn_cut ? events[index - 1]?.error?.message : undefined });
         if (event.outcome === "interrupted") endTurn();
         break;
+      case "notice": {
+        const missed = event.outcome === "returned" || event.outcome === "not_sent" ? event.outcome : undefined;
+        const said = (event.message_ids ?? []).map((id) => messages.get(id));
+        for (const row of said) if (row) row.missed = missed;
+        // Rows that say so themselves need no notice.
+        if (missed !== "returned" || said.includes(undefined)) add(event);
+        break;
+      }
       case "stderr":
       case "raw":
         if (verbose) add(event);

@@ -2,6 +2,7 @@ import { CircleSlash, Download, Ellipsis, Hourglass, Pause, Play, RotateCw, Sett
 import { api } from "../../api/client";
 import type { Batch, BatchPatch } from "../../api/types";
 import { CostCapField } from "../../blocks/AgentFields";
+import { useWorktreeChoice } from "../../blocks/confirmations";
 import { StatusMark } from "../../blocks/StatusMark";
 import { saveFile } from "../../lib/browser";
 import { describeUsage, formatSpend, formatTime, plural } from "../../lib/format";
@@ -89,18 +90,6 @@ function Actions({ batch, onChange }: Props) {
     if (content) saveFile(`${batchName(batch).replace(/\.\w+$/, "")}-results.${format ?? "jsonl"}`, content);
   }
 
-  const confirmDeletion = () =>
-    openDialog(
-      <FormDialog
-        title={`Delete ${batchName(batch)}?`}
-        submitLabel="Delete"
-        danger
-        onSubmit={() => api.deleteBatch(id).then(() => navigate({ page: "batches" }))}
-      >
-        <p>This ends its runs, and deletes their results and transcripts. It cannot be undone.</p>
-      </FormDialog>,
-    );
-
   const confirmCancellation = () =>
     openDialog(
       <FormDialog
@@ -123,7 +112,7 @@ function Actions({ batch, onChange }: Props) {
   const others = () => [
     { label: "Limits…", icon: Settings2, run: () => openDialog(<Limits batch={batch} onChange={onChange} />) },
     ...(state === "done" ? [] : [{ label: "Cancel the rest…", icon: CircleSlash, run: confirmCancellation }]),
-    { label: "Delete…", icon: Trash2, danger: true, run: confirmDeletion },
+    { label: "Delete…", icon: Trash2, danger: true, run: () => openDialog(<Deletion batch={batch} />) },
   ];
   return (
     <>
@@ -145,6 +134,26 @@ function Actions({ batch, onChange }: Props) {
       <Menu icon={Download} label="Download results" items={downloads} />
       <Menu icon={Ellipsis} label="Actions" items={others} />
     </>
+  );
+}
+
+function Deletion({ batch }: { batch: Batch }) {
+  const worktrees = useWorktreeChoice();
+
+  async function remove() {
+    const deleted = await worktrees.remove((fate) => api.deleteBatch(batch.id, fate));
+    if (deleted) navigate({ page: "batches" });
+    return deleted;
+  }
+
+  return (
+    <FormDialog title={`Delete ${batchName(batch)}?`} submitLabel="Delete" danger onSubmit={remove}>
+      <p>
+        This ends its runs, and deletes the results and transcripts of {plural(batch.total, "item")}. It cannot be
+        undone.
+      </p>
+      {worktrees.choice}
+    </FormDialog>
   );
 }
 

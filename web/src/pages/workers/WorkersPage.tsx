@@ -1,7 +1,10 @@
 import { Cloud, CloudOff, Ellipsis, KeyRound, Pause, Play, Plus, Server, Trash2 } from "lucide-preact";
 import { api } from "../../api/client";
 import type { Worker } from "../../api/types";
+import { nameOf } from "../../blocks/status";
+import { formatList, plural } from "../../lib/format";
 import { usePolling, useResource } from "../../lib/hooks";
+import { allPages } from "../../state/blocks";
 import { openDialog } from "../../state/overlay";
 import { attempt } from "../../state/toasts";
 import { Button } from "../../ui/Button";
@@ -50,23 +53,12 @@ function WorkerRow({
 }) {
   const control = (action: "drain" | "undrain") =>
     attempt(`${action} ${name}`, api.controlWorker(name, action)).then(onChange);
-  const confirmRemoval = () =>
-    openDialog(
-      <FormDialog
-        title={`Remove ${name}?`}
-        submitLabel="Remove"
-        danger
-        onSubmit={() => api.removeWorker(name).then(onChange)}
-      >
-        <p>Its credential stops working. To come back, it must be added again.</p>
-      </FormDialog>,
-    );
   const items = () => [
     draining
       ? { label: "Take new work", icon: Play, run: () => control("undrain") }
       : { label: "Drain", hint: "Takes no new work", icon: Pause, run: () => control("drain") },
     ...(online ? [] : [{ label: "New join command…", icon: KeyRound, run: () => openReinvite(name) }]),
-    { label: "Remove…", icon: Trash2, danger: true, run: confirmRemoval },
+    { label: "Remove…", icon: Trash2, danger: true, run: () => confirmRemoval(name, onChange) },
   ];
   return (
     <li class="list-row">
@@ -93,5 +85,31 @@ function WorkerRow({
       </div>
       <Menu icon={Ellipsis} label={`Actions for ${name}`} items={items} />
     </li>
+  );
+}
+
+async function confirmRemoval(name: string, onChange: () => void): Promise<void> {
+  const lists = ["running", "needs_input", "waiting"].map((state) =>
+    allPages({ state, archived: "any", batch_id: "any" }),
+  );
+  const busy = (await attempt(`remove ${name}`, Promise.all(lists)))?.flat().filter(({ worker }) => worker === name);
+  if (!busy) return;
+  const turns = busy.filter(({ batch_id }) => !batch_id);
+  const items = busy.length - turns.length;
+  openDialog(
+    <FormDialog
+      title={`Remove ${name}?`}
+      submitLabel="Remove"
+      danger
+      onSubmit={() => api.removeWorker(name).then(onChange)}
+    >
+      {turns.length > 0 && (
+        <p class="plain-text">
+          This ends {plural(turns.length, "turn")}: {formatList(turns.map(nameOf))}.
+        </p>
+      )}
+      {items > 0 && <p>It ends {plural(items, "batch item")}.</p>}
+      <p>Its credential stops working. Its blocks cannot go on until a worker of this name is added again.</p>
+    </FormDialog>,
   );
 }

@@ -1,0 +1,72 @@
+import { expect, test } from "./support/fixtures";
+import { PIXEL } from "./support/frames";
+
+test("messages that Stop cancelled can be had back whole", async ({ belay, app, page, context }) => {
+  await context.grantPermissions(["clipboard-read", "clipboard-write"]);
+  const id = await belay.newBlock("Stopped");
+  const long = `A long thought.\n${"And more. ".repeat(500)}The end.`;
+  await belay.begin(id);
+  const attachments = [{ name: "shot.png", media_type: "image/png", data: PIXEL }];
+  await belay.api("POST", `/blocks/${id}/messages`, { text: long, attachments });
+  await belay.send(id, "A short one.");
+  await app.open(`/b/${id}`);
+  await app.composer.fill("Typed.");
+  await app.choose("Actions", "Stop the agent");
+
+  const unsent = page.getByRole("list", { name: "Not sent" }).getByRole("listitem");
+  await expect(unsent).toHaveText([/A long thought/, /A short one/]);
+  await app.button("Copy the message", unsent.last()).click();
+  await expect.poll(() => page.evaluate(() => navigator.clipboard.readText())).toBe("A short one.");
+  await app.button("Put in the composer", unsent.first()).click();
+  await expect(app.composer).toHaveValue(`Typed.\n\n${long}`);
+  await expect(app.button("Remove shot.png")).toBeVisible();
+});
+
+test("a steer that the model never got is marked, and shown again when it is sent", async ({
+  sandbox,
+  server,
+  app,
+}) => {
+  await sandbox.installClaude();
+  await server.start();
+  await app.open(`/b/${await server.newBlock("Steered", { agent: "claude" })}`);
+  await app.send("[[say Begun. ;; gate never ;; say Finished.]]");
+  await expect(app.answers).toHaveText("Begun.");
+  await app.send("Go left. [[say Left.]]", "Control+Enter");
+  const rows = app.transcript.locator(".message").filter({ hasText: "Go left." });
+  await expect(rows).toHaveCount(1);
+  await app.button("Cancel the turn").click();
+  await expect(rows).toHaveText([/The model did not get this/, /Left\.]]$/]);
+  await expect(app.answers.last()).toHaveText("Left.");
+});
+
+test("a usage limit holds the queue until Resume, and is no interruption", async ({ sandbox, belay, app }) => {
+  const id = await belay.newBlock("Limited");
+  await belay.send(id, `wait ${sandbox.work}/gate`, "fail rate_limited");
+  await belay.waitFor(id, "running");
+  await belay.send(id, "say held");
+  await app.open(`/b/${id}`);
+  sandbox.write(`${sandbox.work}/gate`, "");
+  await expect(app.main).toContainText("A usage limit holds 1 message");
+  await expect(app.main).not.toContainText(/interrupted|on hold/i);
+  await app.button("Resume").click();
+  await expect(app.answers).toHaveText(["held"]);
+});
+
+test.describe("in Tokyo", () => {
+  test.use({ timezoneId: "Asia/Tokyo", locale: "en-GB" });
+
+  test("a scheduled message says when it goes, and its block is not busy", async ({ belay, app, page }) => {
+    const id = await belay.newBlock("Later");
+    const time = new Date(Date.now() + 2 * 86_400_000);
+    time.setUTCHours(3, 15);
+    await belay.api("POST", `/blocks/${id}/messages`, { text: "say later", not_before: time });
+    await app.open();
+    await expect(app.main).toContainText("0 of 1 block busy");
+    await app.main.getByRole("link", { name: "Scheduled" }).click();
+    await expect(page.getByRole("list", { name: "Queued messages" })).toContainText(/Goes at .*12:15/);
+    await expect(app.button("Stop the agent")).toBeHidden();
+    await app.button("Withdraw").click();
+    await belay.waitFor(id, "idle");
+  });
+});
