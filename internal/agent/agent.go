@@ -47,6 +47,9 @@ func (a Agent) Prepare(launch Launch) (proc.Spec, Protocol, error) {
 	if strings.ContainsRune(launch.SystemPrompt, 0) {
 		return proc.Spec{}, nil, fault.Field("system_prompt", "it holds a NUL character")
 	}
+	if launch.Effort != "" && !a.Driver.Capabilities().Effort {
+		return proc.Spec{}, nil, fault.Field("effort", "the agent %q has no levels of effort", a.Name)
+	}
 	launch.ProfileArgs = a.Command.Args
 	invocation, protocol, err := a.Driver.Prepare(launch)
 	if err != nil {
@@ -63,6 +66,20 @@ func (a Agent) Prepare(launch Launch) (proc.Spec, Protocol, error) {
 	}
 	return proc.Spec{Command: command, Files: invocation.Files}, protocol, nil
 }
+
+// CheckEffort refuses an effort that is neither empty nor known.
+func CheckEffort(effort string, known []string) error {
+	if effort == "" || slices.Contains(known, effort) {
+		return nil
+	}
+	return fault.Field("effort", "there is no effort %q; choose one of %s", event.Clip(effort, 40), strings.Join(known, ", "))
+}
+
+// maxSubject bounds the subject of a tool call.
+const maxSubject = 4 << 10
+
+// Subject returns as much of a text as a tool call's subject may hold. It shares no memory with the text.
+func Subject(text string) string { return strings.Clone(event.Clip(text, maxSubject)) }
 
 // Price fills in the costs that the agent left unknown, marked as estimates.
 func (a Agent) Price(spend event.Spend) event.Spend {

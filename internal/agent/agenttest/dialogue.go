@@ -69,6 +69,26 @@ func (d *Dialogue) Apply(settings agent.Settings) (applied bool) {
 	return applied
 }
 
+// SwitchMode calls ModeSwitcher.SwitchMode.
+func (d *Dialogue) SwitchMode(mode agent.Mode) (switched bool) {
+	d.t.Helper()
+	d.do(func(p agent.Protocol, out agent.Sink) {
+		switcher, can := p.(agent.ModeSwitcher)
+		switched = can && switcher.SwitchMode(out, mode)
+	})
+	return switched
+}
+
+// StopTask calls TaskStopper.StopTask.
+func (d *Dialogue) StopTask(taskID string) {
+	d.t.Helper()
+	d.do(func(p agent.Protocol, out agent.Sink) {
+		stopper, can := p.(agent.TaskStopper)
+		require.True(d.t, can, "the protocol cannot stop a task")
+		stopper.StopTask(out, taskID)
+	})
+}
+
 // Line calls Protocol.Line.
 func (d *Dialogue) Line(line proc.Line) (understood bool) {
 	d.t.Helper()

@@ -52,7 +52,7 @@ func families() []family {
 			testedVersion: "0.72.0", minVersion: "0.39.1", // for --skip-trust
 		},
 		{name: "acp", driver: acp.Driver{}},
-		{name: demoName, driver: demo.Driver{}, command: proc.Self, args: []string{demo.Subcommand}, login: needsNoLogin},
+		{name: demoName, driver: demo.Driver{}, command: proc.Self, args: []string{demo.Subcommand}, login: needsNoLogin, models: demoModels},
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/agent/claude"
+	"github.com/belay/belay/internal/agent/demo"
 	"github.com/belay/belay/internal/proc"
 )
 
@@ -67,6 +68,10 @@ func (c *Catalog) offering(ctx context.Context, host proc.Host, info proc.Info, 
 		return noOffering()
 	}
 	return offering
+}
+
+func demoModels(context.Context, probe) (Offering, error) {
+	return Offering{Models: []Model{{Name: "demo", Description: "No model at all"}}, Efforts: demo.Efforts()}, nil
 }
 
 func claudeModels(ctx context.Context, cli probe) (Offering, error) {

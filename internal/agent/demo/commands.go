@@ -30,6 +30,11 @@ func commands() []command {
 		{"count", "N", "count slowly, so that you can steer or cancel", (*session).count},
 		{"run", "COMMAND", "run a real shell command, with your permission", (*session).shell},
 		{"write", "PATH TEXT", "make a new file, with your permission", (*session).writeFile},
+		{"background", "COMMAND", "run one in the background, and tell you when it ends", (*session).background},
+		{"timer", "DURATION", "wake up after that long", (*session).timer},
+		{"todo", "[ONE, TWO, …]", "begin a checklist", (*session).todo},
+		{"tick", "", "move on to its next entry", (*session).tick},
+		{"explore", "[TOPIC]", "call my built-in subagent", (*session).explore},
 		{"ask", "", "ask you a question", (*session).question},
 		{"plan", "", "propose a plan", (*session).plan},
 		{"recall", "", "repeat what you have said before, even after a restart", (*session).recall},
@@ -70,6 +75,9 @@ func (s *session) greet(m message) error {
 	if m.Images > 0 {
 		heard += fmt.Sprintf(" and attached %d image(s)", m.Images)
 	}
+	if len(m.Files) > 0 {
+		heard += ", with " + strings.Join(m.Files, " and ")
+	}
 	past, err := s.memory.prompts()
 	if err != nil {
 		return err
@@ -109,6 +117,9 @@ func (s *session) recall(string) error {
 	if s.launch.SystemPrompt != "" {
 		text += "\n\nMy system prompt is: " + s.launch.SystemPrompt
 	}
+	if s.launch.Effort != "" {
+		text += "\n\nMy effort is: " + s.launch.Effort
+	}
 	return s.say(text)
 }
 
@@ -128,7 +139,7 @@ func (s *session) wait(until string) error {
 
 func (s *session) question(string) error {
 	const question = "Which knot do you tie in with?"
-	answer, err := s.ask(agent.Request{Kind: event.RequestQuestion, Tool: "Ask", Input: event.JSON(object{"questions": []object{{
+	answer, err := s.ask(agent.Request{Kind: event.RequestQuestion, Tool: "Ask", ToolKind: event.ToolOther, Input: event.JSON(object{"questions": []object{{
 		"question": question, "header": "Knot", "multiSelect": false, "options": []object{
 			{"label": "Figure eight", "description": "Easy to check"},
 			{"label": "Bowline", "description": "Easy to untie"},
@@ -141,7 +152,7 @@ func (s *session) question(string) error {
 }
 
 func (s *session) plan(string) error {
-	answer, err := s.ask(agent.Request{Kind: event.RequestPlan, Tool: "Plan", Input: event.JSON(object{
+	answer, err := s.ask(agent.Request{Kind: event.RequestPlan, Tool: "Plan", ToolKind: event.ToolPlan, Input: event.JSON(object{
 		"plan": "## Plan\n\n1. Check the knot.\n2. Take in the slack.\n3. Climb.",
 	})})
 	if err != nil {

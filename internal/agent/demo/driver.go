@@ -21,9 +21,12 @@ func (Driver) Capabilities() agent.Capabilities {
 	return agent.Capabilities{
 		PermissionModes: []agent.Mode{agent.ModeDefault, agent.ModeAcceptEdits, agent.ModePlan, agent.ModeBypass},
 		Steer:           true, Images: true, Questions: true, Model: true, SystemPrompt: true, Resume: true, Restore: true,
-		Import: true, MCP: true, AllowedTools: true, Isolated: true, Usage: true,
+		Import: true, MCP: true, AllowedTools: true, Isolated: true, Usage: true, Effort: true, Todos: true, Tasks: true, LiveMode: true,
 	}
 }
+
+// Efforts returns the levels that the demo takes. It only repeats them.
+func Efforts() []string { return []string{"low", "medium", "high"} }
 
 // CheckSessionID implements agent.Driver.
 func (Driver) CheckSessionID(id string) error {
@@ -42,6 +45,9 @@ func isSessionID(id string) bool {
 func (Driver) Prepare(launch agent.Launch) (agent.Invocation, agent.Protocol, error) {
 	if len(launch.JSONSchema) > 0 {
 		return agent.Invocation{}, nil, fault.Field("json_schema", "the demo is no model, and cannot give structured output")
+	}
+	if err := agent.CheckEffort(launch.Effort, Efforts()); err != nil {
+		return agent.Invocation{}, nil, err
 	}
 	return agent.Invocation{}, &protocol{launch: launch}, nil
 }
@@ -62,8 +68,21 @@ func (p *protocol) Start(out agent.Sink) { send(out, input{Launch: &p.launch}) }
 
 func (p *protocol) Send(out agent.Sink, m agent.Message) {
 	p.Pending = append(p.Pending, m.ID)
-	send(out, input{Message: &message{Text: m.Text, Images: len(m.Attachments)}})
+	sent := message{Text: m.Text, Images: len(m.Attachments)}
+	for _, file := range m.Files {
+		sent.Files = append(sent.Files, file.Path)
+	}
+	send(out, input{Message: &sent})
 }
+
+// SwitchMode implements agent.ModeSwitcher.
+func (p *protocol) SwitchMode(out agent.Sink, mode agent.Mode) bool {
+	send(out, input{Mode: mode})
+	return true
+}
+
+// StopTask implements agent.TaskStopper.
+func (p *protocol) StopTask(out agent.Sink, taskID string) { send(out, input{StopTask: taskID}) }
 
 func (p *protocol) Cancel(out agent.Sink) { send(out, input{Cancel: true}) }
 
@@ -103,6 +122,16 @@ func (p *protocol) Line(out agent.Sink, line proc.Line) bool {
 		out.Ask(*o.Request)
 	case o.Mode != "":
 		out.ModeChanged(o.Mode)
+	case o.Begin:
+		out.BeginTurn()
+	case o.Todos != nil:
+		out.Todos(o.Todos)
+	case o.Task != nil:
+		out.Task(*o.Task)
+	case o.Printed != nil:
+		out.TaskOutput(o.Printed.TaskID, o.Printed.Text)
+	case o.Background != nil:
+		out.Background(*o.Background)
 	case o.End != nil:
 		p.Pending = append([]string(nil), p.Pending[min(max(o.End.Messages, 0), len(p.Pending)):]...)
 		p.Taken = 0

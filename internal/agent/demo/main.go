@@ -45,7 +45,7 @@ func serve(inputs <-chan input, emit func(output)) error {
 	if first.Launch == nil {
 		return errors.New("the demo agent is started by Belay: make a block with the agent \"demo\"")
 	}
-	s := &session{launch: *first.Launch, inputs: inputs, emit: emit}
+	s := &session{launch: *first.Launch, inputs: inputs, emit: emit, tasks: map[string]task{}, news: make(chan news)}
 	id := cmp.Or(s.launch.SessionID, uuid.NewString())
 	if !s.launch.OneShot {
 		var err error

@@ -41,7 +41,7 @@ func (s *session) callMCP(argument string) error {
 	}
 	name := "mcp__" + serverName + "__" + tool
 	return s.use(toolCall{
-		name: name, input: arguments, rule: name, approved: serverName == agent.ToolServer,
+		name: name, kind: event.ToolOther, input: arguments, rule: name, approved: serverName == agent.ToolServer,
 		do: func(ctx context.Context) (string, error) { return callTool(ctx, server, tool, arguments) },
 	})
 }

@@ -33,19 +33,43 @@ type session struct {
 	answer *agent.Answer
 	serial int
 	result event.Result // so far
+	spend  event.Spend  // by the built-in subagent, in this turn
+
+	todos  []event.Todo
+	tasks  map[string]task
+	news   chan news
+	untold []event.Task // they have ended, and the next turn says so
 }
 
 func (s *session) run() error {
-	for in := range s.inputs {
-		_ = s.take(in) // between turns there is nothing to cancel
-		if len(s.inbox) == 0 {
-			continue
+	defer s.stopTasks()
+	for {
+		var err error
+		if len(s.inbox) > 0 || len(s.untold) > 0 {
+			err = s.turn()
+		} else {
+			err = s.next(context.Background())
 		}
-		if err := s.turn(); errors.Is(err, errHungUp) {
-			break
-		} else if err != nil {
+		switch {
+		case errors.Is(err, errHungUp):
+			return nil
+		case err != nil && !errors.Is(err, errCancelled): // between turns there is nothing to cancel
 			return err
 		}
+	}
+}
+
+// next takes one input, or a task's news, unless ctx is done first.
+func (s *session) next(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+	case n := <-s.news:
+		s.hear(n)
+	case in, open := <-s.inputs:
+		if !open {
+			return errHungUp
+		}
+		return s.take(in)
 	}
 	return nil
 }
@@ -58,6 +82,12 @@ func (s *session) take(in input) error {
 		s.launch.Settings = *in.Settings
 	case in.Answer != nil:
 		s.answer = in.Answer
+	case in.Mode != "":
+		s.launch.PermissionMode = in.Mode
+	case in.StopTask != "":
+		if t, unfinished := s.tasks[in.StopTask]; unfinished {
+			t.stop()
+		}
 	case in.Cancel:
 		return errCancelled
 	}
@@ -67,7 +97,11 @@ func (s *session) take(in input) error {
 // turn answers the inbox, and whatever joins it meanwhile.
 func (s *session) turn() error {
 	s.result = event.Result{Status: event.StatusOK}
+	s.spend = event.Spend{}
 	var err error
+	if len(s.inbox) == 0 {
+		err = s.tell()
+	}
 	answered := 0
 	for ; err == nil && answered < len(s.inbox); answered++ {
 		err = s.respond(s.inbox[answered])
@@ -83,8 +117,9 @@ func (s *session) turn() error {
 		return err
 	}
 	s.inbox = nil
-	spend := event.Spend{cmp.Or(s.launch.Model, "demo"): TurnUsage()}
-	s.emit(output{End: &ending{Result: s.result, Spend: spend, Messages: answered}})
+	model := cmp.Or(s.launch.Model, "demo")
+	s.spend[model] = s.spend[model].Plus(TurnUsage())
+	s.emit(output{End: &ending{Result: s.result, Spend: s.spend, Messages: answered}})
 	return nil
 }
 
@@ -107,17 +142,9 @@ func (s *session) respond(m message) error {
 
 // await takes input until ctx is done, or else until an answer has come.
 func (s *session) await(ctx context.Context) error {
-	for s.answer = nil; s.answer == nil; {
-		select {
-		case <-ctx.Done():
-			return nil
-		case in, open := <-s.inputs:
-			if !open {
-				return errHungUp
-			}
-			if err := s.take(in); err != nil {
-				return err
-			}
+	for s.answer = nil; s.answer == nil && ctx.Err() == nil; {
+		if err := s.next(ctx); err != nil {
+			return err
 		}
 	}
 	return nil

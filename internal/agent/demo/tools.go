@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,7 +19,10 @@ import (
 	"github.com/belay/belay/internal/event"
 )
 
-const maxToolOutput = 1 << 20
+const (
+	maxToolOutput = 1 << 20
+	refusedInPlan = "Nothing may be changed in plan mode."
+)
 
 // object is a JSON object to encode.
 type object = map[string]any
@@ -26,22 +30,29 @@ type object = map[string]any
 // toolCall is one use of a tool.
 type toolCall struct {
 	name    string
+	kind    event.ToolKind
+	subject string
 	input   any
 	edits   []event.Edit
 	rule    string
 	builtIn bool
 	// approved says that it needs no permission in the present mode.
 	approved bool
-	do       func(context.Context) (string, error)
+	// do makes the call, while the session reads its input. A call that takes no time has begin instead.
+	do    func(context.Context) (string, error)
+	begin func() string
 }
 
 // use reports a call, gets permission for it, makes it and says how it went.
 func (s *session) use(call toolCall) error {
 	request := agent.Request{
 		Kind: event.RequestPermission, Tool: call.name, CallID: "call_" + rand.Text(),
-		Input: event.JSON(call.input), Edits: call.edits, Rule: call.rule,
+		Input: event.JSON(call.input), Edits: call.edits, Rule: call.rule, ToolKind: call.kind, Subject: agent.Subject(call.subject),
 	}
-	err := s.record(event.Event{Type: event.TypeToolCall, CallID: request.CallID, Name: call.name, Input: request.Input, Edits: call.edits})
+	err := s.record(event.Event{
+		Type: event.TypeToolCall, CallID: request.CallID, Name: call.name, ToolKind: call.kind, Subject: request.Subject,
+		Input: request.Input, Edits: call.edits,
+	})
 	if err != nil {
 		return err
 	}
@@ -51,7 +62,11 @@ func (s *session) use(call toolCall) error {
 	}
 
 	text, verdict := refusal, "was not allowed"
-	if refusal == "" {
+	switch {
+	case refusal != "":
+	case call.begin != nil:
+		text, verdict = call.begin(), "is done"
+	default:
 		var failed error
 		ctx, stop := context.WithCancel(context.Background())
 		done, finish := context.WithCancel(context.Background())
@@ -81,13 +96,18 @@ func (s *session) permit(call toolCall, request agent.Request) (refusal string, 
 	case call.approved:
 		return "", nil
 	case mode == agent.ModePlan:
-		return "Nothing may be changed in plan mode.", nil
+		return refusedInPlan, nil
 	case mode == agent.ModeBypass, s.policy().AllowsTool(call.name):
 		return "", nil
 	}
 	answer, err := s.ask(request)
-	if err != nil || answer.Allow {
+	switch {
+	case err != nil:
 		return "", err
+	case s.launch.PermissionMode == agent.ModePlan: // chosen while the request was open
+		return refusedInPlan, nil
+	case answer.Allow:
+		return "", nil
 	}
 	return cmp.Or(answer.Message, "The user denied it."), nil
 }
@@ -99,19 +119,25 @@ func (s *session) policy() permit.Policy {
 
 func (s *session) shell(line string) error {
 	return s.use(toolCall{
-		name: "Bash", input: object{"command": line}, rule: "Bash " + line, builtIn: true, approved: s.policy().AllowsCommand(line),
+		name: "Bash", kind: event.ToolCommand, subject: line, input: object{"command": line},
+		rule: "Bash " + line, builtIn: true, approved: s.policy().AllowsCommand(line),
 		do: func(ctx context.Context) (string, error) {
-			var printed beginning
-			cmd := exec.CommandContext(ctx, "/bin/sh", "-c", line) //nolint:gosec // running the user's command is the point
-			cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &printed, &printed, 100*time.Millisecond
-			cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-			cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-			if err := cmd.Run(); !errors.Is(err, exec.ErrWaitDelay) { // which only means that it left something running
-				return string(printed), err
-			}
-			return string(printed), nil
+			var kept beginning
+			err := runShell(ctx, line, &kept)
+			return string(kept), err
 		},
 	})
+}
+
+func runShell(ctx context.Context, line string, out io.Writer) error {
+	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", line) //nolint:gosec // running the user's command is the point
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = out, out, 100*time.Millisecond
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	if err := cmd.Run(); !errors.Is(err, exec.ErrWaitDelay) { // which only means that it left something running
+		return err
+	}
+	return nil
 }
 
 // beginning keeps the first maxToolOutput bytes written to it.
@@ -138,7 +164,8 @@ func (s *session) writeFile(argument string) error {
 		rule += " " + path
 	}
 	return s.use(toolCall{
-		name: "Write", input: object{"file_path": path, "content": content}, edits: []event.Edit{{Path: path, New: content}},
+		name: "Write", kind: event.ToolEdit, subject: path,
+		input: object{"file_path": path, "content": content}, edits: []event.Edit{{Path: path, New: content}},
 		rule: rule, builtIn: true, approved: inside && s.policy().Edits,
 		do: func(context.Context) (string, error) {
 			file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)

@@ -25,11 +25,14 @@ type input struct {
 	Message  *message        `json:"message,omitempty"`
 	Answer   *agent.Answer   `json:"answer,omitempty"` // to the one request that is open
 	Cancel   bool            `json:"cancel,omitempty"`
+	Mode     agent.Mode      `json:"mode,omitempty"`
+	StopTask string          `json:"stop_task,omitempty"`
 }
 
 type message struct {
-	Text   string `json:"text"`
-	Images int    `json:"images,omitempty"`
+	Text   string   `json:"text"`
+	Images int      `json:"images,omitempty"`
+	Files  []string `json:"files,omitempty"` // their paths
 }
 
 // output is a line of stdout. One of its fields is set.
@@ -41,6 +44,18 @@ type output struct {
 	Request *agent.Request `json:"request,omitempty"`
 	Mode    agent.Mode     `json:"mode,omitempty"`
 	End     *ending        `json:"end,omitempty"`
+
+	Begin      bool         `json:"begin,omitempty"` // a turn that no message started
+	Todos      []event.Todo `json:"todos,omitempty"`
+	Task       *agent.Task  `json:"task,omitempty"`
+	Printed    *printed     `json:"printed,omitempty"`
+	Background *int         `json:"background,omitempty"`
+}
+
+// printed is some output of a task.
+type printed struct {
+	TaskID string `json:"task_id"`
+	Text   string `json:"text"`
 }
 
 type delta struct {
