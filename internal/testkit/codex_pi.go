@@ -44,7 +44,7 @@ stream_max_retries = 2
 // UsePi installs Pi, with the mock model at url as its provider, and returns its path.
 // The models m1, the default, and m2 cost $3, $15, $0.30 and $3.75 for a million
 // tokens of input, output, cache read and cache write. The model unpriced has no
-// prices. It tries a failed call of the model twice more.
+// prices, and only thinker has an effort. It tries a failed call of the model twice more.
 func (s *Sandbox) UsePi(t testing.TB, url string) string {
 	t.Helper()
 	s.install(t, "node")
@@ -53,7 +53,7 @@ func (s *Sandbox) UsePi(t testing.TB, url string) string {
 	const priced = `"input":["text","image"],"contextWindow":200000,"cost":{"input":3,"output":15,"cacheRead":0.3,"cacheWrite":3.75}`
 	directory := filepath.Join(s.Home, ".pi", "agent")
 	WriteFile(t, filepath.Join(directory, "models.json"), fmt.Sprintf(
-		`{"providers":{"mock":{"baseUrl":%q,"api":"anthropic-messages","apiKey":"made-up","models":[{"id":"m1",%s},{"id":"m2",%[2]s},{"id":"unpriced"}]}}}`,
+		`{"providers":{"mock":{"baseUrl":%q,"api":"anthropic-messages","apiKey":"made-up","models":[{"id":"m1",%s},{"id":"m2",%[2]s},{"id":"unpriced"},{"id":"thinker","reasoning":true}]}}}`,
 		url, priced))
 	WriteFile(t, filepath.Join(directory, "settings.json"),
 		`{"defaultProvider":"mock","defaultModel":"m1","retry":{"maxRetries":2,"baseDelayMs":50}}`)

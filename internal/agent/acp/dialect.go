@@ -23,6 +23,10 @@ type dialect interface {
 	modeID(mode agent.Mode) string
 	// loadUnauthorized is told that a session could not be loaded for want of a login.
 	loadUnauthorized(p *protocol, out agent.Sink)
+	// link returns the content blocks that give the agent some files, whose paths the text names already.
+	link(p *protocol, out agent.Sink, paths []string) []object
+	// asksForLink reports whether a call that asks for permission is only the agent opening such a file.
+	asksForLink(p *protocol, call gjson.Result) bool
 	// isHistory reports whether a replayed update shows that a conversation was loaded.
 	isHistory(update gjson.Result) bool
 	// chunk returns what a text or thinking update adds to the answer, having acted on anything else in it.
@@ -61,6 +65,8 @@ func (*standard) capabilities() agent.Capabilities {
 		Resume:          true,
 		MCP:             true,
 		AllowedTools:    true,
+		Todos:           true,
+		LiveMode:        true,
 		Usage:           true,
 	}
 }
@@ -79,6 +85,11 @@ func (*standard) invocation(*protocol) agent.Invocation { return agent.Invocatio
 func (*standard) modeID(agent.Mode) string { return askingMode }
 
 func (*standard) loadUnauthorized(*protocol, agent.Sink) {}
+
+// link gives none: an unknown agent might put a file that its model refuses into the conversation for good.
+func (*standard) link(*protocol, agent.Sink, []string) []object { return nil }
+
+func (*standard) asksForLink(*protocol, gjson.Result) bool { return false }
 
 func (*standard) isHistory(gjson.Result) bool { return true }
 

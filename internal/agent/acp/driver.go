@@ -52,6 +52,8 @@ func refuse(launch agent.Launch, can agent.Capabilities) error {
 	switch {
 	case !slices.Contains(can.PermissionModes, launch.PermissionMode):
 		return fault.Field("permission_mode", "%s cannot be enforced: ACP has no standard way to stop an agent from changing things", launch.PermissionMode)
+	case launch.Effort != "":
+		return fault.Field("effort", "this agent's effort can be chosen only in its own settings")
 	case launch.OnlyTools != nil:
 		return fault.Field("tools", "ACP has no way to take tools from an agent")
 	case len(launch.JSONSchema) > 0:

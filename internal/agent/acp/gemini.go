@@ -5,12 +5,14 @@ import (
 	"errors"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/agent/wire"
 	"github.com/belay/belay/internal/event"
 )
 
@@ -34,10 +36,30 @@ var (
 	geminiNoise     = regexp.MustCompile(`^(YOLO mode is enabled|Loaded cached credentials|Ripgrep is not available|\[STARTUP\] )`)
 )
 
+var geminiTools = wire.Tools{
+	"run_shell_command":   {Kind: event.ToolCommand, Fields: "command"},
+	"read_file":           {Kind: event.ToolRead, Fields: "file_path absolute_path"},
+	"read_many_files":     {Kind: event.ToolRead, Fields: "include.0 paths.0"},
+	"list_directory":      {Kind: event.ToolRead, Fields: "dir_path path"},
+	"write_file":          {Kind: event.ToolEdit, Fields: "file_path"},
+	"replace":             {Kind: event.ToolEdit, Fields: "file_path"},
+	"glob":                {Kind: event.ToolSearch, Fields: "pattern"},
+	"grep_search":         {Kind: event.ToolSearch, Fields: "pattern"},
+	"search_file_content": {Kind: event.ToolSearch, Fields: "pattern"},
+	"google_web_search":   {Kind: event.ToolSearch, Fields: "query"},
+	"web_fetch":           {Kind: event.ToolFetch, Fields: "url prompt"},
+	"invoke_agent":        {Kind: event.ToolSubagent, Fields: "prompt agent_name"},
+	"write_todos":         {Kind: event.ToolPlan},
+	"enter_plan_mode":     {Kind: event.ToolPlan},
+	"exit_plan_mode":      {Kind: event.ToolPlan},
+}
+
 func (*gemini) capabilities() agent.Capabilities {
 	can := new(standard).capabilities()
 	can.PermissionModes = []agent.Mode{agent.ModeDefault, agent.ModeAcceptEdits, agent.ModePlan, agent.ModeBypass}
 	can.Restore, can.Import = true, true
+	can.Todos = false    // it tells its client only how many there are
+	can.LiveMode = false // its plan mode also overrides what the user's settings allow unasked
 	return can
 }
 
@@ -62,6 +84,10 @@ func (g *gemini) invocation(p *protocol) agent.Invocation {
 			args = append(args, "--allowed-tools=mcp_"+agent.ToolServer+"_"+tool)
 		}
 	}
+	// Gemini refuses a directory that is not there, and splits its name at commas.
+	if dir := p.Memo.AttachmentsDir; dir != "" && dir == p.launch.AttachmentsDir && !strings.Contains(dir, ",") {
+		args = append(args, "--include-directories="+dir)
+	}
 	env := map[string]string{"GEMINI_CLI_NO_RELAUNCH": "true"} // one process instead of two
 	if p.Memo.AuthMethod != "" {
 		env["GEMINI_CLI_AUTH_OVERRIDE"] = p.Memo.AuthMethod
@@ -84,6 +110,25 @@ func (*gemini) loadUnauthorized(p *protocol, out agent.Sink) {
 		p.Memo.AuthMethod = ""
 	}
 	p.remember(out)
+}
+
+// link has Gemini read the files, and lets its tools read them again, though they are outside
+// its workspace. That lasts for the process, so later ones are given the directory.
+func (*gemini) link(p *protocol, out agent.Sink, paths []string) (blocks []object) {
+	for _, path := range paths {
+		// It takes the path as it stands, with no escapes.
+		blocks = append(blocks, object{"type": "resource_link", "uri": "file://" + path, "name": filepath.Base(path)})
+	}
+	if len(paths) > 0 {
+		p.Memo.AttachmentsDir = p.launch.AttachmentsDir
+		p.remember(out)
+	}
+	return blocks
+}
+
+func (*gemini) asksForLink(p *protocol, call gjson.Result) bool {
+	path, asks := strings.CutPrefix(call.Get("title").Str, "Allow access to absolute path: ")
+	return asks && call.Get("kind").Str == kindRead && slices.Contains(p.Turn.Paths, path)
 }
 
 func (*gemini) isHistory(update gjson.Result) bool {
@@ -150,6 +195,7 @@ func (g *gemini) describe(call *toolCall, update gjson.Result) {
 		call.Name = "mcp__" + mcp.Get("server_name").Str + "__" + mcp.Get("tool_name").Str
 		call.Rule = call.Name
 	}
+	call.Neutral = geminiTools[call.Name].Kind
 	switch call.Name {
 	case "run_shell_command":
 		call.Input = string(event.JSON(object{"command": call.Title}))

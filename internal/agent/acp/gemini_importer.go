@@ -222,6 +222,9 @@ func geminiText(parts gjson.Result) string {
 	var joined strings.Builder
 	for _, part := range parts.Array() {
 		text, _, filesFollow := strings.Cut(cmp.Or(part.Str, part.Get("text").Str), "\n"+geminiFiles)
+		if _, words, found := strings.Cut(text, "</"+prefaceTag+">\n\n"); found && strings.HasPrefix(text, "<"+prefaceTag+">") {
+			text = words // Gemini joins the texts of a prompt that has files
+		}
 		if !part.Get("thought").Bool() && !isGeminiNote(text) {
 			joined.WriteString(strings.TrimPrefix(text, wire.WordJoiner))
 		}
@@ -254,6 +257,7 @@ func geminiMedia(parts gjson.Result) (attachments []event.Attachment) {
 func geminiCall(call gjson.Result) event.Event {
 	args := call.Get("args")
 	ev := event.Event{Type: event.TypeToolCall, CallID: call.Get("id").Str, Name: call.Get("name").Str, Input: wire.Input(args)}
+	ev.ToolKind, ev.Subject = geminiTools.Describe(ev.Name, ev.Input)
 	switch path := args.Get("file_path").Str; ev.Name {
 	case "write_file":
 		ev.Edits = []event.Edit{{Path: path, New: args.Get("content").Str}}

@@ -22,6 +22,10 @@ func (p *protocol) permissionRequested(out agent.Sink, rpcID string, params gjso
 		p.choose(out, r, "")
 		return
 	}
+	if p.Dialect.asksForLink(p, params.Get("toolCall")) {
+		p.choose(out, r, r.AllowOnce)
+		return
+	}
 	p.completeDraft(out)
 	call := p.track(out, params.Get("toolCall"))
 	call.Asked, call.Output = true, ""
@@ -41,16 +45,18 @@ func (p *protocol) permissionRequested(out agent.Sink, rpcID string, params gjso
 
 func (p *protocol) question(id string, call *toolCall) agent.Request {
 	if call.Plan != "" {
-		return agent.Request{ID: id, Kind: event.RequestPlan, Tool: call.name(), CallID: call.ID, Input: event.JSON(object{"plan": call.Plan})}
+		return agent.Request{ID: id, Kind: event.RequestPlan, Tool: call.name(), ToolKind: event.ToolPlan, CallID: call.ID, Input: event.JSON(object{"plan": call.Plan})}
 	}
-	return agent.Request{ID: id, Kind: event.RequestPermission, Tool: call.name(), CallID: call.ID, Input: call.input(), Edits: call.Edits, Rule: p.rule(call)}
+	r := agent.Request{ID: id, Kind: event.RequestPermission, Tool: call.name(), CallID: call.ID, Input: call.input(), Edits: call.Edits, Rule: p.rule(call)}
+	r.ToolKind, r.Subject = call.neutral()
+	return r
 }
 
 // allows reports whether the permission mode and the allowed tools let a call go ahead unasked.
 func (p *protocol) allows(call *toolCall) bool {
 	_, leads := p.launch.MCPServers[agent.ToolServer]
 	switch policy := p.policy(); {
-	case p.Settings.PermissionMode == agent.ModeBypass, call.Trusted && leads:
+	case p.Settings.PermissionMode == agent.ModeBypass, call.Trusted && leads, p.readsAttachments(call):
 		return true
 	case call.Kind == kindEdit:
 		return policy.Edits && p.editsProject(call)
@@ -63,7 +69,14 @@ func (p *protocol) allows(call *toolCall) bool {
 
 func (p *protocol) policy() permit.Policy {
 	policy, _ := permit.New(p.Settings.PermissionMode, p.launch.AllowedTools) // Prepare has checked them
+	policy.Attachments = p.launch.AttachmentsDir
 	return policy
+}
+
+func (p *protocol) readsAttachments(call *toolCall) bool {
+	policy := p.policy()
+	return (call.Does == kindRead || call.Does == kindSearch) && len(call.Paths) > 0 &&
+		!slices.ContainsFunc(call.Paths, func(path string) bool { return !policy.Attached(path) })
 }
 
 // editsProject reports whether a call only edits ordinary files in the working

@@ -50,6 +50,8 @@ type memo struct {
 	Cost float64 `json:"cost"`
 	// AuthMethod is how to log in, for an agent that has to be told.
 	AuthMethod string `json:"auth_method"`
+	// AttachmentsDir is set once that directory is known to exist.
+	AttachmentsDir string `json:"attachments_dir,omitempty"`
 }
 
 // object is a JSON object to send.
@@ -89,6 +91,13 @@ func (p *protocol) Apply(_ agent.Sink, settings agent.Settings) bool {
 	}
 	p.Settings = settings
 	return true
+}
+
+// SwitchMode implements agent.ModeSwitcher, between the modes that differ only in how Belay answers.
+func (p *protocol) SwitchMode(out agent.Sink, mode agent.Mode) bool {
+	settings := p.Settings
+	settings.PermissionMode = mode
+	return p.Apply(out, settings)
 }
 
 func (p *protocol) Line(out agent.Sink, line proc.Line) bool {

@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/agent/wire"
 	"github.com/belay/belay/internal/event"
 )
 
@@ -16,6 +17,8 @@ import (
 const (
 	kindEdit    = "edit"
 	kindExecute = "execute"
+	kindRead    = "read"
+	kindSearch  = "search"
 	kindOther   = "other"
 )
 
@@ -34,6 +37,10 @@ type toolCall struct {
 	Edits  []event.Edit `json:"Edits"`
 	Output string       `json:"Output"`
 
+	// Does is its latest kind but "other", which an agent may give while it asks to leave its directory.
+	Does string `json:"Does,omitempty"`
+	// Neutral, if a dialect sets it, is its kind where the protocol has none for it.
+	Neutral event.ToolKind `json:"Neutral,omitempty"`
 	// Trusted marks a tool of Belay's own MCP server.
 	Trusted bool `json:"Trusted"`
 	// Rule, if a dialect sets it, is what allow_always covers.
@@ -49,6 +56,9 @@ func (c *toolCall) merge(update gjson.Result) {
 	c.Name = cmp.Or(update.Get("name").Str, c.Name)
 	c.Title = cmp.Or(update.Get("title").Str, c.Title)
 	c.Kind = cmp.Or(update.Get("kind").Str, c.Kind, kindOther)
+	if c.Kind != kindOther {
+		c.Does = c.Kind
+	}
 	c.Status = cmp.Or(update.Get("status").Str, c.Status, "pending")
 	if input := update.Get("rawInput"); input.IsObject() && len(input.Map()) > 0 {
 		c.Input = input.Get("@ugly").Raw
@@ -126,6 +136,27 @@ func (c *toolCall) input() json.RawMessage {
 	return event.JSON(described)
 }
 
+// neutral returns the call's kind and subject. Its title stands in for an input that the agent did not give.
+func (c *toolCall) neutral() (event.ToolKind, string) {
+	kind, subject := event.ToolOther, ""
+	switch cmp.Or(c.Does, c.Kind) {
+	case kindExecute:
+		kind, subject = event.ToolCommand, c.command()
+	case kindRead:
+		kind, subject = event.ToolRead, strings.Join(c.Paths, ", ")
+	case kindEdit, "delete", "move":
+		kind, subject = event.ToolEdit, strings.Join(c.Paths, ", ")
+	case kindSearch:
+		kind, subject = event.ToolSearch, cmp.Or(gjson.Get(c.Input, "pattern").Str, gjson.Get(c.Input, "query").Str)
+	case "fetch":
+		kind, subject = event.ToolFetch, gjson.Get(c.Input, "url").Str
+	}
+	if kind = cmp.Or(c.Neutral, kind); kind == event.ToolPlan {
+		return kind, ""
+	}
+	return kind, wire.Subject(cmp.Or(subject, c.Title))
+}
+
 func (c *toolCall) changesFiles() bool {
 	return c.Kind == kindEdit || c.Kind == "delete" || c.Kind == "move"
 }
@@ -182,7 +213,9 @@ func (p *protocol) callUpdated(out agent.Sink, update gjson.Result) {
 func (p *protocol) announce(out agent.Sink, call *toolCall) {
 	if !call.Announced {
 		call.Announced = true
-		out.Event(event.Event{Type: event.TypeToolCall, CallID: call.ID, Name: call.name(), Input: call.input(), Edits: call.Edits})
+		ev := event.Event{Type: event.TypeToolCall, CallID: call.ID, Name: call.name(), Input: call.input(), Edits: call.Edits}
+		ev.ToolKind, ev.Subject = call.neutral()
+		out.Event(ev)
 	}
 }
 

@@ -33,10 +33,14 @@ type message struct {
 	Text    string   `json:"Text"`
 	Literal bool     `json:"Literal"`
 	Images  []object `json:"Images"`
+	Paths   []string `json:"Paths,omitempty"` // of its other attachments
 }
 
 func newMessage(out agent.Sink, m agent.Message) message {
-	converted := message{ID: m.ID, Text: m.Text, Literal: m.Literal}
+	converted := message{ID: m.ID, Text: wire.TextWithPaths(m), Literal: m.Literal}
+	for _, file := range m.Files {
+		converted.Paths = append(converted.Paths, file.Path)
+	}
 	for _, image := range wire.Images(out, m) {
 		converted.Images = append(converted.Images, object{
 			"type": "image", "mimeType": image.MediaType, "data": base64.StdEncoding.EncodeToString(image.Data),
@@ -47,9 +51,10 @@ func newMessage(out agent.Sink, m agent.Message) message {
 
 // turn is a prompt that has no response yet.
 type turn struct {
-	Text      string      `json:"Text"`    // the message's
-	Command   bool        `json:"Command"` // it is one of the agent's slash commands
-	Notes     int         `json:"Notes"`   // how many of the memo's notes went with it
+	Text      string      `json:"Text"`            // the message's
+	Paths     []string    `json:"Paths,omitempty"` // of its files
+	Command   bool        `json:"Command"`         // it is one of the agent's slash commands
+	Notes     int         `json:"Notes"`           // how many of the memo's notes went with it
 	Cancelled bool        `json:"Cancelled"`
 	Answered  bool        `json:"Answered"` // the agent has said or done something
 	Kept      bool        `json:"Kept"`     // the agent is known to have kept the prompt, however the turn ends
@@ -93,7 +98,7 @@ func (p *protocol) prompt(out agent.Sink) {
 		return
 	}
 	p.Waiting = p.Waiting[1:]
-	p.Turn = &turn{Text: m.Text, Command: !m.Literal && p.isCommand(m.Text)}
+	p.Turn = &turn{Text: m.Text, Paths: m.Paths, Command: !m.Literal && p.isCommand(m.Text)}
 
 	if i := slices.Index(p.Memo.Notes, failedPrompt+m.Text); i >= 0 { // it is being sent again
 		p.Memo.Notes = slices.Delete(p.Memo.Notes, i, i+1)
@@ -112,6 +117,7 @@ func (p *protocol) prompt(out agent.Sink) {
 			blocks = append(blocks, object{"type": "text", "text": text})
 		}
 	}
+	blocks = append(blocks, p.Dialect.link(p, out, m.Paths)...)
 	p.Conn.Call(out, methodPrompt, object{"sessionId": p.Session.ID, "prompt": append(blocks, m.Images...)})
 	out.Taken(m.ID) // what an agent forgets of it comes again as a note
 }

@@ -58,8 +58,7 @@ func (p *protocol) progressed(out agent.Sink, kind string, update gjson.Result) 
 	case "tool_call", "tool_call_update":
 		p.callUpdated(out, update)
 	case "plan":
-		p.completeDraft(out)
-		out.Event(wire.Checklist(update.Get("entries"), "content"))
+		out.Todos(wire.Todos(update.Get("entries"), "content"))
 	case "notice":
 		out.Event(event.Notice(strings.TrimSpace(update.Get("title").Str + "\n" + update.Get("description").Str)))
 	case "compaction_update":

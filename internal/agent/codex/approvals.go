@@ -30,6 +30,8 @@ const (
 type request struct {
 	Method string `json:"Method"`
 	Params string `json:"Params"` // JSON
+	// Permission marks one for a permission that a person has been asked to give.
+	Permission bool `json:"Permission,omitempty"`
 }
 
 func (p *protocol) request(out agent.Sink, message jsonrpc.Message) {
@@ -59,20 +61,40 @@ func (p *protocol) request(out agent.Sink, message jsonrpc.Message) {
 
 func (p *protocol) policy() permit.Policy {
 	policy, _ := permit.New(p.Settings.PermissionMode, p.launch.AllowedTools) // Prepare has checked them
+	policy.Attachments = p.launch.AttachmentsDir
 	return policy
 }
 
 // decide answers a request that the mode settles, and gives any other to a person.
 func (p *protocol) decide(out agent.Sink, allowed bool, r agent.Request) {
 	switch mode := p.Settings.PermissionMode; {
-	case mode == agent.ModePlan:
-		p.Answer(out, r.ID, agent.Answer{})
 	case allowed || mode == agent.ModeBypass:
 		p.Answer(out, r.ID, agent.Answer{Allow: true})
+	case mode == agent.ModePlan:
+		p.Answer(out, r.ID, agent.Answer{})
 	default:
 		r.Kind = event.RequestPermission
+		r.ToolKind, r.Subject = tools.Describe(r.Tool, r.Input)
+		open := p.Requests[r.ID]
+		open.Permission = true
+		p.Requests[r.ID] = open
 		out.Ask(r)
 	}
+}
+
+// SwitchMode implements agent.ModeSwitcher. Except in bypass, Codex leaves every command and edit to decide.
+func (p *protocol) SwitchMode(out agent.Sink, mode agent.Mode) bool {
+	if p.Settings.PermissionMode == agent.ModeBypass {
+		return false
+	}
+	p.Settings.PermissionMode = mode
+	for _, id := range slices.Sorted(maps.Keys(p.Requests)) {
+		if mode == agent.ModePlan && p.Requests[id].Permission {
+			p.Answer(out, id, agent.Answer{})
+			out.Withdraw(id)
+		}
+	}
+	return true
 }
 
 func (p *protocol) askCommand(out agent.Sink, id string, params gjson.Result) {

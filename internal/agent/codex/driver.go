@@ -17,6 +17,7 @@ import (
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/agent/jsonrpc"
 	"github.com/belay/belay/internal/agent/permit"
+	"github.com/belay/belay/internal/agent/wire"
 	"github.com/belay/belay/internal/fault"
 )
 
@@ -37,7 +38,7 @@ func (Driver) Capabilities() agent.Capabilities {
 		PermissionModes: []agent.Mode{agent.ModeDefault, agent.ModeAcceptEdits, agent.ModePlan, agent.ModeBypass},
 		Steer:           true, Images: true, SlashCommands: true, Model: true, SystemPrompt: true,
 		Resume: true, Restore: true, Import: true, MCP: true, AllowedTools: true, StructuredOutput: true,
-		Isolated: true, Usage: true,
+		Isolated: true, Effort: true, Todos: true, Tasks: true, LiveMode: true, Usage: true,
 	}
 }
 
@@ -75,6 +76,9 @@ func (d Driver) check(launch agent.Launch) error {
 	if !slices.Contains(d.Capabilities().PermissionModes, launch.PermissionMode) {
 		return fault.Field("permission_mode", "there is no mode %q", launch.PermissionMode)
 	}
+	if err := wire.CheckEffort(launch.Effort, "none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra", "persistent"); err != nil {
+		return err
+	}
 	if launch.OnlyTools != nil {
 		return fault.Field("tools", "Codex reads and writes through one shell tool, and cannot be limited to a list of tools")
 	}
@@ -105,11 +109,11 @@ func enforce(mode agent.Mode) enforcement {
 	}
 }
 
-func mcpConfig(servers map[string]agent.MCPServer) object {
+func mcpConfig(servers map[string]agent.MCPServer, failed []string) object {
 	config := object{}
 	for name, server := range servers {
 		// Unless a server is required, the first turn may begin without its tools.
-		entry := object{"required": true, "default_tools_approval_mode": "prompt"}
+		entry := object{"required": !slices.Contains(failed, name), "default_tools_approval_mode": "prompt"}
 		entry["omit_tools_from"] = []string{"deferred"} // or most models would have to search for its tools
 		if name == agent.ToolServer {
 			entry["default_tools_approval_mode"] = "approve"

@@ -50,7 +50,7 @@ func importedCall(item gjson.Result) event.Event {
 	default:
 		ev.Input = wire.Input(arguments)
 	}
-	return ev
+	return described(ev)
 }
 
 // asShell takes a command that is a script, or a list of arguments.
@@ -142,5 +142,5 @@ func hostedCall(item gjson.Result, otherID string) []event.Event {
 	if image, err := base64.StdEncoding.DecodeString(item.Get("result").Str); err == nil && len(image) > 0 {
 		result.Attachments = []event.Attachment{{Name: "image", MediaType: http.DetectContentType(image), Bytes: len(image), Data: image}}
 	}
-	return []event.Event{call, result}
+	return []event.Event{described(call), result}
 }

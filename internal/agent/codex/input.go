@@ -29,7 +29,7 @@ type input struct {
 }
 
 func inputOf(out agent.Sink, message agent.Message) input {
-	in := input{ID: message.ID, Text: message.Text, Literal: message.Literal}
+	in := input{ID: message.ID, Text: wire.TextWithPaths(message), Literal: message.Literal}
 	for _, image := range wire.Images(out, message) {
 		in.Images = append(in.Images, "data:"+image.MediaType+";base64,"+base64.StdEncoding.EncodeToString(image.Data))
 	}

@@ -26,6 +26,8 @@ type call struct {
 	Server  string `json:"Server"` // of an MCP tool
 	// Background marks a command that has outlived its turn.
 	Background bool `json:"Background"`
+	// Terminal is set for a command of a session.
+	Terminal *terminal `json:"Terminal,omitempty"`
 }
 
 // delta streams the conversation's own text. A subagent's arrives whole.
@@ -58,7 +60,11 @@ func (p *protocol) itemStarted(out agent.Sink, params gjson.Result) {
 	if _, known := p.Calls[ev.CallID]; !isCall || known || p.Turn == nil {
 		return
 	}
-	p.Calls[ev.CallID] = call{Thread: params.Get("threadId").Str, Changes: item.Get("changes").Raw, Server: item.Get("server").Str}
+	c := call{Thread: params.Get("threadId").Str, Changes: item.Get("changes").Raw, Server: item.Get("server").Str}
+	if ev.Name == shellTool && !p.launch.OneShot {
+		c.Terminal = &terminal{Command: ev.Subject}
+	}
+	p.Calls[ev.CallID] = c
 	p.emit(out, params, ev)
 	if item.Get("kind").Str == "started" {
 		spawned := p.threadNamed(item.Get("agentThreadId").Str)
@@ -119,10 +125,14 @@ func (p *protocol) callCompleted(out agent.Sink, params gjson.Result) {
 	if t.Phase == running && params.Get("turnId").Str == t.Turn {
 		p.itemStarted(out, params) // some have no start of their own
 	}
-	if _, open := p.Calls[id]; !open {
+	c, open := p.Calls[id]
+	if !open {
 		return
 	}
 	delete(p.Calls, id)
+	if c.Background && c.Terminal != nil {
+		c.Terminal.endTask(out, item)
+	}
 	if item.Get("tool").Str == "spawnAgent" {
 		for _, child := range item.Get("receiverThreadIds").Array() {
 			spawned := p.threadNamed(child.Str)
@@ -144,7 +154,10 @@ func (p *protocol) closeCalls(out agent.Sink) {
 				Output: event.JSON("Cancelled."), IsError: true,
 			})
 		default:
-			p.Calls[id] = call{Thread: c.Thread, Background: true}
+			p.Calls[id] = call{Thread: c.Thread, Background: true, Terminal: c.Terminal}
+			if c.Terminal != nil {
+				c.Terminal.becomeTask(out, id)
+			}
 		}
 	}
 }

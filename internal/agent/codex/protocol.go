@@ -38,6 +38,9 @@ type protocol struct {
 	Projects     []string   `json:"Projects"` // the directories with project configuration
 	Menu         agent.Menu `json:"Menu"`
 
+	// FailedServers are the MCP servers that would not start, and that the session goes on without.
+	FailedServers []string `json:"FailedServers,omitempty"`
+
 	Root    string             `json:"Root"` // the conversation's thread, once it is open
 	Cwd     string             `json:"Cwd"`
 	Threads map[string]*thread `json:"Threads"`
@@ -55,24 +58,32 @@ type protocol struct {
 
 // memo is what one process tells the block's next.
 type memo struct {
-	Prompt     string   `json:"prompt,omitempty"` // a digest of the system prompt that the conversation has
-	ChoseModel bool     `json:"chose_model,omitempty"`
-	Warned     []string `json:"warned,omitempty"` // digests
+	Prompt      string   `json:"prompt,omitempty"` // a digest of the system prompt that the conversation has
+	ChoseModel  bool     `json:"chose_model,omitempty"`
+	ChoseEffort bool     `json:"chose_effort,omitempty"`
+	Warned      []string `json:"warned,omitempty"` // digests
 }
 
 func (p *protocol) Start(out agent.Sink) {
+	unwanted := []string{"turn/diff/updated"}
+	if p.launch.OneShot { // it has no tasks
+		unwanted = append(unwanted, "item/commandExecution/outputDelta")
+	}
 	p.Conn.Call(out, "initialize", object{
 		"clientInfo": object{"name": "belay", "title": "Belay", "version": "1"},
 		"capabilities": object{
 			"experimentalApi":           true, // for ending commands
-			"optOutNotificationMethods": []string{"item/commandExecution/outputDelta", "turn/diff/updated"},
+			"optOutNotificationMethods": unwanted,
 		},
 	})
 }
 
-// Apply needs no call, as every turn carries the model and the mode. Codex's
-// own subagents would keep the mode that they began with.
+// Apply needs no call, as every turn carries the model, the effort and the mode. Codex's own
+// subagents would keep the mode that they began with, and only a resume forgets an effort.
 func (p *protocol) Apply(_ agent.Sink, settings agent.Settings) bool {
+	if settings.Effort == "" && p.Settings.Effort != "" {
+		return false
+	}
 	if settings.SystemPrompt != p.Settings.SystemPrompt || settings.PermissionMode != p.Settings.PermissionMode && len(p.Threads) > 1 {
 		return false
 	}
@@ -138,7 +149,11 @@ func (p *protocol) response(out agent.Sink, message jsonrpc.Message) {
 	case "turn/start", "thread/compact/start":
 		p.accepted(out, message)
 	case "thread/backgroundTerminals/list":
-		p.endCommands(out, about, message.Result.Get("data"))
+		if about == "" {
+			p.stopTasks(out, message.Result.Get("data"))
+		} else {
+			p.endCommands(out, about, message.Result.Get("data"))
+		}
 	case "command/exec":
 		if _, open := p.Requests[about]; open {
 			p.decidePatch(out, about, message.Result)
@@ -165,7 +180,11 @@ func (p *protocol) notification(out agent.Sink, method string, params gjson.Resu
 	case "turn/completed":
 		p.turnEnded(out, params, p.outcome(params.Get("turn")))
 	case "turn/plan/updated":
-		out.Event(wire.Checklist(params.Get("plan"), "step"))
+		if p.isRoot(params) {
+			out.Todos(wire.Todos(params.Get("plan"), "step"))
+		}
+	case "item/commandExecution/outputDelta":
+		p.commandPrinted(out, params)
 	case "thread/tokenUsage/updated":
 		p.count(out, params)
 	case "account/rateLimits/updated":

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"maps"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -88,9 +90,9 @@ func (p *protocol) learn(out agent.Sink, message jsonrpc.Message) {
 
 // open starts or resumes the conversation. A resume forgets the sandbox and the MCP servers, so both get everything.
 func (p *protocol) open(out agent.Sink) {
-	config := object{}
+	config := object{"tools.update_plan.enabled": true}
 	if len(p.launch.MCPServers) > 0 {
-		config["mcp_servers"] = mcpConfig(p.launch.MCPServers)
+		config["mcp_servers"] = mcpConfig(p.launch.MCPServers, p.FailedServers)
 	}
 	if len(p.Projects) > 0 {
 		config["projects"] = distrust(p.Projects)
@@ -121,13 +123,16 @@ func distrust(directories []string) object {
 	return projects
 }
 
-// model returns the model to name, if any. A conversation keeps the last that was named.
+// model returns the model to name, if any. A conversation keeps the last that was named,
+// and its last effort too unless it is resumed with a model.
 func (p *protocol) model() string {
-	if p.Settings.Model == "" && p.Memo.ChoseModel {
+	if p.Settings.Model == "" && (p.Memo.ChoseModel || p.forgetsEffort()) {
 		return p.DefaultModel
 	}
 	return p.Settings.Model
 }
+
+func (p *protocol) forgetsEffort() bool { return p.Memo.ChoseEffort && p.Settings.Effort == "" }
 
 func (p *protocol) opened(out agent.Sink, message jsonrpc.Message) {
 	resumed := message.Method == "thread/resume"
@@ -135,6 +140,8 @@ func (p *protocol) opened(out agent.Sink, message jsonrpc.Message) {
 	id := result.Get("thread.id").Str
 	blank := result.Get("thread.preview").Str == "" && result.Get("turnsBackwardsCursor").Str == ""
 	switch {
+	case message.Error != nil && p.excuseServers(out, message.Error.Message):
+		return // advance opens it again
 	case message.Error != nil && (!resumed || !notThere.MatchString(message.Error.Message)):
 		p.refused(out, message.Error)
 		return
@@ -157,6 +164,19 @@ func (p *protocol) opened(out agent.Sink, message jsonrpc.Message) {
 		p.Memo.Prompt = prompt
 		out.Remember(event.JSON(p.Memo))
 	}
+}
+
+// excuseServers lets a session do without the MCP servers that a refusal names, and reports whether there were any.
+func (p *protocol) excuseServers(out agent.Sink, refusal string) (excused bool) {
+	_, failures, _ := strings.Cut(refusal, "required MCP servers failed to initialize:")
+	for _, name := range slices.Sorted(maps.Keys(p.launch.MCPServers)) {
+		needed := p.launch.OneShot || name == agent.ToolServer
+		if !needed && strings.Contains(failures, " "+name+": ") && !slices.Contains(p.FailedServers, name) {
+			p.FailedServers, excused = append(p.FailedServers, name), true
+			out.Event(event.Notice("The MCP server " + name + " failed to start, and Codex goes on without it."))
+		}
+	}
+	return excused
 }
 
 func replacementPrompt(prompt string) string {

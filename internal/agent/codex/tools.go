@@ -23,6 +23,24 @@ const (
 // subagentTools names the call behind each kind of a subagent's activity. Its completion is no call.
 var subagentTools = map[string]string{"started": "spawn_agent", "interacted": "send_message", "interrupted": "interrupt_agent"}
 
+// tools has the names of live calls, and those that only a rollout has.
+var tools = wire.Tools{
+	shellTool:             {Kind: event.ToolCommand, Fields: "command"},
+	patchTool:             {Kind: event.ToolEdit, Fields: "path"},
+	"view_image":          {Kind: event.ToolRead, Fields: "path"},
+	"web_search":          {Kind: event.ToolSearch, Fields: "query"},
+	"tool_search":         {Kind: event.ToolSearch, Fields: "query"},
+	"spawnAgent":          {Kind: event.ToolSubagent, Fields: "prompt"},
+	"spawn_agent":         {Kind: event.ToolSubagent, Fields: "agent task_name message"},
+	"update_plan":         {Kind: event.ToolPlan},
+	"request_permissions": {Kind: event.ToolOther, Fields: "reason"},
+}
+
+func described(call event.Event) event.Event {
+	call.ToolKind, call.Subject = tools.Describe(call.Name, call.Input)
+	return call
+}
+
 // toolCall returns the call that an item stands for, if it is one.
 func toolCall(item gjson.Result) (event.Event, bool) {
 	ev := event.Event{Type: event.TypeToolCall, CallID: item.Get("id").Str}
@@ -41,7 +59,7 @@ func toolCall(item gjson.Result) (event.Event, bool) {
 		ev.Name, ev.Input = item.Get("tool").Str, wire.Input(item.Get("{prompt,receiverThreadIds}"))
 	case "subAgentActivity":
 		ev.Name, ev.Input = subagentTools[item.Get("kind").Str], wire.Input(item.Get(`{"agent":agentPath,model}`))
-		return ev, ev.Name != ""
+		return described(ev), ev.Name != ""
 	case "imageGeneration":
 		ev.Name, ev.Input = "image_generation", wire.Input(item.Get(`{"prompt":revisedPrompt}`))
 	case "webSearch":
@@ -53,7 +71,7 @@ func toolCall(item gjson.Result) (event.Event, bool) {
 	default:
 		return event.Event{}, false
 	}
-	return ev, true
+	return described(ev), true
 }
 
 func toolResult(item gjson.Result) event.Event {

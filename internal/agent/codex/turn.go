@@ -92,6 +92,7 @@ func (p *protocol) advance(out agent.Sink) {
 func (p *protocol) deliver(out agent.Sink) {
 	switch next := p.Queue[0]; {
 	case p.Turn.Compacting || p.awaits("initialize", "config/read", "skills/list", "thread/start", "thread/resume"):
+	case p.Root == "" && p.model() == "" && p.forgetsEffort() && p.awaits("model/list"):
 	case !p.Surveyed:
 		p.survey(out)
 	case p.Root == "":
@@ -121,6 +122,13 @@ func (p *protocol) startTurn(out agent.Sink, in input) {
 			p.Memo.ChoseModel = chose
 			out.Remember(event.JSON(p.Memo))
 		}
+	}
+	if p.Settings.Effort != "" {
+		params["effort"] = p.Settings.Effort
+	}
+	if chose := p.Settings.Effort != ""; chose != p.Memo.ChoseEffort {
+		p.Memo.ChoseEffort = chose
+		out.Remember(event.JSON(p.Memo))
 	}
 	if schema := strictCopy(p.launch.JSONSchema); schema != nil {
 		params["outputSchema"] = schema
@@ -205,18 +213,18 @@ func (p *protocol) findCommands(out agent.Sink) {
 
 // endCommands spares what earlier turns left running, such as a dev server.
 func (p *protocol) endCommands(out agent.Sink, threadID string, terminals gjson.Result) {
-	for _, terminal := range terminals.Array() {
-		id := terminal.Get("itemId").Str
+	for _, listed := range terminals.Array() {
+		id := listed.Get("itemId").Str
 		c, announced := p.Calls[id]
 		if !announced {
 			p.Calls[id] = call{Thread: threadID}
-			out.Event(event.Event{
+			out.Event(described(event.Event{
 				Type: event.TypeToolCall, CallID: id, ParentCallID: p.threadNamed(threadID).SpawnedBy,
-				Name: shellTool, Input: wire.Input(terminal.Get("{command}")),
-			})
+				Name: shellTool, Input: wire.Input(listed.Get("{command}")),
+			}))
 		}
 		if !c.Background {
-			p.Conn.Call(out, "thread/backgroundTerminals/terminate", object{"threadId": threadID, "processId": terminal.Get("processId").Str})
+			p.terminate(out, threadID, listed)
 		}
 	}
 }

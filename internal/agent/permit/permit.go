@@ -45,6 +45,8 @@ type Policy struct {
 	// Edits allows changes to the files in the working directory whose relative path, in lower case, is not Guarded.
 	Edits   bool   `json:"edits"`
 	Guarded string `json:"guarded"`
+	// Attachments, unless empty, is a directory whose files may be read, and are never among the Edits.
+	Attachments string `json:"attachments"`
 }
 
 // New returns the policy of a mode that asks. Allowed tools are written as for
@@ -106,9 +108,19 @@ func anyOf(patterns []string) string {
 	return "^(?:" + strings.Join(patterns, "|") + ")$"
 }
 
-// OnlyReads reports whether a shell command is known to do nothing but read the directory that it runs in.
+// OnlyReads reports whether a shell command is known to do nothing but read the directory that it runs in, or attachments.
 func (p Policy) OnlyReads(command string) bool {
+	if p.Attachments != "" {
+		for _, opening := range []string{" ", " '", ` "`} {
+			command = strings.ReplaceAll(command, opening+p.Attachments+"/", opening+"attached/")
+		}
+	}
 	return matches(p.Reading, command) && !matches(p.Veto, command)
+}
+
+// Attached reports whether an absolute path, by its name, is among the attachments.
+func (p Policy) Attached(file string) bool {
+	return p.Attachments != "" && strings.HasPrefix(path.Clean(file)+"/", p.Attachments+"/")
 }
 
 // AllowsCommand reports whether a shell command is among the allowed tools.
@@ -121,7 +133,7 @@ func (p Policy) AllowsTool(name string) bool { return matches(p.Tools, strings.T
 // the working directory. The caller must see that no symbolic link leads it elsewhere.
 func (p Policy) Editable(cwd, file string) bool {
 	relative, inside := strings.CutPrefix(file, strings.TrimSuffix(cwd, "/")+"/")
-	return inside && path.Clean(file) == file && !matches(p.Guarded, strings.ToLower(relative))
+	return inside && path.Clean(file) == file && !p.Attached(file) && !matches(p.Guarded, strings.ToLower(relative))
 }
 
 func matches(pattern, text string) bool {

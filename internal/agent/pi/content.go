@@ -7,6 +7,17 @@ import (
 	"github.com/belay/belay/internal/event"
 )
 
+var ownTools = wire.Tools{
+	"bash":        {Kind: event.ToolCommand, Fields: "command"},
+	"read":        {Kind: event.ToolRead, Fields: "path"},
+	"ls":          {Kind: event.ToolRead, Fields: "path"},
+	"edit":        {Kind: event.ToolEdit, Fields: "path"},
+	"write":       {Kind: event.ToolEdit, Fields: "path"},
+	"grep":        {Kind: event.ToolSearch, Fields: "pattern"},
+	"find":        {Kind: event.ToolSearch, Fields: "pattern"},
+	"tool_search": {Kind: event.ToolSearch, Fields: "query"},
+}
+
 // said returns the event for a block of text or thinking that is not empty.
 func said(block gjson.Result) (event.Event, bool) {
 	kind := event.Type(block.Get("type").Str) // Pi's names are the same, and each block has its text under its name
@@ -18,7 +29,9 @@ func said(block gjson.Result) (event.Event, bool) {
 }
 
 func toolCall(id, tool string, arguments gjson.Result) event.Event {
-	return event.Event{Type: event.TypeToolCall, CallID: id, Name: tool, Input: wire.Input(arguments), Edits: editsOf(tool, arguments)}
+	call := event.Event{Type: event.TypeToolCall, CallID: id, Name: tool, Input: wire.Input(arguments), Edits: editsOf(tool, arguments)}
+	call.ToolKind, call.Subject = ownTools.Describe(tool, call.Input)
+	return call
 }
 
 func toolResult(id string, content gjson.Result, failed bool) event.Event {

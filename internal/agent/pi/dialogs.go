@@ -25,12 +25,14 @@ func (p *protocol) dialog(out agent.Sink, record gjson.Result) {
 		asked := gjson.Parse(record.Get("placeholder").Str)
 		call := toolCall(asked.Get("callId").Str, asked.Get("tool").Str, asked.Get("input"))
 		request.Tool, request.CallID, request.Input, request.Edits = call.Name, call.CallID, call.Input, call.Edits
+		request.ToolKind, request.Subject = call.ToolKind, call.Subject
 		request.Rule = asked.Get("rule").Str
 		if replaced := asked.Get("replaced").Str; replaced != "" {
 			request.Edits = []event.Edit{{Path: asked.Get("input.path").Str, Old: replaced, New: asked.Get("input.content").Str}}
 		}
 	case d.Method == "confirm":
 		request.Input = wire.Input(record.Get("{title,message}"))
+		request.ToolKind, request.Subject = event.ToolOther, wire.Subject(d.Title)
 	case d.Method == "select" || d.Method == "input" || d.Method == "editor":
 		options := []object{}
 		for _, option := range record.Get("options").Array() {

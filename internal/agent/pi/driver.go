@@ -16,6 +16,7 @@ import (
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/agent/failure"
 	"github.com/belay/belay/internal/agent/permit"
+	"github.com/belay/belay/internal/agent/wire"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/proc"
@@ -32,6 +33,9 @@ const (
 
 // choseModel, in the memo, says that the conversation has a model that Belay named. Pi keeps that on a resume.
 const choseModel = "chose_model"
+
+// choseEffort says the same of its effort.
+const choseEffort = "chose_effort"
 
 const planInstructions = "You are in plan mode. Read and explore, change nothing, and answer with what you would do."
 
@@ -60,7 +64,7 @@ func (Driver) Capabilities() agent.Capabilities {
 		PermissionModes: []agent.Mode{agent.ModeDefault, agent.ModeAcceptEdits, agent.ModePlan, agent.ModeBypass},
 		Steer:           true, Images: true, SlashCommands: true, Model: true, SystemPrompt: true,
 		Resume: true, Restore: true, Import: true, MCP: true, AllowedTools: true, StructuredOutput: true,
-		Isolated: true, Usage: true, Cost: true,
+		Isolated: true, Effort: true, Usage: true, Cost: true,
 	}
 }
 
@@ -85,6 +89,7 @@ func (d Driver) Prepare(launch agent.Launch) (agent.Invocation, agent.Protocol, 
 	if err != nil {
 		return agent.Invocation{}, nil, err
 	}
+	policy.Attachments = launch.AttachmentsDir
 	files := map[string][]byte{"belay.mjs": []byte(extensionSource), "belay.json": extensionConfig(launch, policy)}
 	return agent.Invocation{Args: arguments(launch), Files: files}, &protocol{launch: launch, Dialogs: map[string]dialog{}}, nil
 }
@@ -95,6 +100,9 @@ func (d Driver) check(launch agent.Launch) error {
 	}
 	if err := d.CheckSessionID(launch.SessionID); err != nil && launch.SessionID != "" {
 		return fault.Field("session_id", "%v", err)
+	}
+	if err := wire.CheckEffort(launch.Effort, "off", "minimal", "low", "medium", "high", "xhigh", "max"); err != nil {
+		return err
 	}
 	if len(launch.JSONSchema) > 0 && gjson.GetBytes(launch.JSONSchema, "type").Str != "object" {
 		return fault.Field("json_schema", `Pi takes only a schema whose type is "object"`)
@@ -122,6 +130,9 @@ func arguments(launch agent.Launch) []string {
 	}
 	if launch.Model != "" {
 		args = append(args, "--model", launch.Model)
+	}
+	if launch.Effort != "" {
+		args = append(args, "--thinking", launch.Effort)
 	}
 	if launch.Isolated {
 		args = append(args, "--no-approve")
@@ -170,6 +181,9 @@ func extensionConfig(launch agent.Launch, policy permit.Policy) []byte {
 	}
 	if launch.Model == "" && gjson.GetBytes(launch.Memo, choseModel).Bool() {
 		config["resetModel"] = true
+	}
+	if launch.Effort == "" && gjson.GetBytes(launch.Memo, choseEffort).Bool() {
+		config["resetEffort"] = true
 	}
 	if len(launch.JSONSchema) > 0 {
 		config["schema"] = launch.JSONSchema

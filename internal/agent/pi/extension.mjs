@@ -1,6 +1,6 @@
 // Belay's extension for Pi, which has no permission modes of its own. It also
 // adds the block's MCP servers, system prompt and structured output.
-import { closeSync, lstatSync, openSync, readFileSync, readSync, realpathSync, statSync } from "node:fs";
+import { closeSync, existsSync, lstatSync, openSync, readFileSync, readSync, realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -17,6 +17,7 @@ export default function (pi) {
   for (const [name, server] of Object.entries(config.mcpServers)) pi.registerMcpServer(name, server);
   if (config.schema) demandOutput(pi);
   if (config.resetModel) pi.on("session_start", (_, ctx) => useDefaultModel(pi, ctx));
+  if (config.resetEffort) pi.on("session_start", (_, ctx) => useDefaultEffort(pi, ctx));
   if (mode !== "bypass") pi.on("tool_call", (call, ctx) => gate(pi, call, ctx));
 
   pi.on("before_agent_start", ({ systemPromptOptions: options }) => {
@@ -54,6 +55,13 @@ async function useDefaultModel(pi, ctx) {
   const { defaultProvider, defaultModel } = pi.getSettings();
   const model = ctx.modelRegistry.find(defaultProvider, defaultModel);
   if (model) await pi.setModel(model);
+}
+
+function useDefaultEffort(pi, { model }) {
+  // A profile's, or one given as MODEL:EFFORT.
+  if (process.argv.some((arg) => /^--thinking$|:(off|minimal|low|medium|x?high|max)$/.test(arg))) return;
+  const { modelThinkingLevels, defaultThinkingLevel } = pi.getSettings();
+  pi.setThinkingLevel(modelThinkingLevels?.[`${model?.provider}/${model?.id}`] ?? defaultThinkingLevel ?? "medium");
 }
 
 async function gate(pi, call, ctx) {
@@ -94,23 +102,32 @@ function judge(pi, { toolName: tool, input }, cwd) {
   const listed = matches(policy.tools, tool.toLowerCase());
 
   if (tool === "bash") {
-    const reads = matches(policy.reading, input.command) && !matches(policy.veto, input.command);
-    return { allowed: reads || matches(policy.commands, input.command), rule: `command ${input.command}` };
+    return { allowed: onlyReads(input.command) || matches(policy.commands, input.command), rule: `command ${input.command}` };
   }
   if (readers.includes(tool)) {
     const file = realPath(input.path ?? ".", cwd);
     const skills = pi.getCommands().filter(({ source }) => source === "skill");
     const roots = [cwd, ...skills.map(({ sourceInfo }) => dirname(sourceInfo.path))];
-    return { allowed: listed || roots.some((root) => within(root, file) !== undefined), changes: false, rule: `read ${file ?? input.path}` };
+    return { allowed: listed || attached(file) || roots.some((root) => within(root, file) !== undefined), changes: false, rule: `read ${file ?? input.path}` };
   }
   if (editors.includes(tool)) {
     const file = realPath(input.path, cwd);
     const name = within(cwd, file);
-    const ordinary = name !== undefined && !matches(policy.guarded, name.toLowerCase());
+    const ordinary = name !== undefined && !attached(file) && !matches(policy.guarded, name.toLowerCase());
     return { allowed: ordinary && policy.edits, rule: ordinary ? "edits" : `edit ${file ?? input.path}` };
   }
   return { allowed: listed, rule: `tool ${tool}` };
 }
+
+// onlyReads is permit.Policy.OnlyReads.
+function onlyReads(command) {
+  for (const opening of policy.attachments ? [" ", " '", ' "'] : []) {
+    command = command.replaceAll(`${opening}${policy.attachments}/`, `${opening}attached/`);
+  }
+  return matches(policy.reading, command) && !matches(policy.veto, command);
+}
+
+const attached = (file) => existsSync(policy.attachments) && within(policy.attachments, file) !== undefined;
 
 // within returns a file's name relative to a directory, if it is below it.
 function within(directory, file) {

@@ -165,7 +165,10 @@ func (p *protocol) state(out agent.Sink, data gjson.Result) {
 		return
 	}
 	if !p.Ready {
-		out.Remember(event.JSON(object{choseModel: p.launch.Model != ""}))
+		out.Remember(event.JSON(object{choseModel: p.launch.Model != "", choseEffort: p.launch.Effort != ""}))
+		if level := data.Get("thinkingLevel").Str; p.launch.Effort != "" && level != p.launch.Effort {
+			out.Event(event.Notice("This model has no effort " + p.launch.Effort + ", so Pi uses " + level + "."))
+		}
 	}
 	p.Ready, p.Window = true, data.Get("model.contextWindow").Int()
 	p.Model = cmp.Or(data.Get("model.id").Str, p.Model)

@@ -50,7 +50,7 @@ func (p *protocol) Send(out agent.Sink, message agent.Message) {
 	if p.Turn == nil {
 		p.Turn = newTurn()
 	}
-	next := prompt{ID: message.ID, Text: message.Text}
+	next := prompt{ID: message.ID, Text: wire.TextWithPaths(message)}
 	if message.Literal && strings.HasPrefix(strings.TrimSpace(next.Text), "/") {
 		next.Text = wire.WordJoiner + next.Text
 	}

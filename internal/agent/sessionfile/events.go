@@ -67,7 +67,7 @@ func Unknown(kind, json string) []event.Event {
 // TypedCall returns the event for a shell command that a person ran from a CLI's prompt.
 func TypedCall(id, tool, command string) event.Event {
 	input := event.JSON(map[string]string{"command": command})
-	return event.Event{Type: event.TypeToolCall, CallID: agent.TypedCallPrefix + id, Name: tool, Input: input}
+	return event.Event{Type: event.TypeToolCall, CallID: agent.TypedCallPrefix + id, Name: tool, ToolKind: event.ToolCommand, Subject: command, Input: input}
 }
 
 // TypedResult returns the event for the output of a TypedCall.

@@ -67,19 +67,3 @@ func TextAndImages(content gjson.Result) (string, []event.Attachment) {
 	}
 	return strings.Join(texts, "\n"), images
 }
-
-// Checklist returns the notice for an agent's list of steps, each with a status and its text.
-func Checklist(steps gjson.Result, textField string) event.Event {
-	lines := []string{"Plan:"}
-	for _, step := range steps.Array() {
-		box := "[ ] "
-		switch step.Get("status").Str {
-		case "completed":
-			box = "[x] "
-		case "in_progress", "inProgress":
-			box = "[~] "
-		}
-		lines = append(lines, box+step.Get(textField).Str)
-	}
-	return event.Notice(strings.Join(lines, "\n"))
-}

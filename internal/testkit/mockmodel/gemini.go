@@ -41,9 +41,15 @@ func decodeGemini(w http.ResponseWriter, request *Request) reply {
 		request.Tools = append(request.Tools, name.Str)
 	}
 	for _, message := range body.Get("contents").Array() {
+		files := false // the contents of a prompt's files follow it
 		for _, part := range message.Get("parts").Array() {
+			decoded := geminiPart(message.Get("role").Str, part)
+			files = files || strings.HasPrefix(strings.TrimSpace(decoded.Text), "--- Content from referenced files")
+			if files && decoded.Role == RoleUser {
+				decoded.Role = roleContext
+			}
 			if !part.Get("thought").Bool() {
-				request.Parts = append(request.Parts, geminiPart(message.Get("role").Str, part))
+				request.Parts = append(request.Parts, decoded)
 			}
 		}
 	}
