@@ -98,8 +98,11 @@ func TestGeminiOutlivesARefusedFileAndReadsOthersAfterAResume(t *testing.T) {
 
 	require.NoError(t, os.RemoveAll(launch.AttachmentsDir))
 	talk = c.start(launch)
-	talk.Await("a session, or word that another must be begun", func() bool { return talk.SessionID() != "" || talk.Rejections > 0 })
-	t.Log(talk.Rejections)
+	talk.Await("the directory to be forgotten", func() bool { return talk.Memo != nil })
+	launch.Memo = talk.Memo
+	invocation, _, err := c.driver.Prepare(launch)
+	require.NoError(t, err)
+	assert.NotContains(t, strings.Join(invocation.Args, " "), launch.AttachmentsDir)
 }
 
 func TestEffortIsGivenAndTakenBack(t *testing.T) {

@@ -103,6 +103,7 @@ func (p *protocol) SwitchMode(out agent.Sink, mode agent.Mode) bool {
 func (p *protocol) Line(out agent.Sink, line proc.Line) bool {
 	switch {
 	case line.Stderr:
+		p.checkAttachmentsDir(out, line.Text)
 		return p.Dialect.isNoise(line.Text)
 	case line.Dropped > 0:
 		p.lost(out, line.Text)
@@ -127,6 +128,14 @@ func (p *protocol) Line(out agent.Sink, line proc.Line) bool {
 		return m.Kind == jsonrpc.Notification && strings.HasPrefix(m.Method, "_") // an extension, which a client is to ignore
 	}
 	return true
+}
+
+// checkAttachmentsDir forgets a directory that the agent complains of as it starts, which it may not survive.
+func (p *protocol) checkAttachmentsDir(out agent.Sink, stderr string) {
+	if dir := p.Memo.AttachmentsDir; dir != "" && p.Session.ID == "" && strings.Contains(stderr, dir) {
+		p.Memo.AttachmentsDir = ""
+		p.remember(out)
+	}
 }
 
 func (p *protocol) Exited(out agent.Sink, _ proc.Exit) {

@@ -64,3 +64,23 @@ func TestEditable(t *testing.T) {
 		assert.Equal(t, want, policy(t, agent.ModeAcceptEdits).Editable("/w", file), file)
 	}
 }
+
+func TestAttachmentsAreReadAndNeverEdited(t *testing.T) {
+	policy, err := New(agent.ModeAcceptEdits, nil)
+	require.NoError(t, err)
+	policy.Attachments = "/home/dev/data/files"
+	for command, reads := range map[string]bool{
+		"cat '/home/dev/data/files/a b.log' | wc":     true,
+		"sed -n '1,9p' /home/dev/data/files/a.log":    true,
+		"cat /home/dev/data/files/../token":           false,
+		"cat /home/dev/data/files-other/a.log":        false,
+		"cat /home/dev/data/files/a.log /etc/passwd":  false,
+		"echo x > /home/dev/data/files/a.log":         false,
+		"git diff --output /home/dev/data/files/a.go": false,
+	} {
+		assert.Equal(t, reads, policy.OnlyReads(command), command)
+	}
+	assert.False(t, policy.Attached("/home/dev/data/files/../token"))
+	assert.False(t, policy.Editable("/home/dev", "/home/dev/data/files/a.log"))
+	assert.True(t, policy.Editable("/home/dev", "/home/dev/a.log"))
+}
