@@ -17,7 +17,6 @@ import (
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/agent/jsonrpc"
 	"github.com/belay/belay/internal/agent/permit"
-	"github.com/belay/belay/internal/agent/wire"
 	"github.com/belay/belay/internal/fault"
 )
 
@@ -76,7 +75,7 @@ func (d Driver) check(launch agent.Launch) error {
 	if !slices.Contains(d.Capabilities().PermissionModes, launch.PermissionMode) {
 		return fault.Field("permission_mode", "there is no mode %q", launch.PermissionMode)
 	}
-	if err := wire.CheckEffort(launch.Effort, "none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra", "persistent"); err != nil {
+	if err := agent.CheckEffort(launch.Effort, []string{"none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra", "persistent"}); err != nil {
 		return err
 	}
 	if launch.OnlyTools != nil {

@@ -16,7 +16,6 @@ import (
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/agent/failure"
 	"github.com/belay/belay/internal/agent/permit"
-	"github.com/belay/belay/internal/agent/wire"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/proc"
@@ -101,7 +100,7 @@ func (d Driver) check(launch agent.Launch) error {
 	if err := d.CheckSessionID(launch.SessionID); err != nil && launch.SessionID != "" {
 		return fault.Field("session_id", "%v", err)
 	}
-	if err := wire.CheckEffort(launch.Effort, "off", "minimal", "low", "medium", "high", "xhigh", "max"); err != nil {
+	if err := agent.CheckEffort(launch.Effort, []string{"off", "minimal", "low", "medium", "high", "xhigh", "max"}); err != nil {
 		return err
 	}
 	if len(launch.JSONSchema) > 0 && gjson.GetBytes(launch.JSONSchema, "type").Str != "object" {

@@ -1,13 +1,11 @@
 package wire
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/event"
-	"github.com/belay/belay/internal/fault"
 )
 
 const maxSubject = 4 << 10
@@ -52,12 +50,4 @@ func Todos(steps gjson.Result, textField string) []event.Todo {
 		todos = append(todos, todo)
 	}
 	return todos
-}
-
-// CheckEffort refuses an effort that is neither empty nor one of a CLI's levels.
-func CheckEffort(effort string, levels ...string) error {
-	if effort == "" || slices.Contains(levels, effort) {
-		return nil
-	}
-	return fault.Field("effort", "there is no effort %q: choose from %s", effort, strings.Join(levels, ", "))
 }
