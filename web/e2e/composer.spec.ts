@@ -14,6 +14,8 @@ test("messages are queued, withdrawn, steered, and sent in place of a turn", asy
   await expect(queue).toContainText("say withdrawn");
   await app.button("Withdraw").click();
   await expect(queue).toBeHidden();
+  await app.button("Edit", app.toasts).click();
+  await expect(app.composer).toHaveValue("say withdrawn");
 
   await app.composer.fill("say instead\nhang");
   await app.choose("Other ways to send", "Cancel and send");

@@ -1,5 +1,5 @@
 import { expect, test } from "./support/fixtures";
-import { PIXEL } from "./support/frames";
+import { PIXEL, usageLimit } from "./support/frames";
 
 test("messages that Stop cancelled can be had back whole", async ({ belay, app, page, context }) => {
   await context.grantPermissions(["clipboard-read", "clipboard-write"]);
@@ -40,26 +40,26 @@ test("a steer that the model never got is marked, and shown again when it is sen
   await expect(app.answers.last()).toHaveText("Left.");
 });
 
-test("a usage limit holds the queue until Resume, and is no interruption", async ({ sandbox, belay, app }) => {
-  const id = await belay.newBlock("Limited");
-  await belay.send(id, `wait ${sandbox.work}/gate`, "fail rate_limited");
-  await belay.waitFor(id, "running");
-  await belay.send(id, "say held");
-  await app.open(`/b/${id}`);
-  sandbox.write(`${sandbox.work}/gate`, "");
-  await expect(app.main).toContainText("A usage limit holds 1 message");
-  await expect(app.main).not.toContainText(/interrupted|on hold/i);
-  await app.button("Resume").click();
-  await expect(app.answers).toHaveText(["held"]);
-});
-
 test.describe("in Tokyo", () => {
   test.use({ timezoneId: "Asia/Tokyo", locale: "en-GB" });
+  const time = new Date(Date.now() + 2 * 86_400_000);
+  time.setUTCHours(3, 15);
+
+  test("a usage limit holds the queue until Resume, and is no interruption", async ({ sandbox, belay, app }) => {
+    const id = await belay.newBlock("Limited", { agent: "claude" });
+    await belay.send(id, `await ${sandbox.work}/gate`, usageLimit(time));
+    await belay.waitFor(id, "running");
+    await belay.send(id, "say held");
+    await app.open(`/b/${id}`);
+    sandbox.write(`${sandbox.work}/gate`, "");
+    await expect(app.main).toContainText(/A usage limit holds 1 message until .*12:15/);
+    await expect(app.main).not.toContainText(/interrupted|on hold/i);
+    await app.button("Resume").click();
+    await expect(app.answers).toHaveText(["held"]);
+  });
 
   test("a scheduled message says when it goes, and its block is not busy", async ({ belay, app, page }) => {
     const id = await belay.newBlock("Later");
-    const time = new Date(Date.now() + 2 * 86_400_000);
-    time.setUTCHours(3, 15);
     await belay.api("POST", `/blocks/${id}/messages`, { text: "say later", not_before: time });
     await app.open();
     await expect(app.main).toContainText("0 of 1 block busy");

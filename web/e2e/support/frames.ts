@@ -52,6 +52,14 @@ export const rateLimited = (seconds: number) =>
     retry_delay_ms: seconds * 1000,
   });
 
+/** Ends the turn at a usage limit that lifts at this time. */
+export const usageLimit = (until: Date) =>
+  [
+    out({ type: "rate_limit_event", rate_limit_info: { status: "rejected", resetsAt: Math.floor(+until / 1000) } }),
+    result("Claude AI usage limit reached", 0, { error: true }),
+    "no-result",
+  ].join("\n");
+
 /** Ends the turn at a cost, as a failure if `error` is given. */
 export function result(answer: string, costUSD: number, { error = false, model = "claude-sonnet-4-5" } = {}): string {
   const tokens = (perDollar: number) => Math.round(costUSD * perDollar);

@@ -5,6 +5,7 @@ import { hasCode, messageOf } from "../api/http";
 import type { Block, Losses, WorktreeFate } from "../api/types";
 import { Outbox } from "../composer/outbox";
 import { formatList, plural } from "../lib/format";
+import { useResource } from "../lib/hooks";
 import { applyChanges, remember } from "../state/blocks";
 import { discardDrafts } from "../state/drafts";
 import { closePane } from "../state/navigation";
@@ -12,7 +13,7 @@ import { openDialog } from "../state/overlay";
 import { shortPath } from "../state/server";
 import { attempt } from "../state/toasts";
 import { FormDialog } from "../ui/Dialog";
-import { Callout } from "../ui/feedback";
+import { Callout, Loading } from "../ui/feedback";
 import { Choice } from "../ui/fields";
 import { stop } from "./actions";
 import { isBusy, nameOf } from "./status";
@@ -21,15 +22,7 @@ import { isBusy, nameOf } from "./status";
 
 type Props = { block: Block };
 
-export async function openDelete(block: Block): Promise<void> {
-  const [tree, losses] = await Promise.all([
-    attempt(`delete ${nameOf(block)}`, api.tree(block.id)),
-    // A worker that does not answer must not keep its blocks from being deleted.
-    api.losses(block.id).catch(() => undefined),
-  ]);
-  const subagents = tree?.blocks.filter(({ id }) => id !== block.id);
-  if (subagents) openDialog(<DeleteDialog block={block} losses={losses} subagents={subagents} />);
-}
+export const openDelete = (block: Block) => openDialog(<DeleteDialog block={block} />);
 
 /** Stops a block at once, unless that would end subagents too. */
 export async function askToStop(block: Block): Promise<void> {
@@ -104,7 +97,11 @@ export function useWorktreeChoice(known = "") {
   return { choice, remove };
 }
 
-function DeleteDialog({ block, losses, subagents }: Props & { losses?: Losses; subagents: Block[] }) {
+function DeleteDialog({ block }: Props) {
+  // A worker that does not answer must not keep its blocks from being deleted.
+  const survey = useResource(() => Promise.all([api.tree(block.id), api.losses(block.id).catch(() => undefined)]), []);
+  const [tree, losses] = survey.data ?? [];
+  const subagents = tree?.blocks.filter(({ id }) => id !== block.id) ?? [];
   const atRisk = losses ? describeLosses(losses) : "";
   const worktree = useWorktreeChoice(atRisk);
 
@@ -121,9 +118,16 @@ function DeleteDialog({ block, losses, subagents }: Props & { losses?: Losses; s
   const others =
     subagents.length > 0 && ` and ${plural(subagents.length, "subagent")} (${formatList(subagents.map(nameOf))})`;
   return (
-    <FormDialog title={`Delete ${nameOf(block)}?`} submitLabel="Delete" danger onSubmit={remove}>
+    <FormDialog
+      title={`Delete ${nameOf(block)}?`}
+      submitLabel="Delete"
+      danger
+      unready={survey.loading}
+      onSubmit={remove}
+    >
       <p>This ends its agent, and deletes its transcript{others}. It cannot be undone.</p>
-      {held && (
+      {survey.loading && <Loading />}
+      {held && !survey.loading && (
         <p class="muted plain-text">
           Its worktree is {shortPath(held.path)}, on {held.branch}.
           {losses?.shared && " It stays, since another block works there."}

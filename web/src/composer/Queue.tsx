@@ -4,8 +4,9 @@ import type { Block, Message } from "../api/types";
 import { firstLine, formatTime } from "../lib/format";
 import { useResource } from "../lib/hooks";
 import { now } from "../state/clock";
-import { attempt } from "../state/toasts";
+import { attempt, toast } from "../state/toasts";
 import { IconButton } from "../ui/Button";
+import { takeBack } from "./takeBack";
 
 function describe({ state, not_before }: Message): string {
   if (state === "held") return "Held";
@@ -20,7 +21,14 @@ export function Queue({ block: { id, pending, version } }: { block: Block }) {
   );
   if (pending === 0 || !data?.messages.length) return null;
 
-  const withdraw = (messageId: string) => attempt("withdraw the message", api.withdraw(id, messageId)).then(reload);
+  async function withdraw(message: Message) {
+    if (await attempt("withdraw the message", api.withdraw(id, message.id))) {
+      const run = () => attempt("take the message back", takeBack(id, message));
+      toast({ title: "Message withdrawn", detail: firstLine(message.text), action: { label: "Edit", run } });
+    }
+    reload();
+  }
+
   return (
     <ul class="queue" aria-label="Queued messages">
       {data.messages.map((message) => (
@@ -31,7 +39,7 @@ export function Queue({ block: { id, pending, version } }: { block: Block }) {
             {firstLine(message.text) || "Image"}
           </span>
           <span class="small numeric">{describe(message)}</span>
-          <IconButton compact icon={X} label="Withdraw" onClick={() => withdraw(message.id)} />
+          <IconButton compact icon={X} label="Withdraw" onClick={() => withdraw(message)} />
         </li>
       ))}
     </ul>

@@ -1,11 +1,8 @@
 import { useContext, useState } from "preact/hooks";
 import { api } from "../api/client";
-import type { Message } from "../api/types";
-import { Outbox } from "../composer/outbox";
+import { takeBack } from "../composer/takeBack";
 import { firstLine, plural } from "../lib/format";
 import { useAction, useResource } from "../lib/hooks";
-import { focusPane } from "../state/focus";
-import { activePane, showView } from "../state/navigation";
 import { attempt } from "../state/toasts";
 import { Button, CopyButton } from "../ui/Button";
 import { ViewContext } from "./Fold";
@@ -49,15 +46,4 @@ function UnsentMessage({ id }: { id: string }) {
       </Button>
     </li>
   );
-}
-
-async function takeBack(blockId: string, { text, attachments }: Message): Promise<void> {
-  const outbox = new Outbox(blockId);
-  outbox.append(text);
-  if (activePane.peek()?.view !== "chat") showView(blockId, "chat");
-  focusPane(blockId, "composer");
-  const files = (attachments ?? []).map(
-    async ({ url, name, media_type: type }) => new File([await api.blob(url)], name, { type }),
-  );
-  await outbox.attach(await Promise.all(files));
 }

@@ -71,6 +71,8 @@ interface FormDialogProps {
   title: string;
   submitLabel: string;
   danger?: boolean;
+  /** Holds the submit button back until the dialog can say what it will do. */
+  unready?: boolean;
   /** The dialog closes when this succeeds, unless it returns false. If it fails, the dialog says why. */
   onSubmit(): Promise<unknown>;
   /** What has been typed. Success and Cancel discard it, and any other way out keeps it. */
@@ -78,7 +80,7 @@ interface FormDialogProps {
   children: ComponentChildren;
 }
 
-export function FormDialog({ title, submitLabel, danger, onSubmit, form, children }: FormDialogProps) {
+export function FormDialog({ title, submitLabel, danger, unready, onSubmit, form, children }: FormDialogProps) {
   const { busy, run } = useAction();
   const body = useRef<HTMLDivElement>(null);
   const [complaint, setComplaint] = useState<Complaint & { placed: boolean }>();
@@ -117,7 +119,7 @@ export function FormDialog({ title, submitLabel, danger, onSubmit, form, childre
         <footer class="dialog-actions">
           {form?.restored && <span class="grow small muted">Kept from before. Cancel discards it.</span>}
           <Button onClick={finish}>Cancel</Button>
-          <Button type="submit" variant={danger ? "danger" : "primary"} disabled={busy}>
+          <Button type="submit" variant={danger ? "danger" : "primary"} disabled={busy || unready}>
             {submitLabel}
           </Button>
         </footer>

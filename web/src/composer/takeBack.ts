@@ -1,0 +1,17 @@
+import { api } from "../api/client";
+import type { Message } from "../api/types";
+import { focusPane } from "../state/focus";
+import { activePane, showView } from "../state/navigation";
+import { Outbox } from "./outbox";
+
+/** Puts a message that was not sent back in the composer, with its images, below whatever is there. */
+export async function takeBack(blockId: string, { text, attachments }: Message): Promise<void> {
+  const outbox = new Outbox(blockId);
+  outbox.append(text);
+  if (activePane.peek()?.view !== "chat") showView(blockId, "chat");
+  focusPane(blockId, "composer");
+  const files = (attachments ?? []).map(
+    async ({ url, name, media_type: type }) => new File([await api.blob(url)], name, { type }),
+  );
+  await outbox.attach(await Promise.all(files));
+}
