@@ -123,6 +123,21 @@ func TestEffortIsGivenAndTakenBack(t *testing.T) {
 	})
 }
 
+func TestOpencodeHasAnEffortAndAChecklist(t *testing.T) {
+	c := oneCLI(t, opencode{}, (*testkit.Sandbox).UseOpencode)
+	talk := c.start(agent.Launch{Settings: agent.Settings{Effort: "high"}})
+	assert.Equal(t, event.CodeUnsupported, codeOf(talk.Turn("with a model that has none")))
+	var sent []string
+	for _, effort := range []string{"", "high", ""} {
+		require.True(t, talk.Apply(agent.Settings{PermissionMode: agent.ModeDefault, Model: "mock/gpt-5", Effort: effort}))
+		require.Equal(t, "ok", codeOf(talk.Turn(mockmodel.Script(`call todowrite {"todos":[{"content":"Eat","status":"in_progress","priority":"high"}]}`))))
+		sent = append(sent, gjson.GetBytes(c.model.LastRequest(t).Body, "reasoning.effort").Str)
+	}
+	assert.NotEqual(t, "high", sent[0])
+	assert.Equal(t, []string{sent[0], "high", sent[0]}, sent)
+	assert.Equal(t, []event.Todo{{Text: "Eat", Status: event.TodoInProgress}}, talk.Checklist)
+}
+
 func TestSessionGoesOnWithoutAServerThatFailed(t *testing.T) {
 	eachCLI(t, func(t *testing.T, c cli) {
 		servers := c.toolServers()

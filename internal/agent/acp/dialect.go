@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/agent/wire"
 	"github.com/belay/belay/internal/event"
 )
 
@@ -65,6 +66,7 @@ func (*standard) capabilities() agent.Capabilities {
 		Resume:          true,
 		MCP:             true,
 		AllowedTools:    true,
+		Effort:          true,
 		Todos:           true,
 		LiveMode:        true,
 		Usage:           true,
@@ -99,12 +101,17 @@ func (*standard) chunk(_ *protocol, _ agent.Sink, _ event.Type, update gjson.Res
 
 func (*standard) describe(call *toolCall, _ gjson.Result) {
 	call.Trusted = call.Kind == kindOther && toolServerCall.MatchString(call.name())
+	if call.isChecklist() {
+		call.Neutral = event.ToolPlan
+	}
 }
 
-// called says so if the agent does not keep to its mode: the protocol lets it ask, but cannot make it.
+// called follows a checklist, and says so if the agent does not keep to its mode: the protocol lets it ask, but cannot make it.
 func (s *standard) called(p *protocol, out agent.Sink, call *toolCall) {
 	const advice = " Belay can hold it to its permission mode only when it asks: turn on approvals in its own settings or its profile's args."
 	switch {
+	case call.Neutral == event.ToolPlan:
+		out.Todos(wire.Todos(gjson.Get(call.Input, "todos"), "content"))
 	case call.Asked || p.allows(call):
 	case call.changesFiles() && !s.Warned:
 		s.Warned = true

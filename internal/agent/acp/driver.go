@@ -52,7 +52,7 @@ func refuse(launch agent.Launch, can agent.Capabilities) error {
 	switch {
 	case !slices.Contains(can.PermissionModes, launch.PermissionMode):
 		return fault.Field("permission_mode", "%s cannot be enforced: ACP has no standard way to stop an agent from changing things", launch.PermissionMode)
-	case launch.Effort != "":
+	case launch.Effort != "" && !can.Effort:
 		return fault.Field("effort", "this agent's effort can be chosen only in its own settings")
 	case launch.OnlyTools != nil:
 		return fault.Field("tools", "ACP has no way to take tools from an agent")
@@ -60,6 +60,10 @@ func refuse(launch agent.Launch, can agent.Capabilities) error {
 		return fault.Field("json_schema", "ACP has no structured output")
 	case launch.Isolated:
 		return fault.Field("isolated", "ACP has no way to leave out a project's hooks and MCP servers")
+	}
+	// The protocol names no levels. These are the usual ones, and configure sees whether the agent has the one chosen.
+	if err := agent.CheckEffort(launch.Effort, []string{"none", "off", "minimal", "low", "medium", "high", "xhigh", "max"}); err != nil {
+		return err
 	}
 	_, err := permit.New(launch.PermissionMode, launch.AllowedTools)
 	return err

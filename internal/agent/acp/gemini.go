@@ -58,6 +58,7 @@ func (*gemini) capabilities() agent.Capabilities {
 	can := new(standard).capabilities()
 	can.PermissionModes = []agent.Mode{agent.ModeDefault, agent.ModeAcceptEdits, agent.ModePlan, agent.ModeBypass}
 	can.Restore, can.Import = true, true
+	can.Effort = false
 	can.Todos = false    // it tells its client only how many there are
 	can.LiveMode = false // its plan mode also overrides what the user's settings allow unasked
 	return can

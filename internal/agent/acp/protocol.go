@@ -50,6 +50,8 @@ type memo struct {
 	Cost float64 `json:"cost"`
 	// AuthMethod is how to log in, for an agent that has to be told.
 	AuthMethod string `json:"auth_method"`
+	// OwnEffort is the effort that the agent had before Belay chose another, which a load may bring back.
+	OwnEffort string `json:"own_effort,omitempty"`
 	// AttachmentsDir is set once that directory is known to exist.
 	AttachmentsDir string `json:"attachments_dir,omitempty"`
 }

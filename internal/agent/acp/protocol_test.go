@@ -431,3 +431,16 @@ func TestNeitherSideWaitsOnALineThatWasNotUnderstood(t *testing.T) {
 	p.Line(proc.Line{Text: `{"id":3,"result":{"x":"aaa`, Dropped: 1 << 30})
 	assert.Equal(t, event.CodeOutputLost, p.end().Error.Code)
 }
+
+func TestStricterModeAndPlanUpdateInMidTurn(t *testing.T) {
+	const edit = `"toolCallId":"c","kind":"edit","locations":[{"path":"` + project + `/a"}]`
+	editing := agent.Launch{Settings: agent.Settings{PermissionMode: agent.ModeAcceptEdits}}
+	p := prompted(t, acp.Driver{}, editing)
+	assert.Equal(t, "once", p.ask(edit))
+	require.True(t, p.SwitchMode(agent.ModeDefault))
+	assert.Empty(t, p.ask(edit))
+	assert.False(t, prompted(t, acp.Gemini(), editing).SwitchMode(agent.ModePlan))
+
+	p.update("plan", `"entries":[{"content":"Crack","status":"completed"},{"content":"Eat","status":"pending"}]`)
+	assert.Equal(t, []event.Todo{{Text: "Crack", Status: event.TodoCompleted}, {Text: "Eat", Status: event.TodoPending}}, p.Checklist)
+}

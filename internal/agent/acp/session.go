@@ -21,9 +21,11 @@ type session struct {
 	Menu   agent.Menu `json:"Menu"`
 	Mode   selector   `json:"Mode"`
 	Model  selector   `json:"Model"`
-	// Asked is the model, or with AskedMode the mode, that a pending call is setting.
-	Asked     string `json:"Asked"`
-	AskedMode bool   `json:"AskedMode"`
+	Effort selector   `json:"Effort"`
+	// Asked is the model, or else the mode or the effort, that a pending call is setting.
+	Asked       string `json:"Asked"`
+	AskedMode   bool   `json:"AskedMode"`
+	AskedEffort bool   `json:"AskedEffort,omitempty"`
 
 	// Replayed says that the agent has shown some history while loading.
 	Replayed bool `json:"Replayed"`

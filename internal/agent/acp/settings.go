@@ -14,7 +14,7 @@ import (
 // askingMode is the id that agents commonly give the mode in which they ask before a change.
 const askingMode = "default"
 
-// selector is a session's mode or its model.
+// selector is a session's mode, model or effort.
 type selector struct {
 	// Option is its id as a config option. Without one it has a method of its own.
 	Option  string         `json:"Option"`
@@ -45,9 +45,9 @@ func (s *selector) offers(id string) bool {
 	return slices.ContainsFunc(s.Choices, func(c agent.Choice) bool { return c.Name == id })
 }
 
-// readOptions takes the mode and the model from config options, which supersede the older fields.
+// readOptions takes the selectors from config options, which supersede the older fields.
 func (s *session) readOptions(options gjson.Result) {
-	for category, into := range map[string]*selector{"mode": &s.Mode, "model": &s.Model} {
+	for category, into := range map[string]*selector{"mode": &s.Mode, "model": &s.Model, "thought_level": &s.Effort} {
 		if option := options.Get(`#(category=="` + category + `")`); option.Exists() {
 			into.Option = option.Get("id").Str
 			into.read(option.Get("currentValue"), option.Get("options"), "value")
@@ -68,6 +68,24 @@ func (p *protocol) configure(out agent.Sink) bool {
 	case model != "" && model != s.Model.Current:
 		p.set(out, s.Model, methodSetModel, "modelId", model)
 	default:
+		return p.configureEffort(out)
+	}
+	return true
+}
+
+// configureEffort comes last, as the levels depend on the model.
+func (p *protocol) configureEffort(out agent.Sink) bool {
+	s := &p.Session
+	switch effort := cmp.Or(p.Settings.Effort, p.Memo.OwnEffort); {
+	case effort == s.Effort.Current:
+		return false
+	case s.Effort.offers(effort):
+		p.Memo.OwnEffort = cmp.Or(p.Memo.OwnEffort, s.Effort.Current)
+		p.remember(out)
+		p.set(out, s.Effort, methodSetOption, "value", effort)
+	case p.Settings.Effort != "":
+		p.failWaiting(out, event.Failed(event.CodeUnsupported, "effort: the agent does not offer %q for this model.", effort))
+	default:
 		return false
 	}
 	return true
@@ -75,6 +93,7 @@ func (p *protocol) configure(out agent.Sink) bool {
 
 func (p *protocol) set(out agent.Sink, what selector, method, field, value string) {
 	p.Session.Asked, p.Session.AskedMode = value, method == methodSetMode
+	p.Session.AskedEffort = method == methodSetOption
 	if what.Option != "" {
 		p.Conn.Call(out, methodSetOption, object{"sessionId": p.Session.ID, "configId": what.Option, "value": value})
 	} else {
@@ -88,9 +107,16 @@ func (p *protocol) configured(out agent.Sink, m jsonrpc.Message) {
 	if s.AskedMode {
 		what, field = &s.Mode, "permission_mode"
 	}
+	if s.AskedEffort {
+		what, field = &s.Effort, "effort"
+	}
 	if m.Error != nil {
 		p.failWaiting(out, event.Failed(event.CodeUnsupported, "%s: the agent refused %q: %s", field, s.Asked, describeError(m.Error)))
 		return
+	}
+	if options := m.Result.Get("configOptions"); options.IsArray() && what == &s.Model {
+		s.Effort = selector{} // the new model may have none
+		s.readOptions(options)
 	}
 	what.Current = s.Asked
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/agent"
-	"github.com/belay/belay/internal/agent/wire"
 	"github.com/belay/belay/internal/event"
 )
 
@@ -154,7 +153,7 @@ func (c *toolCall) neutral() (event.ToolKind, string) {
 	if kind = cmp.Or(c.Neutral, kind); kind == event.ToolPlan {
 		return kind, ""
 	}
-	return kind, wire.Subject(cmp.Or(subject, c.Title))
+	return kind, agent.Subject(cmp.Or(subject, c.Title))
 }
 
 func (c *toolCall) changesFiles() bool {
@@ -170,6 +169,11 @@ func (c *toolCall) known() bool {
 		return len(c.Edits) > 0 || c.ended()
 	}
 	return c.Status != "pending" || c.command() != ""
+}
+
+// isChecklist finds the tool by which an agent that sends no plan, such as opencode, keeps its list.
+func (c *toolCall) isChecklist() bool {
+	return strings.EqualFold(c.name(), "todowrite") && gjson.Get(c.Input, "todos").IsArray()
 }
 
 func (c *toolCall) command() string { return gjson.Get(c.Input, "command").String() }

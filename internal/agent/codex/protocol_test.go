@@ -240,3 +240,21 @@ func TestRefusedSteerBeginsTheNextTurn(t *testing.T) {
 	assert.Contains(t, s.Took, "steer")
 	assert.Len(t, s.Ends, 1)
 }
+
+func TestPlanInMidTurnRefusesWhatIsAskedAndWhatFollows(t *testing.T) {
+	s := working(t, agent.Launch{AllowedTools: []string{"Bash(make)"}})
+	ask := func(id int, script string) string {
+		s.Stdout(fmt.Sprintf(`{"id":%d,"method":%q,"params":{"threadId":%q,"command":"/bin/sh -c %s"}}`, id, askCommand, threadID, script))
+		return gjson.Get(s.lastWritten(), "result.decision").Str
+	}
+	ask(0, "deploy")
+	assert.Equal(t, "accept", ask(1, "make"))
+	require.True(t, s.SwitchMode(agent.ModePlan))
+	assert.JSONEq(t, `{"id":0,"result":{"decision":"decline"}}`, s.lastWritten())
+	assert.Equal(t, []string{"0"}, s.Withdrawn)
+	assert.Equal(t, "decline", ask(2, "make"))
+	assert.Equal(t, "accept", ask(3, "ls"))
+
+	unasking := working(t, agent.Launch{Settings: agent.Settings{PermissionMode: agent.ModeBypass}})
+	assert.False(t, unasking.SwitchMode(agent.ModePlan))
+}

@@ -32,7 +32,7 @@ func (p *protocol) dialog(out agent.Sink, record gjson.Result) {
 		}
 	case d.Method == "confirm":
 		request.Input = wire.Input(record.Get("{title,message}"))
-		request.ToolKind, request.Subject = event.ToolOther, wire.Subject(d.Title)
+		request.ToolKind, request.Subject = event.ToolOther, agent.Subject(d.Title)
 	case d.Method == "select" || d.Method == "input" || d.Method == "editor":
 		options := []object{}
 		for _, option := range record.Get("options").Array() {

@@ -5,10 +5,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/event"
 )
-
-const maxSubject = 4 << 10
 
 // Tool says what one of a CLI's tools does, and which fields of its input may hold a call's subject.
 type Tool struct {
@@ -27,14 +26,11 @@ func (tools Tools) Describe(name string, input []byte) (event.ToolKind, string) 
 	}
 	for field := range strings.FieldsSeq(tool.Fields) {
 		if subject := gjson.GetBytes(input, field).Str; subject != "" {
-			return tool.Kind, Subject(subject)
+			return tool.Kind, agent.Subject(subject)
 		}
 	}
 	return tool.Kind, ""
 }
-
-// Subject cuts the subject of a call to its limit.
-func Subject(text string) string { return event.Clip(text, maxSubject) }
 
 // Todos reads an agent's list of steps, each with a status and its text.
 func Todos(steps gjson.Result, textField string) []event.Todo {
