@@ -66,6 +66,9 @@ type Record struct {
 	Worker   string    `json:"worker" doc:"Empty for the server's own machine."`
 	Archived bool      `json:"archived"`
 
+	AllowedTools   []string `json:"allowed_tools,omitempty" doc:"A session's tools that need no approval."`
+	MCPServerNames []string `json:"mcp_server_names,omitempty" doc:"Those of a session's mcp_servers."`
+
 	State     State         `json:"state" enum:"queued,running,needs_input,waiting,idle,done"`
 	Reason    *event.Reason `json:"reason" doc:"Why it is not getting on."`
 	Attention bool          `json:"attention" doc:"It needs a person."`

@@ -1,8 +1,10 @@
 package blocks
 
 import (
+	"maps"
 	"slices"
 
+	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/fact"
 )
@@ -53,12 +55,19 @@ func (b *Block) CopyConversation(source *Block, sessionID string) {
 	b.Private.Memo, b.Context = source.Private.Memo, source.Context
 }
 
-// CopyPermissions gives a new fork the tools of source and, on the same agent, what was allowed always.
+// CopyPermissions gives a new fork the tools of source and, on the same agent, what was allowed always and its MCP servers.
 func (b *Block) CopyPermissions(source *Block) {
 	b.Private.OnlyTools = source.Private.OnlyTools
 	if b.Agent == source.Agent {
 		b.Private.Rules = slices.Clone(source.Private.Rules)
+		b.AllowedTools = source.AllowedTools
+		b.SetMCPServers(source.Private.MCPServers)
 	}
+}
+
+// SetMCPServers gives a session the servers for its next turn.
+func (b *Block) SetMCPServers(servers map[string]agent.MCPServer) {
+	b.Private.MCPServers, b.MCPServerNames = servers, slices.Sorted(maps.Keys(servers))
 }
 
 // JoinTree makes a new block a subagent of lead. Unless onlyTools is nil, it may use no others.

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/event"
 )
 
@@ -53,6 +54,8 @@ type Private struct {
 	Rules []string `json:"rules,omitempty"`
 	// OnlyTools, unless nil, are the only tools that its role may use.
 	OnlyTools []string `json:"only_tools,omitzero"`
+	// MCPServers are those that a person gave a session. They may hold secrets.
+	MCPServers map[string]agent.MCPServer `json:"mcp_servers,omitempty"`
 	// Memo is the driver's own.
 	Memo json.RawMessage `json:"memo,omitempty"`
 	// Lost is set while the agent has no conversation, although the block has a past.

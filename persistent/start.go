@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/db"
@@ -75,8 +76,13 @@ func (m *Manager) launchAgent(ctx context.Context, b *blocks.Block, hooks turn.H
 	}
 	launch := turn.Launch(b)
 	launch.SessionID = plan.sessionID
-	if launch.MCPServers, err = m.config.Tools(patient, b); err != nil {
+	servers, err := m.config.Tools(patient, b)
+	if err != nil {
 		return outcome{err: fmt.Errorf("give it the tools for subagents: %w", err)}
+	}
+	if len(servers) > 0 {
+		maps.Copy(servers, launch.MCPServers)
+		launch.MCPServers = servers
 	}
 	prepared := turn.Prepared{Preamble: plan.preamble, Mirror: m.mirrorPosition(b, plan.sessionID)}
 	pump, err := m.env.Start(ctx, b, launch, 0, hooks)

@@ -18,6 +18,7 @@ import (
 type Options struct {
 	Agent          string   `short:"a" help:"Which agent (default: the first that is installed)."`
 	Model          string   `short:"m" help:"Which model (default: the agent's own)."`
+	Effort         string   `placeholder:"LEVEL" help:"How hard the model thinks, such as low or high (default: the agent's own)."`
 	Cwd            string   `short:"C" placeholder:"DIR" help:"Where it works (default: here, on a local server)."`
 	Worker         string   `help:"A worker's name, or any."`
 	SystemPrompt   string   `placeholder:"TEXT" help:"Added to the agent's own."`
@@ -34,7 +35,7 @@ func (o Options) anySet() bool { return !reflect.ValueOf(o).IsZero() }
 
 func (o Options) spec() (runspec.Spec, error) {
 	spec := runspec.Spec{
-		Agent: o.Agent, Model: o.Model, Cwd: o.Cwd, Worker: o.Worker, SystemPrompt: o.SystemPrompt,
+		Agent: o.Agent, Model: o.Model, Effort: o.Effort, Cwd: o.Cwd, Worker: o.Worker, SystemPrompt: o.SystemPrompt,
 		PermissionMode: agent.Mode(o.PermissionMode), AllowedTools: o.AllowedTools, Isolated: o.Isolated, Timeout: o.Timeout, Retries: o.Retries,
 	}
 	var err error

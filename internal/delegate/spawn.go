@@ -34,6 +34,7 @@ type Task struct {
 	Name                string `json:"name,omitempty" doc:"Unique in the tree. By default, a short first name." jsonschema:"A short name, unique in the tree. One is chosen if you give none."`
 	Agent               string `json:"agent,omitempty" doc:"By default the role's, or else the lead's." jsonschema:"Which agent does it. By default the role's, or else the same as you."`
 	Model               string `json:"model,omitempty" maxLength:"200" jsonschema:"By default the role's, or else yours if the agent is the same."`
+	Effort              string `json:"effort,omitempty" maxLength:"40" jsonschema:"How hard its model thinks, such as low or high. By default yours, if the agent and the model are the same."`
 	Role                string `json:"role,omitempty" jsonschema:"One of the roles that this tool lists."`
 	MaxSubagentsAllowed int    `json:"max_subagents_allowed,omitempty" doc:"How many subagents it may have below it: none by default." jsonschema:"How many subagents it may start in its turn, at all levels together. 0 by default."`
 }
@@ -176,7 +177,7 @@ func (t *Trees) draft(ctx context.Context, lead *blocks.Block, task Task, known 
 	}
 
 	child, err := t.Placer.Place(ctx, placement.Request{Kind: blocks.Session, Beside: lead, Choice: placement.Choice{
-		Agent: a.Name, Model: settings.Model, PermissionMode: settings.PermissionMode, SystemPrompt: settings.SystemPrompt,
+		Agent: a.Name, Model: settings.Model, Effort: settings.Effort, PermissionMode: settings.PermissionMode, SystemPrompt: settings.SystemPrompt,
 	}})
 	if err != nil {
 		return nil, err
@@ -194,6 +195,10 @@ func settingsFor(a agent.Agent, lead *blocks.Block, role Role, task Task) (s age
 	}
 	if lead.Agent == a.Name {
 		s.Model = cmp.Or(s.Model, lead.Model)
+	}
+	s.Effort = task.Effort
+	if lead.Agent == a.Name && lead.Model == s.Model {
+		s.Effort = cmp.Or(s.Effort, lead.Effort)
 	}
 	s.SystemPrompt = role.body
 	if a.Capabilities().SystemPrompt {

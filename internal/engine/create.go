@@ -15,6 +15,7 @@ import (
 type NewSession struct {
 	placement.Choice
 	Bounds
+	Tools
 	Name      string      `json:"name,omitempty" maxLength:"200" doc:"By default, the beginning of its first message."`
 	SessionID string      `json:"session_id,omitempty" maxLength:"256" doc:"A conversation of the CLI to adopt."`
 	Meta      blocks.Meta `json:"meta,omitempty"`
@@ -27,6 +28,10 @@ func (e *Engine) CreateSession(ctx context.Context, request NewSession) (*blocks
 	if err != nil {
 		return nil, err
 	}
+	if err := request.check(); err != nil {
+		return nil, err
+	}
+	request.give(d.Block)
 	if err := e.placer.CheckLaunch(ctx, d.Block, turn.Launch(d.Block)); err != nil {
 		return nil, err
 	}

@@ -50,7 +50,7 @@ func (e *Engine) planFork(ctx context.Context, source *blocks.Block, request New
 	choice.PermissionMode = cmp.Or(choice.PermissionMode, source.PermissionMode)
 	choice.SystemPrompt = cmp.Or(choice.SystemPrompt, source.SystemPrompt)
 	if choice.Agent == source.Agent { // another agent has other models
-		choice.Model = cmp.Or(choice.Model, source.Model)
+		choice.Model, choice.Effort = cmp.Or(choice.Model, source.Model), cmp.Or(choice.Effort, source.Effort)
 	}
 	fork, err := e.placer.Place(ctx, placement.Request{Kind: blocks.Session, Choice: choice, Beside: source})
 	if err != nil {

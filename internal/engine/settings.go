@@ -14,10 +14,12 @@ import (
 
 // BlockPatch changes what it names. Settings apply from the next turn.
 type BlockPatch struct {
+	Tools
 	Name           *string           `json:"name,omitempty" maxLength:"200"`
 	Archived       *bool             `json:"archived,omitempty"`
 	Cwd            *string           `json:"cwd,omitempty" minLength:"1" maxLength:"4096"`
 	Model          *string           `json:"model,omitempty" maxLength:"200"`
+	Effort         *string           `json:"effort,omitempty" maxLength:"40" doc:"Empty for the agent's own default."`
 	PermissionMode *agent.Mode       `json:"permission_mode,omitempty" enum:"default,accept_edits,plan,bypass"`
 	SystemPrompt   *string           `json:"system_prompt,omitempty" maxLength:"100000"`
 	Subagents      *delegate.Setting `json:"subagents,omitempty" doc:"Guards that it does not name stay as they are."`
@@ -25,14 +27,16 @@ type BlockPatch struct {
 }
 
 func (p BlockPatch) changesSettings() bool {
-	return p.Cwd != nil || p.Model != nil || p.PermissionMode != nil || p.SystemPrompt != nil ||
-		p.Subagents != nil || p.MaxCostUSD.named
+	return p.Cwd != nil || p.Model != nil || p.Effort != nil || p.PermissionMode != nil || p.SystemPrompt != nil ||
+		p.Subagents != nil || p.MaxCostUSD.named || p.AllowedTools != nil || p.MCPServers != nil
 }
 
 func (p BlockPatch) apply(b *blocks.Block) {
 	assign(&b.Name, p.Name)
 	assign(&b.Archived, p.Archived)
 	assign(&b.Model, p.Model)
+	assign(&b.Effort, p.Effort)
+	p.give(b)
 	assign(&b.PermissionMode, p.PermissionMode)
 	assign(&b.SystemPrompt, p.SystemPrompt)
 	if p.MaxCostUSD.named {
@@ -85,6 +89,9 @@ func (e *Engine) check(ctx context.Context, id string, patch BlockPatch) error {
 	}
 	trial, err := e.session(id, "change its settings")
 	if err != nil {
+		return err
+	}
+	if err := patch.Tools.check(); err != nil {
 		return err
 	}
 	patch.apply(trial)

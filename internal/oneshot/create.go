@@ -83,7 +83,7 @@ func Unchecked(spec runspec.Spec) *placement.Draft {
 func requestOf(spec runspec.Spec) placement.Request {
 	return placement.Request{Kind: blocks.Run, Choice: placement.Choice{
 		Agent: spec.Agent, Worker: spec.Worker, Cwd: spec.Cwd,
-		Model: spec.Model, PermissionMode: spec.PermissionMode, SystemPrompt: spec.SystemPrompt,
+		Model: spec.Model, Effort: spec.Effort, PermissionMode: spec.PermissionMode, SystemPrompt: spec.SystemPrompt,
 	}}
 }
 

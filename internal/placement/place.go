@@ -23,6 +23,7 @@ type Choice struct {
 	Worker         string     `json:"worker,omitempty" maxLength:"200" doc:"A worker's name, or any."`
 	Cwd            string     `json:"cwd,omitempty" maxLength:"4096" doc:"By default, the server's."`
 	Model          string     `json:"model,omitempty" maxLength:"200"`
+	Effort         string     `json:"effort,omitempty" maxLength:"40" doc:"One of the agent's efforts. By default its own."`
 	PermissionMode agent.Mode `json:"permission_mode,omitempty" enum:"default,accept_edits,plan,bypass"`
 	SystemPrompt   string     `json:"system_prompt,omitempty" maxLength:"100000"`
 }
@@ -53,7 +54,8 @@ func Unchecked(request Request) *Draft {
 		ID: blocks.NewID(), Kind: request.Kind, Agent: request.Agent, Worker: workers.Resolve(request.Worker),
 		Cwd: request.Cwd, Project: request.Cwd, Meta: blocks.Meta{},
 		Settings: agent.Settings{
-			Model: request.Model, PermissionMode: cmp.Or(request.PermissionMode, agent.ModeDefault), SystemPrompt: request.SystemPrompt,
+			Model: request.Model, Effort: request.Effort,
+			PermissionMode: cmp.Or(request.PermissionMode, agent.ModeDefault), SystemPrompt: request.SystemPrompt,
 		},
 	}}}
 }

@@ -27,6 +27,7 @@ const (
 
 	defaultTimeout = 10 * time.Minute
 
+	maxEffort       = 40
 	maxModel        = 200
 	maxSystemPrompt = 100_000
 )
@@ -39,6 +40,7 @@ type Spec struct {
 	Worker         string                     `json:"worker,omitempty" doc:"A worker's name, or any."`
 	Cwd            string                     `json:"cwd,omitempty"`
 	Model          string                     `json:"model,omitempty"`
+	Effort         string                     `json:"effort,omitempty" doc:"One of the agent's efforts. By default its own."`
 	SystemPrompt   string                     `json:"system_prompt,omitempty"`
 	PermissionMode agent.Mode                 `json:"permission_mode,omitempty" enum:"default,accept_edits,plan,bypass"`
 	AllowedTools   []string                   `json:"allowed_tools,omitzero" required:"false" doc:"Tools that need no approval. Whatever else would need it is denied."`
@@ -187,7 +189,7 @@ func (s Spec) CheckOptions() error {
 		}
 	}
 	return cmp.Or(CheckCap(s.MaxCostUSD), CheckLabel("name", s.Name), checkLength("model", s.Model, maxModel),
-		checkLength("system_prompt", s.SystemPrompt, maxSystemPrompt))
+		checkLength("effort", s.Effort, maxEffort), checkLength("system_prompt", s.SystemPrompt, maxSystemPrompt))
 }
 
 // CheckCap refuses a cost cap that is not an amount of money.

@@ -52,17 +52,18 @@ type Pump struct {
 
 // state is the part of a pump that another server needs in order to carry on.
 type state struct {
-	Command    string         `json:"command"`
-	Settings   agent.Settings `json:"settings"`
-	Cwd        string         `json:"cwd"`
-	Resuming   string         `json:"resuming,omitempty"` // the id that it was asked to resume
-	Unattended bool           `json:"unattended,omitempty"`
-	SessionID  string         `json:"session_id,omitempty"`
-	Rejected   bool           `json:"rejected,omitempty"`
-	Ending     bool           `json:"ending,omitempty"`  // it has been told to exit
-	Stopped    bool           `json:"stopped,omitempty"` // by a stop, which leaves nothing queued
-	ItemPrefix string         `json:"item_prefix"`
-	Inputs     uint64         `json:"inputs"`
+	Command     string         `json:"command"`
+	Settings    agent.Settings `json:"settings"`
+	Cwd         string         `json:"cwd"`
+	ToolsDigest string         `json:"tools_digest,omitempty"`
+	Resuming    string         `json:"resuming,omitempty"` // the id that it was asked to resume
+	Unattended  bool           `json:"unattended,omitempty"`
+	SessionID   string         `json:"session_id,omitempty"`
+	Rejected    bool           `json:"rejected,omitempty"`
+	Ending      bool           `json:"ending,omitempty"`  // it has been told to exit
+	Stopped     bool           `json:"stopped,omitempty"` // by a stop, which leaves nothing queued
+	ItemPrefix  string         `json:"item_prefix"`
+	Inputs      uint64         `json:"inputs"`
 
 	InTurn     bool                   `json:"in_turn,omitempty"`
 	Sent       []string               `json:"sent,omitempty"`   // messages that await a result
@@ -245,7 +246,7 @@ func (p *Pump) Send(m *blocks.Message, with Prepared) error {
 
 // Apply makes the process follow a block's settings, between turns. False means that it takes a new one.
 func (p *Pump) Apply(b *blocks.Block) (applied bool) {
-	if b.Cwd != p.state.Cwd {
+	if b.Cwd != p.state.Cwd || toolsDigest(b) != p.state.ToolsDigest {
 		return false
 	}
 	if b.Settings == p.state.Settings {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 	"time"
 
@@ -28,7 +29,18 @@ type Hooks struct {
 
 // Launch returns the launch that a block's record asks for, with no conversation to resume.
 func Launch(b *blocks.Block) agent.Launch {
-	return agent.Launch{Settings: b.Settings, Cwd: b.Cwd, Memo: b.Private.Memo, OnlyTools: b.Private.OnlyTools}
+	return agent.Launch{
+		Settings: b.Settings, Cwd: b.Cwd, Memo: b.Private.Memo, OnlyTools: b.Private.OnlyTools,
+		AllowedTools: b.AllowedTools, MCPServers: maps.Clone(b.Private.MCPServers),
+	}
+}
+
+// toolsDigest tells one choice of a session's tools from another. It is empty if none were chosen.
+func toolsDigest(b *blocks.Block) string {
+	if len(b.AllowedTools)+len(b.Private.MCPServers) == 0 {
+		return ""
+	}
+	return blocks.Digest([]any{b.AllowedTools, b.Private.MCPServers})
 }
 
 // Start runs an agent for b, to be killed after timeout unless that is zero.
@@ -72,7 +84,7 @@ func (e *Env) Start(ctx context.Context, b *blocks.Block, launch agent.Launch, t
 	p := e.newPump(b, process, launch, protocol, hooks)
 	p.state.Command, p.state.Settings, p.state.Cwd = spec.Path, launch.Settings, b.Cwd
 	p.state.Resuming, p.state.Unattended = launch.SessionID, launch.OneShot
-	p.state.ItemPrefix = spec.ID[:6] + "-"
+	p.state.ItemPrefix, p.state.ToolsDigest = spec.ID[:6]+"-", toolsDigest(b)
 	if spec.Path == proc.Self {
 		p.state.Command = a.Name
 	}
