@@ -10,7 +10,7 @@ import (
 	"github.com/belay/belay/internal/turn"
 )
 
-// maxMessageBody leaves room for images.
+// maxMessageBody leaves room for attachments.
 const maxMessageBody = 32 << 20
 
 type messageStatus struct {

@@ -88,5 +88,8 @@ func (b *Block) deletionFacts() (facts []fact.Fact) {
 	if b.Private.Process != "" {
 		facts = append(facts, fact.ProcessEnded{Block: b.Ref(), ProcessID: b.Private.Process})
 	}
+	if b.Private.HasAttachments {
+		facts = append(facts, fact.AttachmentsReleased{Block: b.Ref()})
+	}
 	return append(facts, fact.Deleted{Block: b.Ref()})
 }

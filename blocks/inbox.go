@@ -78,6 +78,9 @@ func (in Inbox) Post(m Message) (*Message, error) {
 
 	m.State, m.Result, m.Seq, m.CreatedAt = MessageQueued, nil, 0, db.Now()
 	m.Urgent = m.Urgent || m.Mode == ModeNow
+	if len(m.Attachments) > 0 {
+		in.block.Private.HasAttachments = true
+	}
 	stored := MessageQueued
 	switch {
 	case m.NotBefore != nil && m.NotBefore.After(m.CreatedAt):

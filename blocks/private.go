@@ -56,6 +56,8 @@ type Private struct {
 	OnlyTools []string `json:"only_tools,omitzero"`
 	// MCPServers are those that a person gave a session. They may hold secrets.
 	MCPServers map[string]agent.MCPServer `json:"mcp_servers,omitempty"`
+	// HasAttachments says that some message had one, which may have been written to its machine.
+	HasAttachments bool `json:"has_attachments,omitempty"`
 	// Memo is the driver's own.
 	Memo json.RawMessage `json:"memo,omitempty"`
 	// Lost is set while the agent has no conversation, although the block has a past.

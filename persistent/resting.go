@@ -106,8 +106,13 @@ func (o *owner) sendNext(ready outcome) error {
 	if err != nil || next == nil {
 		return err
 	}
-	if err := o.pump.Send(next, ready.prepared); err != nil {
-		o.pump.Kill(storageFailure(err))
+	failure := o.pump.Send(next, ready.prepared)
+	switch {
+	case failure == nil:
+	case o.pump.InTurn():
+		o.pump.Kill(storageFailure(failure))
+	default: // the agent never saw it
+		return o.endUnstarted(storageFailure(failure), true)
 	}
 	return nil
 }

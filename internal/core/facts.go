@@ -32,4 +32,5 @@ func (c *Core) subscribe() {
 	fact.Handle(facts, c.Batches.OnRunDeleted)
 
 	fact.Consume(facts, c.Outbox, "remove workspace", c.Placer.RemoveReleased)
+	fact.Consume(facts, c.Outbox, "remove attachments", c.Env.RemoveAttachments)
 }

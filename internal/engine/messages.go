@@ -1,10 +1,14 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"net/http"
+	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/agent"
@@ -19,18 +23,31 @@ const maxSchedule = 366 * 24 * time.Hour
 
 // NewMessage is a person's message to a session.
 type NewMessage struct {
-	ID          string      `json:"id,omitempty" maxLength:"256" doc:"The client's own, which makes a retry safe."`
-	Text        string      `json:"text" required:"false"`
-	Mode        blocks.Mode `json:"mode,omitempty" enum:"queue,steer,now"`
-	Attachments []Image     `json:"attachments,omitempty" maxItems:"20"`
-	NotBefore   *time.Time  `json:"not_before,omitempty" doc:"It is not given to the agent until then, and holds no slot meanwhile. At most a year ahead."`
+	ID          string          `json:"id,omitempty" maxLength:"256" doc:"The client's own, which makes a retry safe."`
+	Text        string          `json:"text" required:"false"`
+	Mode        blocks.Mode     `json:"mode,omitempty" enum:"queue,steer,now"`
+	Attachments []NewAttachment `json:"attachments,omitempty" maxItems:"20"`
+	NotBefore   *time.Time      `json:"not_before,omitempty" doc:"It is not given to the agent until then, and holds no slot meanwhile. At most a year ahead."`
 }
 
-// Image is an attachment to a message.
-type Image struct {
+// NewAttachment is a file to go with a message.
+type NewAttachment struct {
 	Name      string `json:"name" required:"false" maxLength:"255"`
-	MediaType string `json:"media_type" enum:"image/png,image/jpeg,image/gif,image/webp"`
+	MediaType string `json:"media_type,omitempty" maxLength:"255" doc:"Only for show: the agent is told the type that the bytes have."`
 	Data      []byte `json:"data" doc:"In base64."`
+}
+
+func (f NewAttachment) check(field string, a agent.Agent) (event.Attachment, error) {
+	parts := strings.FieldsFunc(f.Name, func(r rune) bool { return r == '/' || r == '\\' })
+	switch {
+	case len(f.Data) == 0:
+		return event.Attachment{}, fault.Field(field+".data", "it is empty")
+	case slices.Contains(parts, "..") || strings.ContainsFunc(f.Name, unicode.IsControl):
+		return event.Attachment{}, fault.Field(field+".name", "%q has a control character, or leads out of its folder", f.Name)
+	case turn.IsImage(f.Data) && !a.Capabilities().Images:
+		return event.Attachment{}, fault.New(fault.Invalid, event.CodeUnsupported, "attachments: %s takes no images", a.Name)
+	}
+	return event.Attachment{Name: f.Name, MediaType: cmp.Or(f.MediaType, http.DetectContentType(f.Data)), Data: f.Data}, nil
 }
 
 // Send stores a message for a session's agent.
@@ -73,14 +90,13 @@ func (m NewMessage) check(a agent.Agent) (blocks.Message, error) {
 		return draft, fault.Field("not_before", "it is before 1970")
 	case m.Mode == blocks.ModeSteer && !can.Steer:
 		return draft, fault.New(fault.Invalid, event.CodeUnsupported, "mode: %s cannot be steered; use queue, or now", a.Name)
-	case len(m.Attachments) > 0 && !can.Images:
-		return draft, fault.New(fault.Invalid, event.CodeUnsupported, "attachments: %s takes no images", a.Name)
 	}
-	for i, image := range m.Attachments {
-		if len(image.Data) == 0 {
-			return draft, fault.Field(fmt.Sprintf("attachments[%d].data", i), "it is empty")
+	for i, file := range m.Attachments {
+		attachment, err := file.check(fmt.Sprintf("attachments[%d]", i), a)
+		if err != nil {
+			return draft, err
 		}
-		draft.Attachments = append(draft.Attachments, event.Attachment{Name: image.Name, MediaType: image.MediaType, Data: image.Data})
+		draft.Attachments = append(draft.Attachments, attachment)
 	}
 	return draft, nil
 }

@@ -27,6 +27,8 @@ type (
 	Renamed struct{ Block }
 	// Deleted comes while the block can still be read.
 	Deleted struct{ Block }
+	// AttachmentsReleased says that a block which may have files on its machine is gone.
+	AttachmentsReleased struct{ Block }
 )
 
 // A block's work.

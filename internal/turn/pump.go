@@ -2,13 +2,10 @@ package turn
 
 import (
 	"context"
-	"fmt"
 	"runtime/debug"
-	"slices"
 	"time"
 
 	"github.com/belay/belay/blocks"
-	"github.com/belay/belay/filestore"
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/event"
@@ -216,12 +213,9 @@ func (p *Pump) Sync() error {
 // A message that is already running is being sent again,
 // after a rejected resume, and gets no second user event.
 func (p *Pump) Send(m *blocks.Message, with Prepared) error {
-	message := agent.Message{ID: m.ID, Text: with.Preamble + m.Text, Attachments: slices.Clone(m.Attachments), Literal: m.From != "" || with.Preamble != ""}
-	for i, a := range message.Attachments {
-		var err error
-		if message.Attachments[i].Data, err = filestore.ReadBlob(p.env.DB.Read, a.URL); err != nil {
-			return fmt.Errorf("read the attachment %q: %w", a.Name, err)
-		}
+	message := agent.Message{ID: m.ID, Text: with.Preamble + m.Text, Literal: m.From != "" || with.Preamble != ""}
+	if err := p.attach(&message, m.Attachments); err != nil {
+		return err
 	}
 	p.act(func(s sink) {
 		if m.State != blocks.MessageRunning {

@@ -63,6 +63,9 @@ func (e *Env) Start(ctx context.Context, b *blocks.Block, launch agent.Launch, t
 		return nil, failure(event.CodeAgentTooOld, "%v", err)
 	}
 	launch.Privileged = info.Privileged
+	if !launch.OneShot {
+		launch.AttachmentsDir = attachmentsDir(info, b.ID)
+	}
 	if dir, err := host.Stat(ctx, launch.Cwd); err == nil { // otherwise Start says what is wrong
 		launch.Cwd = dir.Path
 	}

@@ -1,0 +1,97 @@
+package turn
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/filestore"
+	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/fact"
+	"github.com/belay/belay/internal/proc"
+)
+
+const (
+	// writeTimeout bounds the copying of one message's files to its agent's machine.
+	writeTimeout = time.Minute
+	// maxFileName leaves room below the 255 bytes that file systems allow.
+	maxFileName = 200
+)
+
+// IsImage reports whether some bytes are an image that models take as one.
+func IsImage(data []byte) bool {
+	return slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, http.DetectContentType(data))
+}
+
+// attachmentsDir is where a block's files are put for its agent: in Belay's own directory, and never in the project.
+func attachmentsDir(info proc.Info, blockID string) string {
+	return filepath.Join(info.DataDir, "attachments", blockID)
+}
+
+// attach adds a stored message's attachments to what its agent is sent. All but images are also written to its machine.
+func (p *Pump) attach(message *agent.Message, attachments []event.Attachment) (err error) {
+	for _, a := range attachments {
+		if a.Data, err = filestore.ReadBlob(p.env.DB.Read, a.URL); err != nil {
+			return fmt.Errorf("read the attachment %q: %w", a.Name, err)
+		}
+		if IsImage(a.Data) {
+			message.Attachments = append(message.Attachments, a)
+			continue
+		}
+		file := agent.File{Name: fileName(a.Name), MediaType: http.DetectContentType(a.Data), Data: a.Data}
+		if file.Path, err = p.writeFile(path.Base(a.URL), file); err != nil {
+			return fmt.Errorf("write the attachment %q: %w", a.Name, err)
+		}
+		message.Files = append(message.Files, file)
+	}
+	return nil
+}
+
+// fileName returns the last part of a name, keeping its end if it is too long.
+func fileName(name string) string {
+	name = name[strings.LastIndexAny(name, `/\`)+1:]
+	name = strings.ToValidUTF8(name[max(0, len(name)-maxFileName):], "")
+	if strings.Trim(name, ". ") == "" {
+		return "attachment"
+	}
+	return name
+}
+
+// writeFile keeps files of one name apart by the key of their content.
+func (p *Pump) writeFile(key string, file agent.File) (string, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), writeTimeout)
+	defer cancel()
+	host, err := p.env.Hosts.Host(p.worker)
+	if err != nil {
+		return "", err
+	}
+	info, err := host.Info(ctx)
+	if err != nil {
+		return "", err
+	}
+	at := filepath.Join(attachmentsDir(info, p.blockID), key, file.Name)
+	return at, host.WriteAt(ctx, at, 0, file.Data)
+}
+
+// RemoveAttachments removes a deleted block's files from its machine.
+func (e *Env) RemoveAttachments(ctx context.Context, f fact.AttachmentsReleased) error {
+	host, err := e.Hosts.Host(f.Worker)
+	if err != nil {
+		return nil //nolint:nilerr // on a worker that was removed, nothing is touched
+	}
+	info, err := host.Info(ctx)
+	if err != nil {
+		return err
+	}
+	out, err := host.Run(ctx, proc.Command{Path: "rm", Args: []string{"-rf", attachmentsDir(info, f.BlockID)}, Dir: "/"})
+	if err == nil && out.Code != 0 {
+		err = fmt.Errorf("remove the attachments of block %s: %s", f.BlockID, out.Stderr)
+	}
+	return err
+}
