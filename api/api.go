@@ -101,6 +101,7 @@ func register(routes chi.Router, config Config) huma.API {
 	s.blockRoutes()
 	s.messageRoutes()
 	s.turnRoutes()
+	s.taskRoutes()
 	s.eventRoutes()
 	s.runRoutes()
 	s.batchRoutes()

@@ -3,6 +3,7 @@ package blocks
 import (
 	"slices"
 
+	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/fact"
 )
 
@@ -27,6 +28,7 @@ func (b *Block) Emit(f fact.Fact) { b.emitted = append(b.emitted, f) }
 // outline is the derived values of a block whose change is a fact, whatever brought it about.
 type outline struct {
 	name              string
+	mode              agent.Mode
 	standing          fact.Standing
 	queued, pending   int
 	hasWork, stopping bool
@@ -34,7 +36,7 @@ type outline struct {
 
 func (b *Block) outline() outline {
 	return outline{
-		name: b.Name, standing: b.Standing(), queued: b.Private.QueuedMessages, pending: b.Pending,
+		name: b.Name, mode: b.PermissionMode, standing: b.Standing(), queued: b.Private.QueuedMessages, pending: b.Pending,
 		hasWork: b.HasWork(), stopping: b.Private.Stopping,
 	}
 }
@@ -47,7 +49,7 @@ func (b *Block) takeFacts(was outline) (facts []fact.Fact) {
 	}
 	cameToRest := was.hasWork && !is.hasWork && b.Private.Process != ""
 	stopEnded := was.stopping && !is.stopping
-	if b.Kind == Session && (is.queued != was.queued || cameToRest || stopEnded) {
+	if b.Kind == Session && (is.queued != was.queued || is.mode != was.mode || cameToRest || stopEnded) {
 		facts = append(facts, fact.WorkChanged{Block: b.Ref()})
 	}
 	if b.ParentID != nil && is.standing != was.standing {

@@ -82,8 +82,12 @@ func (o *owner) cancel() (condition, error) {
 		o.pump.Terminate(agent.Cancelled(), stopGrace)
 		return o.processGone(), nil
 	default:
-		if _, err := o.block(); err != nil {
+		b, err := o.block()
+		if err != nil {
 			return nil, err
+		}
+		if o.state == resting && b.Private.QueuedMessages == 0 && o.pump.Background()+len(o.pump.RunningTasks()) > 0 {
+			return o.cancelTasks(), nil
 		}
 		return nil, o.endUnstarted(agent.Cancelled(), true)
 	}

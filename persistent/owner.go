@@ -48,8 +48,9 @@ type process struct {
 	steers   bool
 	turns    int // that the owner has seen end
 
-	mirrorAt time.Time // zero while the mirror is not behind
-	rest     rest
+	mirrorAt   time.Time // zero while the mirror is not behind
+	rest       rest
+	tasksEndBy time.Time // zero unless its background tasks have been cancelled
 	// retry says that the turn goes on in a new process once this one has exited.
 	retry bool
 	end   *turn.End // once it has exited

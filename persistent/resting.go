@@ -34,6 +34,9 @@ func (o *owner) sendOrRest() error {
 		o.rest.idleSince, o.stale = time.Now(), true
 	}
 	if o.stale {
+		if o.followMode() == nil && o.state != resting {
+			return nil
+		}
 		b, err := o.block()
 		if err != nil {
 			o.kill(storageFailure(err))
@@ -46,7 +49,10 @@ func (o *owner) sendOrRest() error {
 		}
 		o.stale, o.rest.taskDone = false, o.subagent && !b.HasWork()
 	}
-	o.releaseIfUnneeded()
+	o.enforceTaskCancel()
+	if o.state == resting {
+		o.releaseIfUnneeded()
+	}
 	return nil
 }
 

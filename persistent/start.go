@@ -7,6 +7,7 @@ import (
 	"maps"
 
 	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/fault"
@@ -125,6 +126,9 @@ func (o *owner) finishStarting() error {
 	outlivesShutdown := t.abortedByShutdown() && o.pump.Durable()
 	if t.aborted != nil && !outlivesShutdown {
 		o.terminate(*t.aborted)
+	} else if b, err := blocks.Get(o.env.DB.Read, o.id); err == nil && o.pump.IsLooserThan(b.PermissionMode) {
+		o.terminate(agent.Cancelled())
+		o.retry = true // in the mode that was chosen meanwhile
 	} else if err := o.sendInHand(t.outcome.prepared); err != nil {
 		o.pump.Kill(storageFailure(err))
 	}

@@ -17,9 +17,15 @@ const startRetries = 2
 func (o *owner) supervise() error {
 	o.lease.Work()
 	o.rest = rest{}
+	if !o.tasksEndBy.IsZero() && len(o.pump.RunningTasks()) == 0 {
+		o.tasksEndBy = time.Time{} // any that this turn starts were not cancelled
+	}
 	o.watchForStall()
 	if o.state != working || !o.stale {
 		return nil
+	}
+	if err := o.followMode(); err != nil || o.state != working {
+		return err
 	}
 	defer o.followProcess()
 	return o.interject()

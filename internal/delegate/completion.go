@@ -54,7 +54,7 @@ func report(r db.Reader, b *blocks.Block, status event.Status, what string) (new
 		fmt.Fprintf(&text, "<answer>\n%s\n</answer>\n\n", result.Text)
 	}
 	text.WriteString(describeUsage(b.Usage.Subtree))
-	return news{status, text.String()}, nil
+	return news{status: status, text: text.String()}, nil
 }
 
 func describeError(e *event.Error) string { return fmt.Sprintf("Reason (%s): %s", e.Code, e.Message) }

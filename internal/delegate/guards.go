@@ -137,17 +137,12 @@ func checkGuards(line []*blocks.Block, tasks []Task, inTree int) error {
 	return nil
 }
 
-// strictness ranks a permission mode: the higher, the less an agent may do unasked.
-func strictness(mode agent.Mode) int {
-	return slices.Index([]agent.Mode{agent.ModeBypass, agent.ModeAcceptEdits, agent.ModeDefault, agent.ModePlan}, mode)
-}
-
 // modeWithin returns the loosest mode of an agent that is no looser than any of the bounds.
 func modeWithin(a agent.Agent, bounds ...agent.Mode) (agent.Mode, error) {
-	byStrictness := func(x, y agent.Mode) int { return strictness(x) - strictness(y) }
+	byStrictness := func(x, y agent.Mode) int { return x.Strictness() - y.Strictness() }
 	bound := slices.MaxFunc(bounds, byStrictness)
 	for _, mode := range slices.SortedFunc(slices.Values(a.Capabilities().PermissionModes), byStrictness) {
-		if strictness(mode) >= strictness(bound) {
+		if mode.Strictness() >= bound.Strictness() {
 			return mode, nil
 		}
 	}

@@ -13,6 +13,7 @@ import (
 type news struct {
 	status event.Status
 	text   string
+	steers bool // it joins the lead's running turn, where that can be
 }
 
 // OnStandingChanged passes a change to a subagent on to its lead. That may
@@ -57,6 +58,7 @@ func (t *Trees) OnTurnEnded(tx *db.Tx, f fact.TurnEnded) error {
 	if err != nil {
 		return err
 	}
+	latest.steers = child.Private.BusyChildren > 0
 	return t.tellLead(tx, child, latest, child.Standing(), child.Standing())
 }
 
@@ -76,7 +78,11 @@ func (t *Trees) tellLead(tx *db.Tx, child *blocks.Block, latest news, was, is fa
 		if latest.text == "" || lead.Private.Stopping {
 			return nil
 		}
-		_, err := inbox.Post(blocks.Message{From: child.Name, Text: latest.text})
+		message := blocks.Message{From: child.Name, Text: latest.text}
+		if latest.steers {
+			message.Mode = t.soonestMode(lead)
+		}
+		_, err := inbox.Post(message)
 		return err
 	})
 	if err != nil {

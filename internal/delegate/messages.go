@@ -77,14 +77,20 @@ func (request Broadcast) choose(r db.Reader, id string) ([]*blocks.Block, error)
 // steer posts a message, which joins the block's running turn if its agent allows that.
 func (t *Trees) steer(tx *db.Tx, id string, message blocks.Message) error {
 	_, err := t.Blocks.UpdateInbox(tx, id, func(b *blocks.Block, inbox blocks.Inbox) error {
-		if a, err := t.Agents.Get(b.Agent); err == nil && a.Capabilities().Steer {
-			message.Mode = blocks.ModeSteer
-		}
+		message.Mode = t.soonestMode(b)
 		b.Archived = false // what works is not hidden
 		_, err := inbox.Post(message)
 		return err
 	})
 	return err
+}
+
+// soonestMode returns the mode in which a message reaches a block's agent first, without cutting its turn.
+func (t *Trees) soonestMode(b *blocks.Block) blocks.Mode {
+	if a, err := t.Agents.Get(b.Agent); err == nil && a.Capabilities().Steer {
+		return blocks.ModeSteer
+	}
+	return blocks.ModeQueue
 }
 
 // messageDown sends an agent's message to one of its descendants. One that was cut is resumed first.

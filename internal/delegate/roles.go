@@ -137,7 +137,7 @@ func (r *Role) parse(data []byte) error {
 	if err := decoder.Decode(r); err != nil && !errors.Is(err, io.EOF) {
 		return fmt.Errorf("its front matter takes name, description, agent, model, tools and permission_mode (%w)", err)
 	}
-	if r.PermissionMode != "" && strictness(r.PermissionMode) < 0 {
+	if r.PermissionMode != "" && r.PermissionMode.Strictness() < 0 {
 		return fmt.Errorf("there is no permission_mode %q", r.PermissionMode)
 	}
 	for _, tool := range r.Tools {

@@ -12,7 +12,7 @@ import (
 	"github.com/belay/belay/internal/turn"
 )
 
-// BlockPatch changes what it names. Settings apply from the next turn.
+// BlockPatch changes what it names. Settings apply from the next turn, but a stricter permission mode at once.
 type BlockPatch struct {
 	Tools
 	Name           *string           `json:"name,omitempty" maxLength:"200"`
@@ -79,7 +79,13 @@ func (e *Engine) Patch(ctx context.Context, id string, patch BlockPatch) (patche
 	if err != nil && moved != nil {
 		e.placer.Abandon(ctx, moved)
 	}
-	return patched, err
+	if err != nil || patch.PermissionMode == nil || patched.Private.Process == "" {
+		return patched, err
+	}
+	if err := e.order(ctx, patched, e.sessions.ApplyMode); err != nil {
+		return nil, err
+	}
+	return e.Block(id)
 }
 
 // check tries a patch's settings on a copy of the block, which may be too slow for a transaction.

@@ -34,7 +34,7 @@ type (
 // A block's work.
 type (
 	// WorkChanged says that what a session's owner should do may have changed:
-	// its queue has, or a stop has ended, or it has settled while it has a process.
+	// its queue or its mode has, or a stop has ended, or it has settled while it has a process.
 	WorkChanged struct{ Block }
 	// MessageScheduled follows a message that must wait for its not_before.
 	MessageScheduled struct{ Block }

@@ -254,6 +254,30 @@ func (p *Pump) Apply(b *blocks.Block) (applied bool) {
 	return applied
 }
 
+// Tighten makes a mode that is stricter than the process's own apply to its very next call.
+// False means that the agent cannot, and may go on acting as before.
+func (p *Pump) Tighten(mode agent.Mode) (applied bool) {
+	if !p.IsLooserThan(mode) {
+		return true
+	}
+	if switcher, ok := p.protocol.(agent.ModeSwitcher); ok {
+		p.act(func(s sink) {
+			if applied = switcher.SwitchMode(s, mode); applied {
+				p.state.Settings.PermissionMode = mode
+			}
+		})
+	}
+	return applied
+}
+
+// IsLooserThan reports whether the process may do unasked what a mode would not let it.
+func (p *Pump) IsLooserThan(mode agent.Mode) bool {
+	return p.state.Settings.PermissionMode.Strictness() < mode.Strictness()
+}
+
+// Notice adds a notice to the log.
+func (p *Pump) Notice(text string) { p.act(func(sink) { p.log(event.Notice(text)) }) }
+
 // Cancel asks the agent to end its turn, which then has this result unless it had already succeeded.
 func (p *Pump) Cancel(result event.Result) {
 	p.act(func(s sink) {
