@@ -556,6 +556,40 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/blocks/{id}/tasks/{task}/output": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get what a background task has printed */
+        get: operations["getTaskOutput"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/blocks/{id}/tasks/{task}/stop": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** End a background task, or cancel a timer */
+        post: operations["stopTask"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/blocks/{id}/terminal": {
         parameters: {
             query?: never;
@@ -948,6 +982,8 @@ export interface components {
         };
         Block: {
             agent: string;
+            /** @description A session's tools that need no approval. */
+            allowed_tools?: string[];
             /** @description The model that last answered, which may not be the one that was asked for. */
             answered_by?: string;
             archived: boolean;
@@ -982,6 +1018,8 @@ export interface components {
             last_seq: number;
             /** Format: double */
             max_cost_usd: number | null;
+            /** @description Those of a session's mcp_servers. */
+            mcp_server_names?: string[];
             meta: {
                 [key: string]: unknown;
             };
@@ -1033,10 +1071,18 @@ export interface components {
             next_cursor: string | null;
         };
         BlockPatch: {
+            /** @description Tools that need no approval. */
+            allowed_tools?: string[];
             archived?: boolean;
             cwd?: string;
+            /** @description Empty for the agent's own default. */
+            effort?: string;
             /** @description Null removes the cap. */
             max_cost_usd?: number | null;
+            /** @description Only their names are shown again. */
+            mcp_servers?: {
+                [key: string]: components["schemas"]["MCPServer"];
+            };
             model?: string;
             name?: string;
             /** @enum {string} */
@@ -1340,13 +1386,6 @@ export interface components {
             hits: components["schemas"]["SearchHit"][];
             next_cursor: string | null;
         };
-        Image: {
-            /** @description In base64. */
-            data: string;
-            /** @enum {string} */
-            media_type: "image/png" | "image/jpeg" | "image/gif" | "image/webp";
-            name?: string;
-        };
         Invitation: {
             /** @description For belay worker --join. Whoever holds it is given this worker's prompts. */
             join: string;
@@ -1357,6 +1396,8 @@ export interface components {
             /** @description Tools that need no approval. Whatever else would need it is denied. */
             allowed_tools?: string[];
             cwd?: string;
+            /** @description One of the agent's efforts. By default its own. */
+            effort?: string;
             /** @description Leaves out the project's hooks and MCP servers. */
             isolated?: boolean;
             /** @description The JSON Schema of the result's output. */
@@ -1536,6 +1577,13 @@ export interface components {
             efforts?: string[];
             name: string;
         };
+        NewAttachment: {
+            /** @description In base64. */
+            data: string;
+            /** @description Only for show: the agent is told the type that the bytes have. */
+            media_type?: string;
+            name?: string;
+        };
         NewBatch: {
             /**
              * Format: int64
@@ -1558,6 +1606,8 @@ export interface components {
             agent?: string;
             /** @description By default, the server's. */
             cwd?: string;
+            /** @description One of the agent's efforts. By default its own. */
+            effort?: string;
             model?: string;
             name?: string;
             /** @enum {string} */
@@ -1569,7 +1619,7 @@ export interface components {
             worktree?: boolean;
         };
         NewMessage: {
-            attachments?: components["schemas"]["Image"][];
+            attachments?: components["schemas"]["NewAttachment"][];
             /** @description The client's own, which makes a retry safe. */
             id?: string;
             /** @enum {string} */
@@ -1586,6 +1636,8 @@ export interface components {
             /** @description Tools that need no approval. Whatever else would need it is denied. */
             allowed_tools?: string[];
             cwd?: string;
+            /** @description One of the agent's efforts. By default its own. */
+            effort?: string;
             /** @description The client's own, which makes a retry safe. The run can be fetched by it too. */
             id?: string;
             /** @description Leaves out the project's hooks and MCP servers. */
@@ -1621,13 +1673,21 @@ export interface components {
         NewSession: {
             /** @description By default, the first that is installed. */
             agent?: string;
+            /** @description Tools that need no approval. */
+            allowed_tools?: string[];
             /** @description By default, the server's. */
             cwd?: string;
+            /** @description One of the agent's efforts. By default its own. */
+            effort?: string;
             /**
              * Format: double
              * @description For it and its subagents together.
              */
             max_cost_usd?: number | null;
+            /** @description Only their names are shown again. */
+            mcp_servers?: {
+                [key: string]: components["schemas"]["MCPServer"];
+            };
             meta?: {
                 [key: string]: unknown;
             };
@@ -1735,6 +1795,8 @@ export interface components {
             /** @description Tools that need no approval. Whatever else would need it is denied. */
             allowed_tools?: string[];
             cwd?: string;
+            /** @description One of the agent's efforts. By default its own. */
+            effort?: string;
             /** @description Leaves out the project's hooks and MCP servers. */
             isolated?: boolean;
             /** @description The JSON Schema of the result's output. */
@@ -1791,6 +1853,7 @@ export interface components {
         Task: {
             /** @description By default the role's, or else the lead's. */
             agent?: string;
+            effort?: string;
             /**
              * Format: int64
              * @description How many subagents it may have below it: none by default.
@@ -1801,6 +1864,11 @@ export interface components {
             name?: string;
             prompt: string;
             role?: string;
+        };
+        TaskOutput: {
+            /** @description Its last 256 KiB. */
+            output: string;
+            truncated: boolean;
         };
         Tasks: {
             tasks: components["schemas"]["Task"][];
@@ -3312,6 +3380,70 @@ export interface operations {
             header?: never;
             path: {
                 id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Block"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    getTaskOutput: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+                task: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TaskOutput"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    stopTask: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+                task: string;
             };
             cookie?: never;
         };
