@@ -129,7 +129,7 @@ func TestOpencodeHasAnEffortAndAChecklist(t *testing.T) {
 	assert.Equal(t, event.CodeUnsupported, codeOf(talk.Turn("with a model that has none")))
 	var sent []string
 	for _, effort := range []string{"", "high", ""} {
-		require.True(t, talk.Apply(agent.Settings{PermissionMode: agent.ModeDefault, Model: "mock/gpt-5", Effort: effort}))
+		require.True(t, talk.Apply(agent.Settings{PermissionMode: agent.ModeDefault, Model: "mock/thinker", Effort: effort}))
 		require.Equal(t, "ok", codeOf(talk.Turn(mockmodel.Script(`call todowrite {"todos":[{"content":"Eat","status":"in_progress","priority":"high"}]}`))))
 		sent = append(sent, gjson.GetBytes(c.model.LastRequest(t).Body, "reasoning.effort").Str)
 	}

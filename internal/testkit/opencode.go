@@ -7,7 +7,7 @@ import (
 )
 
 // UseOpencode installs opencode, with the mock model at url as its only provider, and returns
-// its path. Its models are mock/m1, the default, mock/m2, and mock/gpt-5, which has an effort.
+// its path. Its models are mock/m1, the default, mock/m2, and mock/thinker, which has an effort.
 // It asks before a command or an edit.
 func (s *Sandbox) UseOpencode(t testing.TB, url string) string {
 	t.Helper()
@@ -24,7 +24,7 @@ func (s *Sandbox) UseOpencode(t testing.TB, url string) string {
   "provider": {"mock": {
     "npm": "@ai-sdk/openai",
     "options": {"baseURL": "%s/v1", "apiKey": "made-up"},
-    "models": {"m1": %s, "m2": %[2]s, "gpt-5": {"reasoning": true}}
+    "models": {"m1": %s, "m2": %[2]s, "thinker": {"reasoning": true}}
   }},
   "agent": {"title": {"disable": true}},
   "permission": {"bash": "ask", "edit": "ask"}

@@ -24,6 +24,8 @@ func Gemini() Driver {
 type gemini struct {
 	// Tokens is what the running turn's finished model calls have used.
 	Tokens int64 `json:"Tokens"`
+	// Delegated says that the turn has called one of Gemini's own subagents, whose tokens it does not report.
+	Delegated bool `json:"Delegated,omitempty"`
 	// Plan is the last plan written. A request to approve it names only its file.
 	Plan event.Edit `json:"Plan"`
 }
@@ -197,6 +199,7 @@ func (g *gemini) describe(call *toolCall, update gjson.Result) {
 		call.Rule = call.Name
 	}
 	call.Neutral = geminiTools[call.Name].Kind
+	g.Delegated = g.Delegated || call.Neutral == event.ToolSubagent
 	switch call.Name {
 	case "run_shell_command":
 		call.Input = string(event.JSON(object{"command": call.Title}))
@@ -230,6 +233,10 @@ func (g *gemini) conclude(p *protocol, out agent.Sink, response gjson.Result, en
 	if end.Spend != nil {
 		end.Spend = geminiSpend(response, p.modelName())
 	}
+	for model, usage := range end.Spend {
+		usage.Incomplete = usage.Incomplete || g.Delegated
+		end.Spend[model] = usage
+	}
 	// Gemini forgets a prompt unless its first model call ends well.
 	forgotten := !p.Turn.Kept && p.Turn.Text != ""
 	switch {
@@ -246,7 +253,7 @@ func (g *gemini) conclude(p *protocol, out agent.Sink, response gjson.Result, en
 	default:
 		end.Result = event.Failed(event.CodeBlocked, "Gemini CLI got no answer from the model, and gave no reason. One of its hooks may have blocked the prompt.")
 	}
-	g.Tokens = 0
+	g.Tokens, g.Delegated = 0, false
 }
 
 // geminiSpend splits a turn's usage by model. Its input includes the cache and

@@ -170,3 +170,16 @@ func TestGeminiQuirks(t *testing.T) {
 
 func FuzzGemini(f *testing.F)   { agenttest.Fuzz(f, acp.Gemini()) }
 func FuzzProtocol(f *testing.F) { agenttest.Fuzz(f, acp.Driver{}) }
+
+func TestGeminiTurnWithASubagentIsIncomplete(t *testing.T) {
+	const spent = `{"stopReason":"end_turn","usage":{"inputTokens":5,"outputTokens":1},` +
+		`"_meta":{"quota":{"model_usage":[{"model":"m","token_count":{"input_tokens":5,"output_tokens":1}}]}}}`
+	p := prompted(t, acp.Gemini(), agent.Launch{})
+	p.update("tool_call", `"toolCallId":"invoke_agent__1","status":"completed","kind":"think"`)
+	p.respond("session/prompt", spent)
+	p.say("alone")
+	p.respond("session/prompt", spent)
+	assert.Equal(t, event.ToolSubagent, p.OfType(event.TypeToolCall)[0].ToolKind)
+	assert.Equal(t, event.Usage{InputTokens: 5, OutputTokens: 1, Incomplete: true}, p.Ends[0].Spend["m"])
+	assert.Equal(t, event.Usage{InputTokens: 5, OutputTokens: 1}, p.Ends[1].Spend["m"])
+}
