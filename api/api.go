@@ -102,6 +102,7 @@ func register(routes chi.Router, config Config) huma.API {
 	s.messageRoutes()
 	s.turnRoutes()
 	s.taskRoutes()
+	s.ruleRoutes()
 	s.eventRoutes()
 	s.runRoutes()
 	s.batchRoutes()

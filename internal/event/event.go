@@ -47,11 +47,12 @@ type Outcome string
 
 // The outcomes of a request.
 const (
-	Allow       Outcome = "allow"
-	AllowAlways Outcome = "allow_always"
-	Deny        Outcome = "deny"
-	Expired     Outcome = "expired"
-	Withdrawn   Outcome = "cancelled"
+	Allow        Outcome = "allow"
+	AllowAlways  Outcome = "allow_always"
+	AllowProject Outcome = "allow_project"
+	Deny         Outcome = "deny"
+	Expired      Outcome = "expired"
+	Withdrawn    Outcome = "cancelled"
 )
 
 // The outcomes of a divider.
@@ -97,6 +98,7 @@ type Event struct {
 	RequestID string      `json:"request_id,omitempty" doc:"request, request_resolved"`
 	Kind      RequestKind `json:"kind,omitempty" enum:"permission,question,plan" doc:"request"`
 	Tool      string      `json:"tool,omitempty" doc:"request"`
+	Rule      string      `json:"rule,omitempty" doc:"request: what allow_always or allow_project would cover. Without it they allow once."`
 	Outcome   Outcome     `json:"outcome,omitempty" doc:"request_resolved, divider. notice: not_sent or returned, for messages that the model did not get."`
 	TurnCut   *bool       `json:"turn_cut,omitempty" doc:"divider, when interrupted: whether a turn was under way."`
 

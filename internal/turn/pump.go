@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/rules"
 )
 
 // saveEvery is how much unfinished text a crash can lose.
@@ -32,8 +33,9 @@ type Pump struct {
 	state   state
 	staged  entry
 	drafts  drafts
-	rules   []string
-	replies []reply // that need no person, and wait for the driver to return
+	rules   []string     // digests of what is allowed for this session
+	scope   *rules.Scope // of its project's rules, if they apply
+	replies []reply      // that need no person, and wait for the driver to return
 
 	progress        progress
 	progressChanged bool
@@ -86,7 +88,7 @@ func (e *Env) newPump(b *blocks.Block, process proc.Process, launch agent.Launch
 		journal: newJournal(e, b.ID, process),
 		state:   state{Requests: map[string]openRequest{}, Tools: map[string]bool{}, Tasks: map[string]openTask{}},
 		drafts:  drafts{blockID: b.ID},
-		rules:   b.Private.Rules, now: db.Now(), clock: clock, quietSince: clock,
+		rules:   b.Private.Rules, scope: rules.ScopeOf(b), now: db.Now(), clock: clock, quietSince: clock,
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/fact"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/rules"
 )
 
 const (
@@ -22,7 +23,7 @@ const (
 
 // Decision is a person's answer to a request.
 type Decision struct {
-	Decision event.Outcome     `json:"decision" enum:"allow,allow_always,deny"`
+	Decision event.Outcome     `json:"decision" enum:"allow,allow_always,allow_project,deny" doc:"allow_always holds for this session. allow_project holds for this agent's sessions in its project."`
 	Message  string            `json:"message,omitempty" doc:"Tells the agent why it was denied."`
 	Answers  map[string]string `json:"answers,omitempty" doc:"For a question: the answer to each, by its text."`
 }
@@ -64,8 +65,32 @@ func (s sink) Ask(request agent.Request) {
 	}
 }
 
+// allowedAlways reports whether a person has allowed a rule for this session or its project.
 func (p *Pump) allowedAlways(rule string) bool {
-	return rule != "" && p.state.Settings.PermissionMode != agent.ModePlan && slices.Contains(p.rules, blocks.Digest(rule))
+	switch {
+	case rule == "" || p.state.Settings.PermissionMode == agent.ModePlan:
+		return false
+	case slices.Contains(p.rules, blocks.Digest(rule)):
+		return true
+	case p.scope == nil:
+		return false
+	}
+	allowed, err := p.scope.Allows(p.env.DB.Read, rule)
+	if err != nil {
+		p.env.Log.Error().Err(err).Str("block", p.blockID).Msg("a project's rules could not be read, so a person is asked")
+	}
+	return allowed
+}
+
+// allowInProject stores a rule before the agent hears of it.
+func (p *Pump) allowInProject(rule string) error {
+	switch {
+	case p.scope == nil:
+		return fault.Field("decision", "a project's rules do not apply to subagents: answer allow or allow_always")
+	case rule == "":
+		return nil
+	}
+	return p.env.DB.Write(func(tx *db.Tx) error { return p.scope.Add(tx, rule) })
 }
 
 func (p *Pump) sendReplies() {
@@ -80,7 +105,7 @@ func (p *Pump) open(request agent.Request) {
 	ev := event.Event{
 		Type: event.TypeRequest, Time: p.now, RequestID: requestPrefix + blocks.NewID(), Kind: request.Kind,
 		Tool: request.Tool, CallID: request.CallID, Input: request.Input, Edits: request.Edits,
-		ToolKind: request.ToolKind, Subject: request.Subject,
+		ToolKind: request.ToolKind, Subject: request.Subject, Rule: rules.Show(request.Rule),
 	}
 	p.state.Requests[ev.RequestID] = openRequest{DriverID: request.ID, Rule: request.Rule}
 	p.write(func(tx *db.Tx) error {
@@ -101,13 +126,18 @@ func (p *Pump) Answer(requestID string, d Decision) error {
 	if !open || p.Ending() {
 		return NotOpen(requestID)
 	}
+	if d.Decision == event.AllowProject {
+		if err := p.allowInProject(request.Rule); err != nil {
+			return err
+		}
+	}
 	p.act(func(s sink) {
 		if d.Decision == event.AllowAlways && request.Rule != "" {
 			rule := blocks.Digest(request.Rule)
 			p.rules = append(slices.Clip(p.rules), rule)
 			p.edit(func(b *blocks.Block) { b.Private.Rules = append(b.Private.Rules, rule) })
 		}
-		p.resolve(requestID, d.Decision)
+		p.resolve(resolution(requestID, d.Decision, d.Message))
 		p.protocol.Answer(s, request.DriverID, agent.Answer{Allow: d.Decision != event.Deny, Message: d.Message, Answers: d.Answers})
 	})
 	return p.Sync()
@@ -120,14 +150,14 @@ func (s sink) Withdraw(driverID string) {
 	}
 	for id, request := range s.p.state.Requests {
 		if request.DriverID == driverID {
-			s.p.resolve(id, outcome)
+			s.p.resolve(resolution(id, outcome, ""))
 		}
 	}
 }
 
 func (p *Pump) withdrawAll() {
 	for _, id := range slices.Sorted(maps.Keys(p.state.Requests)) {
-		p.resolve(id, p.unanswered())
+		p.resolve(resolution(id, p.unanswered(), ""))
 	}
 }
 
@@ -139,20 +169,29 @@ func (p *Pump) unanswered() event.Outcome {
 	return event.Withdrawn
 }
 
-func (p *Pump) resolve(requestID string, outcome event.Outcome) {
-	delete(p.state.Requests, requestID)
+// resolution is the event that closes a request. Of what a person said, it keeps the reason for a denial.
+func resolution(requestID string, outcome event.Outcome, said string) event.Event {
+	ev := event.Event{Type: event.TypeRequestResolved, RequestID: requestID, Outcome: outcome}
+	if outcome == event.Deny {
+		ev.Text = event.TextOf(said)
+	}
+	return ev
+}
+
+func (p *Pump) resolve(resolved event.Event) {
+	delete(p.state.Requests, resolved.RequestID)
 	p.restartClock()
 	p.write(func(tx *db.Tx) error {
-		_, err := p.env.Blocks.Update(tx, p.blockID, func(b *blocks.Block) error { return p.env.resolve(tx, b, requestID, outcome) })
+		_, err := p.env.Blocks.Update(tx, p.blockID, func(b *blocks.Block) error { return p.env.resolve(tx, b, resolved) })
 		return err
 	})
 }
 
 // resolve closes a request, inside an Update of b.
-func (e *Env) resolve(tx *db.Tx, b *blocks.Block, requestID string, outcome event.Outcome) error {
-	b.Requests = slices.DeleteFunc(slices.Clone(b.Requests), func(r event.Event) bool { return r.RequestID == requestID })
-	if _, err := e.Files.Append(tx, b.ID, event.Event{Type: event.TypeRequestResolved, RequestID: requestID, Outcome: outcome}); err != nil {
-		return fmt.Errorf("close request %s: %w", requestID, err)
+func (e *Env) resolve(tx *db.Tx, b *blocks.Block, resolved event.Event) error {
+	b.Requests = slices.DeleteFunc(slices.Clone(b.Requests), func(r event.Event) bool { return r.RequestID == resolved.RequestID })
+	if _, err := e.Files.Append(tx, b.ID, resolved); err != nil {
+		return fmt.Errorf("close request %s: %w", resolved.RequestID, err)
 	}
 	return nil
 }

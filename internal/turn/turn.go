@@ -91,7 +91,7 @@ func (e *Env) Exited(tx *db.Tx, blockID string, end End) error {
 			outcome = event.Withdrawn
 		}
 		for len(b.Requests) > 0 {
-			if err := e.resolve(tx, b, b.Requests[0].RequestID, outcome); err != nil {
+			if err := e.resolve(tx, b, resolution(b.Requests[0].RequestID, outcome, "")); err != nil {
 				return err
 			}
 		}

@@ -709,6 +709,40 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/rules": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List what is always allowed in projects */
+        get: operations["listRules"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/rules/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Remove a rule */
+        delete: operations["removeRule"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/runs": {
         parameters: {
             query?: never;
@@ -1190,8 +1224,11 @@ export interface components {
             answers?: {
                 [key: string]: string;
             };
-            /** @enum {string} */
-            decision: "allow" | "allow_always" | "deny";
+            /**
+             * @description allow_always holds for this session. allow_project holds for this agent's sessions in its project.
+             * @enum {string}
+             */
+            decision: "allow" | "allow_always" | "allow_project" | "deny";
             /** @description Tells the agent why it was denied. */
             message?: string;
         };
@@ -1285,6 +1322,8 @@ export interface components {
             partial?: boolean;
             /** @description request, request_resolved */
             request_id?: string;
+            /** @description request: what allow_always or allow_project would cover. Without it they allow once. */
+            rule?: string;
             /**
              * Format: int64
              * @description Counts from 1 in each block, without gaps.
@@ -1771,6 +1810,20 @@ export interface components {
         };
         RoleList: {
             roles: components["schemas"]["Role"][];
+        };
+        Rule: {
+            agent: string;
+            /** Format: date-time */
+            created_at: string;
+            id: string;
+            project: string;
+            /** @description What it allows, up to 4 KiB. */
+            rule: string;
+            /** @description Empty for the server's own machine. */
+            worker: string;
+        };
+        RuleList: {
+            rules: components["schemas"]["Rule"][];
         };
         SearchHit: {
             block_id: string;
@@ -3684,6 +3737,67 @@ export interface operations {
                 content: {
                     "application/json": Record<string, never>;
                 };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    listRules: {
+        parameters: {
+            query?: {
+                /** @description Only those of this project. */
+                project?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RuleList"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    removeRule: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description No Content */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
             /** @description A problem */
             default: {

@@ -1,0 +1,98 @@
+// Package rules keeps what a person has allowed for good in a project. A rule
+// is a driver's name for what a request asks, such as one command or every edit.
+package rules
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/fault"
+)
+
+// MaxRules bounds the rules of all projects together.
+const MaxRules = 10_000
+
+// Scope is where a rule holds. It names the agent, since each driver words its rules in its own way.
+type Scope struct {
+	Worker  string `json:"worker" db:"worker" doc:"Empty for the server's own machine."`
+	Project string `json:"project" db:"project"`
+	Agent   string `json:"agent" db:"agent"`
+}
+
+// Rule lets the sessions in its scope do one thing without asking.
+type Rule struct {
+	ID string `json:"id" db:"id"`
+	Scope
+	Rule      string    `json:"rule" db:"rule" doc:"What it allows, up to 4 KiB."`
+	CreatedAt time.Time `json:"created_at" db:"-"`
+}
+
+// ScopeOf returns the scope of a session that a person drives, and nil for a run or a subagent, to which no rule applies.
+func ScopeOf(b *blocks.Block) *Scope {
+	if b.Kind != blocks.Session || b.ParentID != nil {
+		return nil
+	}
+	return &Scope{Worker: b.Worker, Project: b.Project, Agent: b.Agent}
+}
+
+// Show returns a driver's rule as a person reads it.
+func Show(rule string) string { return agent.Subject(strings.ReplaceAll(rule, "\x00", " ")) }
+
+// Add stores a rule, unless the scope has it already.
+func (s Scope) Add(tx *db.Tx, rule string) error {
+	var count int
+	if err := tx.Get(&count, `SELECT count(*) FROM project_rules`); err != nil {
+		return fmt.Errorf("count the rules: %w", err)
+	}
+	if count >= MaxRules {
+		return fault.New(fault.Conflict, "too_many_rules", "there are %d rules already: remove some first", MaxRules)
+	}
+	if err := tx.Do(`INSERT INTO project_rules (id, worker, project, agent, digest, rule, created_at) VALUES (?, ?, ?, ?, ?, ?, ?)
+		ON CONFLICT (worker, project, agent, digest) DO NOTHING`,
+		blocks.NewID(), s.Worker, s.Project, s.Agent, blocks.Digest(rule), Show(rule), db.Now().UnixMilli()); err != nil {
+		return fmt.Errorf("store a rule: %w", err)
+	}
+	return nil
+}
+
+// Allows reports whether the scope has a rule.
+func (s Scope) Allows(r db.Reader, rule string) (allowed bool, err error) {
+	if err := r.Get(&allowed, `SELECT EXISTS (SELECT 1 FROM project_rules WHERE worker = ? AND project = ? AND agent = ? AND digest = ?)`,
+		s.Worker, s.Project, s.Agent, blocks.Digest(rule)); err != nil {
+		return false, fmt.Errorf("look up a rule: %w", err)
+	}
+	return allowed, nil
+}
+
+// List returns the rules of a project or, given "", of all, oldest first.
+func List(r db.Reader, project string) ([]Rule, error) {
+	var rows []struct {
+		Rule
+		Created int64 `db:"created_at"`
+	}
+	if err := r.Select(&rows, `SELECT id, worker, project, agent, rule, created_at FROM project_rules WHERE ?1 IN ('', project) ORDER BY n`, project); err != nil {
+		return nil, fmt.Errorf("list the rules: %w", err)
+	}
+	list := make([]Rule, len(rows))
+	for i, row := range rows {
+		list[i] = row.Rule
+		list[i].CreatedAt = time.UnixMilli(row.Created).UTC()
+	}
+	return list, nil
+}
+
+// Remove deletes a rule. The very next request that it covered is put to a person.
+func Remove(tx *db.Tx, id string) error {
+	removed, err := tx.Count(`DELETE FROM project_rules WHERE id = ?`, id)
+	if err != nil {
+		return fmt.Errorf("remove rule %s: %w", id, err)
+	}
+	if removed == 0 {
+		return fault.New(fault.NotFound, "not_found", "no rule %q", id)
+	}
+	return nil
+}
