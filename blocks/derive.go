@@ -110,7 +110,8 @@ func (b *Block) reason() *event.Reason {
 }
 
 func (b *Block) needsPerson() bool {
-	return b.AwaitsPerson() || b.hasUnseenFailure() ||
+	treeIsStuck := b.ParentID == nil && b.Private.NeedyChildren > 0 && !b.HasWork()
+	return b.AwaitsPerson() || treeIsStuck || b.hasUnseenFailure() ||
 		b.HasReason(event.ReasonStalled) || b.Meta.Flag(MetaInterrupted) || b.Meta.Flag(MetaResumeFailed)
 }
 
@@ -127,7 +128,7 @@ func (b *Block) hasUnseenFailure() bool {
 // Standing returns how far the block has come with its work, that of its subtree included.
 func (b *Block) Standing() fact.Standing {
 	p := &b.Private
-	s := fact.Standing{Busy: !b.State.Settled() || p.Stopping, Needy: b.AwaitsPerson() || p.NeedyChildren > 0, Reserved: 1}
+	s := fact.Standing{Busy: b.HasWork() || p.Stopping, Needy: b.AwaitsPerson() || p.NeedyChildren > 0, Reserved: 1}
 	s.Cut = !s.Busy && (p.Cut != nil || p.CutChildren > 0)
 	if b.Subagents != nil {
 		s.Reserved += b.Subagents.MaxTotal

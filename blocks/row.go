@@ -70,7 +70,25 @@ func (b *Block) salvage(r db.Reader, id string) error {
 	b.PermissionMode = cmp.Or(b.PermissionMode, agent.ModeDefault)
 	b.LastAction = "Its stored record was damaged, and has been set aside."
 	b.Private.Finished = b.State == Done
+	if err := b.salvageTurn(r); err != nil {
+		return fmt.Errorf("find the open turn of block %s: %w", id, err)
+	}
 	return b.countMessages(r)
+}
+
+// salvageTurn finds a turn that was under way, so that it is ended and its prompt is not sent again.
+func (b *Block) salvageTurn(r db.Reader) error {
+	if b.InTurn() || b.State.Settled() {
+		return nil
+	}
+	var open sql.NullInt64
+	if err := r.Get(&open, `SELECT max(id) FROM turns WHERE block_id = ? AND last_seq IS NULL`, b.ID); err != nil {
+		return err
+	}
+	if open.Valid {
+		b.Private.Turn = &Turn{ID: open.Int64}
+	}
+	return nil
 }
 
 func encode(b *Block) (encoded row, err error) {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/fact"
-	"github.com/belay/belay/internal/fault"
 )
 
 // dueAtOnce bounds the scheduled messages that one commit queues.
@@ -44,7 +43,7 @@ func earliest(r db.Reader, query string, args ...any) (*time.Time, error) {
 	return new(time.UnixMilli(first.Int64).UTC()), nil
 }
 
-// QueueDue queues some of the scheduled messages whose time has come, each as if a person had just sent it.
+// QueueDue deals with some of the scheduled messages whose time has come.
 func (s *Store) QueueDue(tx *db.Tx) error {
 	var due []struct {
 		N       int64  `db:"n"`
@@ -55,16 +54,28 @@ func (s *Store) QueueDue(tx *db.Tx) error {
 		return fmt.Errorf("find the messages that are due: %w", err)
 	}
 	for _, m := range due {
-		if err := tx.Do(`UPDATE messages SET state = 'queued' WHERE n = ?`, m.N); err != nil {
-			return fmt.Errorf("queue a message of block %s: %w", m.BlockID, err)
-		}
-		_, err := s.UpdateInbox(tx, m.BlockID, func(b *Block, inbox Inbox) error {
-			b.Archived = false // what works is not hidden
-			return inbox.Release()
-		})
-		if fault.OKIfDeleted(err) != nil {
-			return err
+		_, err := s.UpdateInbox(tx, m.BlockID, func(_ *Block, inbox Inbox) error { return inbox.fallDue(m.N) })
+		if err != nil {
+			return fmt.Errorf("queue a scheduled message of block %s: %w", m.BlockID, err)
 		}
 	}
 	return nil
+}
+
+// fallDue queues a message as if a person had just sent it. But nobody has looked at the
+// block since: so it waits out a usage limit, and is held behind work that was interrupted.
+func (in Inbox) fallDue(n int64) error {
+	limit, cut := in.block.Private.Limit, in.block.Private.Cut
+	if limit != nil && limit.Until != nil && limit.Until.After(db.Now()) {
+		end := limit.Until.Add(time.Millisecond - 1).UnixMilli() // rounded up, so that it is never early
+		return in.tx.Do(`UPDATE message_times SET not_before = ? WHERE message = ?`, end, n)
+	}
+	in.block.Archived = false // what works, or needs a person, is not hidden
+	if err := in.tx.Do(`UPDATE messages SET state = 'queued' WHERE n = ?`, n); err != nil {
+		return err
+	}
+	if cut != nil && !cut.Limited && !cut.Capped {
+		return in.Hold()
+	}
+	return in.Release()
 }

@@ -18,14 +18,14 @@ func (o *owner) admit(b *blocks.Block) (bool, error) {
 	case err != nil:
 		return false, err
 	case verdict.Decision == gate.Refuse || verdict.Limited():
-		return false, o.env.DB.Write(o.turnAway)
+		return false, o.env.DB.Write(o.holdOrRefuse)
 	default:
 		return verdict.Decision == gate.Go, nil // the end of a stop wakes the owner
 	}
 }
 
-// turnAway asks the gate again, since a person may just have raised the cap or sent a message.
-func (o *owner) turnAway(tx *db.Tx) error {
+// holdOrRefuse asks the gate again, since a person may just have raised the cap or sent a message.
+func (o *owner) holdOrRefuse(tx *db.Tx) error {
 	b, err := blocks.Get(tx, o.id)
 	if err != nil {
 		return err

@@ -76,6 +76,9 @@ func (r *Recovery) Interrupt(tx *db.Tx, blockID, why string) error {
 		if !hadWork {
 			return nil // it only had a process
 		}
+		if !turnCut && b.Private.Cut != nil && b.Private.Cut.Turn {
+			return inbox.Hold() // the turn that was cut before has yet to be resumed
+		}
 		running, err := blocks.RunningMessages(tx, blockID)
 		if err != nil {
 			return err

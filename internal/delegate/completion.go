@@ -3,6 +3,7 @@ package delegate
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/filestore"
@@ -38,6 +39,20 @@ func interim(r db.Reader, b *blocks.Block) (news, error) {
 		what += " Its last turn failed. " + describeError(b.Result.Error)
 	}
 	return report(r, b, event.Status(blocks.Waiting), what)
+}
+
+// brokenOff tells a lead of a subagent that was cut. Its agent hears only of a usage
+// limit: an interruption or a cost cap holds up the lead as well.
+func brokenOff(r db.Reader, b *blocks.Block) (news, error) {
+	limit := b.Private.Limit
+	if b.Private.Cut == nil || !b.Private.Cut.Limited || limit == nil {
+		return news{status: event.StatusInterrupted}, nil
+	}
+	what := "has not finished: it has met a usage limit"
+	if limit.Until != nil {
+		what += " that ends at " + limit.Until.Format(time.RFC3339)
+	}
+	return report(r, b, event.StatusInterrupted, what+". Its other messages are held. Message it to have it try again, or stop it.")
 }
 
 func report(r db.Reader, b *blocks.Block, status event.Status, what string) (news, error) {

@@ -36,7 +36,9 @@ func (t *Trees) OnStandingChanged(tx *db.Tx, f fact.StandingChanged) error {
 	case !f.Was.Busy && f.Is.Busy:
 		latest.status = event.Status(blocks.Running)
 	case !f.Was.Cut && f.Is.Cut:
-		latest.status = event.StatusInterrupted
+		if latest, err = brokenOff(tx, child); err != nil {
+			return err
+		}
 	}
 	return t.tellLead(tx, child, latest, f.Was, f.Is)
 }

@@ -55,7 +55,7 @@ func (t *Trees) stopBelow(senderID, name string) (hadWork bool, err error) {
 		if err != nil {
 			return err
 		}
-		hadWork = !target.Standing().Finished()
+		hadWork = hasAnythingToStop(target)
 		active, err = t.mark(tx, target.ID)
 		return err
 	}); err != nil {
@@ -77,6 +77,9 @@ func (t *Trees) Recover() error {
 	return nil
 }
 
+// hasAnythingToStop counts scheduled messages too, for which no lead waits.
+func hasAnythingToStop(b *blocks.Block) bool { return !b.Standing().Finished() || b.Pending > 0 }
+
 // mark returns the blocks of a subtree that have work or a process, each after its parent.
 func (t *Trees) mark(tx *db.Tx, id string) (active []*blocks.Block, err error) {
 	subtree, err := blocks.Subtree(tx, id)
@@ -84,7 +87,7 @@ func (t *Trees) mark(tx *db.Tx, id string) (active []*blocks.Block, err error) {
 		return nil, err
 	}
 	for _, b := range subtree {
-		hasWork := !b.Standing().Finished()
+		hasWork := hasAnythingToStop(b)
 		if hasWork || b.Private.Process != "" {
 			active = append(active, b)
 		}

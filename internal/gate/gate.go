@@ -1,6 +1,6 @@
 // Package gate says whether a block's next turn may begin. The owners of
-// sessions and of runs both ask it, so that the rules for caps, limits and
-// retries are written once. It changes nothing: acting on the answer is the owner's job.
+// sessions and of runs both ask it, so that what holds a turn back is
+// written once. It changes nothing: acting on the answer is the owner's job.
 package gate
 
 import (

@@ -85,7 +85,7 @@ func (e *Env) Finish(tx *db.Tx, blockID string, end End) error {
 // Exited records that a block has no process any more. Its requests expire,
 // and a turn that is still open ends with end.
 func (e *Env) Exited(tx *db.Tx, blockID string, end End) error {
-	return e.update(tx, blockID, "record the exit of the agent", func(b *blocks.Block, inbox blocks.Inbox) error {
+	return e.update(tx, blockID, "record the agent's exit", func(b *blocks.Block, inbox blocks.Inbox) error {
 		outcome := event.Expired
 		if end.Status == event.StatusCancelled {
 			outcome = event.Withdrawn
@@ -108,12 +108,12 @@ func (e *Env) Exited(tx *db.Tx, blockID string, end End) error {
 
 // ExitedForRetry records that a block has no process any more, and leaves its turn open for the next.
 func (e *Env) ExitedForRetry(tx *db.Tx, blockID string) error {
-	return e.update(tx, blockID, "record the exit of the agent", func(b *blocks.Block, _ blocks.Inbox) error { return e.forgetProcess(tx, b, false) })
+	return e.update(tx, blockID, "record the agent's exit", func(b *blocks.Block, _ blocks.Inbox) error { return e.forgetProcess(tx, b, false) })
 }
 
 func (e *Env) update(tx *db.Tx, blockID, doing string, change func(*blocks.Block, blocks.Inbox) error) error {
 	if _, err := e.Blocks.UpdateInbox(tx, blockID, change); err != nil {
-		return fmt.Errorf("%s of block %s: %w", doing, blockID, err)
+		return fmt.Errorf("%s in block %s: %w", doing, blockID, err)
 	}
 	return nil
 }
