@@ -99,6 +99,13 @@ func (d *document) speak(speaker string) {
 	}
 }
 
+func speakerOf(ev event.Event) string {
+	if ev.ParentCallID != "" {
+		return "Assistant's subagent"
+	}
+	return "Assistant"
+}
+
 // verbatim writes a labelled block of text that is not Markdown.
 func (d *document) verbatim(label, language, text string) {
 	d.paragraph("**" + label + "**")
@@ -123,14 +130,14 @@ func (d *document) add(ev event.Event) {
 		d.speak(inline(cmp.Or(ev.From, "User")))
 		d.paragraph(inert(ev.Text.String()))
 	case event.TypeText:
-		d.speak("Assistant")
+		d.speak(speakerOf(ev))
 		d.paragraph(inert(ev.Text.String()))
 	case event.TypeThinking:
-		d.speak("Assistant")
+		d.speak(speakerOf(ev))
 		d.verbatim("Thinking", "", ev.Text.String())
 	case event.TypeToolCall:
-		d.speak("Assistant")
-		d.call("Tool call: "+inline(cmp.Or(ev.Name, "unnamed")), ev)
+		d.speak(speakerOf(ev))
+		d.call(callLabel(ev), ev)
 	case event.TypeToolResult:
 		label := "Tool result"
 		if ev.IsError {
@@ -138,7 +145,7 @@ func (d *document) add(ev event.Event) {
 		}
 		d.verbatim(label, "", gjson.ParseBytes(ev.Output).String())
 	case event.TypeRequest:
-		d.call("Request: "+inline(strings.TrimSpace(string(ev.Kind)+" "+ev.Tool)), ev)
+		d.call(requestLabel(ev), ev)
 	case event.TypeRequestResolved:
 		d.aside("Request resolved: " + string(ev.Outcome))
 	case event.TypeResult:

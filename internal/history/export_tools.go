@@ -2,6 +2,7 @@ package history
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"path"
 	"slices"
@@ -12,9 +13,41 @@ import (
 	"github.com/belay/belay/internal/event"
 )
 
+// kindLabels name a call by what it does. One of another kind, or of none, goes by its tool's name.
+var kindLabels = map[event.ToolKind]string{
+	event.ToolCommand: "Command", event.ToolRead: "Read", event.ToolEdit: "Edit", event.ToolSearch: "Search",
+	event.ToolFetch: "Fetch", event.ToolSubagent: "Subagent", event.ToolPlan: "Plan",
+}
+
+func callLabel(ev event.Event) string {
+	return cmp.Or(kindLabels[ev.ToolKind], "Tool call: "+inline(cmp.Or(ev.Name, "unnamed")))
+}
+
+func requestLabel(ev event.Event) string {
+	tool := cmp.Or(strings.ToLower(kindLabels[ev.ToolKind]), ev.Tool)
+	if ev.ToolKind != "" && ev.Kind != event.RequestPermission {
+		tool = ""
+	}
+	return "Request: " + inline(strings.TrimSpace(string(ev.Kind)+" "+tool))
+}
+
+// subject writes what a call is about, and returns it. Edits name their own paths.
+func (d *document) subject(ev event.Event) string {
+	if kindLabels[ev.ToolKind] == "" || ev.Subject == "" || len(ev.Edits) > 0 {
+		return ""
+	}
+	language := ""
+	if ev.ToolKind == event.ToolCommand {
+		language = "sh"
+	}
+	d.paragraph(fenced(language, ev.Subject))
+	return ev.Subject
+}
+
 // call writes a tool's call, or a request for one. Code is written as itself, and only the rest of the input as JSON.
 func (d *document) call(label string, ev event.Event) {
 	d.paragraph("**" + label + "**")
+	subject := d.subject(ev)
 	input := gjson.ParseBytes(ev.Input)
 	if !input.IsObject() {
 		d.json(ev.Input)
@@ -23,7 +56,7 @@ func (d *document) call(label string, ev event.Event) {
 	var texts [][2]string // a member's name, and its text
 	for name, value := range input.ForEach {
 		switch {
-		case !input.IsObject(), len(ev.Edits) > 0 && isInEdits(value, ev.Edits):
+		case !input.IsObject(), subject != "" && value.Str == subject, len(ev.Edits) > 0 && isInEdits(value, ev.Edits):
 		case value.Type == gjson.String && strings.Contains(value.Raw, `\`):
 			texts = append(texts, [2]string{name.Str, value.Str})
 		default:

@@ -68,6 +68,23 @@ func TestCodeInAToolCallIsExportedAsItself(t *testing.T) {
 	assert.Contains(t, render(t, out.String()), "Contents of a.go")
 }
 
+func TestACallIsExportedByItsKindAndSubject(t *testing.T) {
+	var out bytes.Buffer
+	doc := document{out: bufio.NewWriter(&out)}
+	call := event.Event{
+		Type: event.TypeToolCall, Name: "run_shell", Tool: "run_shell", Kind: event.RequestPermission,
+		ToolKind: event.ToolCommand, Subject: "ls <a>", Input: event.JSON(map[string]string{"cmd": "ls <a>"}),
+	}
+	doc.add(call)
+	call.Type = event.TypeRequest
+	doc.add(call)
+	doc.add(event.Event{Type: event.TypeToolCall, Name: "order", ToolKind: event.ToolOther, ParentCallID: "c"})
+	require.NoError(t, doc.out.Flush())
+
+	const command = "\n\n```sh\nls <a>\n```\n\n"
+	assert.Equal(t, "## Assistant\n\n**Command**"+command+"**Request: permission command**"+command+"## Assistant's subagent\n\n**Tool call: order**\n\n", out.String())
+}
+
 // codeBlocks returns the code that a renderer finds in some Markdown.
 func codeBlocks(markdown string) (blocks []string) {
 	_ = ast.Walk(goldmark.DefaultParser().Parse(text.NewReader([]byte(markdown))), func(node ast.Node, entering bool) (ast.WalkStatus, error) {

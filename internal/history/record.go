@@ -131,7 +131,7 @@ type record struct {
 	full       bool  // only requests are still taken
 	hasContent bool
 	answered   bool
-	takenBack map[string]bool // messages whose latest user event the model never got
+	takenBack  map[string]bool // messages whose latest user event the model never got
 }
 
 func (rec *record) add(ev event.Event) {

@@ -43,6 +43,12 @@ func (p *protocol) assistant(out agent.Sink, line string) bool {
 			ev.ParentCallID = r.parent
 			out.Event(ev)
 		}
+		if ev.Type == event.TypeToolCall {
+			p.noteCall(ev)
+		}
+		if ev.ParentCallID != "" {
+			p.relayWords(out, ev)
+		}
 	}
 	return understood
 }
@@ -59,6 +65,7 @@ func (p *protocol) user(out agent.Sink, frame gjson.Result) bool {
 			ev := toolResult(block)
 			ev.ParentCallID = parent
 			out.Event(ev)
+			p.noteResult(out, ev, frame)
 		}
 	}
 	return content.Exists()

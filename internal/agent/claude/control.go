@@ -21,6 +21,9 @@ func requestAbout(out agent.Sink, about string, request object) {
 func (p *protocol) controlResponse(out agent.Sink, response gjson.Result) {
 	asked, about, _ := strings.Cut(response.Get("request_id").Str, "-")
 	failed := response.Get("subtype").Str == "error"
+	if asked == "set_permission_mode" {
+		p.Switching = max(0, p.Switching-1)
+	}
 	switch {
 	case asked == "initialize" && !failed:
 		p.Models = wire.Choices(response.Get("response.models"), "value")
@@ -34,7 +37,9 @@ func (p *protocol) controlResponse(out agent.Sink, response gjson.Result) {
 	case asked == recallRequest && !failed:
 		p.recalled(out, about, response.Get("response.cancelled").Bool())
 	case asked == "apply_flag_settings" && failed:
-		out.Event(event.Notice("Claude Code did not add Belay's settings to the profile's: " + response.Get("error").Str))
+		out.Event(event.Notice("Claude Code did not take Belay's settings: " + response.Get("error").Str))
+	case asked == "stop_task" && failed:
+		out.Event(event.Notice("Claude Code did not stop the task: " + response.Get("error").Str))
 	case asked == "set_model" && failed:
 		out.Event(event.Notice("Claude Code kept its previous model: " + response.Get("error").Str))
 	case asked == "set_permission_mode" && failed:

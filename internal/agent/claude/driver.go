@@ -49,7 +49,7 @@ func (Driver) Capabilities() agent.Capabilities {
 		PermissionModes: []agent.Mode{agent.ModeDefault, agent.ModeAcceptEdits, agent.ModePlan, agent.ModeBypass},
 		Steer:           true, Images: true, Questions: true, SlashCommands: true, Model: true, SystemPrompt: true,
 		Resume: true, Restore: true, Import: true, MCP: true, AllowedTools: true, StructuredOutput: true,
-		Isolated: true, Usage: true, Cost: true,
+		Isolated: true, Usage: true, Cost: true, Effort: true, Todos: true, Tasks: true, LiveMode: true,
 	}
 }
 
@@ -92,7 +92,20 @@ func check(launch agent.Launch) error {
 	case launch.SessionID != "" && !isSessionID(launch.SessionID):
 		return fault.Field("session_id", "a Claude Code session id is a UUID")
 	}
-	return nil
+	return agent.CheckEffort(launch.Effort, []string{"low", "medium", "high", "xhigh", "max"})
+}
+
+// allowedTools returns the rules that hold in the launch's mode. The CLI would obey them all even in plan mode.
+func allowedTools(launch agent.Launch) []string {
+	if launch.PermissionMode != agent.ModePlan {
+		return launch.AllowedTools
+	}
+	return slices.DeleteFunc(slices.Clone(launch.AllowedTools), allowsChanges)
+}
+
+func allowsChanges(rule string) bool {
+	tool, _, _ := strings.Cut(rule, "(")
+	return changesThings(strings.TrimSpace(tool))
 }
 
 // modeName returns the CLI's name for a mode.
@@ -109,9 +122,12 @@ func overrides() object { return object{"cleanupPeriodDays": 3650, "useAutoModeD
 
 // flagSettings adds rules that keep accept_edits from other agents' configuration:
 // the CLI guards only its own. It would apply them in bypass too.
-func flagSettings(mode agent.Mode) string {
+func flagSettings(launch agent.Launch) string {
 	settings := overrides()
-	if mode != agent.ModeBypass {
+	if !launch.OneShot {
+		settings["hooks"] = pauseBeforeCalls()
+	}
+	if launch.PermissionMode != agent.ModeBypass {
 		var rules []string
 		for _, dir := range permit.AgentDirs() {
 			if dir != "claude" {
@@ -132,12 +148,18 @@ func hasOwnSettings(launch agent.Launch) bool {
 }
 
 func invoke(launch agent.Launch, past memo) agent.Invocation {
+	disallowed := "EnterWorktree,ExitWorktree" // its work would leave the block's directory, and its diff
+	allowed := allowedTools(launch)
+	if dir := launch.AttachmentsDir; dir != "" {
+		disallowed += "," + attachmentsRule("Edit", dir)
+		allowed = append(slices.Clip(allowed), attachmentsRule("Read", dir))
+	}
 	inv := agent.Invocation{
 		// A run, too, takes its prompt as a frame: only a frame can be marked as literal.
 		Args: []string{
 			"-p", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json", "--include-partial-messages",
-			"--include-hook-events",                           // only they say why a hook stopped a turn
-			"--disallowedTools", "EnterWorktree,ExitWorktree", // its work would leave the block's directory, and its diff
+			"--include-hook-events", // only they say why a hook stopped a turn
+			"--disallowedTools", disallowed,
 			"--permission-mode", modeName(launch.PermissionMode),
 		},
 		Env: map[string]string{"CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS": "1"},
@@ -152,13 +174,14 @@ func invoke(launch agent.Launch, past memo) agent.Invocation {
 	}
 
 	if !hasOwnSettings(launch) {
-		add("--settings", flagSettings(launch.PermissionMode))
+		add("--settings", flagSettings(launch))
 	}
 	if launch.OneShot {
 		add("--no-session-persistence")               // nobody resumes a run, and each would leave 145 KB behind
 		inv.Env["CLAUDE_CODE_TMPDIR"] = proc.FilesDir // it never removes what it keeps there, its commands' output included
 	} else {
 		add("--permission-prompt-tool", "stdio", "--replay-user-messages")
+		inv.Env["CLAUDE_CODE_ENABLE_TODO_TOOLS"] = "1" // or the newest models get no checklist
 	}
 	if launch.SessionID != "" {
 		add("--resume", launch.SessionID)
@@ -166,10 +189,12 @@ func invoke(launch agent.Launch, past memo) agent.Invocation {
 	if launch.Model != "" || past.ChoseModel { // a resume restores the last one
 		add("--model", cmp.Or(launch.Model, "default"))
 	}
+	if launch.Effort != "" {
+		add("--effort", launch.Effort)
+	}
 	if launch.SystemPrompt != "" {
 		addFile("--append-system-prompt-file", "system-prompt.md", []byte(launch.SystemPrompt))
 	}
-	allowed := launch.AllowedTools
 	if _, leads := launch.MCPServers[agent.ToolServer]; leads {
 		allowed = append([]string{ownTools}, allowed...)
 	}

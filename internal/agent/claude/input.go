@@ -25,13 +25,21 @@ type input struct {
 	Text    string            `json:"Text"`
 	Images  []json.RawMessage `json:"Images,omitempty"` // as blocks of content
 	Literal bool              `json:"Literal"`
+	// Paths are those of all attached files, and Documents the blocks of the PDFs among them.
+	Paths     []string          `json:"Paths,omitempty"`
+	Documents []json.RawMessage `json:"Documents,omitempty"`
 }
 
 func (p *protocol) Send(out agent.Sink, m agent.Message) {
-	in := input{UUID: uuid.NewSHA1(p.Seed, []byte(p.nextID(""))).String(), Text: m.Text, Literal: m.Literal}
+	in := input{UUID: p.nextUUID(), Text: m.Text, Literal: m.Literal}
 	for _, image := range wire.Images(out, m) {
 		source := object{"type": "base64", "media_type": image.MediaType, "data": image.Data}
 		in.Images = append(in.Images, event.JSON(object{"type": "image", "source": source}))
+	}
+	p.attach(&in, m.Files)
+	if len(in.Documents) > 0 {
+		p.Fallback = &fallback{ID: m.ID, Input: in}
+		p.Fallback.Input.Documents = nil
 	}
 	p.Pending = append(p.Pending, message{ID: m.ID, UUID: in.UUID})
 	switch {
@@ -44,6 +52,8 @@ func (p *protocol) Send(out agent.Sink, m agent.Message) {
 		p.writeInput(out, in)
 	}
 }
+
+func (p *protocol) nextUUID() string { return uuid.NewSHA1(p.Seed, []byte(p.nextID(""))).String() }
 
 // learnVersion sends the messages whose form depends on the CLI's version.
 func (p *protocol) learnVersion(out agent.Sink, version string) {
@@ -93,11 +103,15 @@ func defuse(text string) string {
 }
 
 func (in input) content() any {
+	blocks := slices.Concat(in.Images, in.Documents)
+	if len(in.Paths) > 0 {
+		blocks = append(blocks, event.JSON(object{"type": "text", "text": "Attached files:\n" + strings.Join(in.Paths, "\n")}))
+	}
 	switch {
-	case len(in.Images) == 0:
+	case len(blocks) == 0:
 		return in.Text
 	case strings.TrimSpace(in.Text) == "":
-		return in.Images
+		return blocks
 	}
-	return append(slices.Clip(in.Images), event.JSON(object{"type": "text", "text": in.Text}))
+	return append(blocks, event.JSON(object{"type": "text", "text": in.Text}))
 }

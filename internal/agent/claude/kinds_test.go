@@ -36,6 +36,7 @@ var handledKinds = map[string]string{
 	"system/compact_boundary":         `"compact_metadata":{}`,
 	"system/api_retry":                `"attempt":1`,
 	"system/background_tasks_changed": `"tasks":[{}]`,
+	"system/task_notification":        `"task_id":"t"`,
 	"system/model_refusal_fallback":   `"fallback_model":"other"`,
 	"system/informational":            `"content":"x"`,
 	"system/local_command_output":     `"content":"x"`,
@@ -57,10 +58,9 @@ var ignoredKinds = map[string]string{
 	"system/permission_denied":         "the call's result says so, and a run's result lists it",
 	"system/hook_started":              "only how a hook ends matters",
 	"system/hook_progress":             "only how a hook ends matters",
-	"system/task_started":              "background_tasks_changed lists the tasks",
-	"system/task_updated":              "background_tasks_changed lists the tasks",
+	"system/task_started":              "it only ties a listed task to its call",
+	"system/task_updated":              "task_notification says how a task ended",
 	"system/task_progress":             "a subagent's own calls are shown",
-	"system/task_notification":         "the turn that it causes is shown",
 	"system/thinking_tokens":           "it is an estimate, and the result is exact",
 	"system/memory_recall":             "it is context for the model, like the project's instructions",
 	"system/elicitation_complete":      "the call that asked gives its result",
@@ -82,6 +82,7 @@ func TestEveryPublishedKindOfFrameIsHandledOrIgnoredForAReason(t *testing.T) {
 		}
 		frameType, subtype, _ := strings.Cut(kind, "/")
 		d := begin(t, agent.Launch{})
+		d.Stdout(`{"type":"system","subtype":"background_tasks_changed","tasks":[{"task_id":"t"}]}`)
 		before := len(d.Calls)
 		d.Stdout(`{"type":"` + frameType + `",` + cmp.Or(fields, `"content":"x"`) + `,"subtype":"` + subtype + `"}`)
 		assert.Empty(t, d.Unknown, kind)

@@ -10,6 +10,8 @@ import (
 type overflow struct {
 	UUID  string `json:"UUID"`
 	Asked bool   `json:"Asked"`
+	// Replaced says that it was refused for its PDFs, and that its fallback follows.
+	Replaced bool `json:"Replaced,omitempty"`
 }
 
 // noteOverflow is called once a turn has ended, with the first message that it covered.
@@ -19,7 +21,11 @@ func (p *protocol) noteOverflow(out agent.Sink, end agent.TurnEnd, uuid string) 
 		return
 	}
 	p.Overflow = &overflow{UUID: uuid}
-	// The CLI refuses until it has wound up the turn. It says when, unless a task keeps it busy.
+	p.takeBackSoon(out)
+}
+
+// takeBackSoon waits for the CLI to wind up the turn, as it refuses until then. It says when, unless a task keeps it busy.
+func (p *protocol) takeBackSoon(out agent.Sink) {
 	if !p.SendsStates || p.Tasks.Running > 0 {
 		p.takeBack(out)
 	}
@@ -33,9 +39,11 @@ func (p *protocol) takeBack(out agent.Sink) {
 }
 
 func (p *protocol) takenBack(out agent.Sink, rewound bool) {
-	if rewound {
+	switch {
+	case p.Overflow != nil && p.Overflow.Replaced:
+	case rewound:
 		notify(out, "The message did not fit in the model's context, and was taken out of the conversation.")
-	} else {
+	default:
 		notify(out, "The message did not fit in the model's context, and Claude Code has kept it. If later ones fail too, send /clear.")
 	}
 	p.Overflow = nil

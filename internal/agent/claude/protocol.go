@@ -3,6 +3,7 @@ package claude
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -31,6 +32,14 @@ type protocol struct {
 	Memo      memo           `json:"Memo"`
 	// OwnSettings says that the overrides were not on its command line.
 	OwnSettings bool `json:"OwnSettings"`
+	// AllowsChanges says that its command line allows some edits or commands, and Withholds that it leaves such rules out.
+	AllowsChanges  bool   `json:"AllowsChanges,omitempty"`
+	Withholds      bool   `json:"Withholds,omitempty"`
+	AttachmentsDir string `json:"AttachmentsDir,omitempty"`
+	// Pauses says that its command line has the hook of pauseBeforeCalls.
+	Pauses bool `json:"Pauses,omitempty"`
+	// Switching counts the changes of mode that the CLI has yet to confirm. Until then, what it says of its mode is stale.
+	Switching int `json:"Switching,omitempty"`
 
 	// Version is the CLI's, once it has said. It may be no version at all.
 	Version *string        `json:"Version,omitempty"`
@@ -47,12 +56,18 @@ type protocol struct {
 	Seed   uuid.UUID `json:"Seed"`
 	Serial int       `json:"Serial"`
 
-	Pending  []message `json:"Pending"`          // sent, and not yet covered by a result
-	Unsent   []input   `json:"Unsent,omitempty"` // those of them that wait for Version, or for Overflow to be dealt with
-	Overflow *overflow `json:"Overflow,omitempty"`
-	Turn     turn      `json:"Turn"`
-	Tasks    tasks     `json:"Tasks"`
-	Meter    meter     `json:"Meter"`
+	Pending  []message       `json:"Pending"`          // sent, and not yet covered by a result
+	Unsent   []input         `json:"Unsent,omitempty"` // those of them that wait for Version, or for Overflow to be dealt with
+	Overflow *overflow       `json:"Overflow,omitempty"`
+	Turn     turn            `json:"Turn"`
+	Tasks    tasks           `json:"Tasks"`
+	Meter    meter           `json:"Meter"`
+	Fallback *fallback       `json:"Fallback,omitempty"`
+	Jobs     []job           `json:"Jobs,omitempty"`
+	Timers   []timer         `json:"Timers,omitempty"`
+	Calls    map[string]call `json:"Calls,omitempty"`
+	// Changes lists the open requests that plan mode would refuse.
+	Changes []string `json:"Changes,omitempty"`
 	// Questions holds the input of each open question, which its answer must repeat.
 	Questions map[string]json.RawMessage `json:"Questions"`
 	// Forms holds each open request of an MCP server, against which its answer is read.
@@ -71,13 +86,16 @@ type memo struct {
 	ChoseModel bool    `json:"ChoseModel,omitempty"`
 	Totals     *totals `json:"Totals,omitempty"`
 	Limit      string  `json:"Limit,omitempty"` // the notice about a subscription's limit that still holds
+	Todos      []todo  `json:"Todos,omitempty"`
 }
 
 func newProtocol(launch agent.Launch, past memo) *protocol {
 	if launch.SessionID == "" {
 		past = memo{Totals: &totals{}}
 	}
+	allowed := allowedTools(launch)
 	return &protocol{
+		AllowsChanges: slices.ContainsFunc(allowed, allowsChanges), Withholds: len(allowed) < len(launch.AllowedTools), AttachmentsDir: launch.AttachmentsDir,
 		Settings: launch.Settings, Cwd: launch.Cwd, OneShot: launch.OneShot, Schema: len(launch.JSONSchema) > 0,
 		MayBypass: launch.PermissionMode == agent.ModeBypass, Memo: past, OwnSettings: hasOwnSettings(launch), Resuming: launch.SessionID,
 		Seed: uuid.New(), Meter: meter{Resumed: launch.SessionID != ""},
@@ -86,11 +104,12 @@ func newProtocol(launch agent.Launch, past memo) *protocol {
 }
 
 func (p *protocol) Start(out agent.Sink) {
+	p.Pauses = !p.OwnSettings && !p.OneShot // set here, so that a process of an earlier release is known to lack it
 	if p.OwnSettings {
 		p.request(out, object{"subtype": "apply_flag_settings", "settings": overrides()})
 	}
 	if !p.OneShot {
-		request := object{"subtype": "initialize"} // for the menu; nothing waits for it
+		request := object{"subtype": "initialize", "forwardSubagentText": true} // for the menu; nothing waits for it
 		if p.Settings.SystemPrompt != "" {
 			// Or a resume would keep the conversation's first. The flag for this would end an older CLI.
 			request["systemPromptSnapshot"] = false
@@ -108,15 +127,22 @@ func (p *protocol) Cancel(out agent.Sink) {
 
 func (p *protocol) Apply(out agent.Sink, settings agent.Settings) bool {
 	settings.PermissionMode = cmp.Or(settings.PermissionMode, agent.ModeDefault)
-	if settings.SystemPrompt != p.Settings.SystemPrompt || settings.PermissionMode == agent.ModeBypass && !p.MayBypass ||
-		settings.PermissionMode == agent.ModeAcceptEdits && p.MayBypass { // it lacks the rules of flagSettings
+	newEffort := settings.Effort != p.Settings.Effort
+	switch {
+	case settings.SystemPrompt != p.Settings.SystemPrompt, !p.canEnter(settings.PermissionMode):
 		return false
+	case p.Withholds && settings.PermissionMode != agent.ModePlan:
+		return false
+	case newEffort && (settings.Effort == "" || settings.Effort == "max"): // the CLI's settings have no name for these
+		return false
+	case newEffort:
+		p.request(out, object{"subtype": "apply_flag_settings", "settings": object{"effortLevel": settings.Effort}})
 	}
 	if settings.Model != p.Settings.Model {
 		p.request(out, object{"subtype": "set_model", "model": cmp.Or(settings.Model, "default")})
 	}
 	if settings.PermissionMode != p.Settings.PermissionMode {
-		p.request(out, object{"subtype": "set_permission_mode", "mode": modeName(settings.PermissionMode)})
+		p.setMode(out, settings.PermissionMode)
 	}
 	p.Settings = settings
 	return true
@@ -157,6 +183,9 @@ func (p *protocol) frame(out agent.Sink, frame gjson.Result) bool {
 	case "system":
 		p.system(out, frame)
 	case "command_lifecycle":
+		if frame.Get("wakeup_source").Exists() {
+			p.timerFired(out, frame)
+		}
 		p.receipt(out, frame.Get("command_uuid").Str, frame.Get("state").Str)
 	case "control_request":
 		return p.controlRequest(out, frame)

@@ -91,8 +91,9 @@ func (b block) event() (ev event.Event, known bool) {
 		ev.Type = event.TypeThinking
 	case `"tool_use"`, `"server_tool_use"`, `"mcp_tool_use"`:
 		name, input := decode(b.name), gjson.Parse(b.input)
+		kind, subject := classify(name, input)
 		return event.Event{
-			Type: event.TypeToolCall, CallID: strings.Clone(decode(b.id)), Name: name,
+			Type: event.TypeToolCall, CallID: strings.Clone(decode(b.id)), Name: name, ToolKind: kind, Subject: subject,
 			Input: rawJSON(input), Edits: editsOf(name, input),
 		}, true
 	case `"redacted_thinking"`, `"fallback"`: // a system frame announces the other model

@@ -3,6 +3,7 @@ package claude
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -19,12 +20,13 @@ const maxPreview = 1 << 20
 func (p *protocol) askToUse(out agent.Sink, id string, asked gjson.Result) {
 	tool, input := strings.Clone(asked.Get("tool_name").Str), asked.Get("input")
 	request := agent.Request{ID: id, Tool: tool, CallID: strings.Clone(asked.Get("tool_use_id").Str), Input: rawJSON(input)}
+	request.ToolKind, request.Subject = classify(tool, input)
 	switch {
-	case strings.HasPrefix(tool, ownTools+"__"):
+	case strings.HasPrefix(tool, ownTools+"__"), p.readsAttachment(tool, input):
 		respond(out, id, approval(nil))
 		return
-	case p.Settings.PermissionMode == agent.ModePlan && (tool == "Bash" || isEditor(tool)):
-		respond(out, id, denial("Nothing may be changed in plan mode. Propose a plan instead."))
+	case p.Settings.PermissionMode == agent.ModePlan && changesThings(tool):
+		respond(out, id, denial(refusedInPlan))
 		return
 	case tool == "AskUserQuestion":
 		request.Kind = event.RequestQuestion
@@ -33,6 +35,9 @@ func (p *protocol) askToUse(out agent.Sink, id string, asked gjson.Result) {
 		request.Kind = event.RequestPlan
 	default:
 		request.Kind, request.Edits, request.Rule = event.RequestPermission, editsOf(tool, input), ruleFor(tool, input, p.Cwd)
+	}
+	if changesThings(tool) {
+		p.Changes = append(p.Changes, id)
 	}
 	if changesMoreThanItShows(tool, input) {
 		request.Input = event.JSON(request.Input) // as it will be once saved
@@ -95,6 +100,7 @@ func (p *protocol) forgetRequest(id string) {
 	delete(p.Questions, id)
 	delete(p.Forms, id)
 	delete(p.Previews, id)
+	p.Changes = slices.DeleteFunc(p.Changes, func(open string) bool { return open == id })
 }
 
 // approval allows a call, with its own input if none is given. An older CLI insists on the field, if only as an empty object.

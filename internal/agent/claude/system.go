@@ -29,13 +29,11 @@ func (p *protocol) system(out agent.Sink, frame gjson.Result) {
 	case "status":
 		p.status(out, frame)
 	case "background_tasks_changed":
-		running := 0
-		for _, task := range frame.Get("tasks").Array() {
-			if !task.Get("ambient").Bool() {
-				running++
-			}
-		}
-		p.setTasks(out, running, p.Tasks.Finished || running < p.Tasks.Running)
+		p.tasksChanged(out, frame.Get("tasks").Array())
+	case "task_started":
+		p.taskStarted(frame)
+	case "task_notification":
+		p.taskEnded(out, frame)
 	case "api_retry":
 		p.retry(out, frame)
 	case "compact_boundary":
@@ -123,7 +121,7 @@ func (p *protocol) status(out agent.Sink, frame gjson.Result) {
 		out.Event(event.Notice(strings.TrimSpace("The conversation could not be compacted. " + frame.Get("compact_error").Str)))
 	}
 	name := frame.Get("permissionMode").Str
-	if name == "" || name == modeName(p.Settings.PermissionMode) {
+	if name == "" || name == modeName(p.Settings.PermissionMode) || p.Switching > 0 {
 		return
 	}
 	for _, mode := range (Driver{}).Capabilities().PermissionModes {
@@ -142,6 +140,9 @@ func (p *protocol) cleared(out agent.Sink) {
 	p.Resuming, p.Memo.Totals = "", &totals{}
 	out.Event(event.Divider(event.DividerCleared))
 	p.fill(out, 0)
+	if len(p.Memo.Todos) > 0 {
+		p.setTodos(out, nil)
+	}
 }
 
 func (p *protocol) retry(out agent.Sink, frame gjson.Result) {

@@ -9,11 +9,63 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 	"github.com/tidwall/gjson"
 
+	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/event"
 )
 
 func isEditor(tool string) bool {
 	return tool == "Write" || tool == "Edit" || tool == "MultiEdit" || tool == "NotebookEdit"
+}
+
+// changesThings reports whether a tool is one of those that plan mode refuses.
+func changesThings(tool string) bool { return kindOf(tool) == event.ToolCommand || isEditor(tool) }
+
+func kindOf(tool string) event.ToolKind {
+	switch tool {
+	case "Bash", "PowerShell", "Monitor", "bash_code_execution":
+		return event.ToolCommand
+	case "Read", "NotebookRead", "LS":
+		return event.ToolRead
+	case "Glob", "Grep", "WebSearch", "web_search", "ToolSearch":
+		return event.ToolSearch
+	case "WebFetch", "web_fetch":
+		return event.ToolFetch
+	case "Agent", "Task", ownTools + "__subagents":
+		return event.ToolSubagent
+	case "TodoWrite", "TaskCreate", "TaskUpdate", "TaskList", "TaskGet", "EnterPlanMode", "ExitPlanMode":
+		return event.ToolPlan
+	}
+	if isEditor(tool) {
+		return event.ToolEdit
+	}
+	return event.ToolOther
+}
+
+// classify returns the kind and the subject of a call.
+func classify(tool string, input gjson.Result) (event.ToolKind, string) {
+	kind := kindOf(tool)
+	var fields []string
+	switch kind {
+	case event.ToolCommand:
+		fields = []string{"command"}
+	case event.ToolRead, event.ToolEdit:
+		fields = []string{"file_path", "notebook_path", "path"}
+	case event.ToolSearch:
+		fields = []string{"pattern", "query"}
+	case event.ToolFetch:
+		fields = []string{"url"}
+	case event.ToolSubagent:
+		fields = []string{"description", "prompt", "tasks.0.name", "tasks.0.prompt"}
+	case event.ToolPlan:
+	case event.ToolOther:
+		fields = []string{"skill", "description", "reason", "query", "url", "uri", "path", "file_path", "prompt", "task_id", "name", "id", "questions.0.question"}
+	}
+	for _, field := range fields {
+		if subject := input.Get(field).Str; subject != "" {
+			return kind, agent.Subject(subject)
+		}
+	}
+	return kind, ""
 }
 
 func fileOf(input gjson.Result) string {

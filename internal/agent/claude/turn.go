@@ -68,6 +68,9 @@ func (p *protocol) working(out agent.Sink) {
 	}
 	if len(p.Pending) == 0 {
 		out.BeginTurn()
+		if !p.Tasks.Finished {
+			p.guessTimer(out)
+		}
 		p.setTasks(out, p.Tasks.Running, false)
 	}
 	p.Turn.Running = true
@@ -90,6 +93,7 @@ func (p *protocol) idle(out agent.Sink) {
 		p.loseResult(out)
 	}
 	p.setTasks(out, p.Tasks.Running, false)
+	p.settleJobs(out)
 	p.takeBack(out)
 }
 
@@ -120,6 +124,9 @@ func (p *protocol) result(out agent.Sink, frame gjson.Result) {
 	}
 
 	end := agent.TurnEnd{Result: p.outcome(frame, failed), Spend: spend, Model: p.Turn.Model}
+	if p.sendFallback(out, frame, end, covered) {
+		return
+	}
 	if p.OneShot {
 		out.CloseInput()
 		end.Denied = denials(frame)

@@ -66,6 +66,8 @@ func anthropicParts(role string, block gjson.Result) []Part {
 		return []Part{{RoleToolResult, output}}
 	case kind == "image":
 		return []Part{{RoleImage, block.Get("source.media_type").Str}}
+	case kind == "document":
+		return []Part{{RoleDocument, block.Get("source.media_type").Str}}
 	case kind != "text":
 		return nil
 	case role == "assistant":

@@ -25,7 +25,7 @@ func checkAnthropic(w http.ResponseWriter, request Request) (refused bool) {
 	return true
 }
 
-// anthropicContentFault wants every call answered once before the assistant's next turn, and every image of its stated type.
+// anthropicContentFault wants every call answered once before the assistant's next turn, and every image and PDF of its stated type.
 func anthropicContentFault(messages []gjson.Result) string {
 	const unanswered = "`tool_use` ids were found without `tool_result` blocks immediately after: %s"
 	var calls []string
@@ -47,7 +47,7 @@ func anthropicContentFault(messages []gjson.Result) string {
 				}
 				calls = slices.Delete(calls, i, i+1)
 			}
-			if fault := anthropicImageFault(block); fault != "" {
+			if fault := anthropicMediaFault(block); fault != "" {
 				return fault
 			}
 		}
@@ -58,12 +58,15 @@ func anthropicContentFault(messages []gjson.Result) string {
 	return ""
 }
 
-// anthropicImageFault looks at a block, and at those that a tool's result holds.
-func anthropicImageFault(block gjson.Result) string {
+// anthropicMediaFault looks at a block, and at those that a tool's result holds.
+func anthropicMediaFault(block gjson.Result) string {
 	for _, each := range append(block.Get("content").Array(), block) {
 		mediaType := each.Get("source.media_type").Str
 		if each.Get("type").Str == "image" && !isImage(mediaType, each.Get("source.data").Str) {
 			return "Image does not match the provided media type " + mediaType
+		}
+		if each.Get("type").Str == "document" && mediaType == "application/pdf" && !isPDF(each.Get("source.data").Str) {
+			return "messages.0.content.0.pdf.source.base64.data: The PDF specified was not valid."
 		}
 	}
 	return ""

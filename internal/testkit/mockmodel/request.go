@@ -16,6 +16,7 @@ const (
 	roleContext    Role = "context" // added by the CLI; it counts as a user's only if it holds a script
 	RoleAssistant  Role = "assistant"
 	RoleImage      Role = "image"     // Text is the media type
+	RoleDocument   Role = "document"  // Text is the media type
 	RoleToolCall   Role = "tool_call" // Text is the name, a space and the input
 	RoleToolResult Role = "tool_result"
 )

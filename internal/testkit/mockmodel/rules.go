@@ -42,6 +42,12 @@ func (r Request) textBytes() (n int) {
 	return n
 }
 
+// isPDF reports whether data, in base64, is a whole PDF with a page.
+func isPDF(data string) bool {
+	decoded, _ := base64.StdEncoding.DecodeString(data)
+	return isImage("application/pdf", data) && bytes.Contains(decoded, []byte("/Page")) && bytes.Contains(decoded, []byte("%%EOF"))
+}
+
 // isImage reports whether data, in base64, is of the type that it claims.
 func isImage(mediaType, data string) bool {
 	decoded, err := base64.StdEncoding.DecodeString(data)
