@@ -86,6 +86,19 @@ func TestSubagentWaitsForItsOwn(t *testing.T) {
 	assert.Equal(t, []event.Status{"running", "waiting", "ok"}, statusesOf(s, lead, "middle"))
 }
 
+func TestASubagentThatWaitsForItsOwnSteersItsLead(t *testing.T) {
+	t.Parallel()
+	s := testkit.StartServer(t)
+	gate, open := newGate(t, s, "slow")
+	lead := newLead(s)
+	s.Send(lead, testkit.Lines(delegating(task("middle", delegating(task("slow", "wait "+gate, 0)), 1)), "wait "+gate))
+
+	s.WaitEvent(lead, event.TypeUser, "waiting for subagents of its own")
+	assert.Empty(t, s.Events(lead).OfType(event.TypeResult), "its turn goes on")
+	open()
+	s.WaitSettled(lead)
+}
+
 func TestSubagentTellsItsLeadOfABackgroundTask(t *testing.T) {
 	t.Parallel()
 	s := testkit.StartWithScripted(t)
