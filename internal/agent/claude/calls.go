@@ -39,12 +39,14 @@ func (p *protocol) noteResult(out agent.Sink, ev event.Event, frame gjson.Result
 	p.findOutputFile(out, ev)
 	called, followed := p.Calls[ev.CallID]
 	delete(p.Calls, ev.CallID)
-	if !followed || ev.IsError {
+	if !followed {
 		return
 	}
 	input, result := gjson.ParseBytes(called.Input), frame.Get("tool_use_result")
 	switch {
-	case !result.IsObject() && called.Tool != "TaskUpdate":
+	case called.Tool == "CronDelete" && strings.Contains(string(ev.Output), "No scheduled job"): // it had expired
+		p.changeTimers(out, called.Tool, input, result)
+	case ev.IsError, !result.IsObject() && called.Tool != "TaskUpdate":
 	case kindOf(called.Tool) == event.ToolPlan:
 		p.changeTodos(out, called.Tool, input, result)
 	default:

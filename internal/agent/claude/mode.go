@@ -41,7 +41,7 @@ func (p *protocol) canEnter(mode agent.Mode) bool {
 	case agent.ModeAcceptEdits:
 		return !p.MayBypass // it would lack the rules of flagSettings
 	case agent.ModePlan:
-		return !p.MayBypass && !p.AllowsChanges // with either, the CLI's plan mode is only advice to the model
+		return !p.MayBypass && !p.AllowsChanges // it would obey those rules, and may go on bypassing
 	default:
 		return true
 	}

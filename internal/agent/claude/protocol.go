@@ -87,6 +87,14 @@ type memo struct {
 	Totals     *totals `json:"Totals,omitempty"`
 	Limit      string  `json:"Limit,omitempty"` // the notice about a subscription's limit that still holds
 	Todos      []todo  `json:"Todos,omitempty"`
+	Recurring  []timer `json:"Recurring,omitempty"` // the CLI sets them again when it resumes
+}
+
+// UnmarshalJSON replaces the whole memo. A saved one is read over the launch's, of which nothing may remain.
+func (m *memo) UnmarshalJSON(data []byte) error {
+	type plain memo
+	*m = memo{}
+	return json.Unmarshal(data, (*plain)(m))
 }
 
 func newProtocol(launch agent.Launch, past memo) *protocol {

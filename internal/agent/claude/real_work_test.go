@@ -28,7 +28,7 @@ func latest(d *agenttest.Dialogue, description string) (found agent.Task) {
 	return found
 }
 
-func TestEffortAndTheChecklistOutliveAProcess(t *testing.T) {
+func TestEffortChecklistAndRecurringTimersOutliveAProcess(t *testing.T) {
 	eachVersion(t, func(t *testing.T, c cli) {
 		effort := func() string { return gjson.GetBytes(c.model.LastRequest(t).Body, "output_config.effort").Str }
 		broken := map[string]agent.MCPServer{"broken": {Command: "false"}}
@@ -40,7 +40,7 @@ func TestEffortAndTheChecklistOutliveAProcess(t *testing.T) {
 
 		require.True(t, talk.Apply(agent.Settings{Effort: "xhigh"}))
 		talk.Turn(mockmodel.Script(`call TaskCreate {"subject":"one","description":"d"}`, `call TaskCreate {"subject":"two","description":"d"}`,
-			`call TaskUpdate {"taskId":"1","status":"completed"}`))
+			`call TaskUpdate {"taskId":"1","status":"completed"}`, `call CronCreate {"cron":"7 7 7 7 *","prompt":"hazel"}`))
 		assert.Equal(t, "xhigh", effort())
 		assert.False(t, talk.Apply(agent.Settings{Effort: "max"}))
 		talk.Stop()
@@ -49,6 +49,15 @@ func TestEffortAndTheChecklistOutliveAProcess(t *testing.T) {
 		talk.Turn(mockmodel.Script(`call TaskUpdate {"taskId":"2","status":"in_progress"}`))
 		assert.Equal(t, "max", effort())
 		assert.Equal(t, []event.Todo{{Text: "one", Status: event.TodoCompleted}, {Text: "two", Status: event.TodoInProgress}}, talk.Checklist)
+
+		require.Len(t, talk.Reported, 1)
+		timer := talk.Reported[0].ID
+		assert.Contains(t, talk.Turn(mockmodel.Script("call CronList {}", "quote")).Text, timer)
+		cancel := `call CronDelete {"id":"` + timer + `"}`
+		c.model.When("stopped your scheduled job "+timer, mockmodel.Script(cancel, cancel, "quote"))
+		talk.StopTask(timer)
+		assert.Contains(t, talk.Finish(agent.Answer{}).Text, "No scheduled job")
+		assert.Equal(t, event.TaskStopped, talk.Reported[len(talk.Reported)-1].Status)
 	})
 }
 

@@ -99,6 +99,7 @@ func (p *protocol) init(out agent.Sink, frame gjson.Result) {
 	}
 	if !p.Greeted {
 		p.learnVersion(out, frame.Get("claude_code_version").Str)
+		p.resumeTimers(out)
 		if p.OneShot && len(frame.Get("mcp_servers").Array()) == 0 {
 			out.CloseInput() // nothing can ask a question, which would need an answer
 		}

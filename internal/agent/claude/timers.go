@@ -57,6 +57,23 @@ func (p *protocol) addTimer(out agent.Sink, t timer, when, what string) {
 	t.Description = event.Headline(when+": "+what, maxDescription)
 	p.Timers = append(p.Timers, t)
 	t.report(out, event.TaskPending)
+	p.rememberTimers(out)
+}
+
+func (p *protocol) rememberTimers(out agent.Sink) {
+	recurring := slices.DeleteFunc(slices.Clone(p.Timers), func(t timer) bool { return !t.Recurring })
+	if len(recurring) != len(p.Memo.Recurring) {
+		p.Memo.Recurring = recurring
+		p.remember(out)
+	}
+}
+
+// resumeTimers shows those that the CLI has taken over from the block's last process.
+func (p *protocol) resumeTimers(out agent.Sink) {
+	for _, t := range p.Memo.Recurring {
+		p.Timers = append(p.Timers, t)
+		t.report(out, event.TaskPending)
+	}
 }
 
 func (p *protocol) endTimers(out agent.Sink, status string, ended func(timer) bool) {
@@ -66,6 +83,7 @@ func (p *protocol) endTimers(out agent.Sink, status string, ended func(timer) bo
 		}
 	}
 	p.Timers = slices.DeleteFunc(p.Timers, ended)
+	p.rememberTimers(out)
 }
 
 // timerFired handles the receipt of a prompt that a timer gave. It names no timer, but tells the time.
