@@ -52,7 +52,7 @@ test.describe("in Tokyo", () => {
     await belay.send(id, "say held");
     await app.open(`/b/${id}`);
     sandbox.write(`${sandbox.work}/gate`, "");
-    await expect(app.main).toContainText(/A usage limit holds 1 message until .*12:15/);
+    await expect(app.main).toContainText(/A usage limit holds the queue until .*12:15/);
     await expect(app.main).not.toContainText(/interrupted|on hold/i);
     await app.button("Resume").click();
     await expect(app.answers).toHaveText(["held"]);

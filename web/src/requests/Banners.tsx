@@ -120,10 +120,10 @@ function Limit({ block }: Props) {
       tone="amber"
       role="status"
       icon={Gauge}
-      title={`A usage limit holds ${plural(block.pending, "message")}${until}`}
+      title={`A usage limit holds the queue${until}`}
       actions={<Resume block={block} />}
     >
-      Resume sends {block.pending === 1 ? "it" : "them"} now.
+      Resume sends the held messages now.
     </Callout>
   );
 }
