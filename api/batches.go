@@ -39,7 +39,7 @@ type batchChange struct {
 
 type batchDeletion struct {
 	BatchPath
-	Worktree placement.Fate `query:"worktree" enum:"discard,keep" doc:"Needed if its items are the last to hold a worktree that has unsaved work, and nobody has chosen yet."`
+	Worktree placement.Fate `query:"worktree" enum:"discard,keep" doc:"For a worktree that its items are the last to hold. By default, one that has unsaved work is kept."`
 }
 
 type batchList struct {

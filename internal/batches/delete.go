@@ -9,14 +9,14 @@ import (
 	"github.com/belay/belay/internal/placement"
 )
 
-// DeleteBatch cancels a batch, and removes it with its items' blocks. fate is for a worktree that only they still hold.
+// DeleteBatch cancels a batch, and removes it with its items' blocks. fate is for a worktree
+// that only they still hold. Without one, a worktree that has unsaved work is kept.
 func (m *Manager) DeleteBatch(ctx context.Context, id string, fate placement.Fate) error {
 	b, err := m.Batch(id)
 	if err != nil {
 		return err
 	}
-	items := placement.Batch(b.ID)
-	if err := m.placer.CheckDelete(ctx, items, fate); err != nil {
+	if err := m.placer.AwaitReady(ctx); err != nil {
 		return err
 	}
 	if _, err := m.CancelBatch(context.WithoutCancel(ctx), b.ID); err != nil {
@@ -24,7 +24,7 @@ func (m *Manager) DeleteBatch(ctx context.Context, id string, fate placement.Fat
 	}
 	if err := m.env.DB.Write(func(tx *db.Tx) error {
 		tx.OnCommit(func() { m.wakeBatch(b.ID) })
-		if err := placement.Decide(tx, items, fate); err != nil {
+		if err := placement.Decide(tx, placement.Batch(b.ID), fate); err != nil {
 			return err
 		}
 		return tx.Do(`UPDATE batches SET visible = false, client_id = NULL WHERE id = ?`, b.ID)

@@ -2,6 +2,7 @@ package compat
 
 import (
 	"net/http"
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -56,4 +57,42 @@ func deleteWorkspaces(t *testing.T, s *testkit.Server, was *memories) {
 	repository := filepath.Join(s.Dir, "repository")
 	s.WaitNoWorkspaces(repository)
 	assert.Equal(t, "?? added\n?? notes", s.Git(t, repository, "status", "--porcelain"))
+}
+
+func TestAnUpgradeHonoursWhatTheReleaseDidNotStoreOfAWorktree(t *testing.T) {
+	t.Parallel()
+	s := testkit.NewServer(t)
+	target := s.Mkdir(t, "target")
+	require.NoError(t, os.Symlink(target, s.DataDir))
+	s.Program = testkit.ReleaseBinary(t)
+	s.Start()
+	repository := s.NewRepository(t, "repository")
+	withWorktree := func() testkit.Block { return s.Block(s.NewBlock(testkit.JSON{"cwd": repository, "worktree": true})) }
+
+	kept := withWorktree()
+	items := demoBatch("say done")
+	items["defaults"] = testkit.JSON{"agent": "demo", "cwd": kept.Cwd}
+	batch := s.Post("/batches?wait=done", items).Expect(http.StatusOK).Field("id").Str
+	s.Delete("/blocks/" + kept.ID + "?worktree=keep").Expect(http.StatusNoContent)
+
+	moved := withWorktree()
+	testkit.WriteFile(t, filepath.Join(moved.Cwd, "committed"), "work\n")
+	s.Git(t, moved.Cwd, "add", ".")
+	s.Git(t, moved.Cwd, "commit", "--message=Work")
+	s.Patch("/blocks/"+moved.ID, testkit.JSON{"cwd": s.Work}).Expect(http.StatusOK)
+
+	visited := withWorktree()
+	s.NewBlock(testkit.JSON{"cwd": filepath.Join(target, "worktrees", filepath.Base(visited.Cwd))})
+
+	s.Program = ""
+	s.Restart()
+
+	s.Delete("/batches/" + batch).Expect(http.StatusNoContent)
+	assert.DirExists(t, kept.Cwd, "the worktree that had passed to a batch's item")
+
+	s.Patch("/blocks/"+moved.ID, testkit.JSON{"cwd": moved.Cwd}).Expect(http.StatusOK)
+	assert.Equal(t, `["committed"]`, s.Get("/blocks/"+moved.ID+"/diff").Field("files.#.path").Raw)
+
+	s.Delete("/blocks/" + visited.ID).Expect(http.StatusNoContent)
+	assert.DirExists(t, visited.Cwd, "the worktree that a session works in by its real path")
 }

@@ -76,8 +76,20 @@ func (e *Engine) Delete(ctx context.Context, id string, fate placement.Fate) err
 	if err := e.placer.CheckDelete(ctx, group, fate); err != nil {
 		return err
 	}
+	workspaces, err := e.deleteTree(context.WithoutCancel(ctx), id, fate)
+	e.placer.RemoveFiles(ctx, workspaces)
+	return err
+}
+
+// deleteTree removes a subtree, and returns the workspaces that this releases. Their files stay until its last process has ended.
+func (e *Engine) deleteTree(ctx context.Context, id string, fate placement.Fate) (workspaces []string, err error) {
+	group := placement.Subtree(id)
+	unpin, err := e.placer.Pin(ctx, group)
+	if err != nil {
+		return nil, err
+	}
+	defer unpin()
 	var subtree []*blocks.Block
-	var workspaces []string
 	if err := e.env.DB.Write(func(tx *db.Tx) error {
 		if subtree, err = blocks.Subtree(tx, id); err != nil {
 			return err
@@ -92,11 +104,10 @@ func (e *Engine) Delete(ctx context.Context, id string, fate placement.Fate) err
 		workspaces, err = e.placer.Delete(tx, childrenFirst...)
 		return err
 	}); err != nil {
-		return fmt.Errorf("delete block %s: %w", id, err)
+		return nil, fmt.Errorf("delete block %s: %w", id, err)
 	}
-	defer e.placer.RemoveFiles(ctx, workspaces)
 	// A message may have started a process between the stop and the delete.
-	return e.stopAll(ctx, slices.DeleteFunc(subtree, func(b *blocks.Block) bool { return b.State.Settled() && b.Private.Process == "" }))
+	return workspaces, e.stopAll(ctx, slices.DeleteFunc(subtree, func(b *blocks.Block) bool { return b.State.Settled() && b.Private.Process == "" }))
 }
 
 // PreviewDelete says what deleting a block would remove from the disk.

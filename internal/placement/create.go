@@ -95,7 +95,7 @@ func (p *Placer) PlanMove(ctx context.Context, blockID, cwd string) (*Draft, err
 	}
 	if len(former) > 0 {
 		d.workspace = &former[0].Workspace
-		return d, nil
+		return d, p.restoreOrigin(ctx, d.workspace)
 	}
 	if err := p.open(ctx, d, blocks.NewID(), false); err != nil {
 		p.Abandon(ctx, d)
@@ -104,12 +104,28 @@ func (p *Placer) PlanMove(ctx context.Context, blockID, cwd string) (*Draft, err
 	return d, nil
 }
 
-// Move puts a stored block where its draft says. It keeps hold of the workspaces that it leaves.
+// restoreOrigin gives a worktree an origin if it has none. Format 1 forgot that of one whose block had moved away.
+func (p *Placer) restoreOrigin(ctx context.Context, w *workspace.Workspace) (err error) {
+	if !w.IsWorktree() || w.Origin.Commit != "" {
+		return nil
+	}
+	if w.Origin, err = p.workspaces.BranchPoint(ctx, w); err != nil {
+		return fmt.Errorf("find where the worktree %s began: %w", w.Path, err)
+	}
+	return p.config.DB.Write(func(tx *db.Tx) error {
+		return tx.Do(`UPDATE workspaces SET origin = ? WHERE id = ?`, db.JSON(w.Origin), w.ID)
+	})
+}
+
+// Move puts a stored block where its draft says. It keeps hold of the workspaces that it leaves, but for others' worktrees.
 func (p *Placer) Move(tx *db.Tx, d *Draft) error {
 	if err := tx.Do(`UPDATE workspace_holds SET is_current = false WHERE block_id = ?`, d.ID); err != nil {
 		return fmt.Errorf("move block %s: %w", d.ID, err)
 	}
 	if err := holdPlace(tx, d); err != nil {
+		return err
+	}
+	if err := endVisits(tx, d); err != nil {
 		return err
 	}
 	_, err := p.config.Blocks.Update(tx, d.ID, func(b *blocks.Block) (err error) {
@@ -135,12 +151,37 @@ func holdPlace(tx *db.Tx, d *Draft) error {
 	if err != nil || around == nil {
 		return err
 	}
-	if d.Kind == blocks.Session && around.Fate != "" { // new work has begun there since a person chose
+	if around.Fate == Discard { // that was said of the work until now
 		if err := tx.Do(`UPDATE workspaces SET fate = '' WHERE id = ?`, around.ID); err != nil {
 			return fmt.Errorf("take up the worktree %s: %w", around.Path, err)
 		}
 	}
 	return hold(tx, d.ID, around.ID, false)
+}
+
+// endVisits drops a block's holds on the worktrees that it has left. It stays
+// answerable for those that it has held longest, so a move never releases one.
+func endVisits(tx *db.Tx, d *Draft) error {
+	worktrees, err := find(tx, `WHERE branch != '' AND id IN (SELECT workspace_id FROM workspace_holds WHERE block_id = ?)`, d.ID)
+	if err != nil {
+		return err
+	}
+	for _, w := range worktrees {
+		if w.Worker == d.Worker && (w.Contains(d.Cwd) || d.workspace != nil && w.Contains(d.workspace.Path)) {
+			continue
+		}
+		first, err := firstHolder(tx, w.ID)
+		if err != nil {
+			return err
+		}
+		if first == "" || first == d.ID {
+			continue
+		}
+		if err := tx.Do(`DELETE FROM workspace_holds WHERE block_id = ? AND workspace_id = ?`, d.ID, w.ID); err != nil {
+			return fmt.Errorf("leave the worktree %s: %w", w.Path, err)
+		}
+	}
+	return nil
 }
 
 // Diff returns what has changed in a block's working tree since it began there.

@@ -1,16 +1,12 @@
 package placement
 
 import (
-	"context"
 	"fmt"
 	"time"
 
-	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/fact"
-	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/wake"
-	"github.com/belay/belay/internal/workspace"
 )
 
 // Fate says what deleting its last block does to a worktree. Without one, the
@@ -49,65 +45,25 @@ func (g Group) otherHolders() string {
 		WHERE workspace_id = workspaces.id AND block_id NOT IN (` + g.query + `)`
 }
 
-// Deletion is what deleting some blocks would do to the files.
-type Deletion struct {
-	Worktree *blocks.Worktree `json:"worktree" doc:"Null if it holds none."`
-	Shared   bool             `json:"shared" doc:"Another block holds the worktree too, so nothing of it goes."`
-	workspace.Losses
-}
-
-// Preview says what deleting a group would remove. Of several worktrees it describes the one that matters most.
-func (p *Placer) Preview(ctx context.Context, group Group) (Deletion, error) {
-	if err := p.AwaitReady(ctx); err != nil {
-		return Deletion{}, err
-	}
-	preview := Deletion{Losses: workspace.Losses{Ignored: []string{}}}
-	shared, err := find(p.config.DB.Read, `WHERE `+group.holdsWorktree()+` AND EXISTS (`+group.otherHolders()+`) LIMIT 1`, group.id)
-	if err != nil {
-		return preview, err
-	} else if len(shared) > 0 {
-		preview.Worktree, preview.Shared = describe(&shared[0].Workspace), true
-	}
-	doomed, err := find(p.config.DB.Read, `WHERE `+group.holdsWorktree()+` AND fate = '' AND NOT EXISTS (`+group.otherHolders()+`)`, group.id)
-	if err != nil {
-		return preview, err
-	}
-	for _, w := range doomed {
-		losses, err := p.workspaces.Losses(ctx, &w.Workspace)
-		if fault.Is(err, fault.Invalid) {
-			continue // its worker has been removed, so nothing there will be touched
-		} else if err != nil {
-			return preview, fmt.Errorf("look for unsaved work in %s: %w", w.Path, err)
-		}
-		preview = Deletion{Worktree: describe(&w.Workspace), Losses: losses}
-		if losses.Unsaved() != "" {
-			break
-		}
-	}
-	return preview, nil
-}
-
-// CheckDelete refuses to lose work unasked. It must come before Delete.
-func (p *Placer) CheckDelete(ctx context.Context, group Group, fate Fate) error {
-	if fate != "" {
-		return p.AwaitReady(ctx)
-	}
-	preview, err := p.Preview(ctx, group)
-	if err != nil || preview.Unsaved() == "" {
-		return err
-	}
-	return fault.New(fault.Conflict, "unsaved_work",
-		"the worktree %s has %s; delete with worktree=keep to leave it there, or worktree=discard to lose it", preview.Worktree.Path, preview.Unsaved())
-}
+// mayWorkAgain is the condition on otherHolders for those that may yet change a file: all but
+// the runs that are over for good. A batch can retry an item that did not succeed.
+const mayWorkAgain = `(holder.kind != 'run' OR holder.state != 'done'
+	OR holder.batch_id IS NOT NULL AND holder.record ->> '$.result.status' IS NOT 'ok')`
 
 // Decide records a person's choice for the worktrees of a group that is about to be deleted.
-// It waits for any runs that still hold one, but does not bind another session that works there.
+//
+// Keep is final, unless the block that the worktree was made for stays: that one decides in its turn.
+// Discard covers only the work that is there now, so it is not recorded while another holder may add to it.
 func Decide(tx *db.Tx, group Group, fate Fate) error {
 	if fate == "" {
 		return nil
 	}
-	if err := tx.Do(`UPDATE workspaces SET fate = ?2 WHERE `+group.holdsWorktree()+`
-		AND NOT EXISTS (`+group.otherHolders()+` AND holder.kind = 'session')`, group.id, fate); err != nil {
+	prevents := mayWorkAgain
+	if fate == Keep {
+		prevents = `holder.id = workspaces.id`
+	}
+	if err := tx.Do(`UPDATE workspaces SET fate = ?2 WHERE `+group.holdsWorktree()+` AND fate != 'keep'
+		AND NOT EXISTS (`+group.otherHolders()+` AND `+prevents+`)`, group.id, fate); err != nil {
 		return fmt.Errorf("record the fate of a worktree: %w", err)
 	}
 	return nil

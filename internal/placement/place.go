@@ -154,9 +154,32 @@ func (p *Placer) SetCwd(ctx context.Context, d *Draft, cwd string) error {
 	if found == nil {
 		return nil
 	}
+	if err := p.AwaitReady(ctx); err != nil { // the directory may be in an old block's worktree
+		return err
+	}
+	if err := p.respell(ctx, found); err != nil {
+		return err
+	}
 	found.ID = sharedID(found)
 	d.workspace, d.Project = found, found.Repository
-	return p.AwaitReady(ctx) // the directory may be in an old block's worktree
+	return nil
+}
+
+// respell gives a working tree in one of Belay's worktrees the path that the worktree is stored by.
+// That may lead through symbolic links, as a data directory can, and the path that was found has none.
+func (p *Placer) respell(ctx context.Context, found *workspace.Workspace) error {
+	named, top, err := worktreeNamed(p.config.DB.Read, found.Worker, found.Path)
+	if named == nil || named.Path == top {
+		return err
+	}
+	resolved, err := p.workspaces.Resolve(ctx, &named.Workspace)
+	if err != nil {
+		return fmt.Errorf("look for the worktree %s: %w", named.Path, err)
+	}
+	if resolved == top {
+		found.Path = named.Path + strings.TrimPrefix(found.Path, top)
+	}
+	return nil
 }
 
 // AssumeCwd gives a draft a directory, unchecked and with no workspace.

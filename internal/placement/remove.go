@@ -9,6 +9,30 @@ import (
 	"github.com/belay/belay/internal/fact"
 )
 
+// Pin keeps the files of a group's worktrees in place until unpin is called, even if they are released meanwhile.
+func (p *Placer) Pin(ctx context.Context, group Group) (unpin func(), err error) {
+	// In one order for everyone, so that two pins never wait for each other.
+	worktrees, err := find(p.config.DB.Read, `WHERE `+group.holdsWorktree()+` ORDER BY id`, group.id)
+	if err != nil {
+		return nil, err
+	}
+	var unlocks []func()
+	unpin = func() {
+		for _, unlock := range unlocks {
+			unlock()
+		}
+	}
+	for _, w := range worktrees {
+		unlock, err := p.removing.Lock(ctx, w.ID)
+		if err != nil {
+			unpin()
+			return nil, err
+		}
+		unlocks = append(unlocks, unlock)
+	}
+	return unpin, nil
+}
+
 // RemoveFiles removes the files of released workspaces now, so that a client which
 // deletes a block finds them gone. The outbox sees to any that this leaves.
 func (p *Placer) RemoveFiles(ctx context.Context, workspaceIDs []string) {

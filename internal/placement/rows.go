@@ -65,7 +65,11 @@ func (p *Placer) current(ctx context.Context, blockID string) (*workspace.Worksp
 	if err := p.AwaitReady(ctx); err != nil {
 		return nil, err
 	}
-	rows, err := find(p.config.DB.Read, `WHERE id = (SELECT workspace_id FROM workspace_holds WHERE block_id = ? AND is_current)`, blockID)
+	return currentOf(p.config.DB.Read, blockID)
+}
+
+func currentOf(r db.Reader, blockID string) (*workspace.Workspace, error) {
+	rows, err := find(r, `WHERE id = (SELECT workspace_id FROM workspace_holds WHERE block_id = ? AND is_current)`, blockID)
 	if len(rows) == 0 {
 		return nil, err
 	}
@@ -80,6 +84,25 @@ func worktreeAround(r db.Reader, worker string, dirs ...string) (*row, error) {
 		return nil, err
 	}
 	return rows[0], nil
+}
+
+// worktreeNamed returns the worktree of Belay's whose name a directory has, or one above it, and which that is.
+// It finds a worktree by any path that leads to it, but a copy of one too.
+func worktreeNamed(r db.Reader, worker, dir string) (named *row, top string, err error) {
+	for _, top := range ancestors(dir) {
+		id, ok := workspace.WorktreeID(top)
+		if !ok {
+			continue
+		}
+		rows, err := find(r, `WHERE id = ? AND branch != '' AND worker = ? AND state = 'held'`, id, worker)
+		if err != nil {
+			return nil, "", err
+		}
+		if len(rows) > 0 && filepath.Base(rows[0].Path) == filepath.Base(top) {
+			return rows[0], top, nil
+		}
+	}
+	return nil, "", nil
 }
 
 // ancestors returns some directories, and all those above them.
@@ -107,7 +130,15 @@ func firstHolder(r db.Reader, workspaceID string) (id string, err error) {
 // shownWorktree returns what a block's record says of its worktree: the one that
 // its directory is in, unless another block has held that for longer.
 func shownWorktree(r db.Reader, b *blocks.Block) (*blocks.Worktree, error) {
-	around, err := worktreeAround(r, b.Worker, b.Cwd)
+	current, err := currentOf(r, b.ID)
+	if err != nil {
+		return nil, err
+	}
+	dirs := []string{b.Cwd}
+	if current != nil {
+		dirs = append(dirs, current.Path)
+	}
+	around, err := worktreeAround(r, b.Worker, dirs...)
 	if err != nil || around == nil {
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package placement
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"github.com/belay/belay/internal/db"
@@ -27,6 +28,7 @@ type oldBlock struct {
 	WorktreePath string `db:"path"`
 	Branch       string `db:"branch"`
 	Origin       []byte `db:"origin"`
+	IsItem       bool   `db:"is_item"`
 }
 
 func (p *Placer) upgrade() {
@@ -55,7 +57,7 @@ func (p *Placer) eachOld(upto int64, condition string, visit func(*db.Tx, oldBlo
 		if err := p.config.DB.Read.Select(&some, `SELECT n, id, coalesce(record ->> 'worker', '') AS worker,
 			coalesce(record ->> 'cwd', '') AS cwd, coalesce(record ->> 'project', '') AS project,
 			coalesce(record ->> '$.worktree.path', '') AS path, coalesce(record ->> '$.worktree.branch', '') AS branch,
-			coalesce(private -> 'origin', '{}') AS origin
+			coalesce(private -> 'origin', '{}') AS origin, batch_id IS NOT NULL AS is_item
 			FROM blocks WHERE n > ? AND n <= ? AND CASE WHEN json_valid(record) AND json_valid(private) THEN `+condition+` END ORDER BY n`,
 			after, min(after+upgradeAtOnce, upto)); err != nil {
 			return fmt.Errorf("read old blocks: %w", err)
@@ -89,7 +91,7 @@ func (p *Placer) upgradeWorktree(tx *db.Tx, b oldBlock) error {
 	w := &workspace.Workspace{Worker: b.Worker, Repository: b.Project, Path: b.WorktreePath, Branch: b.Branch}
 	w.ID = strings.TrimPrefix(b.Branch, "belay/") // the block that it was made for
 	// A block that it passed to, or that has moved away, has the origin of something else.
-	isOwn := w.ID == b.ID && w.Contains(b.Cwd)
+	isOwn := w.ID == b.ID && strings.Contains(b.Cwd+"/", "/"+filepath.Base(w.Path)+"/")
 	if isOwn {
 		w.Origin = b.origin(tx)
 	}
@@ -99,11 +101,18 @@ func (p *Placer) upgradeWorktree(tx *db.Tx, b oldBlock) error {
 	if err := hold(tx, b.ID, w.ID, isOwn); err != nil {
 		return err
 	}
+	// Deleting a batch left such a worktree in place, and whether a person had asked for that was not stored.
+	if b.IsItem {
+		if err := tx.Do(`UPDATE workspaces SET fate = ? WHERE id = ?`, Keep, w.ID); err != nil {
+			return err
+		}
+	}
 	return p.showWorktree(tx, b.ID)
 }
 
 func upgradeOrigin(tx *db.Tx, b oldBlock) error {
-	around, err := worktreeAround(tx, b.Worker, b.Cwd)
+	// By name, since links cannot be resolved on a worker that is offline. A hold too many loses nothing.
+	around, _, err := worktreeNamed(tx, b.Worker, b.Cwd)
 	if err != nil {
 		return err
 	}

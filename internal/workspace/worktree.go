@@ -1,9 +1,12 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"io/fs"
 	"path/filepath"
+	"strings"
 
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/proc"
@@ -33,6 +36,40 @@ func (m *Manager) PlanWorktree(ctx context.Context, worker, dir, id string) (*Wo
 		ID: id, Worker: worker, Repository: repo.project(), Branch: "belay/" + id, Origin: Origin{Commit: repo.head},
 		Path: filepath.Join(info.DataDir, "worktrees", filepath.Base(repo.project())+"-"+id),
 	}, nil
+}
+
+// WorktreeID returns the ID that a directory would have by its name, if it were a worktree of Belay's.
+func WorktreeID(dir string) (id string, ok bool) {
+	name := filepath.Base(dir)
+	dash := strings.LastIndexByte(name, '-')
+	return name[dash+1:], dash >= 0
+}
+
+// Resolve returns a workspace's path without symbolic links, or "" if nothing is there.
+func (m *Manager) Resolve(ctx context.Context, w *Workspace) (string, error) {
+	host, err := m.hosts.Host(w.Worker)
+	if err != nil {
+		return "", err
+	}
+	info, err := host.Stat(ctx, w.Path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	}
+	return info.Path, err
+}
+
+// BranchPoint returns the last commit that a worktree has in common with its repository's main checkout, or else its present one.
+func (m *Manager) BranchPoint(ctx context.Context, w *Workspace) (Origin, error) {
+	host, err := m.hosts.Host(w.Worker)
+	if err != nil {
+		return Origin{}, err
+	}
+	repo, err := open(ctx, host, w.Path)
+	if err != nil {
+		return Origin{}, err
+	}
+	common, err := repo.try(ctx, "merge-base", "HEAD", "main-worktree/HEAD")
+	return Origin{Commit: cmp.Or(strings.TrimSpace(string(common.Stdout)), repo.head)}, err
 }
 
 // AddWorktree makes the worktree that was planned from dir, and returns the same
