@@ -1240,6 +1240,10 @@ export interface components {
             commits: number;
             /** @description The first 100 files and directories that git ignores, such as .env. They do not count as unsaved work. */
             ignored: string[];
+            /** @description An earlier delete chose to keep the worktree, so nothing of it goes. */
+            kept: boolean;
+            /** @description Every worktree that would go. One choice of keep or discard covers them all. */
+            removals: components["schemas"]["Removal"][];
             /** @description Another block holds the worktree too, so nothing of it goes. */
             shared: boolean;
             /**
@@ -1249,7 +1253,7 @@ export interface components {
             uncommitted: number;
             /** @description Why its files cannot be checked. */
             unreadable?: string;
-            /** @description Null if it holds none. */
+            /** @description Of several, the one that matters most. Null if it holds none. */
             worktree: components["schemas"]["Worktree"] | null;
         };
         Denial: {
@@ -1776,6 +1780,24 @@ export interface components {
         Recipients: {
             block_ids: string[];
         };
+        Removal: {
+            branch: string;
+            /**
+             * Format: int64
+             * @description That no other branch, tag or remote has.
+             */
+            commits: number;
+            /** @description The first 100 files and directories that git ignores, such as .env. They do not count as unsaved work. */
+            ignored: string[];
+            path: string;
+            /**
+             * Format: int64
+             * @description Files with changes that are not committed.
+             */
+            uncommitted: number;
+            /** @description Why its files cannot be checked. */
+            unreadable?: string;
+        };
         Report: {
             /** @description Days in order; any others, the costliest first. */
             groups: components["schemas"]["Group"][];
@@ -2268,7 +2290,7 @@ export interface operations {
     deleteBatch: {
         parameters: {
             query?: {
-                /** @description Needed if its items are the last to hold a worktree that has unsaved work, and nobody has chosen yet. */
+                /** @description For a worktree that its items are the last to hold. By default, one that has unsaved work is kept. */
                 worktree?: "discard" | "keep";
             };
             header?: never;
