@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"reflect"
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/db"
@@ -148,12 +149,18 @@ func shownWorktree(r db.Reader, b *blocks.Block) (*blocks.Worktree, error) {
 	return describe(&around.Workspace), nil
 }
 
+// showWorktree corrects what a block's record says of its worktree. A record that is
+// right is not written, since one from an earlier release would get a new version.
 func (p *Placer) showWorktree(tx *db.Tx, blockID string) error {
-	_, err := p.config.Blocks.Update(tx, blockID, func(b *blocks.Block) (err error) {
-		b.Worktree, err = shownWorktree(tx, b)
+	b, err := blocks.Get(tx, blockID)
+	if err != nil {
 		return err
-	})
-	return err
+	}
+	shown, err := shownWorktree(tx, b)
+	if err != nil || reflect.DeepEqual(shown, b.Worktree) {
+		return err
+	}
+	return p.config.Blocks.Edit(tx, blockID, func(b *blocks.Block) { b.Worktree = shown })
 }
 
 func describe(w *workspace.Workspace) *blocks.Worktree {
