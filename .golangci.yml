@@ -117,6 +117,10 @@ linters:
       # The module is deprecated only for having moved.
       - linters: [staticcheck]
         text: "SA1019.*(websocket|coder)"
+      # An observer, which is kept for programs that use it, is how a test makes a write fail.
+      - linters: [staticcheck]
+        path: _test\.go
+        text: "SA1019.*Observe"
       # A method that implements an interface is documented there.
       - linters: [revive]
         text: "exported: exported method"

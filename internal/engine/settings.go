@@ -97,7 +97,7 @@ func (e *Engine) check(ctx context.Context, id string, patch BlockPatch) error {
 	if err != nil {
 		return err
 	}
-	if err := patch.Tools.check(); err != nil {
+	if err := patch.check(); err != nil {
 		return err
 	}
 	patch.apply(trial)
