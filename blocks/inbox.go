@@ -136,13 +136,13 @@ func (in Inbox) Start(id string) (*Message, error) {
 		return nil, fmt.Errorf("log message %s: %w", id, err)
 	}
 	m.State, m.Seq = MessageRunning, ev.Seq
-	return m, in.tx.Do(`UPDATE messages SET state = ?, seq = ? WHERE block_id = ? AND id = ?`, m.State, m.Seq, in.block.ID, id)
+	return m, db.While("start a message", in.tx.Do(`UPDATE messages SET state = ?, seq = ? WHERE block_id = ? AND id = ?`, m.State, m.Seq, in.block.ID, id))
 }
 
 // Finish gives a message its result.
 func (in Inbox) Finish(id string, result event.Result) error {
-	return in.tx.Do(`UPDATE messages SET state = 'done', result = ? WHERE block_id = ? AND id = ?`,
-		db.JSON(result), in.block.ID, id)
+	return db.While("finish a message", in.tx.Do(`UPDATE messages SET state = 'done', result = ? WHERE block_id = ? AND id = ?`,
+		db.JSON(result), in.block.ID, id))
 }
 
 // Withdraw cancels a message that has not started.

@@ -68,7 +68,7 @@ func (in Inbox) fallDue(n int64) error {
 	limit, cut := in.block.Private.Limit, in.block.Private.Cut
 	if limit != nil && limit.Until != nil && limit.Until.After(db.Now()) {
 		end := limit.Until.Add(time.Millisecond - 1).UnixMilli() // rounded up, so that it is never early
-		return in.tx.Do(`UPDATE message_times SET not_before = ? WHERE message = ?`, end, n)
+		return db.While("put a message off", in.tx.Do(`UPDATE message_times SET not_before = ? WHERE message = ?`, end, n))
 	}
 	in.block.Archived = false // what works, or needs a person, is not hidden
 	if err := in.tx.Do(`UPDATE messages SET state = 'queued' WHERE n = ?`, n); err != nil {

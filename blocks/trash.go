@@ -58,7 +58,7 @@ func (s *Store) purgeSomeOf(tx *db.Tx, id string) error {
 	if err := tx.Do(`DELETE FROM turns_indexed WHERE block_id = ?`, id); err != nil {
 		return err
 	}
-	return tx.Do(`DELETE FROM trash WHERE block_id = ?`, id)
+	return db.While("finish a deletion", tx.Do(`DELETE FROM trash WHERE block_id = ?`, id))
 }
 
 func shrinkSome(tx *db.Tx) (more bool, err error) { return db.FreePages(tx, 1024) }

@@ -16,7 +16,7 @@ const (
 
 // Hold keeps the queued messages from starting. Scheduled ones still go at their time.
 func (in Inbox) Hold() error {
-	return in.tx.Do(`UPDATE messages SET state = 'held' WHERE block_id = ? AND state = 'queued'`, in.block.ID)
+	return db.While("hold the queued messages", in.tx.Do(`UPDATE messages SET state = 'held' WHERE block_id = ? AND state = 'queued'`, in.block.ID))
 }
 
 // HoldFor is Hold, and says what was cut. Messages that are not a person's are held too from now on.
@@ -28,7 +28,7 @@ func (in Inbox) HoldFor(cut Cut) error {
 // Release queues the held messages again, and puts any interruption or usage limit in the past.
 func (in Inbox) Release() error {
 	in.block.Private.Cut, in.block.Private.Limit = nil, nil
-	return in.tx.Do(`UPDATE messages SET state = 'queued' WHERE block_id = ? AND state = 'held'`, in.block.ID)
+	return db.While("release the held messages", in.tx.Do(`UPDATE messages SET state = 'queued' WHERE block_id = ? AND state = 'held'`, in.block.ID))
 }
 
 // Return takes back running messages that the model never got, and says so in the transcript.
@@ -71,8 +71,8 @@ func (in Inbox) Drop(ids []string) error {
 
 // CancelPending cancels every message that has not started, without a word in the transcript.
 func (in Inbox) CancelPending() error {
-	return in.tx.Do(`UPDATE messages SET state = 'done', result = ? WHERE block_id = ? AND state IN ('queued', 'held', 'scheduled')`,
-		db.JSON(stoppedFirst()), in.block.ID)
+	return db.While("end the pending messages", in.tx.Do(`UPDATE messages SET state = 'done', result = ? WHERE block_id = ? AND state IN ('queued', 'held', 'scheduled')`,
+		db.JSON(stoppedFirst()), in.block.ID))
 }
 
 func stoppedFirst() event.Result {

@@ -65,12 +65,12 @@ func (o *owner) reply(failure error) {
 func (o *owner) cancel() (condition, error) {
 	switch {
 	case o.state == starting:
-		o.task.abort(agent.Cancelled())
+		o.preparation.abort(agent.Cancelled())
 		return o.processGone(), nil
 	case o.state == preparing:
-		t := o.task
+		t := o.preparation
 		t.abort(agent.Cancelled())
-		return func() bool { return o.task != t && o.state != cancelling }, nil
+		return func() bool { return o.preparation != t && o.state != cancelling }, nil
 	case o.state == working:
 		o.pump.Cancel(agent.Cancelled())
 		o.followProcess()
@@ -107,9 +107,9 @@ func (o *owner) stop() (condition, error) {
 	}
 	err := o.updateInbox(blocks.Inbox.Stop)
 	switch {
-	case o.task != nil:
-		o.task.stopped = true
-		o.task.abort(stopped())
+	case o.preparation != nil:
+		o.preparation.stopped = true
+		o.preparation.abort(stopped())
 		return o.processGone(), fault.OKIfDeleted(err)
 	case o.process != nil:
 		o.retry = false

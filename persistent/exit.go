@@ -67,8 +67,8 @@ func (o *owner) storeExit(tx *db.Tx) error {
 func (o *owner) shutDown() {
 	interrupted := event.CutShort(event.StatusInterrupted, "The server stopped during this turn.")
 	switch {
-	case o.task != nil:
-		o.task.abort(interrupted)
+	case o.preparation != nil:
+		o.preparation.abort(interrupted)
 	case o.process == nil || o.state == exited:
 	case o.pump.Durable():
 		o.pump.Detach()

@@ -32,10 +32,10 @@ type owner struct {
 	alarm    time.Time  // when to advance again unprompted
 	closing  bool       // the server is shutting down
 
-	lease    *sched.Lease // nil while it wants no slot
-	task     *task        // while starting or preparing
-	*process              // from the end of starting to the end of exited
-	attempts attempts
+	lease       *sched.Lease // nil while it wants no slot
+	preparation *preparation // while starting or preparing
+	*process                 // from the end of starting to the end of exited
+	attempts    attempts
 	// processes counts those that have come and gone, or failed to come.
 	processes int
 }
@@ -100,8 +100,8 @@ func (o *owner) awaitInput(alarm <-chan time.Time) {
 	if o.lease != nil {
 		slot = o.lease.Changed()
 	}
-	if o.task != nil {
-		finished = o.task.done
+	if o.preparation != nil {
+		finished = o.preparation.done
 	}
 	if o.process != nil && !o.pump.Exited() {
 		output, saveDue = o.pump.Output(), o.pump.SaveDue()
@@ -117,7 +117,7 @@ func (o *owner) awaitInput(alarm <-chan time.Time) {
 		o.closing = true
 	case <-slot:
 	case result := <-finished:
-		o.task.outcome = &result
+		o.preparation.outcome = &result
 	case out := <-output:
 		o.handle(out)
 	case <-saveDue:
@@ -129,7 +129,7 @@ func (o *owner) awaitInput(alarm <-chan time.Time) {
 func (o *owner) handle(out proc.Output) {
 	o.pump.Handle(out)
 	o.mirrorSoon()
-	if o.state != preparing { // which follows the process once its task is over
+	if o.state != preparing { // which follows the process once that is over
 		o.followProcess()
 	}
 }

@@ -60,7 +60,7 @@ func (o *owner) prepareNext(b *blocks.Block) error {
 	if ready, err := o.acquireSlot(b); !ready {
 		return err
 	}
-	o.beginTask(preparing, func(ctx context.Context) outcome {
+	o.beginPreparation(preparing, func(ctx context.Context) outcome {
 		if err := o.env.Prepare(ctx, b); err != nil {
 			return outcome{err: err}
 		}
@@ -71,7 +71,7 @@ func (o *owner) prepareNext(b *blocks.Block) error {
 }
 
 func (o *owner) finishPreparing() error {
-	t := o.task
+	t := o.preparation
 	if t.outcome == nil {
 		if o.pump.Exited() || o.pump.InTurn() {
 			t.cancel() // the agent has gone its own way, and the message must wait
@@ -93,7 +93,7 @@ func (o *owner) finishPreparing() error {
 	case t.outcome.err == nil:
 		err = o.sendNext(*t.outcome)
 	}
-	o.task, o.stale = nil, true
+	o.preparation, o.stale = nil, true
 	o.followProcess()
 	return err
 }

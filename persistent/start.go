@@ -34,7 +34,7 @@ func (o *owner) startIfNeeded() error {
 		return err
 	}
 	hooks := o.m.hooks(b.ID, o.attempts.rejected > 0)
-	o.beginTask(starting, func(ctx context.Context) outcome { return o.m.launchAgent(ctx, b, hooks) })
+	o.beginPreparation(starting, func(ctx context.Context) outcome { return o.m.launchAgent(ctx, b, hooks) })
 	return nil
 }
 
@@ -59,8 +59,8 @@ func (m *Manager) launchAgent(ctx context.Context, b *blocks.Block, hooks turn.H
 	if err := m.env.Prepare(ctx, b); err != nil {
 		return outcome{err: err}
 	}
-	patient := m.env.WaitForWorker(ctx, b.ID)
-	plan, err := m.plan(patient, b)
+	awaitingWorker := m.env.WaitForWorker(ctx, b.ID)
+	plan, err := m.plan(awaitingWorker, b)
 	if err != nil {
 		return outcome{err: fmt.Errorf("get its conversation back: %w", err)}
 	}
@@ -77,7 +77,7 @@ func (m *Manager) launchAgent(ctx context.Context, b *blocks.Block, hooks turn.H
 	}
 	launch := turn.Launch(b)
 	launch.SessionID = plan.sessionID
-	servers, err := m.config.Tools(patient, b)
+	servers, err := m.config.Tools(awaitingWorker, b)
 	if err != nil {
 		return outcome{err: fmt.Errorf("give it the tools for subagents: %w", err)}
 	}
@@ -105,7 +105,7 @@ func (m *Manager) openTurn(tx *db.Tx, id string) error {
 }
 
 func (o *owner) finishStarting() error {
-	t := o.task
+	t := o.preparation
 	if t.outcome == nil {
 		return nil
 	}
@@ -115,13 +115,13 @@ func (o *owner) finishStarting() error {
 		if err := fault.OKIfDeleted(o.storeFailure(t)); err != nil && !o.closing {
 			return err
 		}
-		o.task, o.attempts = nil, attempts{}
+		o.preparation, o.attempts = nil, attempts{}
 		o.processes++
 		o.move(dormant)
 		return nil
 	}
 
-	o.task = nil
+	o.preparation = nil
 	o.adopt(t.outcome.block, t.outcome.pump)
 	outlivesShutdown := t.abortedByShutdown() && o.pump.Durable()
 	if t.aborted != nil && !outlivesShutdown {

@@ -28,10 +28,11 @@ func (o *owner) supervise() error {
 		return err
 	}
 	defer o.followProcess()
-	return o.interject()
+	return o.passOnUrgentMessages()
 }
 
-func (o *owner) interject() error {
+// passOnUrgentMessages acts on those that do not wait for the turn to end: now, and steer.
+func (o *owner) passOnUrgentMessages() error {
 	now, err := blocks.NextMessageInMode(o.env.DB.Read, o.id, blocks.ModeNow)
 	if err != nil {
 		return err

@@ -1,6 +1,10 @@
 package db
 
-import "github.com/belay/belay/internal/fault"
+import (
+	"fmt"
+
+	"github.com/belay/belay/internal/fault"
+)
 
 // diagnosis is what an error says of the database. Those after badStatement are the machine's fault.
 type diagnosis int
@@ -31,4 +35,12 @@ func Explain(err error) error {
 // IsMachinesFault reports whether an error comes from the disk or the file, and so from no one row.
 func IsMachinesFault(err error) bool {
 	return diagnose(err) > badStatement || fault.Is(err, fault.StorageFull) || fault.Is(err, fault.Unavailable)
+}
+
+// While says what was being done when a statement failed. It returns nil for nil.
+func While(doing string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", doing, err)
 }

@@ -54,7 +54,7 @@ func (t *Trees) OnTurnEnded(tx *db.Tx, f fact.TurnEnded) error {
 	}
 	// Each of its own subagents wakes it, and the lead need not hear of every one.
 	if first, err := tx.Count(`UPDATE subagents SET told = 1 WHERE block_id = ? AND NOT told`, child.ID); err != nil || first == 0 {
-		return err
+		return db.While("note what a lead was told", err)
 	}
 	latest, err := interim(tx, child)
 	if err != nil {
@@ -95,5 +95,5 @@ func (t *Trees) tellLead(tx *db.Tx, child *blocks.Block, latest news, was, is fa
 
 // forgetTold has a subagent tell its lead again when it next waits.
 func forgetTold(tx *db.Tx, id string) error {
-	return tx.Do(`UPDATE subagents SET told = 0 WHERE block_id = ? AND told`, id)
+	return db.While("forget what a lead was told", tx.Do(`UPDATE subagents SET told = 0 WHERE block_id = ? AND told`, id))
 }

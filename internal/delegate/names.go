@@ -36,7 +36,7 @@ func (t *Trees) OnDeleted(tx *db.Tx, f fact.Deleted) error {
 	if f.ParentID == "" {
 		return nil
 	}
-	return tx.Do(`DELETE FROM subagents WHERE block_id = ?`, f.BlockID)
+	return db.While("free a subagent's name", tx.Do(`DELETE FROM subagents WHERE block_id = ?`, f.BlockID))
 }
 
 // claimName refuses a name that will not do for a subagent, which undoes the change.
@@ -60,8 +60,8 @@ func claimName(tx *db.Tx, about fact.Block) error {
 	} else if holder != "" && holder != b.ID {
 		return fault.New(fault.Conflict, "name_taken", "name: this tree already has a subagent called %q; send it a message, or choose another name", b.Name)
 	}
-	return tx.Do(`INSERT INTO subagents (block_id, root_id, name) VALUES (?, ?, ?) ON CONFLICT (block_id) DO UPDATE SET name = excluded.name`,
-		b.ID, b.Private.RootID, key)
+	return db.While("store a subagent's name", tx.Do(`INSERT INTO subagents (block_id, root_id, name) VALUES (?, ?, ?) ON CONFLICT (block_id) DO UPDATE SET name = excluded.name`,
+		b.ID, b.Private.RootID, key))
 }
 
 // holderOf returns the id of the subagent that has a name in a tree, or "".
@@ -70,13 +70,13 @@ func holderOf(r db.Reader, rootID, name string) (id string, err error) {
 	if errors.Is(err, sql.ErrNoRows) {
 		return "", nil
 	}
-	return id, err
+	return id, db.While("look up a subagent's name", err)
 }
 
 // countNamed returns how many subagents a tree has.
 func countNamed(r db.Reader, rootID string) (n int, err error) {
 	err = r.Get(&n, `SELECT count(*) FROM subagents WHERE root_id = ?`, rootID)
-	return n, err
+	return n, db.While("count a tree's subagents", err)
 }
 
 // nameAll gives each of some new subagents that has no name one that its tree does not have.

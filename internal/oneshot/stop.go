@@ -27,7 +27,7 @@ func (m *Manager) markStopped(tx *db.Tx, id string) error {
 		return err
 	}
 	if r.underWay() {
-		return tx.Do(`UPDATE runs SET stopped = true WHERE block_id = ?`, id)
+		return db.While("mark a run as stopped", tx.Do(`UPDATE runs SET stopped = true WHERE block_id = ?`, id))
 	}
 	return m.endUnstarted(tx, r, stopped())
 }

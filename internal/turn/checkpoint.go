@@ -53,14 +53,14 @@ func (c *checkpoint) store(tx *db.Tx, blockID string, inputs []proc.Input) error
 	if err := filestore.RemoveRange(tx, blockID, inputFiles, inputFile(blockID, c.written+1).Name); err != nil {
 		return err
 	}
-	return tx.Do(`INSERT OR REPLACE INTO checkpoints (block_id, cursor, state) VALUES (?, ?, ?)`, blockID, c.Cursor, c.State)
+	return db.While("store a checkpoint", tx.Do(`INSERT OR REPLACE INTO checkpoints (block_id, cursor, state) VALUES (?, ?, ?)`, blockID, c.Cursor, c.State))
 }
 
 func dropCheckpoint(tx *db.Tx, blockID string) error {
 	if err := filestore.RemoveFiles(tx, blockID, processFiles); err != nil {
 		return err
 	}
-	return tx.Do(`DELETE FROM checkpoints WHERE block_id = ?`, blockID)
+	return db.While("remove a checkpoint", tx.Do(`DELETE FROM checkpoints WHERE block_id = ?`, blockID))
 }
 
 // Attach takes over the process that an earlier server left running for b.

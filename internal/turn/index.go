@@ -194,7 +194,7 @@ func (x *indexer) save() error {
 		if err := tx.Do(`DELETE FROM turns WHERE block_id = ? AND first_seq > ? AND first_seq <= ? AND provisional`, x.block.ID, x.saved, x.upto); err != nil {
 			return err
 		}
-		return tx.Do(`INSERT INTO turns_indexed (block_id, upto) VALUES (?, ?) ON CONFLICT DO UPDATE SET upto = max(upto, excluded.upto)`, x.block.ID, x.upto)
+		return db.While("note how far the turns are indexed", tx.Do(`INSERT INTO turns_indexed (block_id, upto) VALUES (?, ?) ON CONFLICT DO UPDATE SET upto = max(upto, excluded.upto)`, x.block.ID, x.upto))
 	})
 	x.found, x.saved = nil, x.upto
 	return err
@@ -215,10 +215,10 @@ func (x *indexer) insert(tx *db.Tx, t Turn, provisional bool) error {
 	if t.EndedAt != nil {
 		endedAt = new(t.EndedAt.UnixMilli())
 	}
-	return tx.Do(`INSERT INTO turns (block_id, first_seq, last_seq, status, message_ids, model, started_at, ended_at, usage, provisional)
+	return db.While("store an earlier turn", tx.Do(`INSERT INTO turns (block_id, first_seq, last_seq, status, message_ids, model, started_at, ended_at, usage, provisional)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
 		(last_seq, status, message_ids, model, ended_at, usage, provisional) =
 		(excluded.last_seq, excluded.status, excluded.message_ids, excluded.model, excluded.ended_at, excluded.usage, excluded.provisional)
 		WHERE provisional`,
-		x.block.ID, t.FirstSeq, t.LastSeq, t.Status, db.JSON(t.MessageIDs), t.Model, t.StartedAt.UnixMilli(), endedAt, db.JSON(t.Usage), provisional)
+		x.block.ID, t.FirstSeq, t.LastSeq, t.Status, db.JSON(t.MessageIDs), t.Model, t.StartedAt.UnixMilli(), endedAt, db.JSON(t.Usage), provisional))
 }
