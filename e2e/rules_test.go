@@ -62,6 +62,33 @@ func TestAProjectsRuleHoldsForItsSessionsAloneUntilItIsRemoved(t *testing.T) {
 	assert.Equal(t, 2, runs())
 }
 
+func TestAProjectsRuleHoldsInOneFolderAndForOneServer(t *testing.T) {
+	t.Parallel()
+	s := testkit.StartServer(t)
+	repository := s.NewRepository(t, "shop")
+	testkit.WriteFile(t, filepath.Join(repository, "docs", "index.md"), "")
+	asks := func(settings testkit.JSON, text string) bool {
+		id := s.NewBlock(settings)
+		if s.Post("/blocks/"+id+"/messages?wait=true", testkit.JSON{"text": text}).Field("reason.code").Str != "needs_input" {
+			return false
+		}
+		s.Answer(id, s.WaitRequest(id).RequestID, "allow_project")
+		return true
+	}
+	assert.True(t, asks(testkit.JSON{"cwd": filepath.Join(repository, "docs")}, "run ls"))
+	assert.True(t, asks(testkit.JSON{"cwd": repository}, "run ls"))
+	assert.False(t, asks(testkit.JSON{"cwd": repository, "worktree": true}, "run ls"))
+
+	using := func(url string) testkit.JSON {
+		return testkit.JSON{"mcp_servers": testkit.JSON{"db": testkit.JSON{"url": url, "headers": testkit.JSON{"X-Key": "made-up"}}}}
+	}
+	staging, production := serveEchoTool(t, "made-up"), serveEchoTool(t, "made-up")
+	const call = `call db/echo {"text":"hi"}`
+	assert.True(t, asks(using(staging), call))
+	assert.False(t, asks(using(staging), call))
+	assert.True(t, asks(using(production), call))
+}
+
 func TestASessionKeepsItsAllowedToolsAndMCPServers(t *testing.T) {
 	t.Parallel()
 	s := testkit.StartServer(t)

@@ -34,6 +34,12 @@ func TestABackgroundTaskShowsItsOutputAndCanBeStopped(t *testing.T) {
 	s.Control(id, "cancel")
 	testkit.WaitGone(t, second)
 	assert.Equal(t, pid, s.WaitState(id, "idle").PID(), "a cancel keeps the process")
+
+	third := start("third")
+	s.Patch("/blocks/"+id, testkit.JSON{"allowed_tools": []string{"Edit"}}).Expect(http.StatusOK)
+	s.Ask(id, "say in a new process")
+	testkit.WaitGone(t, third)
+	s.WaitEvent(id, event.TypeNotice, "ended its background tasks")
 }
 
 func TestAPendingTimerLeavesItsBlockIdleAndSaysWhenItIsLost(t *testing.T) {

@@ -3,6 +3,7 @@ package e2e
 import (
 	"net/http"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -97,6 +98,20 @@ func TestASubagentThatWaitsForItsOwnSteersItsLead(t *testing.T) {
 	assert.Empty(t, s.Events(lead).OfType(event.TypeResult), "its turn goes on")
 	open()
 	s.WaitSettled(lead)
+}
+
+func TestALeadsStricterModeReachesItsRunningSubagents(t *testing.T) {
+	t.Parallel()
+	s := testkit.StartServer(t)
+	gate, open := newGate(t, s, "chosen")
+	lead := s.NewBlock(testkit.JSON{"subagents": true, "permission_mode": "accept_edits"})
+	child := startTasks(s, lead, task("writer", testkit.Lines("write before x", "wait "+gate, "write after x"), 0))[0].ID
+	testkit.WaitForFile(t, filepath.Join(s.Work, "before"))
+
+	s.Patch("/blocks/"+lead, testkit.JSON{"permission_mode": "plan"}).Expect(http.StatusOK)
+	open()
+	assert.Equal(t, "plan", s.WaitSettled(child).PermissionMode)
+	assert.NoFileExists(t, filepath.Join(s.Work, "after"))
 }
 
 func TestSubagentTellsItsLeadOfABackgroundTask(t *testing.T) {

@@ -105,6 +105,9 @@ func (o *owner) sendNext(ready outcome) error {
 		return err
 	}
 	if ready.outdated || b.InTree() != o.hasTools || !o.pump.Apply(b) {
+		if len(o.pump.RunningTasks()) > 0 || o.pump.HasTimer() {
+			o.pump.Notice("The agent had to start again to take up a change, which ended its background tasks and timers.")
+		}
 		o.terminate(agent.Cancelled()) // the next process starts with the whole past, and the new settings
 		return nil
 	}

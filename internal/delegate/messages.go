@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/fault"
 )
@@ -150,6 +151,29 @@ func (t *Trees) tighten(tx *db.Tx, to, lead *blocks.Block) error {
 		return err
 	})
 	return err
+}
+
+// Tighten takes a lead's stricter mode down its subtree, and returns the subagents that were looser.
+// One whose agent has no mode so strict gets the one in which it asks for everything.
+func (t *Trees) Tighten(tx *db.Tx, id string, mode agent.Mode) (tightened []*blocks.Block, err error) {
+	subtree, err := blocks.Subtree(tx, id)
+	if err != nil {
+		return nil, err
+	}
+	for _, below := range subtree[1:] {
+		within := mode
+		if a, err := t.Agents.Get(below.Agent); err == nil && !slices.Contains(a.Capabilities().PermissionModes, mode) {
+			within = agent.ModeDefault
+		}
+		if within.Strictness() <= below.PermissionMode.Strictness() {
+			continue
+		}
+		if err := t.Blocks.Edit(tx, below.ID, func(b *blocks.Block) { b.PermissionMode = within }); err != nil {
+			return nil, err
+		}
+		tightened = append(tightened, below)
+	}
+	return tightened, nil
 }
 
 // messageUp sends a subagent's message to its lead.

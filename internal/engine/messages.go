@@ -21,6 +21,8 @@ import (
 // maxSchedule is how far ahead a message can be scheduled.
 const maxSchedule = 366 * 24 * time.Hour
 
+const maxMediaType = 255
+
 // NewMessage is a person's message to a session.
 type NewMessage struct {
 	ID          string          `json:"id,omitempty" maxLength:"256" doc:"The client's own, which makes a retry safe."`
@@ -33,7 +35,7 @@ type NewMessage struct {
 // NewAttachment is a file to go with a message.
 type NewAttachment struct {
 	Name      string `json:"name" required:"false" maxLength:"255"`
-	MediaType string `json:"media_type,omitempty" maxLength:"255" doc:"Only for show: the agent is told the type that the bytes have."`
+	MediaType string `json:"media_type,omitempty" doc:"Up to 255 characters, and only for show: the agent is told the type that the bytes have."`
 	Data      []byte `json:"data" doc:"In base64."`
 }
 
@@ -42,6 +44,8 @@ func (f NewAttachment) check(field string, a agent.Agent) (event.Attachment, err
 	switch {
 	case len(f.Data) == 0:
 		return event.Attachment{}, fault.Field(field+".data", "it is empty")
+	case len(f.MediaType) > maxMediaType:
+		return event.Attachment{}, fault.Field(field+".media_type", "it is longer than %d characters", maxMediaType)
 	case slices.Contains(parts, "..") || strings.ContainsFunc(f.Name, unicode.IsControl):
 		return event.Attachment{}, fault.Field(field+".name", "%q has a control character, or leads out of its folder", f.Name)
 	case turn.IsImage(f.Data) && !a.Capabilities().Images:

@@ -61,9 +61,19 @@ func (e *Engine) Patch(ctx context.Context, id string, patch BlockPatch) (patche
 			return nil, err
 		}
 	}
+	var tightened []*blocks.Block
 	err = e.env.DB.Write(func(tx *db.Tx) error {
+		before, err := blocks.Get(tx, id)
+		if err != nil {
+			return err
+		}
 		if err := e.env.Blocks.Edit(tx, id, patch.apply); err != nil {
 			return err
+		}
+		if mode := patch.PermissionMode; mode != nil && mode.Strictness() > before.PermissionMode.Strictness() {
+			if tightened, err = e.trees.Tighten(tx, id, *mode); err != nil {
+				return err
+			}
 		}
 		if moved != nil {
 			if err := e.placer.Move(tx, moved); err != nil {
@@ -79,13 +89,26 @@ func (e *Engine) Patch(ctx context.Context, id string, patch BlockPatch) (patche
 	if err != nil && moved != nil {
 		e.placer.Abandon(ctx, moved)
 	}
-	if err != nil || patch.PermissionMode == nil || patched.Private.Process == "" {
+	if err != nil || patch.PermissionMode == nil {
 		return patched, err
 	}
-	if err := e.order(ctx, patched, e.sessions.ApplyMode); err != nil {
+	if err := e.awaitModes(ctx, append(tightened, patched)); err != nil {
 		return nil, err
 	}
 	return e.Block(id)
+}
+
+// awaitModes returns once no process of these sessions is looser than its permission mode.
+func (e *Engine) awaitModes(ctx context.Context, sessions []*blocks.Block) error {
+	for _, b := range sessions {
+		if b.Private.Process == "" {
+			continue
+		}
+		if err := e.order(ctx, b, e.sessions.ApplyMode); fault.OKIfDeleted(err) != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // check tries a patch's settings on a copy of the block, which may be too slow for a transaction.

@@ -4,6 +4,9 @@ package rules
 
 import (
 	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -31,19 +34,50 @@ type Rule struct {
 	CreatedAt time.Time `json:"created_at" db:"-"`
 }
 
-// ScopeOf returns the scope of a session that a person drives, and nil for a run or a subagent, to which no rule applies.
-func ScopeOf(b *blocks.Block) *Scope {
+// Session is what decides which rules apply to a session.
+type Session struct {
+	scope   Scope
+	folder  string // its cwd, from the top of its working tree
+	servers map[string]agent.MCPServer
+}
+
+// For returns nil for a run or a subagent, to which no rule applies.
+func For(b *blocks.Block) *Session {
 	if b.Kind != blocks.Session || b.ParentID != nil {
 		return nil
 	}
-	return &Scope{Worker: b.Worker, Project: b.Project, Agent: b.Agent}
+	top := b.Project
+	if b.Worktree != nil {
+		top = b.Worktree.Path
+	}
+	folder, err := filepath.Rel(top, b.Cwd)
+	if err != nil || !filepath.IsLocal(folder) {
+		folder = b.Cwd
+	}
+	return &Session{scope: Scope{Worker: b.Worker, Project: b.Project, Agent: b.Agent}, folder: folder, servers: b.Private.MCPServers}
+}
+
+// qualify adds what a driver's rule leaves unsaid within one session. The same command does
+// something else in another folder, and another session may give a server's name to another server.
+func (s *Session) qualify(rule string) string {
+	qualified := rule
+	for _, name := range slices.Sorted(maps.Keys(s.servers)) {
+		if strings.Contains(rule, name) {
+			qualified += "\x00(server " + blocks.Digest(s.servers[name])[:12] + ")"
+		}
+	}
+	if s.folder != "." {
+		qualified += "\x00(in " + s.folder + ")"
+	}
+	return qualified
 }
 
 // Show returns a driver's rule as a person reads it.
 func Show(rule string) string { return agent.Subject(strings.ReplaceAll(rule, "\x00", " ")) }
 
-// Add stores a rule, unless the scope has it already.
-func (s Scope) Add(tx *db.Tx, rule string) error {
+// Add stores a rule, unless the project has it already.
+func (s *Session) Add(tx *db.Tx, rule string) error {
+	rule = s.qualify(rule)
 	var count int
 	if err := tx.Get(&count, `SELECT count(*) FROM project_rules`); err != nil {
 		return fmt.Errorf("count the rules: %w", err)
@@ -53,16 +87,16 @@ func (s Scope) Add(tx *db.Tx, rule string) error {
 	}
 	if err := tx.Do(`INSERT INTO project_rules (id, worker, project, agent, digest, rule, created_at) VALUES (?, ?, ?, ?, ?, ?, ?)
 		ON CONFLICT (worker, project, agent, digest) DO NOTHING`,
-		blocks.NewID(), s.Worker, s.Project, s.Agent, blocks.Digest(rule), Show(rule), db.Now().UnixMilli()); err != nil {
+		blocks.NewID(), s.scope.Worker, s.scope.Project, s.scope.Agent, blocks.Digest(rule), Show(rule), db.Now().UnixMilli()); err != nil {
 		return fmt.Errorf("store a rule: %w", err)
 	}
 	return nil
 }
 
-// Allows reports whether the scope has a rule.
-func (s Scope) Allows(r db.Reader, rule string) (allowed bool, err error) {
+// Allows reports whether the project has a rule.
+func (s *Session) Allows(r db.Reader, rule string) (allowed bool, err error) {
 	if err := r.Get(&allowed, `SELECT EXISTS (SELECT 1 FROM project_rules WHERE worker = ? AND project = ? AND agent = ? AND digest = ?)`,
-		s.Worker, s.Project, s.Agent, blocks.Digest(rule)); err != nil {
+		s.scope.Worker, s.scope.Project, s.scope.Agent, blocks.Digest(s.qualify(rule))); err != nil {
 		return false, fmt.Errorf("look up a rule: %w", err)
 	}
 	return allowed, nil

@@ -30,12 +30,12 @@ type Pump struct {
 	journal  *journal
 	subagent bool
 
-	state   state
-	staged  entry
-	drafts  drafts
-	rules   []string     // digests of what is allowed for this session
-	scope   *rules.Scope // of its project's rules, if they apply
-	replies []reply      // that need no person, and wait for the driver to return
+	state        state
+	staged       entry
+	drafts       drafts
+	rules        []string       // digests of what is allowed for this session
+	projectRules *rules.Session // nil if they do not apply
+	replies      []reply        // that need no person, and wait for the driver to return
 
 	progress        progress
 	progressChanged bool
@@ -88,7 +88,7 @@ func (e *Env) newPump(b *blocks.Block, process proc.Process, launch agent.Launch
 		journal: newJournal(e, b.ID, process),
 		state:   state{Requests: map[string]openRequest{}, Tools: map[string]bool{}, Tasks: map[string]openTask{}},
 		drafts:  drafts{blockID: b.ID},
-		rules:   b.Private.Rules, scope: rules.ScopeOf(b), now: db.Now(), clock: clock, quietSince: clock,
+		rules:   b.Private.Rules, projectRules: rules.For(b), now: db.Now(), clock: clock, quietSince: clock,
 	}
 }
 

@@ -72,10 +72,10 @@ func (p *Pump) allowedAlways(rule string) bool {
 		return false
 	case slices.Contains(p.rules, blocks.Digest(rule)):
 		return true
-	case p.scope == nil:
+	case p.projectRules == nil:
 		return false
 	}
-	allowed, err := p.scope.Allows(p.env.DB.Read, rule)
+	allowed, err := p.projectRules.Allows(p.env.DB.Read, rule)
 	if err != nil {
 		p.env.Log.Error().Err(err).Str("block", p.blockID).Msg("a project's rules could not be read, so a person is asked")
 	}
@@ -85,12 +85,12 @@ func (p *Pump) allowedAlways(rule string) bool {
 // allowInProject stores a rule before the agent hears of it.
 func (p *Pump) allowInProject(rule string) error {
 	switch {
-	case p.scope == nil:
+	case p.projectRules == nil:
 		return fault.Field("decision", "a project's rules do not apply to subagents: answer allow or allow_always")
 	case rule == "":
 		return nil
 	}
-	return p.env.DB.Write(func(tx *db.Tx) error { return p.scope.Add(tx, rule) })
+	return p.env.DB.Write(func(tx *db.Tx) error { return p.projectRules.Add(tx, rule) })
 }
 
 func (p *Pump) sendReplies() {

@@ -126,7 +126,7 @@ func (e *Env) endTasks(tx *db.Tx, b *blocks.Block, stopped bool) error {
 		if task.Kind != event.TaskTimer {
 			continue
 		}
-		if _, err := e.Files.Append(tx, b.ID, event.Notice("A timer ended with the agent's process, and will not fire: "+task.Description)); err != nil {
+		if _, err := e.Files.Append(tx, b.ID, event.Notice("A timer ended with the agent's process, and will not fire unless the agent sets it again: "+task.Description)); err != nil {
 			return fmt.Errorf("log a lost timer: %w", err)
 		}
 	}

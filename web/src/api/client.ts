@@ -68,7 +68,7 @@ export const api = {
   updateBatch: (id: string, body: T.BatchPatch) => json<T.Batch>("PATCH", at`/batches/${id}`, { body }),
   controlBatch: (id: string, action: "pause" | "resume" | "cancel" | "retry") =>
     post<T.Batch>(at`/batches/${id}/${action}`),
-  deleteBatch: (id: string, worktree?: T.WorktreeFate) => send("DELETE", at`/batches/${id}`, { query: { worktree } }),
+  deleteBatch: (id: string) => send("DELETE", at`/batches/${id}`),
   batchItems: (id: string, query: { status?: string; cursor?: string; limit: number }) =>
     get<Page<{ items: T.BatchItem[] }>>(at`/batches/${id}/items`, query),
   batchResults: (id: string, format?: "csv") => bytes(at`/batches/${id}/results`, { format }),

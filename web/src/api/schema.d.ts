@@ -1623,7 +1623,7 @@ export interface components {
         NewAttachment: {
             /** @description In base64. */
             data: string;
-            /** @description Only for show: the agent is told the type that the bytes have. */
+            /** @description Up to 255 characters, and only for show: the agent is told the type that the bytes have. */
             media_type?: string;
             name?: string;
         };

@@ -44,9 +44,20 @@ export async function askToStop(block: Block): Promise<void> {
   );
 }
 
-/** What would go with a worktree, a line for each kind. */
-function describeLosses({ worktree, shared, uncommitted, commits, ignored, unreadable }: Losses): string {
-  if (!worktree || shared) return "";
+/** What would go with the worktrees. Where there are several, each is named. */
+function describeLosses({ removals }: Losses): string {
+  const several = removals.length > 1;
+  return removals
+    .map((removal) => {
+      const lost = describeRemoval(removal);
+      return lost && several ? `${shortPath(removal.path)}:\n${lost}` : lost;
+    })
+    .filter(Boolean)
+    .join("\n");
+}
+
+/** What would go with one worktree, a line for each kind. */
+function describeRemoval({ uncommitted, commits, ignored, unreadable }: Losses["removals"][number]): string {
   const lines = [
     uncommitted > 0 && `${plural(uncommitted, "file")} with uncommitted changes`,
     commits > 0 && `${plural(commits, "commit")} that no other branch has`,
@@ -57,7 +68,7 @@ function describeLosses({ worktree, shared, uncommitted, commits, ignored, unrea
 }
 
 /** Deletes with no word on worktrees at first. If the server refuses for the work that they hold, the person chooses. */
-export function useWorktreeChoice(known = "") {
+function useWorktreeChoice(known: string) {
   const [refusal, setRefusal] = useState("");
   const [fate, setFate] = useState<WorktreeFate>("keep");
   const atRisk = refusal || known;
@@ -131,8 +142,9 @@ function DeleteDialog({ block }: Props) {
         <p class="muted plain-text">
           Its worktree is {shortPath(held.path)}, on {held.branch}.
           {losses?.shared && " It stays, since another block works there."}
+          {losses?.kept && !losses.shared && " It stays, as was chosen before."}
           {!losses && " What it holds could not be checked."}
-          {losses && !losses.shared && !worktree.choice && " Both go too, and hold no work."}
+          {losses && !losses.shared && !losses.kept && !worktree.choice && " Both go too, and hold no work."}
         </p>
       )}
       {worktree.choice}

@@ -2,7 +2,6 @@ import { CircleSlash, Download, Ellipsis, Hourglass, Pause, Play, RotateCw, Sett
 import { api } from "../../api/client";
 import type { Batch, BatchPatch } from "../../api/types";
 import { CostCapField } from "../../blocks/AgentFields";
-import { useWorktreeChoice } from "../../blocks/confirmations";
 import { StatusMark } from "../../blocks/StatusMark";
 import { saveFile } from "../../lib/browser";
 import { describeUsage, formatSpend, formatTime, plural } from "../../lib/format";
@@ -138,13 +137,7 @@ function Actions({ batch, onChange }: Props) {
 }
 
 function Deletion({ batch }: { batch: Batch }) {
-  const worktrees = useWorktreeChoice();
-
-  async function remove() {
-    const deleted = await worktrees.remove((fate) => api.deleteBatch(batch.id, fate));
-    if (deleted) navigate({ page: "batches" });
-    return deleted;
-  }
+  const remove = () => api.deleteBatch(batch.id).then(() => navigate({ page: "batches" }));
 
   return (
     <FormDialog title={`Delete ${batchName(batch)}?`} submitLabel="Delete" danger onSubmit={remove}>
@@ -152,7 +145,6 @@ function Deletion({ batch }: { batch: Batch }) {
         This ends its runs, and deletes the results and transcripts of {plural(batch.total, "item")}. It cannot be
         undone.
       </p>
-      {worktrees.choice}
     </FormDialog>
   );
 }
