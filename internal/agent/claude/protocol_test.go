@@ -221,7 +221,7 @@ func TestAllowAlwaysCoversNoMoreThanItSeemsTo(t *testing.T) {
 		{"Edit", `{"file_path":"/project2/a.go"}`}:              "edit /project2/a.go",
 		{"WebFetch", `{"url":"https://example.com/page?x=y#"}`}: "WebFetch example.com",
 	} {
-		assert.Equal(t, rule, ruleFor(call[0], gjson.Parse(call[1]), "/project"))
+		assert.Equal(t, rule, ruleFor(gjson.Parse(asks(call[0], call[1])).Get("request"), "/project"))
 	}
 }
 

@@ -174,6 +174,26 @@ func TestARequestShowsAllThatWillChange(t *testing.T) {
 	})
 }
 
+func TestTheRuleForAllEditsFollowsNoLinkOutOfOrdinaryFiles(t *testing.T) {
+	eachVersion(t, func(t *testing.T, c cli) {
+		for link, target := range map[string]string{"out": "../outside", "git": ".git", "codex": ".codex", "in": "sub"} {
+			require.NoError(t, os.MkdirAll(c.file(target), 0o700))
+			require.NoError(t, os.Symlink(target, c.file(link)))
+		}
+		var writes, rules []string
+		for _, name := range []string{"a", "in/a", "out/a", "git/a", "codex/a"} {
+			writes = append(writes, "write "+c.file(name)+" a")
+		}
+		talk := c.start(agent.Launch{})
+		talk.Say(mockmodel.Script(writes...))
+		talk.Finish(agent.Answer{})
+		for _, request := range talk.Requests {
+			rules = append(rules, strings.Replace(request.Rule, c.Work+"/", "", 1))
+		}
+		assert.Equal(t, []string{"edit", "edit", "edit out/a", "edit git/a", "edit codex/a"}, rules)
+	})
+}
+
 func TestATurnThatAHookEndsIsBlocked(t *testing.T) {
 	eachVersion(t, func(t *testing.T, c cli) {
 		hook := func(command string) []object {

@@ -34,7 +34,7 @@ func (p *protocol) askToUse(out agent.Sink, id string, asked gjson.Result) {
 	case tool == "ExitPlanMode":
 		request.Kind = event.RequestPlan
 	default:
-		request.Kind, request.Edits, request.Rule = event.RequestPermission, editsOf(tool, input), ruleFor(tool, input, p.Cwd)
+		request.Kind, request.Edits, request.Rule = event.RequestPermission, editsOf(tool, input), ruleFor(asked, p.Cwd)
 	}
 	if changesThings(tool) {
 		p.Changes = append(p.Changes, id)

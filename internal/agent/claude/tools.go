@@ -114,9 +114,14 @@ func diffOf(tool string, input gjson.Result, before string) string {
 
 // ruleFor names what allowing a call for good covers: one command, one site, one
 // file, edits to the project's ordinary files, or else the whole tool.
-func ruleFor(tool string, input gjson.Result, cwd string) string {
+func ruleFor(asked gjson.Result, cwd string) string {
+	tool, input := asked.Get("tool_name").Str, asked.Get("input")
 	file := fileOf(input)
 	if isEditor(tool) {
+		// Only the CLI sees where a link leads. For an ordinary file, it gives no reason for asking.
+		if asked.Get("decision_reason_type").Str != "" || asked.Get("decision_reason").Str != "" || asked.Get("blocked_path").Str != "" {
+			return "edit " + file
+		}
 		// Hidden files include the CLI's settings and git's hooks, which run commands.
 		if below, inside := strings.CutPrefix(path.Clean(file), path.Clean(cwd)+"/"); inside && !strings.Contains("/"+below, "/.") {
 			return "edit"
