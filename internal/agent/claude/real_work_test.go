@@ -61,6 +61,30 @@ func TestEffortChecklistAndRecurringTimersOutliveAProcess(t *testing.T) {
 	})
 }
 
+func TestANewProcessShowsOnlyTheTimersThatItHas(t *testing.T) {
+	eachVersion(t, func(t *testing.T, c cli) {
+		create := func(prompt, durable string) string {
+			return `call CronCreate {"cron":"7 7 7 7 *","prompt":"` + prompt + `","durable":` + durable + `}`
+		}
+		talk := c.start(agent.Launch{})
+		talk.Turn(mockmodel.Script(create("cleared", "false"), create("durable", "true")))
+		talk.Turn("/clear")
+		talk.Turn(mockmodel.Script(create("compacted", "false")))
+		talk.Turn("/compact")
+		talk.Turn(mockmodel.Script(create("recent", "false")))
+		assert.Len(t, talk.Reported, 4, "none ends while its process lasts")
+		talk.Stop()
+
+		talk = c.start(agent.Launch{SessionID: talk.SessionID(), Memo: talk.Memo})
+		listed := talk.Turn(mockmodel.Script("call CronList {}", "quote")).Text
+		assert.Contains(t, listed, "recent")
+		assert.Len(t, talk.Reported, strings.Count(listed, "(recurring)"))
+		for _, timer := range talk.Reported {
+			assert.Contains(t, listed, timer.ID, timer.Description)
+		}
+	})
+}
+
 func TestBackgroundWorkIsShownAndCanBeStopped(t *testing.T) {
 	eachVersion(t, func(t *testing.T, c cli) {
 		talk := c.start(agent.Launch{AllowedTools: []string{"Bash"}})

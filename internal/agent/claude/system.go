@@ -39,6 +39,7 @@ func (p *protocol) system(out agent.Sink, frame gjson.Result) {
 	case "compact_boundary":
 		out.Event(event.Divider(event.DividerCompacted))
 		p.fill(out, frame.Get("compact_metadata.post_tokens").Int())
+		p.forgetTimers(out, lostByCompacting)
 	case "model_fallback", "model_refusal_fallback":
 		notify(out, cmp.Or(frame.Get("content").Str, "Claude Code fell back to "+cmp.Or(frame.Get("fallback_model").Str, "another model")+"."))
 	case "informational":
@@ -141,6 +142,7 @@ func (p *protocol) cleared(out agent.Sink) {
 	p.Resuming, p.Memo.Totals = "", &totals{}
 	out.Event(event.Divider(event.DividerCleared))
 	p.fill(out, 0)
+	p.forgetTimers(out, lostByClearing)
 	if len(p.Memo.Todos) > 0 {
 		p.setTodos(out, nil)
 	}

@@ -18,7 +18,8 @@ type timer struct {
 	Description string `json:"Description"`
 	Wakeup      bool   `json:"Wakeup,omitempty"` // there is at most one, and the CLI gives it no id
 	Recurring   bool   `json:"Recurring,omitempty"`
-	Due         int64  `json:"Due,omitempty"` // Unix milliseconds; an older CLI does not say
+	Durable     bool   `json:"Durable,omitempty"` // the CLI keeps it in the project, and not in the conversation
+	Due         int64  `json:"Due,omitempty"`     // Unix milliseconds; an older CLI does not say
 	// Stopping says that the model has been told to cancel it, and has not yet begun to.
 	Stopping bool `json:"Stopping,omitempty"`
 }
@@ -39,7 +40,10 @@ func (p *protocol) changeTimers(out agent.Sink, tool string, input, result gjson
 			p.addTimer(out, timer{ID: p.nextID("wakeup"), Wakeup: true, Due: due}, when, cmp.Or(input.Get("reason").Str, input.Get("prompt").Str))
 		}
 	case "CronCreate":
-		made := timer{ID: strings.Clone(result.Get("id").Str), Recurring: result.Get("recurring").Bool(), Due: result.Get("nextFireAt").Int()}
+		made := timer{
+			ID: strings.Clone(result.Get("id").Str), Due: result.Get("nextFireAt").Int(),
+			Recurring: result.Get("recurring").Bool(), Durable: result.Get("durable").Bool(),
+		}
 		p.addTimer(out, made, result.Get("humanSchedule").Str, input.Get("prompt").Str)
 	case "CronDelete":
 		p.endTimers(out, event.TaskStopped, func(t timer) bool { return t.ID == input.Get("id").Str })
@@ -57,16 +61,25 @@ func (p *protocol) addTimer(out agent.Sink, t timer, when, what string) {
 	t.Description = event.Headline(when+": "+what, maxDescription)
 	p.Timers = append(p.Timers, t)
 	t.report(out, event.TaskPending)
-	p.rememberTimers(out)
-}
-
-func (p *protocol) rememberTimers(out agent.Sink) {
-	recurring := slices.DeleteFunc(slices.Clone(p.Timers), func(t timer) bool { return !t.Recurring })
-	if len(recurring) != len(p.Memo.Recurring) {
-		p.Memo.Recurring = recurring
+	if t.Recurring {
+		p.Memo.Recurring = append(p.Memo.Recurring, t)
 		p.remember(out)
 	}
 }
+
+// forgetTimers notes that the block's next process will not have some timers, though this one may.
+func (p *protocol) forgetTimers(out agent.Sink, gone func(timer) bool) {
+	if slices.ContainsFunc(p.Memo.Recurring, gone) {
+		p.Memo.Recurring = slices.DeleteFunc(p.Memo.Recurring, gone)
+		p.remember(out)
+	}
+}
+
+// lostByClearing reports whether the CLI needs the conversation that made a timer to set it again.
+func lostByClearing(t timer) bool { return !t.Durable }
+
+// lostByCompacting reports whether it also needs the very call, as the older CLI does that gives no times.
+func lostByCompacting(t timer) bool { return !t.Durable && t.Due == 0 }
 
 // resumeTimers shows those that the CLI has taken over from the block's last process.
 func (p *protocol) resumeTimers(out agent.Sink) {
@@ -83,7 +96,7 @@ func (p *protocol) endTimers(out agent.Sink, status string, ended func(timer) bo
 		}
 	}
 	p.Timers = slices.DeleteFunc(p.Timers, ended)
-	p.rememberTimers(out)
+	p.forgetTimers(out, ended)
 }
 
 // timerFired handles the receipt of a prompt that a timer gave. It names no timer, but tells the time.
