@@ -25,6 +25,7 @@ func documentBelow(basePath string) ([]byte, error) {
 	for name, schema := range registry.Map() {
 		describeAsSent(schema, registry.TypeFromRef(schemaPrefix+name))
 	}
+	registry.Map()["Image"] = &huma.Schema{Ref: schemaPrefix + "NewAttachment"} // generated clients know it by this name
 	return json.MarshalIndent(document, "", "  ")
 }
 
