@@ -30,6 +30,8 @@ func (p *protocol) controlResponse(out agent.Sink, response gjson.Result) {
 		p.offer(out, response.Get("response.commands"))
 	case asked == "get_binary_version":
 		p.learnVersion(out, response.Get("response.version").Str)
+	case asked == listRequest:
+		p.learnRules(out, response.Get("response.state.rules"))
 	case asked == "rewind_conversation":
 		p.takenBack(out, response.Get("response.rewound").Bool())
 	case asked == "read_file":

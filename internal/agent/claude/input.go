@@ -45,7 +45,7 @@ func (p *protocol) Send(out agent.Sink, m agent.Message) {
 	switch {
 	case len(p.Unsent) > 0, p.Overflow != nil:
 		p.Unsent = append(p.Unsent, in)
-	case p.Version == nil && in.Literal && defuse(in.Text) != in.Text:
+	case p.awaitsRules(), p.Version == nil && in.Literal && defuse(in.Text) != in.Text:
 		p.Unsent = append(p.Unsent, in)
 		p.request(out, object{"subtype": "get_binary_version"})
 	default:
@@ -62,6 +62,9 @@ func (p *protocol) learnVersion(out agent.Sink, version string) {
 }
 
 func (p *protocol) sendUnsent(out agent.Sink) {
+	if p.awaitsRules() {
+		return
+	}
 	for _, in := range p.Unsent {
 		p.writeInput(out, in)
 	}

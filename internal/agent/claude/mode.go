@@ -49,6 +49,7 @@ func (p *protocol) canEnter(mode agent.Mode) bool {
 
 func (p *protocol) setMode(out agent.Sink, mode agent.Mode) {
 	p.Settings.PermissionMode = mode
+	p.fitRulesToMode(out)
 	p.Switching++
 	p.request(out, object{"subtype": "set_permission_mode", "mode": modeName(mode)})
 }

@@ -37,7 +37,8 @@ type protocol struct {
 	Withholds      bool   `json:"Withholds,omitempty"`
 	AttachmentsDir string `json:"AttachmentsDir,omitempty"`
 	// Pauses says that its command line has the hook of pauseBeforeCalls.
-	Pauses bool `json:"Pauses,omitempty"`
+	Pauses   bool     `json:"Pauses,omitempty"`
+	OwnRules ownRules `json:"OwnRules,omitzero"`
 	// Switching counts the changes of mode that the CLI has yet to confirm. Until then, what it says of its mode is stale.
 	Switching int `json:"Switching,omitempty"`
 
@@ -57,7 +58,7 @@ type protocol struct {
 	Serial int       `json:"Serial"`
 
 	Pending  []message       `json:"Pending"`          // sent, and not yet covered by a result
-	Unsent   []input         `json:"Unsent,omitempty"` // those of them that wait for Version, or for Overflow to be dealt with
+	Unsent   []input         `json:"Unsent,omitempty"` // those of them that wait for Version or OwnRules, or for Overflow to be dealt with
 	Overflow *overflow       `json:"Overflow,omitempty"`
 	Turn     turn            `json:"Turn"`
 	Tasks    tasks           `json:"Tasks"`
@@ -124,6 +125,7 @@ func (p *protocol) Start(out agent.Sink) {
 		}
 		p.request(out, request)
 	}
+	p.listRules(out)
 }
 
 func (p *protocol) Cancel(out agent.Sink) {

@@ -150,6 +150,55 @@ func TestAStricterModeJudgesTheVeryNextCall(t *testing.T) {
 	})
 }
 
+func TestPlanModeRunsNoCommandThatTheUsersSettingsAllow(t *testing.T) {
+	t.Parallel()
+	c := cli{Sandbox: testkit.NewSandbox(t), t: t, model: mockmodel.Start(t)}
+	c.path = c.UseClaude(t, c.model.URL) // the older one does not list its rules
+	testkit.WriteFile(t, filepath.Join(c.Home, ".claude/settings.json"),
+		`{"permissions":{"allow":["Edit","Write","Bash(touch:*)","Bash(echo:*)","Bash(sed:*)"]}}`)
+	testkit.WriteFile(t, c.file("notes"), "walnut\n")
+	changes := []string{"sh touch a", "sh ls && touch b", "sh echo c > c", "sh mkdir d", "write " + c.file("e") + " e"}
+	unchanged := func(when string) {
+		files, err := filepath.Glob(c.file("*"))
+		require.NoError(t, err)
+		require.Equal(t, []string{c.file("notes")}, files, when)
+	}
+	plan := agent.Settings{PermissionMode: agent.ModePlan}
+
+	run := c.start(agent.Launch{OneShot: true, Settings: plan})
+	assert.Contains(t, run.Turn(mockmodel.Script(append(changes, "sh echo x; find . -name 'no*' | sort", "quote")...)).Text, "./notes")
+	unchanged("in a run")
+
+	talk := c.start(agent.Launch{Settings: plan})
+	assert.Contains(t, talk.Turn(mockmodel.Script(append(changes, "sh sed -n 1p notes", "quote")...)).Text, "walnut")
+	assert.Contains(t, talk.Turn(mockmodel.Script("sh ls && sed -n 1p notes | head", "quote")).Text, "walnut")
+	unchanged("from the start")
+
+	require.True(t, talk.Apply(agent.Settings{PermissionMode: agent.ModeAcceptEdits}))
+	talk.Say(mockmodel.Script(append([]string{"say Working.", "gate go"}, changes...)...))
+	talk.Await("some words", func() bool { return len(talk.Unfinished) > 0 })
+	require.True(t, talk.SwitchMode(agent.ModePlan))
+	talk.Await("the switch to be sent", func() bool { return true })
+	c.model.Open("go")
+	talk.Finish(agent.Answer{Allow: true})
+	unchanged("after a switch")
+	assert.Empty(t, talk.Requests)
+
+	talk.Say(mockmodel.Script("call ExitPlanMode", "sh touch a", "write "+c.file(".codex/a")+" a"))
+	talk.Finish(agent.Answer{Allow: true})
+	assert.FileExists(t, c.file("a"))
+	require.Len(t, talk.Requests, 2, "the user's rules hold again, and Belay's still do")
+	assert.Equal(t, c.file(".codex/a"), talk.Requests[1].Subject)
+
+	testkit.WriteFile(t, c.file("notes.key"), "pecan\n")
+	for guard, read := range map[string]bool{`"deny":[]`: true, `"deny":["Read(notes.key)"]`: false, `"deny":["Bash(cat:*)"]`: false, `"ask":["Bash(cat:*)"]`: false} {
+		testkit.WriteFile(t, filepath.Join(c.Home, ".claude/settings.json"), `{"permissions":{"allow":["Bash"],`+guard+`}}`)
+		c.start(agent.Launch{Settings: plan}).Turn(mockmodel.Script("sh cat notes.key", "sh ls && cat notes.key", "sh touch f"))
+		assert.Equal(t, read, c.model.LastRequest(t).Contains("pecan"), guard)
+		assert.NoFileExists(t, c.file("f"))
+	}
+}
+
 func TestAttachedFilesCanBeReadAndNoneEndsASession(t *testing.T) {
 	eachVersion(t, func(t *testing.T, c cli) {
 		dir := filepath.Join(c.Dir, "my data, (old) [1]")

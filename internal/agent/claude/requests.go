@@ -22,7 +22,7 @@ func (p *protocol) askToUse(out agent.Sink, id string, asked gjson.Result) {
 	request := agent.Request{ID: id, Tool: tool, CallID: strings.Clone(asked.Get("tool_use_id").Str), Input: rawJSON(input)}
 	request.ToolKind, request.Subject = classify(tool, input)
 	switch {
-	case strings.HasPrefix(tool, ownTools+"__"), p.readsAttachment(tool, input):
+	case strings.HasPrefix(tool, ownTools+"__"), p.readsAttachment(tool, input), p.readsUnderSuspendedRule(asked):
 		respond(out, id, approval(nil))
 		return
 	case p.Settings.PermissionMode == agent.ModePlan && changesThings(tool):

@@ -129,6 +129,7 @@ func (p *protocol) status(out agent.Sink, frame gjson.Result) {
 	for _, mode := range (Driver{}).Capabilities().PermissionModes {
 		if name == modeName(mode) {
 			p.Settings.PermissionMode = mode
+			p.fitRulesToMode(out)
 			out.ModeChanged(mode)
 			return
 		}
