@@ -46,9 +46,9 @@ test("Enter that confirms an input method's candidate sends nothing", async ({ b
   expect((await belay.events(id, "user")).map((event) => event.text)).toEqual(["say 日本"]);
 });
 
-test("a draft, with pasted and dropped images, survives a reload and is sent", async ({ belay, app, page }) => {
+test("a draft, with pasted and dropped files, survives a reload and is sent", async ({ belay, app, page }) => {
   await app.open(`/b/${await belay.newBlock("Pictures")}`);
-  await expect(app.button("Attach images")).toBeVisible();
+  await expect(app.button("Attach files")).toBeVisible();
   const give = (how: "paste" | "drop", name: string, type = "image/png") =>
     app.composer.evaluate(
       (area, file) => {
@@ -61,14 +61,13 @@ test("a draft, with pasted and dropped images, survives a reload and is sent", a
           file.how === "paste" ? new ClipboardEvent("paste", options) : new DragEvent("drop", options),
         );
       },
-      { how, name, type, content: PIXEL },
+      { how, name, type, content: type === "image/png" ? PIXEL : btoa("%PDF-1.4") },
     );
 
   await give("paste", "pasted.png");
   await give("drop", "dropped.png");
   await give("drop", "report.pdf", "application/pdf");
-  await expect(app.toasts).toContainText("report.pdf is not a PNG");
-  await expect(app.button(/Remove/)).toHaveCount(2);
+  await expect(app.button(/Remove/)).toHaveCount(3);
   await app.composer.fill("What are these?");
 
   await page.reload();
@@ -130,7 +129,11 @@ test("only what the agent can do is offered", async ({ belay, app, page }) => {
   await app.composer.fill("more");
   await app.button("Other ways to send").click();
   await expect(page.getByRole("menuitem")).toHaveText([/Queue/, /Cancel and send/]);
-  await expect(app.button(/Attach images|Model:/)).toHaveCount(0);
+  await expect(app.button(/Model:/)).toHaveCount(0);
+  await page
+    .locator("[type=file]")
+    .setInputFiles({ name: "a.png", mimeType: "image/png", buffer: Buffer.from(PIXEL, "base64") });
+  await expect(app.toasts).toContainText("demo does not take images");
 });
 
 test("a directory that has gone is reported, and corrected in the settings", async ({ sandbox, belay, app, page }) => {

@@ -34,7 +34,7 @@ test("what is typed in a card or a form survives Esc, another view and a reload"
   for (const [label, command] of Object.entries(places)) {
     await (await fieldAt(label, command)).fill(`typed in ${label}`);
     if (label === "Prompt")
-      await page.getByLabel("File").setInputFiles(sandbox.write(`${sandbox.work}/rows.csv`, "a\n1"));
+      await app.dialog.getByLabel("File").setInputFiles(sandbox.write(`${sandbox.work}/rows.csv`, "a\n1"));
     await page.keyboard.press("Escape");
   }
   await page.reload();
@@ -87,9 +87,9 @@ test("an image that could not be kept or taken is named", async ({ belay, app, p
     buffer: Buffer.concat([Buffer.from(PIXEL, "base64"), Buffer.alloc(padding)]),
   });
   const small = Array.from({ length: 20 }, (_, index) => image(`${index}.png`));
-  await expect(app.button("Attach images")).toBeVisible();
+  await expect(app.button("Attach files")).toBeVisible();
   await page.locator("[type=file]").setInputFiles([image("huge.png", 6_000_000), ...small]);
-  await expect(app.toasts).toContainText("A message takes 20 images, which leaves out 19.png.");
+  await expect(app.toasts).toContainText("A message takes 20 files, which leaves out 19.png.");
   await page.reload();
   await expect(app.main).toContainText("The browser could not keep huge.png.");
   await expect(app.button(/Remove/)).toHaveCount(19);

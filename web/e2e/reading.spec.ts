@@ -18,7 +18,7 @@ test("colour codes are dropped, tasks have boxes, and errors are sentences", asy
   await expect(app.answers.getByRole("listitem")).toHaveText(["Write it", "Ship it", "link only"]);
   await expect(app.answers.getByRole("checkbox")).toHaveCount(2);
   await expect(app.answers.getByRole("checkbox", { checked: true })).toHaveCount(1);
-  await app.button(/^Bash/).click();
+  await app.button(/^Run/).click();
   await expect(app.transcript.locator(".tool-output")).toHaveText("✓ 3 passed");
 });
 

@@ -60,7 +60,7 @@ test("each kind of event has its place", async ({ sandbox, belay, app, page, con
   await expect(transcript).not.toContainText(/The hidden rest|3 tests failed|a warning on stderr|no frame/);
   await app.button(/Thought/).click();
   await expect(transcript).toContainText("The hidden rest.");
-  await app.button(/Bash make test Failed/).click();
+  await app.button(/Run make test Failed/).click();
   await expect(transcript).toContainText("3 tests failed");
   await app.button(/Edit a.txt \+1 −1/).click();
   await expect(transcript.locator("del")).toHaveText("old");
@@ -102,7 +102,7 @@ test("what an agent prints stays inert", async ({ belay, app, page }) => {
     tool("Bash", { command: markup }, markup),
   );
   await app.open(`/b/${id}`);
-  await app.button(/Bash/).click();
+  await app.button(/^Run/).click();
 
   await expect(app.answers).toContainText(markup);
   await expect(page.locator("body img, body script, [onerror]")).toHaveCount(0);

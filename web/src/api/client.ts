@@ -32,6 +32,10 @@ export const api = {
   resume: (id: string) => send("POST", at`/blocks/${id}/resume`),
   answer: (id: string, requestId: string, body: T.Answer) =>
     post<T.Block>(at`/blocks/${id}/requests/${requestId}`, body),
+  taskOutput: (id: string, task: string) => get<T.TaskOutput>(at`/blocks/${id}/tasks/${task}/output`),
+  stopTask: (id: string, task: string) => send("POST", at`/blocks/${id}/tasks/${task}/stop`),
+  rules: () => get<{ rules: T.Rule[] }>("/rules"),
+  removeRule: (id: string) => send("DELETE", at`/rules/${id}`),
 
   events: (id: string, query: { after?: number; before?: number; limit: number }) =>
     get<{ events: T.BlockEvent[] }>(at`/blocks/${id}/events`, query),

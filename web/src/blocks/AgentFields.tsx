@@ -1,4 +1,5 @@
-import type { Agent } from "../api/types";
+import { useId } from "preact/hooks";
+import type { Agent, Model } from "../api/types";
 import { Choice, NumberField, SelectField, TextField } from "../ui/fields";
 
 interface Bound<T> {
@@ -7,20 +8,65 @@ interface Bound<T> {
 }
 
 export function AgentField({
-  agents = [],
+  agents,
   anywhere,
   ...field
 }: Bound<string> & { agents?: Agent[]; anywhere?: boolean; hint?: string }) {
-  const options = agents.map(({ name, available }) => ({
+  // Until the server has looked for agents, the choice stays as it is.
+  const options = agents?.map(({ name, available }) => ({
     value: name,
     label: available || anywhere ? name : `${name} (not installed)`,
     disabled: !available && !anywhere,
-  }));
+  })) ?? [{ value: field.value, label: field.value || "Default" }];
   return <SelectField label="Agent" options={options} {...field} />;
 }
 
-export function ModelField(field: Bound<string>) {
-  return <TextField label="Model" placeholder="Default" {...field} />;
+/** Suggests the models that the CLI lists, and takes any other name too. */
+export function ModelField({ models = [], ...field }: Bound<string> & { models?: Model[] }) {
+  const list = useId();
+  return (
+    <>
+      <TextField label="Model" placeholder="Default" list={models.length > 0 ? list : undefined} {...field} />
+      <datalist id={list}>
+        {models.map(({ name, description }) => (
+          <option key={name} value={name} label={description} />
+        ))}
+      </datalist>
+    </>
+  );
+}
+
+/** A choice of levels or, where the CLI has listed none, free text. */
+export function EffortField({ efforts, ...field }: Bound<string> & { efforts: string[] }) {
+  if (efforts.length === 0) return <TextField label="Effort" placeholder="Default" {...field} />;
+  const levels = [...new Set(["", ...efforts, field.value])];
+  return (
+    <SelectField label="Effort" options={levels.map((value) => ({ value, label: value || "Default" }))} {...field} />
+  );
+}
+
+export function AllowedToolsField(field: Bound<string>) {
+  return (
+    <TextField
+      label="Allowed tools"
+      rows={2}
+      placeholder="Bash(make test)"
+      hint="One to a line. These need no approval."
+      {...field}
+    />
+  );
+}
+
+export function McpServersField(field: Bound<string>) {
+  return (
+    <TextField
+      label="MCP servers"
+      rows={3}
+      placeholder={'{"docs": {"command": "docs-server", "args": []}}'}
+      hint="JSON, as in .mcp.json. It may hold secrets, so the browser does not keep it."
+      {...field}
+    />
+  );
 }
 
 export function CostCapField({

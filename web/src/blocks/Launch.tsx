@@ -1,13 +1,15 @@
 import type { ComponentChildren } from "preact";
+import { useState } from "preact/hooks";
 import { api } from "../api/client";
 import type { PermissionMode } from "../api/types";
 import { useResource } from "../lib/hooks";
 import { blocks, projects } from "../state/blocks";
 import { activePane } from "../state/navigation";
 import { agents as localAgents, server, shortPath } from "../state/server";
-import { SelectField } from "../ui/fields";
-import { AgentField, CostCapField, ModelField } from "./AgentFields";
+import { MoreFields, SelectField } from "../ui/fields";
+import { AgentField, AllowedToolsField, CostCapField, EffortField, McpServersField, ModelField } from "./AgentFields";
 import { PERMISSION_MODES } from "./actions";
+import { effortsOf, parseServers, parseTools } from "./choices";
 import { DirectoryField } from "./DirectoryField";
 
 /** Where and how an agent is to run: what a new block and a new batch both ask. */
@@ -17,6 +19,8 @@ export function launchDefaults(directory = likelyDirectory(), agent = "") {
     agent,
     worker: "",
     model: "",
+    effort: "",
+    tools: "",
     mode: "default" as PermissionMode,
     cap: undefined as number | undefined,
   };
@@ -34,15 +38,26 @@ export function useLaunch({ fields, change }: { fields: Choices; change(change: 
     agents?.find(({ name, available }) => name === fields.agent && (available || worker === "any")) ??
     agents?.find((candidate) => candidate.default);
   const can = agent?.capabilities;
-  const modes = can?.permission_modes ?? [];
+  // The agents may be slow to come. Until then what was chosen stands, for the server to judge.
+  const modes = can?.permission_modes ?? [fields.mode];
+  const takesModel = can?.model ?? true;
+  const efforts = effortsOf(agent, fields.model);
+  const takesEffort = can?.effort !== false && (efforts.length === 0 || efforts.includes(fields.effort));
+  const tools = can?.allowed_tools === false ? [] : parseTools(fields.tools);
+  const [servers, setServers] = useState("");
   const settings = {
-    agent: agent?.name,
+    agent: agent?.name ?? (fields.agent || undefined),
     cwd: fields.cwd,
     permission_mode: modes.includes(fields.mode) ? fields.mode : (modes[0] ?? fields.mode),
-    model: (can?.model && fields.model) || undefined,
+    model: (takesModel && fields.model) || undefined,
+    effort: (takesEffort && fields.effort) || undefined,
+    allowed_tools: tools.length > 0 ? tools : undefined,
     worker: worker || undefined,
   };
-  return { fields, change, agents, can, settings, cap: can?.cost ? fields.cap : undefined };
+  /** The settings to send. It throws if the MCP servers cannot be read. */
+  const body = () => ({ ...settings, mcp_servers: can?.mcp ? parseServers(servers) : undefined });
+  const cap = can?.cost === false ? undefined : fields.cap;
+  return { fields, change, agents, agent, can, modes, takesModel, efforts, servers, setServers, settings, body, cap };
 }
 
 /** The project in view, or else the latest, or else where the server was started. */
@@ -53,7 +68,7 @@ function likelyDirectory(): string {
 
 /** Its children are further short fields. */
 export function LaunchFields({
-  launch: { fields, change, agents, can, settings },
+  launch: { fields, change, agents, agent, can, modes, takesModel, efforts, settings },
   unattended,
   children,
 }: {
@@ -62,7 +77,7 @@ export function LaunchFields({
   unattended?: boolean;
   children?: ComponentChildren;
 }) {
-  const modes = (can?.permission_modes ?? []).map((value) => ({
+  const modeOptions = modes.map((value) => ({
     value,
     label: unattended && value === "default" ? "Deny changes" : PERMISSION_MODES[value].label,
   }));
@@ -84,15 +99,35 @@ export function LaunchFields({
             settings.permission_mode !== "bypass" &&
             "A batch never asks. What would need your approval is denied."
           }
-          options={modes}
+          options={modeOptions}
           value={settings.permission_mode}
           onChange={(mode) => change({ mode })}
         />
-        {can?.model && <ModelField value={fields.model} onChange={(model) => change({ model })} />}
+        {takesModel && (
+          <ModelField models={agent?.models} value={fields.model} onChange={(model) => change({ model })} />
+        )}
+        {can?.effort && (
+          <EffortField efforts={efforts} value={settings.effort ?? ""} onChange={(effort) => change({ effort })} />
+        )}
         {can?.cost && <CostCapField value={fields.cap} onChange={(cap) => change({ cap })} />}
         {children}
       </div>
     </>
+  );
+}
+
+/** What the agent may use besides its defaults. It goes last in a form. */
+export function ToolFields({
+  launch: { fields, change, can, servers, setServers },
+}: {
+  launch: ReturnType<typeof useLaunch>;
+}) {
+  if (!can?.allowed_tools && !can?.mcp) return null;
+  return (
+    <MoreFields label="Tools" filled={fields.tools !== ""}>
+      {can.allowed_tools && <AllowedToolsField value={fields.tools} onChange={(tools) => change({ tools })} />}
+      {can.mcp && <McpServersField value={servers} onChange={setServers} />}
+    </MoreFields>
   );
 }
 

@@ -8,7 +8,7 @@ import { closeDialog, openDialog } from "../state/overlay";
 import { FormDialog } from "../ui/Dialog";
 import { Choice, TextField } from "../ui/fields";
 import { SubagentsField } from "./AgentFields";
-import { LaunchFields, launchDefaults, useLaunch } from "./Launch";
+import { LaunchFields, launchDefaults, ToolFields, useLaunch } from "./Launch";
 
 export function openNewBlock(directory?: string): void {
   openDialog(<NewBlockDialog directory={directory} />);
@@ -23,7 +23,7 @@ function NewBlockDialog({ directory }: { directory?: string }) {
   async function create() {
     const block = await remember(
       api.createBlock({
-        ...launch.settings,
+        ...launch.body(),
         name: fields.name,
         worktree: fields.worktree || undefined,
         subagents: (launch.can?.mcp && fields.subagents) || undefined,
@@ -53,6 +53,7 @@ function NewBlockDialog({ directory }: { directory?: string }) {
         onChange={(worktree) => change({ worktree })}
       />
       {launch.can?.mcp && <SubagentsField value={fields.subagents} onChange={(subagents) => change({ subagents })} />}
+      <ToolFields launch={launch} />
     </FormDialog>
   );
 }

@@ -1,4 +1,5 @@
 import {
+  Activity,
   Archive,
   ArchiveRestore,
   CircleSlash,
@@ -14,12 +15,14 @@ import {
   Trash2,
 } from "lucide-preact";
 import type { Block } from "../api/types";
-import { childrenByParent } from "../state/blocks";
+import { childrenByParent, descendantsOf } from "../state/blocks";
 import { activePane, showView } from "../state/navigation";
 import { toggleVerbose, verbose } from "../state/preferences";
 import type { PaneView } from "../state/routes";
 import { capabilitiesOf } from "../state/server";
 import type { MenuItem } from "../ui/Menu";
+import { openTasks } from "../work/TaskStrip";
+import { waitsForTask } from "../work/work";
 import { archive, cancelTurn, exportBlock, PERMISSION_MODES, update } from "./actions";
 import { askToStop, openDelete } from "./confirmations";
 import { openFork, openRename, openSettings, openTerminal } from "./dialogs";
@@ -39,6 +42,14 @@ export function permissionItems(block: Block): MenuItem[] {
   }));
 }
 
+/** Cancel, for a session that is in a turn, or that waits for nothing but background tasks. */
+export function cancelItem(block: Block): MenuItem | undefined {
+  const item = { icon: CircleSlash, keys: "mod+.", run: () => cancelTurn(block) };
+  if (isInTurn(block)) return { ...item, label: "Cancel the turn" };
+  const onlyTasks = waitsForTask(block) && !descendantsOf(block.id).some(isBusy);
+  return onlyTasks ? { ...item, label: "Cancel the background tasks" } : undefined;
+}
+
 /** Everything that can be done to a block now, for its menu, the palette and the shortcuts. */
 export function blockCommands(block: Block): MenuItem[] {
   const isSession = block.kind === "session";
@@ -53,6 +64,7 @@ export function blockCommands(block: Block): MenuItem[] {
       keys: "t",
       run: () => toggleView(block, "subagents"),
     },
+    Boolean(block.tasks?.length) && { label: "Background tasks…", icon: Activity, run: () => openTasks(block) },
     { label: "Show stderr and raw lines", icon: ScrollText, checked: verbose.value, run: toggleVerbose },
     { label: "Rename…", icon: Pencil, keys: "r", divided: true, run: () => openRename(block) },
     isSession && { label: "Settings…", icon: Settings2, run: () => openSettings(block) },
@@ -63,8 +75,7 @@ export function blockCommands(block: Block): MenuItem[] {
     block.archived
       ? { label: "Unarchive", icon: ArchiveRestore, divided: true, run: () => update(block, { archived: false }) }
       : { label: "Archive", icon: Archive, divided: true, run: () => archive(block) },
-    isSession &&
-      isInTurn(block) && { label: "Cancel the turn", icon: CircleSlash, keys: "mod+.", run: () => cancelTurn(block) },
+    (isSession && cancelItem(block)) ?? false,
     hasProcess && { label: "Stop the agent", icon: CircleStop, run: () => askToStop(block) },
     { label: "Delete…", icon: Trash2, danger: true, run: () => openDelete(block) },
   ];

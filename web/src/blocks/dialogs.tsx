@@ -6,12 +6,13 @@ import { blocks, remember } from "../state/blocks";
 import { useForm } from "../state/drafts";
 import { openBlock } from "../state/navigation";
 import { closeDialog, openDialog } from "../state/overlay";
-import { agents, capabilitiesOf, shortPath } from "../state/server";
+import { agentNamed, agents, shortPath } from "../state/server";
 import { CommandLine } from "../ui/Button";
 import { Dialog, FormDialog } from "../ui/Dialog";
 import { Loaded } from "../ui/feedback";
-import { Choice, TextField } from "../ui/fields";
-import { AgentField, CostCapField, ModelField, SubagentsField } from "./AgentFields";
+import { Choice, MoreFields, TextField } from "../ui/fields";
+import { AgentField, AllowedToolsField, CostCapField, EffortField, ModelField, SubagentsField } from "./AgentFields";
+import { effortsOf, parseTools } from "./choices";
 import { DirectoryField } from "./DirectoryField";
 import { FORK_SUFFIX, nameOf } from "./status";
 
@@ -35,20 +36,33 @@ function RenameDialog({ block }: Props) {
 }
 
 function SettingsDialog({ block }: Props) {
-  const form = useForm<BlockPatch>(`${block.id}/settings`, {});
-  const { fields: patch, change } = form;
+  const form = useForm<BlockPatch & { tools?: string }>(`${block.id}/settings`, {});
+  const { change } = form;
+  const { tools, ...patch } = form.fields;
+  const allowed_tools = tools === undefined ? undefined : parseTools(tools);
+  const shownTools = tools ?? block.allowed_tools?.join("\n") ?? "";
   const shown = { ...block, ...patch };
-  const can = capabilitiesOf(block.agent);
+  const agent = agentNamed(block.agent);
+  const can = agent?.capabilities;
   return (
     <FormDialog
       title={`Settings of ${nameOf(block)}`}
       submitLabel="Save"
       form={form}
-      onSubmit={() => remember(api.updateBlock(block.id, patch))}
+      onSubmit={() => remember(api.updateBlock(block.id, { ...patch, allowed_tools }))}
     >
       <DirectoryField worker={block.worker} value={shown.cwd} onChange={(cwd) => change({ cwd })} />
       <div class="fields">
-        {can?.model && <ModelField value={shown.model} onChange={(model) => change({ model })} />}
+        {can?.model !== false && (
+          <ModelField models={agent?.models} value={shown.model} onChange={(model) => change({ model })} />
+        )}
+        {can?.effort && (
+          <EffortField
+            efforts={effortsOf(agent, shown.model)}
+            value={shown.effort ?? ""}
+            onChange={(effort) => change({ effort })}
+          />
+        )}
         {can?.cost && (
           <CostCapField value={shown.max_cost_usd} onChange={(cap) => change({ max_cost_usd: cap ?? null })} />
         )}
@@ -65,6 +79,14 @@ function SettingsDialog({ block }: Props) {
       {can?.mcp && !block.parent_id && (
         <SubagentsField value={Boolean(shown.subagents)} onChange={(subagents) => change({ subagents })} />
       )}
+      {can?.allowed_tools && (
+        <MoreFields label="Tools" filled={shownTools !== ""}>
+          <AllowedToolsField value={shownTools} onChange={(typed) => change({ tools: typed })} />
+        </MoreFields>
+      )}
+      {block.mcp_server_names?.length ? (
+        <p class="small muted">MCP servers: {block.mcp_server_names.join(", ")}</p>
+      ) : null}
     </FormDialog>
   );
 }

@@ -1,22 +1,21 @@
-import { ArrowUp, ChevronDown, ImageOff, ImagePlus, Square, X } from "lucide-preact";
+import { ArrowUp, ChevronDown, Paperclip, Square } from "lucide-preact";
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { api } from "../api/client";
 import type { Block, SendMode } from "../api/types";
-import { cancelTurn } from "../blocks/actions";
+import { cancelItem } from "../blocks/commands";
 import { askToStop } from "../blocks/confirmations";
 import { isBusy, isInTurn } from "../blocks/status";
 import { useResource } from "../lib/hooks";
 import { hasModifier } from "../lib/keys";
 import { capabilitiesOf } from "../state/server";
 import { toast } from "../state/toasts";
-import { IMAGE_TYPES } from "../transcript/Attachments";
+import { isImageType } from "../transcript/Attachments";
 import { Button, IconButton } from "../ui/Button";
-import { Callout } from "../ui/feedback";
 import { Menu, type MenuItem } from "../ui/Menu";
-import { type ImageRef, imageOf } from "./images";
+import { DraftFiles } from "./DraftFiles";
 import { MessageInput } from "./MessageInput";
 import { Outbox } from "./outbox";
-import { ModelMenu, PermissionMenu, Spend } from "./Settings";
+import { EffortMenu, ModelMenu, PermissionMenu, Spend } from "./Settings";
 
 export function Composer({ block, onSend }: { block: Block; onSend(): void }) {
   const draft = useMemo(() => new Outbox(block.id), [block.id]);
@@ -24,6 +23,7 @@ export function Composer({ block, onSend }: { block: Block; onSend(): void }) {
   const picker = useRef<HTMLInputElement>(null);
   const can = capabilitiesOf(block.agent);
   const inTurn = isInTurn(block);
+  const cancel = cancelItem(block);
   // An agent tells its commands and models once it has started.
   const menu = useResource(() => api.menu(block.id), [block.id, inTurn]).data;
 
@@ -42,8 +42,9 @@ export function Composer({ block, onSend }: { block: Block; onSend(): void }) {
     const files = [...(list ?? [])];
     if (files.length === 0) return;
     event.preventDefault();
-    if (can?.images) void draft.attach(files);
-    else toast({ title: `${block.agent} does not take images`, failed: true });
+    const taken = can?.images === false ? files.filter(({ type }) => !isImageType(type)) : files;
+    if (taken.length < files.length) toast({ title: `${block.agent} does not take images`, failed: true });
+    if (taken.length > 0) void draft.attach(taken);
   }
 
   // A file dropped anywhere in the pane is meant for it. The browser would otherwise leave the page to show the file.
@@ -73,7 +74,7 @@ export function Composer({ block, onSend }: { block: Block; onSend(): void }) {
       onPaste={(event) => takeFiles(event, event.clipboardData?.files)}
       ref={element}
     >
-      <DraftImages images={draft.message.images} onRemove={(images) => draft.detach(images)} />
+      <DraftFiles files={draft.message.files} onRemove={(files) => draft.detach(files)} />
       <MessageInput
         blockId={block.id}
         text={draft.message.text}
@@ -83,13 +84,10 @@ export function Composer({ block, onSend }: { block: Block; onSend(): void }) {
         onEnter={onEnter}
       />
       <div class="composer-tools">
-        {can?.images && (
-          <IconButton compact icon={ImagePlus} label="Attach images" onClick={() => picker.current?.click()} />
-        )}
+        <IconButton compact icon={Paperclip} label="Attach files" onClick={() => picker.current?.click()} />
         <input
           ref={picker}
           type="file"
-          accept={IMAGE_TYPES.join()}
           multiple
           hidden
           onChange={(event) => {
@@ -99,6 +97,7 @@ export function Composer({ block, onSend }: { block: Block; onSend(): void }) {
         />
         {can && <PermissionMenu block={block} />}
         {can?.model && <ModelMenu block={block} models={menu?.models ?? []} />}
+        {block.effort && can?.effort && <EffortMenu block={block} />}
         <Spend block={block} />
         {isBusy(block) && (
           <IconButton
@@ -106,8 +105,8 @@ export function Composer({ block, onSend }: { block: Block; onSend(): void }) {
             variant="outlined"
             class="halt"
             icon={Square}
-            label={inTurn ? "Cancel the turn" : "Stop the agent"}
-            onClick={() => (inTurn ? cancelTurn : askToStop)(block)}
+            label={cancel?.label ?? "Stop the agent"}
+            onClick={() => (cancel ? cancel.run() : askToStop(block))}
           />
         )}
         {inTurn && !draft.blank ? (
@@ -129,43 +128,5 @@ export function Composer({ block, onSend }: { block: Block; onSend(): void }) {
         )}
       </div>
     </fieldset>
-  );
-}
-
-function DraftImages({ images, onRemove }: { images: ImageRef[]; onRemove(images: ImageRef[]): void }) {
-  if (images.length === 0) return null;
-  const lost = images.filter((ref) => !imageOf(ref));
-  return (
-    <ul class="draft-images">
-      {images.map((ref) => {
-        const image = imageOf(ref);
-        return (
-          image && (
-            <li key={ref.id}>
-              <img src={`data:${image.media_type};base64,${image.data}`} alt={ref.name} />
-              <IconButton
-                compact
-                variant="outlined"
-                icon={X}
-                label={`Remove ${ref.name}`}
-                onClick={() => onRemove([ref])}
-              />
-            </li>
-          )
-        );
-      })}
-      {lost.length > 0 && (
-        <li class="lost-images">
-          <Callout
-            tone="amber"
-            role="status"
-            icon={ImageOff}
-            actions={<Button onClick={() => onRemove(lost)}>Dismiss</Button>}
-          >
-            The browser could not keep {lost.map(({ name }) => name).join(", ")}. Attach what you need again.
-          </Callout>
-        </li>
-      )}
-    </ul>
   );
 }

@@ -36,7 +36,7 @@ export function Queue({ block: { id, pending, version } }: { block: Block }) {
           {message.state === "held" ? <Pause /> : <Clock />}
           <span class="grow truncate" title={message.text}>
             {message.from && `${message.from}: `}
-            {firstLine(message.text) || "Image"}
+            {firstLine(message.text) || "Attachment"}
           </span>
           <span class="small numeric">{describe(message)}</span>
           <IconButton compact icon={X} label="Withdraw" onClick={() => withdraw(message)} />

@@ -1,10 +1,12 @@
-import { Cpu, GitFork, Shield, ShieldOff } from "lucide-preact";
+import { Cpu, Gauge, GitFork, Shield, ShieldOff } from "lucide-preact";
 import type { AgentMenu, Block, Usage } from "../api/types";
 import { PERMISSION_MODES, update } from "../blocks/actions";
+import { effortsOf } from "../blocks/choices";
 import { permissionItems } from "../blocks/commands";
 import { openSettings } from "../blocks/dialogs";
 import { describeUsage, formatCount, formatSpend, totalTokens } from "../lib/format";
 import { descendantsOf } from "../state/blocks";
+import { agentNamed } from "../state/server";
 import { Menu } from "../ui/Menu";
 
 const NEARLY_FULL = 85;
@@ -25,6 +27,7 @@ export function PermissionMenu({ block }: { block: Block }) {
 }
 
 export function ModelMenu({ block, models }: { block: Block; models: AgentMenu["models"] }) {
+  const listed = models.length > 0 ? models : (agentNamed(block.agent)?.models ?? []);
   const item = (model: string, label: string, hint?: string) => ({
     label,
     hint,
@@ -32,14 +35,29 @@ export function ModelMenu({ block, models }: { block: Block; models: AgentMenu["
     run: () => update(block, { model }),
   });
   const items = () => [
-    item("", "Default model"),
-    ...models.filter(({ name }) => name !== "default").map(({ name, description }) => item(name, name, description)),
+    item("", "Default model", !block.model && block.answered_by ? `Last answered by ${block.answered_by}` : undefined),
+    ...listed.filter(({ name }) => name !== "default").map(({ name, description }) => item(name, name, description)),
     { label: "Another model…", divided: true, run: () => openSettings(block) },
+    ...(agentNamed(block.agent)?.capabilities.effort ? [{ label: "Effort…", run: () => openSettings(block) }] : []),
   ];
   const label = block.model || "Default model";
   return (
     <Menu compact class="setting model" icon={Cpu} label={`Model: ${label}`} items={items}>
       <span class="truncate">{label}</span>
+    </Menu>
+  );
+}
+
+export function EffortMenu({ block }: { block: Block }) {
+  const items = () =>
+    [...new Set(["", ...effortsOf(agentNamed(block.agent), block.model), block.effort ?? ""])].map((effort) => ({
+      label: effort || "Default effort",
+      checked: effort === block.effort,
+      run: () => update(block, { effort }),
+    }));
+  return (
+    <Menu compact class="setting model" icon={Gauge} label={`Effort: ${block.effort}`} items={items}>
+      <span class="truncate">{block.effort}</span>
     </Menu>
   );
 }

@@ -4,30 +4,34 @@ import type { SendMode } from "../api/types";
 import { randomId } from "../lib/browser";
 import { type Draft, draftNamed } from "../state/drafts";
 import { attempt, toast } from "../state/toasts";
-import { dropImage, type ImageRef, imageOf, keepImage } from "./images";
+import { dropFile, type FileRef, fileOf, keepFile } from "./files";
 
-const MOST_IMAGES = 20;
+const MOST_FILES = 20;
 
 interface Unsent {
   text: string;
-  images: ImageRef[];
+  files: FileRef[];
   /** Set once a send has been tried, so that trying again cannot deliver it twice. */
   messageId?: string;
 }
+
+/** A draft may be from a version that attached only images. */
+type Stored = Partial<Unsent> & { images?: FileRef[] };
 
 /** Each block's messages that are on their way, in order. They outlast its composer. */
 const lines = new Map<string, { message: Unsent; mode: SendMode }[]>();
 
 /** A block's unsent message. It stays in the composer, and in storage, until the server has accepted it. */
 export class Outbox {
-  private readonly draft: Draft<Unsent>;
+  private readonly draft: Draft<Stored>;
 
   constructor(private readonly blockId: string) {
     this.draft = draftNamed(blockId);
   }
 
   get message(): Unsent {
-    return { text: "", images: [], ...this.draft.value.value };
+    const { images = [], ...stored } = this.draft.value.value ?? {};
+    return { text: "", files: images, ...stored };
   }
 
   get blank(): boolean {
@@ -35,7 +39,7 @@ export class Outbox {
   }
 
   write(text: string): void {
-    this.store({ text, images: this.message.images });
+    this.store({ text, files: this.message.files });
   }
 
   /** Adds a text below whatever has been typed. */
@@ -45,25 +49,25 @@ export class Outbox {
 
   /** Takes each file that it can, and names the others. */
   async attach(files: File[]): Promise<void> {
-    const room = Math.max(0, MOST_IMAGES - this.message.images.length);
-    const outcomes = await Promise.allSettled(files.slice(0, room).map(keepImage));
+    const room = Math.max(0, MOST_FILES - this.message.files.length);
+    const outcomes = await Promise.allSettled(files.slice(0, room).map(keepFile));
     const added = outcomes.flatMap((outcome) => (outcome.status === "fulfilled" ? [outcome.value] : []));
-    this.store({ text: this.message.text, images: [...this.message.images, ...added] });
+    this.store({ text: this.message.text, files: [...this.message.files, ...added] });
 
     const problems = outcomes.flatMap((outcome) => (outcome.status === "rejected" ? [messageOf(outcome.reason)] : []));
     const surplus = files.slice(room).map(({ name }) => name);
     if (surplus.length > 0)
-      problems.push(`A message takes ${MOST_IMAGES} images, which leaves out ${surplus.join(", ")}.`);
+      problems.push(`A message takes ${MOST_FILES} files, which leaves out ${surplus.join(", ")}.`);
     if (problems.length > 0) toast({ title: "Could not attach that", detail: problems.join("\n"), failed: true });
   }
 
-  detach(images: ImageRef[]): void {
-    this.store(without(this.message, { text: "", images }));
-    images.forEach(dropImage);
+  detach(files: FileRef[]): void {
+    this.store(without(this.message, { text: "", files }));
+    files.forEach(dropFile);
   }
 
   discard(): void {
-    this.message.images.forEach(dropImage);
+    this.message.files.forEach(dropFile);
     this.draft.set(undefined);
   }
 
@@ -85,11 +89,11 @@ export class Outbox {
 
   private async deliver(message: Unsent, mode: SendMode): Promise<boolean> {
     if (this.message.text === message.text) this.store({ ...this.message, messageId: message.messageId });
-    const attachments = message.images.flatMap((image) => imageOf(image) ?? []);
+    const attachments = message.files.flatMap((file) => fileOf(file) ?? []);
     const body = { id: message.messageId, text: message.text, mode, attachments };
     if (!(await attempt("send the message", api.sendMessage(this.blockId, body)))) return false;
     this.store(without(this.message, message));
-    message.images.forEach(dropImage);
+    message.files.forEach(dropFile);
     return true;
   }
 
@@ -100,18 +104,18 @@ export class Outbox {
   }
 
   private store(message: Unsent): void {
-    this.draft.set(message.text || message.images.length > 0 ? message : undefined);
+    this.draft.set(message.text || message.files.length > 0 ? message : undefined);
   }
 }
 
-function isBlank({ text, images }: Unsent): boolean {
-  return text.trim() === "" && !images.some(imageOf);
+function isBlank({ text, files }: Unsent): boolean {
+  return text.trim() === "" && !files.some(fileOf);
 }
 
 /** What remains of a message once an earlier state of it has gone. */
 function without(current: Unsent, gone: Unsent): Unsent {
   return {
     text: current.text.startsWith(gone.text) ? current.text.slice(gone.text.length) : current.text,
-    images: current.images.filter(({ id }) => !gone.images.some((image) => image.id === id)),
+    files: current.files.filter(({ id }) => !gone.files.some((file) => file.id === id)),
   };
 }

@@ -4,7 +4,7 @@ import { focusPane } from "../state/focus";
 import { activePane, showView } from "../state/navigation";
 import { Outbox } from "./outbox";
 
-/** Puts a message that was not sent back in the composer, with its images, below whatever is there. */
+/** Puts a message that was not sent back in the composer, with its files, below whatever is there. */
 export async function takeBack(blockId: string, { text, attachments }: Message): Promise<void> {
   const outbox = new Outbox(blockId);
   outbox.append(text);

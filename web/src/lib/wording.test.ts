@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { complaintOf, sentenceOf } from "./wording";
 
 test.each([
-  ["attachments: expected array length <= 20", "Images: at most 20 are allowed"],
+  ["attachments: expected array length <= 20", "Attachments: at most 20 are allowed"],
   ["items[0]: cwd: /x does not exist", "Directory: /x does not exist"],
   ["items[4]: timeout: must be positive", "Timeout for each: must be positive (item 5)"],
   ["constructor: odd", "constructor: odd"],

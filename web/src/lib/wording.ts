@@ -3,10 +3,13 @@
 /** The label of each of the API's fields that a person can fill in. */
 const LABELS: Record<string, string> = {
   agent: "Agent",
-  attachments: "Images",
+  allowed_tools: "Allowed tools",
+  attachments: "Attachments",
   concurrency: "At a time",
   cwd: "Directory",
+  effort: "Effort",
   max_cost_usd: "Cost cap (USD)",
+  mcp_servers: "MCP servers",
   model: "Model",
   name: "Name",
   names: "Names",

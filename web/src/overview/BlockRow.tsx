@@ -7,6 +7,7 @@ import { activityOf, kindOf, nameOf, statusOf } from "../blocks/status";
 import { describeUsage, formatSpend } from "../lib/format";
 import { blockHref } from "../state/routes";
 import { Menu } from "../ui/Menu";
+import { ChecklistTag } from "../work/Checklist";
 
 export const BlockRow = memo(({ block }: { block: Block }) => (
   <li class="block-row">
@@ -15,6 +16,7 @@ export const BlockRow = memo(({ block }: { block: Block }) => (
       <span class="block-name row">
         <BlockName block={block} />
         {kindOf(block) && <span class="tag">{kindOf(block)}</span>}
+        <ChecklistTag todos={block.todos} />
         <UnreadMark block={block} />
       </span>
       <span class="block-action truncate muted">{activityOf(block)}</span>

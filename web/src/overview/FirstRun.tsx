@@ -1,4 +1,5 @@
-import { Circle, CircleCheck, Import, Info, Plus, RefreshCw } from "lucide-preact";
+import { Circle, CircleAlert, CircleCheck, Import, Info, Plus, RefreshCw } from "lucide-preact";
+import type { Agent } from "../api/types";
 import { openNewBlock } from "../blocks/NewBlockDialog";
 import { Logo } from "../shell/Logo";
 import { navigate } from "../state/navigation";
@@ -7,6 +8,7 @@ import { attempt } from "../state/toasts";
 import { Button } from "../ui/Button";
 import { Callout, Loading } from "../ui/feedback";
 import { Section } from "../ui/Page";
+import { versionNote } from "./versions";
 
 export function FirstRun() {
   const found = agents.value;
@@ -43,18 +45,28 @@ export function FirstRun() {
         )}
         {!found && <Loading />}
         <ul class="card list" hidden={!found}>
-          {found?.map(({ name, available, version, hint, default: isDefault }) => (
-            <li key={name} class="list-row" data-tone={available ? "green" : "grey"}>
-              {available ? <CircleCheck class="toned" /> : <Circle class="toned" />}
-              <div class="grow">
-                <strong>{name}</strong> {isDefault && <span class="small muted">default</span>}
-                {!available && <p class="small muted plain-text">{hint}</p>}
-              </div>
-              <span class="small muted numeric">{available ? version || "Found" : "Not found"}</span>
-            </li>
+          {found?.map((agent) => (
+            <AgentRow key={agent.name} agent={agent} />
           ))}
         </ul>
       </Section>
     </div>
+  );
+}
+
+function AgentRow({ agent }: { agent: Agent }) {
+  const { name, available, too_old: tooOld, version, hint } = agent;
+  const Icon = tooOld ? CircleAlert : available ? CircleCheck : Circle;
+  const note = available ? versionNote(agent) : hint;
+  return (
+    <li class="list-row" data-tone={tooOld ? "red" : available ? "green" : "grey"}>
+      <Icon class="toned" />
+      <div class="grow">
+        <strong>{name}</strong> {agent.default && <span class="small muted">default</span>}
+        {note && <p class="small muted plain-text">{note}</p>}
+      </div>
+      {tooOld && <span class="tag">Too old</span>}
+      <span class="small muted numeric">{available ? version || "Found" : "Not found"}</span>
+    </li>
   );
 }

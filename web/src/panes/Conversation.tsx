@@ -16,6 +16,8 @@ import { patternOf } from "../text/find";
 import { useLog } from "../transcript/leases";
 import { Transcript, type TranscriptHandle } from "../transcript/Transcript";
 import { Empty } from "../ui/feedback";
+import { Checklist } from "../work/Checklist";
+import { TaskStrip } from "../work/TaskStrip";
 
 export function Conversation({ block, pane: { seq, query = "" } }: { block: Block; pane: Pane }) {
   const log = useLog(block.id, seq);
@@ -46,6 +48,8 @@ export function Conversation({ block, pane: { seq, query = "" } }: { block: Bloc
           <Requests block={block} />
           <Queue block={block} />
         </div>
+        <Checklist todos={block.todos} />
+        <TaskStrip block={block} />
         <SubagentStrip lead={block} />
         {block.kind === "session" && <Composer block={block} onSend={() => transcript.current?.jumpToLatest()} />}
       </div>

@@ -33,6 +33,11 @@ export function PaneHeader({ block, pane, count }: { block: Block; pane: Pane; c
           <span class="truncate" title={block.cwd}>
             {place}
           </span>
+          {block.model && block.answered_by && block.answered_by !== block.model && (
+            <span class="truncate" title={`${block.model} was asked for`}>
+              last answered by {block.answered_by}
+            </span>
+          )}
           {block.worktree && (
             <span class="branch" title={block.worktree.path}>
               <GitBranch />

@@ -6,10 +6,11 @@ import type { Answer, Block, BlockEvent } from "../api/types";
 import { useAction, useOverflow } from "../lib/hooks";
 import { remember } from "../state/blocks";
 import { discardDrafts, type Form, useForm } from "../state/drafts";
+import { shortPath } from "../state/server";
 import { attempt } from "../state/toasts";
 import { LongText } from "../text/LongText";
 import { ToolInput } from "../transcript/ToolInput";
-import { toolName } from "../transcript/tools";
+import { questionOf } from "../transcript/tools";
 import { Button } from "../ui/Button";
 import { Choice } from "../ui/fields";
 import { planOf, type Question, questionsOf } from "./inputs";
@@ -22,7 +23,7 @@ interface Typed {
 
 interface CardProps {
   request: BlockEvent;
-  cwd: string;
+  block: Block;
   typed: Form<Typed>;
   answer(answer: Answer): void;
 }
@@ -53,17 +54,20 @@ function RequestCard({ block, request }: { block: Block; request: BlockEvent }) 
   const answer = (body: Answer) =>
     run(() => attempt("answer", remember(api.answer(block.id, request.request_id ?? "", body)).then(typed.discard)));
   const Card = request.kind === "question" ? QuestionCard : ApprovalCard;
-  return <Card request={request} cwd={block.cwd} typed={typed} answer={answer} />;
+  return <Card request={request} block={block} typed={typed} answer={answer} />;
 }
 
 function Frame({
   icon: Icon,
   title,
+  note,
   actions,
   children,
 }: {
   icon: LucideIcon;
   title: string;
+  /** Stays in view, between what is asked and the buttons. */
+  note?: ComponentChildren;
   actions: ComponentChildren;
   children: ComponentChildren;
 }) {
@@ -85,6 +89,7 @@ function Frame({
       <div ref={body} class="request-body" data-whole={whole} tabIndex={0}>
         {children}
       </div>
+      {note}
       <div class="request-actions row wrap" tabIndex={-1}>
         {actions}
       </div>
@@ -92,16 +97,34 @@ function Frame({
   );
 }
 
-function ApprovalCard({ request, cwd, typed, answer }: CardProps) {
+function ApprovalCard({ request, block, typed, answer }: CardProps) {
   const message = typed.fields.text;
   const isPlan = request.kind === "plan";
   const note = isPlan ? "What should change?" : "Reason, if you deny";
+  const rule = request.rule && (
+    <p class="request-rule small muted truncate" title={request.rule}>
+      “Always” covers <code>{request.rule}</code>
+    </p>
+  );
+  const hasProjectRules = block.kind === "session" && !block.parent_id;
   const actions = (
     <>
       <Button variant="primary" onClick={() => answer({ decision: "allow" })}>
         {isPlan ? "Approve plan" : "Allow"}
       </Button>
-      {!isPlan && <Button onClick={() => answer({ decision: "allow_always" })}>Always allow</Button>}
+      {rule && (
+        <Button title="For the rest of this block" onClick={() => answer({ decision: "allow_always" })}>
+          Always allow
+        </Button>
+      )}
+      {rule && hasProjectRules && (
+        <Button
+          title={`For every session of ${block.agent} in ${shortPath(block.cwd)}. Remove it under Preferences.`}
+          onClick={() => answer({ decision: "allow_project" })}
+        >
+          Always allow in this project
+        </Button>
+      )}
       <Button type="submit" onClick={() => answer({ decision: "deny", message: message || undefined })}>
         {isPlan ? "Keep planning" : "Deny"}
       </Button>
@@ -119,8 +142,8 @@ function ApprovalCard({ request, cwd, typed, answer }: CardProps) {
       <LongText as="markdown" text={planOf(request)} blob={request.blob} />
     </Frame>
   ) : (
-    <Frame icon={ShieldQuestion} title={`Allow ${toolName(request.tool)}?`} actions={actions}>
-      <ToolInput event={request} cwd={cwd} />
+    <Frame icon={ShieldQuestion} title={questionOf(request)} note={rule} actions={actions}>
+      <ToolInput event={request} cwd={block.cwd} />
     </Frame>
   );
 }

@@ -20,6 +20,7 @@ import {
   Search,
   Server,
   Shield,
+  ShieldCheck,
   Sun,
   X,
 } from "lucide-preact";
@@ -42,6 +43,7 @@ import { ShortcutsDialog } from "./ShortcutsDialog";
 import { askToSignOut } from "./signOut";
 
 const NewBatchDialog = lazy(async () => (await import("../pages/batches/NewBatchDialog")).NewBatchDialog);
+const RulesDialog = lazy(async () => (await import("../requests/RulesDialog")).RulesDialog);
 
 export const PAGES: { label: string; icon: LucideIcon; keys: string; route: Route }[] = [
   { label: "Overview", icon: Inbox, keys: "g o", route: { page: "overview" } },
@@ -121,6 +123,7 @@ export function preferenceCommands(): MenuItem[] {
       checked: notificationsWanted.value,
       run: toggleNotifications,
     },
+    { label: "Always allowed in projects…", icon: ShieldCheck, run: () => openDialog(<RulesDialog />) },
     {
       label: "Keyboard shortcuts",
       icon: Keyboard,

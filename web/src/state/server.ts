@@ -39,8 +39,12 @@ function reportLoadFailure(error: unknown): void {
   });
 }
 
+export function agentNamed(agent: string): Agent | undefined {
+  return agents.value?.find(({ name }) => name === agent);
+}
+
 export function capabilitiesOf(agent: string): Capabilities | undefined {
-  return agents.value?.find(({ name }) => name === agent)?.capabilities;
+  return agentNamed(agent)?.capabilities;
 }
 
 /** A path with the server's home directory as `~`. */

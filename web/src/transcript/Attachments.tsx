@@ -1,14 +1,18 @@
+import { Download } from "lucide-preact";
 import { useEffect, useMemo } from "preact/hooks";
 import { api } from "../api/client";
-import type { Attachment, Upload } from "../api/types";
+import type { Attachment } from "../api/types";
+import { saveFile } from "../lib/browser";
+import { formatBytes } from "../lib/format";
 import { useResource } from "../lib/hooks";
 import { openDialog } from "../state/overlay";
+import { attempt } from "../state/toasts";
 import { Dialog } from "../ui/Dialog";
 
 // An SVG opened from an object URL would run its scripts on this origin, so only these are shown.
-export const IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+const IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
-export function isImageType(type: string): type is Upload["media_type"] {
+export function isImageType(type = ""): boolean {
   return IMAGE_TYPES.includes(type);
 }
 
@@ -20,12 +24,27 @@ export function Attachments({ attachments }: { attachments?: Attachment[] | null
         isImageType(attachment.media_type) ? (
           <Thumbnail key={index} attachment={attachment} />
         ) : (
-          <span key={index} class="tag">
-            {attachment.name}
-          </span>
+          <FileChip key={index} attachment={attachment} />
         ),
       )}
     </div>
+  );
+}
+
+function FileChip({ attachment: { url, name, bytes } }: { attachment: Attachment }) {
+  const fileName = name || "attachment";
+  const download = async () => saveFile(fileName, await api.blob(url));
+  return (
+    <button
+      type="button"
+      class="file-chip"
+      title={`Download ${fileName}`}
+      onClick={() => attempt(`download ${fileName}`, download())}
+    >
+      <Download />
+      <span class="truncate">{fileName}</span>
+      <span class="small muted numeric">{formatBytes(bytes)}</span>
+    </button>
   );
 }
 

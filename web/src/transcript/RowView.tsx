@@ -40,6 +40,9 @@ const MISSED = {
   not_sent: "The model did not get this.",
 };
 
+/** Rows that lie deeper than this are indented no further. */
+const DEEPEST = 4;
+
 const FAILURES: Record<string, string> = { error: "The turn failed", timeout: "The turn timed out" };
 
 /** The event that a search found, and the words to mark in it. */
@@ -54,7 +57,8 @@ export const EventRowView = memo(({ found, ...row }: EventRow & { found?: Target
     data-type={row.event.type}
     data-seq={row.event.seq}
     data-found={found && (found.seq === row.result?.seq ? "result" : "event")}
-    data-nested={row.event.parent_call_id ? true : undefined}
+    data-depth={row.depth || undefined}
+    style={row.depth ? { "--depth": Math.min(row.depth, DEEPEST) } : undefined}
   >
     <Sought.Provider value={found?.sought}>
       <Content {...row} />

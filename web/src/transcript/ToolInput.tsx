@@ -1,12 +1,12 @@
-import { Circle, CircleCheck, CircleDot } from "lucide-preact";
 import type { BlockEvent } from "../api/types";
 import { asText } from "../lib/format";
 import { EditView } from "../text/DiffView";
 import { LongText } from "../text/LongText";
-import { commandOf, fieldsOf, todosOf } from "./tools";
+import { commandOf, fieldsOf } from "./tools";
 
 /** What a call, or a request to make one, would do. */
-export function ToolInput({ event: { input, edits, blob }, cwd }: { event: BlockEvent; cwd: string }) {
+export function ToolInput({ event, cwd }: { event: BlockEvent; cwd: string }) {
+  const { input, edits, blob, subject } = event;
   if (edits?.length)
     return (
       <>
@@ -16,25 +16,11 @@ export function ToolInput({ event: { input, edits, blob }, cwd }: { event: Block
       </>
     );
 
-  const todos = todosOf(input);
-  if (todos) {
-    return (
-      <ul>
-        {todos.map(({ text, status }, index) => {
-          const Icon = { completed: CircleCheck, in_progress: CircleDot }[String(status)] ?? Circle;
-          return (
-            <li key={index} class={status === "completed" ? "row muted" : "row"}>
-              <Icon /> {text}
-            </li>
-          );
-        })}
-      </ul>
-    );
+  const command = commandOf(event);
+  if (command === undefined) {
+    if (!input) return subject ? <LongText as="code" text={subject} /> : null;
+    return <LongText as="code" language="json" text={asText(input)} blob={blob} />;
   }
-
-  const command = commandOf(input);
-  if (command === undefined)
-    return input ? <LongText as="code" language="json" text={asText(input)} blob={blob} /> : null;
 
   // A person who approves a command must also see the options that go with it.
   const { command: _, description, ...options } = fieldsOf(input);

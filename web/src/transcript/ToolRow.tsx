@@ -10,12 +10,13 @@ import { Attachments } from "./Attachments";
 import { Fold, ViewContext } from "./Fold";
 import type { EventRow } from "./rows";
 import { ToolInput } from "./ToolInput";
-import { summarize, toolName } from "./tools";
+import { summarize } from "./tools";
 
 const OUTCOMES: Record<string, [label: string, tone: Tone]> = {
   open: ["Waiting for you", "amber"],
   allow: ["Allowed", "grey"],
   allow_always: ["Always allowed", "grey"],
+  allow_project: ["Always allowed in the project", "grey"],
   deny: ["Denied", "red"],
   expired: ["Expired", "grey"],
   cancelled: ["Cancelled", "grey"],
@@ -30,10 +31,22 @@ function Outcome({ outcome = "", allowed }: { outcome?: string; allowed?: string
   ) : null;
 }
 
+/** What the person said when they refused. */
+function Reason({ text }: { text?: string }) {
+  return text ? (
+    <div class="reason">
+      <span>Reason:</span>
+      <div class="grow">
+        <LongText as="plain" text={text} />
+      </div>
+    </div>
+  ) : null;
+}
+
 /** A call and its result, a result whose call is on an earlier page, or a request for permission. */
-export function ToolRow({ event, result, outcome, abandoned }: EventRow) {
+export function ToolRow({ event, result, outcome, reason, abandoned }: EventRow) {
   const { cwd } = useContext(ViewContext);
-  const { icon: Icon, subject } = summarize(event, cwd);
+  const { icon: Icon, label, subject } = summarize(event, cwd);
   const changes = useMemo(() => event.edits && countChanges(event.edits.flatMap(editLines)), [event]);
   const unanswered = event.type === "tool_call" && !result && outcome !== "open";
   const output = asText(result?.output);
@@ -41,7 +54,9 @@ export function ToolRow({ event, result, outcome, abandoned }: EventRow) {
   const summary = (
     <>
       {unanswered && !abandoned ? <LoaderCircle class="spin" /> : <Icon />}
-      <span class="line-name truncate">{event === result ? "Result" : toolName(event.name ?? event.tool)}</span>
+      <span class="line-name truncate" title={event.name ?? event.tool}>
+        {event === result ? "Result" : label}
+      </span>
       {subject && <code class="truncate">{subject}</code>}
       {changes && <ChangeCount {...changes} />}
       <Outcome outcome={outcome} />
@@ -67,13 +82,14 @@ export function ToolRow({ event, result, outcome, abandoned }: EventRow) {
           </>
         )}
       </Fold>
+      <Reason text={reason} />
       <Attachments attachments={result?.attachments} />
     </>
   );
 }
 
 /** The record of a question or a plan. While it is open, its card is above the composer. */
-export function AskedRow({ event, outcome, result }: EventRow) {
+export function AskedRow({ event, outcome, reason, result }: EventRow) {
   const isPlan = event.kind === "plan";
   const text = isPlan
     ? planOf(event)
@@ -96,13 +112,16 @@ export function AskedRow({ event, outcome, result }: EventRow) {
     </>
   );
   return (
-    <Fold id={event.seq} summary={summary}>
-      {() => (
-        <>
-          <LongText as="markdown" text={text} blob={event.blob} />
-          {result && !isPlan && <LongText as="plain" text={asText(result.output)} />}
-        </>
-      )}
-    </Fold>
+    <>
+      <Fold id={event.seq} summary={summary}>
+        {() => (
+          <>
+            <LongText as="markdown" text={text} blob={event.blob} />
+            {result && !isPlan && <LongText as="plain" text={asText(result.output)} />}
+          </>
+        )}
+      </Fold>
+      <Reason text={reason} />
+    </>
   );
 }

@@ -38,7 +38,7 @@ function UnsentMessage({ id }: { id: string }) {
     <li class="row">
       <span class="grow truncate">
         {message.from && `${message.from}: `}
-        {firstLine(message.text) || "Image"}
+        {firstLine(message.text) || "Attachment"}
       </span>
       <CopyButton text={message.text} label="Copy the message" />
       <Button compact onClick={() => run(() => attempt("take the message back", takeBack(blockId, message)))}>

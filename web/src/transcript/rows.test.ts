@@ -60,3 +60,30 @@ test("only the first row of a message that went back to the queue is marked", ()
   ]);
   expect(rows.map((row) => "event" in row && row.missed)).toEqual(["returned", undefined]);
 });
+
+test("each built-in subagent's rows lie under the call that began it", () => {
+  const rows = fold([
+    { type: "user", message_id: "m" },
+    { type: "text", text: "Its call is on an earlier page", parent_call_id: "gone" },
+    { type: "tool_call", call_id: "a" },
+    { type: "tool_call", call_id: "b" },
+    { type: "tool_call", call_id: "inner", parent_call_id: "a" },
+    { type: "text", text: "From b", parent_call_id: "b" },
+    { type: "text", text: "From inner", parent_call_id: "inner" },
+    { type: "request_resolved" },
+    { type: "result" },
+  ]);
+  expect(rows.map((row) => "event" in row && `${row.key}:${row.depth}`).join(" ")).toBe(
+    "1:0 2:1 3:0 5:1 7:2 4:0 6:1 9:0",
+  );
+  expect([4, 7, 8].map((seq) => rows[rowIndexOf(rows, seq)]?.key)).toEqual([4, 7, 7]);
+  expect(rows.at(-1)).toMatchObject({ unsaid: true });
+});
+
+test("a denied call has its reason", () => {
+  const rows = fold([
+    { type: "request", request_id: "r", kind: "permission" },
+    { type: "request_resolved", request_id: "r", outcome: "deny", text: "Not there" },
+  ]);
+  expect(rows).toMatchObject([{ outcome: "deny", reason: "Not there" }]);
+});

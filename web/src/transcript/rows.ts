@@ -8,6 +8,10 @@ export interface EventRow {
   result?: BlockEvent;
   /** tool_call, request: how the request for it was resolved, or "open". */
   outcome?: string;
+  /** tool_call, request: why the person denied it. */
+  reason?: string;
+  /** How many calls of the agent's built-in subagents it lies under. */
+  depth?: number;
   /** tool_call: the turn ended without a result for it. */
   abandoned?: boolean;
   /** result: how long the turn took. */
@@ -20,11 +24,12 @@ export interface EventRow {
   missed?: "returned" | "not_sent";
 }
 
-type Row = ({ key: number } & EventRow) | { key: string; live: LiveItem };
+type KeyedRow = { key: number } & EventRow;
+type Row = KeyedRow | { key: string; live: LiveItem };
 
 /** Folds events into the rows of a transcript. `verbose` keeps stderr and raw lines. */
 export function rowsOf({ events, live }: Pick<Span, "events" | "live">, verbose: boolean): Row[] {
-  const rows: Row[] = [];
+  const rows: KeyedRow[] = [];
   const calls = new Map<string | undefined, EventRow>();
   const requests = new Map<string | undefined, EventRow>();
   const messages = new Map<string | undefined, EventRow>();
@@ -46,13 +51,13 @@ export function rowsOf({ events, live }: Pick<Span, "events" | "live">, verbose:
     switch (event.type) {
       case "user":
         // A turn from a terminal has no message id, and no result to end it.
-        if (!turn?.start.message_id) turn = { start: event, spoke: false };
+        if (!turn?.start.message_id && !event.parent_call_id) turn = { start: event, spoke: false };
         messages.set(event.message_id, add(event));
         break;
       case "text":
       case "thinking":
         if (!event.text?.trim()) break;
-        if (turn && event.type === "text") turn.spoke = true;
+        if (turn && event.type === "text" && !event.parent_call_id) turn.spoke = true;
         add(event);
         break;
       case "tool_call":
@@ -70,7 +75,7 @@ export function rowsOf({ events, live }: Pick<Span, "events" | "live">, verbose:
         break;
       }
       case "request_resolved":
-        Object.assign(requests.get(event.request_id) ?? {}, { outcome: event.outcome });
+        Object.assign(requests.get(event.request_id) ?? {}, { outcome: event.outcome, reason: event.text });
         break;
       case "result":
         add(event, turn && { tookMs: Date.parse(event.time) - Date.parse(turn.start.time), unsaid: !turn.spoke });
@@ -96,15 +101,41 @@ export function rowsOf({ events, live }: Pick<Span, "events" | "live">, verbose:
         add(event);
     }
   }
-  return [...rows, ...live.map((item) => ({ key: item.id, live: item }))];
+  return [...nest(rows), ...live.map((item) => ({ key: item.id, live: item }))];
+}
+
+/** Moves the rows of each built-in subagent under the call that began it, since several may work at once. */
+function nest(rows: KeyedRow[]): KeyedRow[] {
+  const top: KeyedRow[] = [];
+  const byCall = new Map<string, KeyedRow[]>();
+  const children = new Map<KeyedRow, KeyedRow[]>();
+  for (const row of rows) {
+    const { parent_call_id: parent, call_id: call } = row.event;
+    ((parent && byCall.get(parent)) || top).push(row);
+    if (!call) continue;
+    const own: KeyedRow[] = [];
+    byCall.set(call, own);
+    children.set(row, own);
+  }
+
+  const ordered: KeyedRow[] = [];
+  function place(row: KeyedRow, depth: number): void {
+    row.depth = depth;
+    ordered.push(row);
+    for (const child of children.get(row) ?? []) place(child, depth + 1);
+  }
+  // One whose call is on an earlier page stays where it is.
+  for (const row of top) place(row, row.event.parent_call_id ? 1 : 0);
+  return ordered;
 }
 
 /** The index of the row that shows an event, or else of the nearest before it. */
 export function rowIndexOf(rows: Row[], seq: number): number {
-  const asResult = rows.findIndex((row) => "event" in row && row.result?.seq === seq);
-  if (asResult >= 0) return asResult;
+  const exact = rows.findIndex((row) => "event" in row && (row.key === seq || row.result?.seq === seq));
+  if (exact >= 0) return exact;
+  const nearest = rows.reduce((best, row) => ("event" in row && row.key <= seq ? Math.max(best, row.key) : best), 0);
   return Math.max(
     0,
-    rows.findLastIndex((row) => "event" in row && row.key <= seq),
+    rows.findIndex(({ key }) => key === nearest),
   );
 }

@@ -12,73 +12,56 @@ import {
 import type { BlockEvent } from "../api/types";
 import { firstLine, formatList } from "../lib/format";
 
-// Tools are told apart by the shape of their input, since every agent has its own names for them.
+// Every agent has its own names for its tools, so a call is shown by the kind and the subject that its driver gave it.
 
-const SUBJECT_FIELDS: [field: string, icon: LucideIcon][] = [
-  ["command", SquareTerminal],
-  ["pattern", Search],
-  ["query", Search],
-  ["url", Globe],
-  ["file_path", FileText],
-  ["path", FileText],
-  ["description", Wrench],
-  ["prompt", Bot],
-];
+type Call = Pick<BlockEvent, "tool_kind" | "subject" | "name" | "tool" | "input" | "edits">;
+
+const KINDS: Partial<Record<string, { icon: LucideIcon; label: string; question: string }>> = {
+  command: { icon: SquareTerminal, label: "Run", question: "Allow this command?" },
+  read: { icon: FileText, label: "Read", question: "Allow reading this?" },
+  edit: { icon: FilePen, label: "Edit", question: "Allow this edit?" },
+  search: { icon: Search, label: "Search", question: "Allow this search?" },
+  fetch: { icon: Globe, label: "Fetch", question: "Allow fetching this?" },
+  subagent: { icon: Bot, label: "Subagent", question: "Allow this subagent?" },
+  plan: { icon: ListChecks, label: "Planning", question: "Allow this planning step?" },
+};
 
 export function fieldsOf(input: unknown): Record<string, unknown> {
   return typeof input === "object" && input !== null ? (input as Record<string, unknown>) : {};
 }
 
-export function commandOf(input: unknown): string | undefined {
+/** The whole of a call's command. Its subject may be only the beginning. */
+export function commandOf({ tool_kind, input }: Call): string | undefined {
+  if (tool_kind !== "command") return undefined;
   const { command } = fieldsOf(input);
   if (Array.isArray(command)) return command.join(" ");
   return typeof command === "string" ? command : undefined;
 }
 
-export function todosOf(input: unknown): { text: string; status: unknown }[] | undefined {
-  const { todos } = fieldsOf(input);
-  if (!Array.isArray(todos)) return undefined;
-  return todos
-    .map(fieldsOf)
-    .map((todo) => ({ text: String(todo.content ?? todo.description ?? ""), status: todo.status }));
+/** A call in one line. One of no known kind goes by its tool's name. */
+export function summarize(call: Call, cwd: string): { icon: LucideIcon; label: string; subject: string } {
+  const name = toolName(call.name ?? call.tool);
+  const { icon, label } = KINDS[call.tool_kind ?? ""] ?? { icon: Wrench, label: name };
+  const short = (text: string) => (cwd ? firstLine(text).replaceAll(`${cwd}/`, "") : firstLine(text));
+  return { icon, label, subject: subjectsOf(call).map(short).join(", ") };
 }
 
-/** What a call acts on, in one line, and an icon for its kind. */
-export function summarize(
-  { input, edits }: Pick<BlockEvent, "input" | "edits">,
-  cwd: string,
-): { icon: LucideIcon; subject: string } {
-  const short = (text: string) => (cwd ? firstLine(text).replaceAll(`${cwd}/`, "") : firstLine(text));
-  if (edits?.length) return { icon: FilePen, subject: [...new Set(edits.map((edit) => short(edit.path)))].join(", ") };
+function subjectsOf({ tool_kind, subject, input, edits }: Call): string[] {
+  if (edits?.length) return [...new Set(edits.map(({ path }) => path))];
+  if (tool_kind) return subject ? [subject] : [];
+  // Events from before there were kinds, and denials, have only their input.
+  return Object.values(fieldsOf(input)).filter((value): value is string => typeof value === "string" && value !== "");
+}
 
-  const todos = todosOf(input);
-  if (todos) {
-    return {
-      icon: ListChecks,
-      subject: `${todos.filter(({ status }) => status === "completed").length} of ${todos.length} done`,
-    };
-  }
-
-  const fields: Record<string, unknown> = { ...fieldsOf(input), command: commandOf(input) };
-  if (Array.isArray(fields.tasks)) {
-    return {
-      icon: Bot,
-      subject: fields.tasks
-        .map(fieldsOf)
-        .map((task) => short(String(task.name ?? task.prompt)))
-        .join(", "),
-    };
-  }
-  for (const [field, icon] of SUBJECT_FIELDS) {
-    const value = fields[field];
-    if (typeof value === "string") return { icon, subject: short(value) };
-  }
-  return { icon: Wrench, subject: "" };
+/** What a request for permission asks. */
+export function questionOf({ tool_kind, tool }: Call): string {
+  return KINDS[tool_kind ?? ""]?.question ?? `Allow ${toolName(tool)}?`;
 }
 
 /** The calls that were refused because nobody could approve them. */
 export function describeDenials(denied: NonNullable<BlockEvent["denied"]>, cwd = ""): string {
-  return formatList(denied.map(({ tool, input }) => `${toolName(tool)} ${summarize({ input }, cwd).subject}`.trim()));
+  const calls = denied.map((call) => summarize(call, cwd));
+  return formatList(calls.map(({ label, subject }) => `${label} ${subject}`.trim()));
 }
 
 /** `mcp__server__tool` as "server: tool". */

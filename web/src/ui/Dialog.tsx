@@ -90,6 +90,7 @@ export function FormDialog({ title, submitLabel, danger, unready, onSubmit, form
     const found = complaintIn(error);
     const field = body.current?.querySelector(`[data-label="${found.label}"]`);
     setComplaint({ ...found, placed: Boolean(field) });
+    field?.closest("details")?.setAttribute("open", "");
     field?.querySelector<HTMLElement>("input, select, textarea")?.focus();
   }
 

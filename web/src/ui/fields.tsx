@@ -1,6 +1,6 @@
 import { ChevronDown } from "lucide-preact";
 import { type ComponentChildren, createContext } from "preact";
-import { useContext, useId } from "preact/hooks";
+import { useContext, useId, useState } from "preact/hooks";
 import type { Complaint } from "../lib/wording";
 
 interface FieldProps<T> {
@@ -58,9 +58,11 @@ interface TextFieldProps extends FieldProps<string> {
   autofocus?: boolean;
   /** Makes it a text area. */
   rows?: number;
+  /** The id of a datalist of suggestions. */
+  list?: string;
 }
 
-export function TextField({ label, hint, onChange, rows, ...rest }: TextFieldProps) {
+export function TextField({ label, hint, onChange, rows, list, ...rest }: TextFieldProps) {
   const id = useId();
   return (
     <Field id={id} label={label} hint={hint}>
@@ -77,6 +79,7 @@ export function TextField({ label, hint, onChange, rows, ...rest }: TextFieldPro
           id={id}
           class="input"
           autocomplete="off"
+          list={list}
           onInput={(event) => onChange(event.currentTarget.value)}
           {...rest}
         />
@@ -145,6 +148,25 @@ export function Choice({ label, hint, value, onChange, group }: FieldProps<boole
         <FieldProblem label={label} />
       </span>
     </label>
+  );
+}
+
+/** Fields that few people need, folded away unless they began with something in them. */
+export function MoreFields({
+  label,
+  filled,
+  children,
+}: {
+  label: string;
+  filled: boolean;
+  children: ComponentChildren;
+}) {
+  const [open, setOpen] = useState(filled);
+  return (
+    <details class="more-fields" open={open} onToggle={(event) => setOpen(event.currentTarget.open)}>
+      <summary>{label}</summary>
+      {children}
+    </details>
   );
 }
 

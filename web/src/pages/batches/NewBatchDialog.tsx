@@ -1,7 +1,7 @@
 import { signal } from "@preact/signals";
 import { useId, useMemo, useState } from "preact/hooks";
 import { api } from "../../api/client";
-import { LaunchFields, launchDefaults, useLaunch } from "../../blocks/Launch";
+import { LaunchFields, launchDefaults, ToolFields, useLaunch } from "../../blocks/Launch";
 import { randomId } from "../../lib/browser";
 import { firstLine, plural } from "../../lib/format";
 import { useDebounced, useResource } from "../../lib/hooks";
@@ -32,7 +32,7 @@ export function NewBatchDialog() {
   const template = useDebounced(fields.template, 300);
   const preview = useResource(() => file && api.parseBatch(file, template), [file, template]);
   // Submitting the same form again must not start a second batch.
-  const id = useMemo(randomId, [JSON.stringify(fields), file]);
+  const id = useMemo(randomId, [JSON.stringify(fields), launch.servers, file]);
 
   async function create() {
     if (!file) return;
@@ -43,7 +43,7 @@ export function NewBatchDialog() {
       items,
       concurrency: fields.concurrency,
       max_cost_usd: launch.cap,
-      defaults: { ...launch.settings, timeout: fields.timeout || undefined },
+      defaults: { ...launch.body(), timeout: fields.timeout || undefined },
     });
     navigate({ page: "batch", id: batch.id });
   }
@@ -106,6 +106,7 @@ export function NewBatchDialog() {
           onChange={(timeout) => change({ timeout })}
         />
       </LaunchFields>
+      <ToolFields launch={launch} />
     </FormDialog>
   );
 }
