@@ -65,6 +65,10 @@ func TestAttachedFileIsReadUnaskedAndNotWritten(t *testing.T) {
 
 			talk.Turn(mockmodel.Script("write " + blob + " x"))
 			assert.Equal(t, "\x00\xff\x00", c.read(blob))
+			if name == "gemini" { // which refuses by itself
+				assert.Contains(t, c.model.LastRequest(t).Last(mockmodel.RoleToolResult), "Path not in workspace")
+				return
+			}
 			require.NotEmpty(t, talk.Requests)
 			assert.Equal(t, event.ToolEdit, talk.Requests[0].ToolKind)
 			assert.Contains(t, talk.Requests[0].Subject, blob)
