@@ -62,7 +62,7 @@ func TestBadRequestsGetAClearErrorAndChangeNothing(t *testing.T) {
 		{"POST " + block + "/messages", `{"text":"hi","mode":"soon"}`, 422, "mode"},
 		{"POST " + block + "/messages?wait=maybe", `{"text":"hi"}`, 422, "wait"},
 		{"POST " + block + "/messages", `{"attachments":[{"media_type":"image/png","data":"!"}]}`, 422, "data"},
-		{"POST " + block + "/messages", `{"attachments":[{"media_type":"text/html","data":"AA=="}]}`, 422, "media_type"},
+		{"POST " + block + "/messages", `{"attachments":[{"name":"../up","data":"AA=="}]}`, 422, "name"},
 		{"POST " + block + "/requests/none", `{"decision":"allow"}`, 404, "none"},
 		{"POST " + block + "/requests/none", `{"decision":"maybe"}`, 422, "decision"},
 		{"GET " + block + "/events?limit=10001", "", 422, "limit"},
