@@ -54,7 +54,6 @@ test("a session takes effort, tools, files and rules for its project", async ({ 
   const changes: Record<string, Partial<Agent>> = {
     claude: { too_old: true, version: "1.0.0", min_version: "2.0.0", hint: "" },
     codex: { available: true, version: "9.0.0", newer_than_tested: true, tested_version: "1.2.3" },
-    demo: { models: [{ name: "demo-large" }], efforts: ["low", "high"] },
   };
   const agents = listed.agents.map((agent) => ({ ...agent, ...changes[agent.name] }));
   await page.route("**/agents", (route) => route.fulfill({ json: { agents } }));
@@ -64,7 +63,7 @@ test("a session takes effort, tools, files and rules for its project", async ({ 
 
   await app.button("Create a block").click();
   await page.getByLabel("Agent", { exact: true }).selectOption("demo");
-  await expect(app.dialog.locator("datalist option")).toHaveAttribute("value", "demo-large");
+  await expect(app.dialog.locator("datalist option")).toHaveAttribute("value", "demo");
   await page.getByLabel("Model").fill("typed-freely");
   await page.getByLabel("Effort").selectOption("high");
   await app.dialog.getByText("Tools", { exact: true }).click();

@@ -75,7 +75,7 @@ func (c *Catalog) locate(ctx context.Context, host proc.Host, e entry) (installa
 		return installation{}, err
 	}
 	if e.Command.Path == proc.Self {
-		return installation{version: "built-in"}, nil
+		return installation{identity: e.Name, version: "built-in", genuine: true}, nil
 	}
 	cli := probe{host, e.Command}
 	file, _ := host.Stat(ctx, path) // without it, only an upgrade goes unseen
