@@ -18,7 +18,7 @@ dist:
 # With BELAY_TEST_ALL, a test that would have to skip fails instead.
 test:
 	.ci/tools clis web chromium curl git ip jq
-	BELAY_TEST_ALL=1 go test -race -timeout 30m ./...
+	BELAY_TEST_ALL=1 go test -race -parallel 4 -timeout 30m ./...
 	$(MAKE) fuzz
 	npm --prefix web test
 	npm --prefix web run e2e

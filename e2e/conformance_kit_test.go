@@ -1,10 +1,12 @@
 package e2e
 
 import (
+	"flag"
 	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -61,11 +63,25 @@ type trial struct {
 	can   agent.Capabilities
 }
 
-// forEachAgent runs a test once for each agent. None may change the user's configuration.
+var everySubject = flag.Bool("every-subject", false, "run all of the conformance suite on every subject, and not only its main part")
+
+// forEachAgent runs a test once for each built-in agent, as it is pinned.
 func forEachAgent(t *testing.T, test func(t *testing.T, c *trial)) {
 	t.Helper()
+	forEach(t, slices.DeleteFunc(subjects(), func(s subject) bool { return !*everySubject && (s.variant != "" || s.plain()) }), test)
+}
+
+// forEachSubject runs a test on the variants and the plain profile too.
+func forEachSubject(t *testing.T, test func(t *testing.T, c *trial)) {
+	t.Helper()
+	forEach(t, subjects(), test)
+}
+
+// forEach also checks that no agent changes the user's configuration.
+func forEach(t *testing.T, chosen []subject, test func(t *testing.T, c *trial)) {
+	t.Helper()
 	t.Parallel()
-	for _, each := range subjects() {
+	for _, each := range chosen {
 		t.Run(each.name+each.variant, func(t *testing.T) {
 			t.Parallel()
 			c := &trial{subject: each, t: t}

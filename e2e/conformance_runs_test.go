@@ -12,7 +12,7 @@ import (
 )
 
 func TestConformanceRun(t *testing.T) {
-	forEachAgent(t, func(t *testing.T, c *trial) {
+	forEachSubject(t, func(t *testing.T, c *trial) {
 		require.True(t, c.can.AllowedTools)
 		run := finishRun(c.Server, c.script("sh touch allowed", "sh touch denied", "say done"), testkit.JSON{
 			"agent": c.name, "allowed_tools": []string{"Bash(touch allowed)"},

@@ -21,7 +21,7 @@ import (
 // The conformance suite: what every agent does alike. Each test is a story, so that few processes are started.
 
 func TestConformanceTurnsAndApprovals(t *testing.T) {
-	forEachAgent(t, func(t *testing.T, c *trial) {
+	forEachSubject(t, func(t *testing.T, c *trial) {
 		id := c.NewBlock(nil)
 		socket := c.Dial("block_id=" + id)
 
@@ -100,7 +100,7 @@ func checkImageAndMenu(t *testing.T, c *trial, id string) {
 }
 
 func TestConformanceSteerAndCancel(t *testing.T) {
-	forEachAgent(t, func(t *testing.T, c *trial) {
+	forEachSubject(t, func(t *testing.T, c *trial) {
 		id := c.NewBlock(nil)
 
 		first, _ := c.startCommand(id, "until [ -e go-on ]; do sleep 0.05; done", "say unsteered")
@@ -141,7 +141,7 @@ func TestConformanceSteerAndCancel(t *testing.T) {
 }
 
 func TestConformanceResumeAfterTheServerIsKilled(t *testing.T) {
-	forEachAgent(t, func(t *testing.T, c *trial) {
+	forEachSubject(t, func(t *testing.T, c *trial) {
 		id := c.NewBlock(testkit.JSON{"model": c.otherModel, "system_prompt": "Answer in verse.", "permission_mode": "accept_edits"})
 		c.succeed(id, "The word is walnut. "+c.script("say noted"))
 		_, command := c.startCommand(id, "exec sleep 600")
@@ -196,7 +196,7 @@ func TestConformanceStaleSessionID(t *testing.T) {
 }
 
 func TestConformancePermissionModes(t *testing.T) {
-	forEachAgent(t, func(t *testing.T, c *trial) {
+	forEachSubject(t, func(t *testing.T, c *trial) {
 		id := c.NewBlock(nil)
 		outside := filepath.Join(c.Mkdir(t, "elsewhere"), "outside.txt")
 		// asked plays an action in a mode, refusing any request, and reports whether there was one.
@@ -251,7 +251,7 @@ func TestConformancePermissionModes(t *testing.T) {
 
 // Plan mode is the hardest case: a CLI may refuse there, without asking, any tool that it does not know.
 func TestConformanceLeadsSubagentsUnasked(t *testing.T) {
-	forEachAgent(t, func(t *testing.T, c *trial) {
+	forEachSubject(t, func(t *testing.T, c *trial) {
 		require.True(t, c.can.MCP)
 		mode := agent.ModePlan
 		if c.plain() {
