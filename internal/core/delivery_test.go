@@ -124,6 +124,12 @@ func (p *story) drain() {
 	p.sleep(time.Minute)
 	p.host.set(func() { p.host.stubborn = false })
 	p.send(p.id, "last") // which releases what is held
+	p.answerAll()
+	p.sleep(time.Hour) // a scheduled message may have been put off to the end of a limit
+	p.answerAll()
+}
+
+func (p *story) answerAll() {
 	for range len(p.sent) + 2 {
 		for _, a := range p.host.live() {
 			p.do(a.succeed)
