@@ -60,16 +60,16 @@ func For(b *blocks.Block) *Session {
 // qualify adds what a driver's rule leaves unsaid within one session. The same command does
 // something else in another folder, and another session may give a server's name to another server.
 func (s *Session) qualify(rule string) string {
-	qualified := rule
+	parts := []string{rule}
 	for _, name := range slices.Sorted(maps.Keys(s.servers)) {
 		if strings.Contains(rule, name) {
-			qualified += "\x00(server " + blocks.Digest(s.servers[name])[:12] + ")"
+			parts = append(parts, "(server "+blocks.Digest(s.servers[name])[:12]+")")
 		}
 	}
 	if s.folder != "." {
-		qualified += "\x00(in " + s.folder + ")"
+		parts = append(parts, "(in "+s.folder+")")
 	}
-	return qualified
+	return strings.Join(parts, "\x00")
 }
 
 // Show returns a driver's rule as a person reads it.
