@@ -61,6 +61,8 @@ export class Sandbox {
     Object.assign(this.env, {
       ANTHROPIC_BASE_URL: url,
       ANTHROPIC_API_KEY: "made-up",
+      HTTPS_PROXY: url,
+      NO_PROXY: "127.0.0.1,localhost",
       CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
     });
     return url;
