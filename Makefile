@@ -32,9 +32,10 @@ fuzz:
 		go test "./$${file%/*}" -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1x | tail -n 20; \
 	done
 
+# The linter's cache holds absolute paths, so each checkout needs its own.
 lint:
 	.ci/tools golangci-lint web
-	.tools/bin/golangci-lint run
+	GOLANGCI_LINT_CACHE="$$(go env GOCACHE)-lint$(CURDIR)" .tools/bin/golangci-lint run
 	GOOS=darwin GOARCH=arm64 CGO_ENABLED=0 go vet ./cmd/server ./internal/proc/...
 	npm --prefix web run lint
 	npm --prefix web run typecheck

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 
 const root = join(import.meta.dirname, "../../..");
-const built = join(root, "web/node_modules/.cache/belay");
+const built = join(root, "web/.cache");
 
 export const programs = {
   belay: process.env.BELAY_BIN ?? join(built, "server"),
