@@ -14,12 +14,12 @@ import (
 // NewSession asks for a session.
 type NewSession struct {
 	placement.Choice
+	placement.Checkout
 	Bounds
 	Tools
 	Name      string      `json:"name,omitempty" maxLength:"200" doc:"By default, the beginning of its first message."`
 	SessionID string      `json:"session_id,omitempty" maxLength:"256" doc:"A conversation of the CLI to adopt."`
 	Meta      blocks.Meta `json:"meta,omitempty"`
-	Worktree  bool        `json:"worktree,omitempty" doc:"Work in a new git worktree, on a new branch at the present commit."`
 }
 
 // CreateSession makes a session. It starts no process.
@@ -47,7 +47,7 @@ func (e *Engine) CreateSession(ctx context.Context, request NewSession) (*blocks
 			return nil, err
 		}
 	}
-	if err := e.placer.Open(ctx, d, request.Worktree); err != nil {
+	if err := e.placer.Open(ctx, d, request.Checkout); err != nil {
 		return nil, err
 	}
 	if err := e.env.DB.Write(func(tx *db.Tx) error {

@@ -17,8 +17,8 @@ import (
 // NewFork asks for a fork. What it leaves out is as in the original.
 type NewFork struct {
 	placement.Choice
-	Name     string `json:"name,omitempty" maxLength:"200"`
-	Worktree bool   `json:"worktree,omitempty" doc:"Work in a new git worktree, on a new branch at the present commit."`
+	placement.Checkout
+	Name string `json:"name,omitempty" maxLength:"200"`
 }
 
 // Fork makes a session with the past of a block, and nothing else in common with it.
@@ -31,7 +31,7 @@ func (e *Engine) Fork(ctx context.Context, id string, request NewFork) (*blocks.
 	if err != nil {
 		return nil, err
 	}
-	if err := e.placer.Open(ctx, fork, request.Worktree); err != nil {
+	if err := e.placer.Open(ctx, fork, request.Checkout); err != nil {
 		return nil, err
 	}
 	if err := e.history.Fork(ctx, source, fork.Block, func(tx *db.Tx) error { return e.placer.Create(tx, fork) }); err != nil {

@@ -3,6 +3,7 @@ package placement
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/belay/belay/blocks"
@@ -14,18 +15,21 @@ import (
 
 // Open gives a session's draft a workspace of its own: a new worktree, or
 // else a snapshot of the changes that are already in its directory.
-func (p *Placer) Open(ctx context.Context, d *Draft, worktree bool) error {
-	err := p.open(ctx, d, d.ID, worktree)
+func (p *Placer) Open(ctx context.Context, d *Draft, checkout Checkout) error {
+	if err := checkout.Check(); err != nil {
+		return err
+	}
+	err := p.open(ctx, d, d.ID, checkout)
 	if err != nil {
 		p.Abandon(ctx, d)
 	}
 	return err
 }
 
-func (p *Placer) open(ctx context.Context, d *Draft, id string, worktree bool) (err error) {
+func (p *Placer) open(ctx context.Context, d *Draft, id string, checkout Checkout) (err error) {
 	switch {
-	case worktree:
-		d.workspace, err = p.workspaces.PlanWorktree(ctx, d.Worker, d.Cwd, id)
+	case checkout.Worktree:
+		d.workspace, err = p.workspaces.PlanWorktree(ctx, workspace.Plan{ID: id, Worker: d.Worker, Dir: d.Cwd, Base: checkout.Base, Branch: checkout.Branch})
 	case d.workspace != nil:
 		d.workspace = &workspace.Workspace{
 			ID: id, Worker: d.Worker, Repository: d.workspace.Repository, Path: d.workspace.Path,
@@ -40,11 +44,14 @@ func (p *Placer) open(ctx context.Context, d *Draft, id string, worktree bool) (
 		return err
 	}
 	d.opened = true
-	if !worktree {
+	if !checkout.Worktree {
 		return p.workspaces.Snapshot(ctx, d.workspace)
 	}
 	cwd, err := p.workspaces.AddWorktree(ctx, d.workspace, d.Cwd)
-	if err != nil {
+	if workspace.IsBranchTaken(err) {
+		d.opened = false
+		return errors.Join(err, p.config.DB.Write(func(tx *db.Tx) error { return tx.Do(`DELETE FROM workspaces WHERE id = ?`, id) }))
+	} else if err != nil {
 		return err
 	}
 	d.Cwd, d.Project, d.Worktree = cwd, d.workspace.Repository, describe(d.workspace)
@@ -97,7 +104,7 @@ func (p *Placer) PlanMove(ctx context.Context, blockID, cwd string) (*Draft, err
 		d.workspace = &former[0].Workspace
 		return d, p.restoreOrigin(ctx, d.workspace)
 	}
-	if err := p.open(ctx, d, blocks.NewID(), false); err != nil {
+	if err := p.open(ctx, d, blocks.NewID(), Checkout{}); err != nil {
 		p.Abandon(ctx, d)
 		return nil, err
 	}

@@ -28,16 +28,16 @@ type row struct {
 
 func find(r db.Reader, clauses string, args ...any) ([]*row, error) {
 	var stored []struct {
-		ID, Worker, Repository, Path, Branch string
-		Origin                               []byte
-		Fate                                 Fate
+		ID, Worker, Repository, Path, Branch, Base string
+		Origin                                     []byte
+		Fate                                       Fate
 	}
-	if err := r.Select(&stored, `SELECT id, worker, repository, path, branch, origin, fate FROM workspaces `+clauses, args...); err != nil {
+	if err := r.Select(&stored, `SELECT id, worker, repository, path, branch, base, origin, fate FROM workspaces `+clauses, args...); err != nil {
 		return nil, fmt.Errorf("read workspaces: %w", err)
 	}
 	rows := make([]*row, len(stored))
 	for i, s := range stored {
-		rows[i] = &row{workspace.Workspace{ID: s.ID, Worker: s.Worker, Repository: s.Repository, Path: s.Path, Branch: s.Branch}, s.Fate}
+		rows[i] = &row{workspace.Workspace{ID: s.ID, Worker: s.Worker, Repository: s.Repository, Path: s.Path, Branch: s.Branch, Base: s.Base}, s.Fate}
 		db.Stored{Source: "workspaces.origin", Key: s.ID, Data: s.Origin}.Decode(r, &rows[i].Origin)
 	}
 	return rows, nil
@@ -45,9 +45,9 @@ func find(r db.Reader, clauses string, args ...any) ([]*row, error) {
 
 // insert adds a workspace, or completes one that was opening. One that is held stays as it is.
 func insert(tx *db.Tx, w *workspace.Workspace, state string) error {
-	if err := tx.Do(`INSERT INTO workspaces (id, worker, repository, path, branch, origin, state) VALUES (?, ?, ?, ?, ?, ?, ?)
+	if err := tx.Do(`INSERT INTO workspaces (id, worker, repository, path, branch, base, origin, state) VALUES (?, ?, ?, ?, ?, ?, ?, ?)
 		ON CONFLICT DO UPDATE SET origin = excluded.origin, state = excluded.state WHERE state = 'opening'`,
-		w.ID, w.Worker, w.Repository, w.Path, w.Branch, db.JSON(w.Origin), state); err != nil {
+		w.ID, w.Worker, w.Repository, w.Path, w.Branch, w.Base, db.JSON(w.Origin), state); err != nil {
 		return fmt.Errorf("store the workspace %s: %w", w.Path, err)
 	}
 	return nil

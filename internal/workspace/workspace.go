@@ -21,6 +21,9 @@ type Workspace struct {
 	Path string
 	// Branch is empty unless Belay made the working tree, as a worktree.
 	Branch string
+	// Base is what a worktree was cut from: a branch's full name, such as refs/heads/main or
+	// refs/remotes/origin/dev, or else a commit id. It is empty for those of the first release.
+	Base   string
 	Origin Origin
 }
 

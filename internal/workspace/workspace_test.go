@@ -87,7 +87,7 @@ func (f fixture) begin() *Origin {
 // worktree makes one from a directory, and returns the same directory in it.
 func (f fixture) worktree(id, dir string) (*Workspace, string) {
 	f.Helper()
-	w, err := f.PlanWorktree(f.Context(), "", dir, id)
+	w, err := f.PlanWorktree(f.Context(), Plan{ID: id, Dir: dir})
 	require.NoError(f, err)
 	cwd, err := f.AddWorktree(f.Context(), w, dir)
 	require.NoError(f, err)
@@ -194,7 +194,7 @@ func TestPlainDirectory(t *testing.T) {
 	assert.Nil(t, f.begin())
 	_, err := Changes(t.Context(), f.host, f.dir, nil)
 	assert.True(t, isNotARepository(err), err)
-	_, err = f.PlanWorktree(t.Context(), "", f.dir, "one")
+	_, err = f.PlanWorktree(t.Context(), Plan{ID: "one", Dir: f.dir})
 	assert.True(t, fault.Is(err, fault.Invalid), err)
 
 	files, err := Complete(t.Context(), f.host, f.dir, "main")
@@ -267,7 +267,7 @@ func TestWorktreesOfOneRepositoryComeAndGoSideBySide(t *testing.T) {
 	var all errgroup.Group
 	for n := range 12 {
 		all.Go(func() error {
-			w, err := f.PlanWorktree(t.Context(), "", f.dir, fmt.Sprint("n", n))
+			w, err := f.PlanWorktree(t.Context(), Plan{ID: fmt.Sprint("n", n), Dir: f.dir})
 			if err == nil {
 				_, err = f.AddWorktree(t.Context(), w, f.dir)
 			}

@@ -12,30 +12,54 @@ import (
 	"github.com/belay/belay/internal/proc"
 )
 
-// PlanWorktree returns a workspace for a new worktree of the repository that holds dir,
-// on a new branch at the present commit. It makes nothing: that is left to AddWorktree.
-func (m *Manager) PlanWorktree(ctx context.Context, worker, dir, id string) (*Workspace, error) {
-	host, err := m.hosts.Host(worker)
+// Plan asks for a worktree.
+type Plan struct {
+	ID     string
+	Worker string
+	// Dir is a directory in the repository.
+	Dir string
+	// Base is a branch or a commit: by default, what Dir has checked out.
+	Base string
+	// Branch is by default belay/ID.
+	Branch string
+}
+
+// PlanWorktree returns the workspace of a new worktree, on a new branch. It makes nothing: that is left to AddWorktree.
+func (m *Manager) PlanWorktree(ctx context.Context, plan Plan) (*Workspace, error) {
+	host, err := m.hosts.Host(plan.Worker)
 	if err != nil {
 		return nil, err
 	}
-	repo, err := open(ctx, host, dir)
+	repo, err := open(ctx, host, plan.Dir)
 	switch {
 	case isNotARepository(err):
 		return nil, fault.Field("worktree", "%v", err)
 	case err != nil:
 		return nil, err
-	case repo.head == "":
+	case repo.head == "" && plan.Base == "":
 		return nil, fault.Field("worktree", "%s has no commit to start from", repo.dir)
 	}
 	info, err := host.Info(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return &Workspace{
-		ID: id, Worker: worker, Repository: repo.project(), Branch: "belay/" + id, Origin: Origin{Commit: repo.head},
-		Path: filepath.Join(info.DataDir, "worktrees", filepath.Base(repo.project())+"-"+id),
-	}, nil
+	w := &Workspace{
+		ID: plan.ID, Worker: plan.Worker, Repository: repo.project(), Origin: Origin{Commit: repo.head},
+		Branch: cmp.Or(plan.Branch, "belay/"+plan.ID),
+		Path:   filepath.Join(info.DataDir, "worktrees", filepath.Base(repo.project())+"-"+plan.ID),
+	}
+	if plan.Base == "" {
+		w.Base, err = repo.checkedOut(ctx)
+	} else {
+		w.Base, w.Origin.Commit, err = repo.resolveBase(ctx, plan.Base)
+	}
+	if err != nil || plan.Branch == "" {
+		return w, err
+	}
+	if err := repo.checkBranchName(ctx, plan.Branch); err != nil {
+		return nil, err
+	}
+	return w, repo.checkBranchFree(ctx, plan.Branch)
 }
 
 // WorktreeID returns the ID that a directory would have by its name, if it were a worktree of Belay's.
@@ -73,7 +97,8 @@ func (m *Manager) BranchPoint(ctx context.Context, w *Workspace) (Origin, error)
 }
 
 // AddWorktree makes the worktree that was planned from dir, and returns the same
-// directory in it. After a failure, Release removes whatever of it there is.
+// directory in it. After a failure, Release removes whatever of it there is:
+// but not after IsBranchTaken, when nothing was made and the branch is another's.
 func (m *Manager) AddWorktree(ctx context.Context, w *Workspace, dir string) (string, error) {
 	host, err := m.hosts.Host(w.Worker)
 	if err != nil {
@@ -89,7 +114,10 @@ func (m *Manager) AddWorktree(ctx context.Context, w *Workspace, dir string) (st
 		return "", err
 	}
 	defer unlock()
-	if _, err := source.run(ctx, "worktree", "add", "--quiet", "-b", w.Branch, w.Path, w.Origin.Commit); err != nil {
+	if _, err := source.run(ctx, "branch", "--no-track", w.Branch, w.Origin.Commit); err != nil {
+		return "", cmp.Or(source.checkBranchFree(ctx, w.Branch), err)
+	}
+	if _, err := source.run(ctx, "worktree", "add", "--quiet", w.Path, w.Branch); err != nil {
 		return "", err
 	}
 	inside := filepath.Join(w.Path, prefix)

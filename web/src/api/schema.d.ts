@@ -1647,6 +1647,10 @@ export interface components {
         NewFork: {
             /** @description By default, the first that is installed. */
             agent?: string;
+            /** @description The branch or commit that the worktree is cut from. By default, what cwd has checked out. */
+            base?: string;
+            /** @description The worktree's branch, which must not exist. By default belay/ID. */
+            branch?: string;
             /** @description By default, the server's. */
             cwd?: string;
             /** @description One of the agent's efforts. By default its own. */
@@ -1658,7 +1662,7 @@ export interface components {
             system_prompt?: string;
             /** @description A worker's name, or any. */
             worker?: string;
-            /** @description Work in a new git worktree, on a new branch at the present commit. */
+            /** @description Work in a new git worktree, on a new branch. */
             worktree?: boolean;
         };
         NewMessage: {
@@ -1718,6 +1722,10 @@ export interface components {
             agent?: string;
             /** @description Tools that need no approval. */
             allowed_tools?: string[];
+            /** @description The branch or commit that the worktree is cut from. By default, what cwd has checked out. */
+            base?: string;
+            /** @description The worktree's branch, which must not exist. By default belay/ID. */
+            branch?: string;
             /** @description By default, the server's. */
             cwd?: string;
             /** @description One of the agent's efforts. By default its own. */
@@ -1746,7 +1754,7 @@ export interface components {
             system_prompt?: string;
             /** @description A worker's name, or any. */
             worker?: string;
-            /** @description Work in a new git worktree, on a new branch at the present commit. */
+            /** @description Work in a new git worktree, on a new branch. */
             worktree?: boolean;
         };
         NewWorker: {
