@@ -28,6 +28,7 @@ import (
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/history"
 	"github.com/belay/belay/internal/oneshot"
+	"github.com/belay/belay/internal/webhooks"
 	"github.com/belay/belay/internal/workers"
 )
 
@@ -48,6 +49,9 @@ type Config struct {
 	History *history.History
 	Workers *workers.Pool
 	Catalog *catalog.Catalog
+
+	Webhooks *webhooks.Manager
+
 	// DB, Files and Blocks are only read.
 	DB     *db.DB
 	Files  *filestore.Store
@@ -110,6 +114,7 @@ func register(routes chi.Router, config Config) huma.API {
 	s.workspaceRoutes()
 	s.treeRoutes()
 	s.workerRoutes()
+	s.webhookRoutes()
 	return s.api
 }
 

@@ -12,6 +12,9 @@ import (
 // These are the changes that other packages may make to Private. Each belongs
 // inside an Update of the block, or before it is created.
 
+// GiveName gives the block a name that a person chose. With "" it has none.
+func (b *Block) GiveName(name string) { b.Name, b.Private.NameGiven = name, name != "" }
+
 // SetWaiting says why the block's next turn has yet to begin. That ends when it does, or nothing is queued.
 func (b *Block) SetWaiting(why *event.Reason) { b.Private.Waiting = why }
 

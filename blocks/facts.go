@@ -56,6 +56,9 @@ func (b *Block) takeFacts(was outline) (facts []fact.Fact) {
 		facts = append(facts, fact.StandingChanged{Block: b.Ref(), Was: was.standing, Is: is.standing, Cause: b.cause(was)})
 	}
 	facts = append(facts, b.emitted...)
+	if b.ParentID == nil && was.hasWork && !is.hasWork {
+		facts = append(facts, fact.CameToRest{Block: b.Ref(), Cause: b.cause(was)})
+	}
 	b.emitted = nil
 	return facts
 }

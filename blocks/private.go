@@ -15,6 +15,8 @@ type Private struct {
 	Format int `json:"format,omitempty"`
 	// RootID is the top of its tree, which may be the block itself.
 	RootID string `json:"root_id"`
+	// NameGiven says that a person chose its name, which so was not made from a prompt.
+	NameGiven bool `json:"name_given,omitempty"`
 	// Process is the id of its live process.
 	Process string `json:"process,omitempty"`
 	// Turn is set while one is under way.

@@ -32,6 +32,7 @@ func (c *serveCommand) wire(ctx context.Context, data *dataDir, token, toolsURL 
 		DataDir: data.path, Local: local, Agents: agents, MaxAgents: c.MaxAgents, Token: token, RoleDirs: c.RoleDirs(), Version: version(), Log: log,
 		IdleAfter: c.IdleAfter, StartTimeout: c.StartTimeout, StallAfter: c.StallAfter,
 		ClusterListen: c.ClusterListen, ClusterAdvertise: c.ClusterAdvertise, KeepAgents: c.keptWorkerArgs(),
+		PublicURL: c.PublicURL,
 	})
 	if err != nil {
 		return api.Config{}, err
@@ -39,7 +40,7 @@ func (c *serveCommand) wire(ctx context.Context, data *dataDir, token, toolsURL 
 	opened.Add(parts.Close)
 	return api.Config{
 		Engine: parts.Engine, Runs: parts.Runs, Batches: parts.Batches, Trees: parts.Trees, History: parts.History, Workers: parts.Workers,
-		Catalog: agents, DB: parts.Env.DB, Files: parts.Env.Files, Blocks: parts.Env.Blocks, Log: log,
+		Webhooks: parts.Webhooks, Catalog: agents, DB: parts.Env.DB, Files: parts.Env.Files, Blocks: parts.Env.Blocks, Log: log,
 		Auth: api.NewAuth(token), UI: web.Handler(), Metrics: parts.Metrics,
 		BasePath: c.BasePath, Hosts: slices.Concat(c.AllowHost, []string{c.Listen}), Version: version(), MaxAgents: c.MaxAgents,
 	}, nil

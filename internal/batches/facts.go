@@ -8,6 +8,30 @@ import (
 	"github.com/belay/belay/internal/fact"
 )
 
+// factsSince returns the facts of a change to a batch.
+func (b *Batch) factsSince(was *Batch) []fact.Fact {
+	switch {
+	case b.State == BatchDone && was.State != BatchDone:
+		return []fact.Fact{fact.BatchFinished{Batch: b.ref(), Cancelled: was.cancelling()}}
+	case b.State != BatchPaused || b.Reason.Code == reasonPaused || b.cancelling():
+		return nil
+	case was.State != BatchPaused || was.Reason.Code != b.Reason.Code || was.Reason.Until != b.Reason.Until:
+		return []fact.Fact{fact.BatchPaused{Batch: b.ref(), Reason: *b.Reason}}
+	default:
+		return nil
+	}
+}
+
+func (b *Batch) ref() fact.Batch {
+	counts := map[string]int{}
+	for _, status := range []event.Status{
+		itemQueued, itemRunning, event.StatusOK, event.StatusError, event.StatusTimeout, event.StatusCancelled, event.StatusInterrupted,
+	} {
+		counts[string(status)] = *b.Counts.of(string(status))
+	}
+	return fact.Batch{BatchID: b.ID, Name: b.Name, Counts: counts}
+}
+
 // OnTurnEnded adds what an item's attempt spent to its batch.
 func (m *Manager) OnTurnEnded(tx *db.Tx, f fact.TurnEnded) error {
 	if f.BatchID == "" || f.Usage == (event.Usage{}) {

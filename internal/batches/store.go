@@ -127,10 +127,14 @@ func (m *Manager) updateBatch(tx *db.Tx, id string, change func(*Batch)) error {
 	if err != nil {
 		return err
 	}
+	was := *b
 	change(b)
 	b.derive()
 	tx.OnCommit(func() { m.wakeBatch(id) })
-	return tx.Do(`UPDATE batches SET state = ?, strikes = ?, record = ? WHERE id = ?`, b.State, b.limitsMet, db.JSON(b), id)
+	if err := tx.Do(`UPDATE batches SET state = ?, strikes = ?, record = ? WHERE id = ?`, b.State, b.limitsMet, db.JSON(b), id); err != nil {
+		return fmt.Errorf("store batch %s: %w", id, err)
+	}
+	return m.env.Blocks.Facts().Publish(tx, b.factsSince(&was)...)
 }
 
 // moveItem gives an item a status, and keeps its batch's counts in step.

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"net/url"
@@ -28,6 +29,8 @@ func check(flag *kong.Flag, value reflect.Value) error {
 		}
 	case "address":
 		return checkAddress(value.String())
+	case "url":
+		return checkURL(value.String())
 	case "url-path":
 		return checkURLPath(value.String())
 	case "hosts":
@@ -50,6 +53,16 @@ func checkAddress(address string) error {
 	}
 	if err != nil {
 		return fmt.Errorf("%q is not a host and a port, such as 127.0.0.1:7420", address)
+	}
+	return nil
+}
+
+// checkURL does not repeat the address, which may have been pasted with a token.
+func checkURL(address string) error {
+	parsed, err := url.Parse(address)
+	if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "" ||
+		parsed.User != nil || strings.ContainsAny(address, "?#") || checkURLPath(parsed.EscapedPath()) != nil {
+		return errors.New("must be a plain address with no password, query or fragment, such as https://belay.example.com")
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"reflect"
 	"strings"
@@ -26,6 +27,7 @@ type Server struct {
 	StartTimeout time.Duration `env:"BELAY_START_TIMEOUT" default:"120s" check:"positive" help:"How long an agent may take to start."`
 	BasePath     string        `env:"BELAY_BASE_PATH" check:"url-path" placeholder:"/PATH" help:"Serve everything below this path."`
 	AllowHost    []string      `env:"BELAY_ALLOW_HOST" check:"hosts" placeholder:"HOST" help:"Further host names by which the server may be reached."`
+	PublicURL    string        `env:"BELAY_PUBLIC_URL" check:"url" placeholder:"URL" help:"Where you open the UI, for the links in notifications."`
 	TLSCert      string        `env:"BELAY_TLS_CERT" path:"" check:"file" placeholder:"FILE" help:"Serve HTTPS with this PEM certificate."`
 	TLSKey       string        `env:"BELAY_TLS_KEY" path:"" check:"file" placeholder:"FILE" help:"The certificate's private key."`
 	LogLevel     string        `env:"BELAY_LOG_LEVEL" default:"info" enum:"debug,info,warn,error" help:"Least level to log: ${enum}."`
@@ -76,7 +78,7 @@ func (s *Server) BeforeResolve(ctx *kong.Context) error {
 }
 
 // AfterApply is a kong hook. It checks the settings and completes them: DataDir
-// is absolute, and BasePath is empty or like /x/y.
+// is absolute, BasePath is empty or like /x/y, and the host of PublicURL is allowed.
 func (s *Server) AfterApply(ctx *kong.Context) error {
 	var problems []error
 	for _, flag := range ctx.Flags() {
@@ -99,6 +101,10 @@ func (s *Server) AfterApply(ctx *kong.Context) error {
 
 	if s.BasePath = strings.Trim(s.BasePath, "/"); s.BasePath != "" {
 		s.BasePath = "/" + s.BasePath
+	}
+	s.PublicURL = strings.TrimRight(s.PublicURL, "/")
+	if public, err := url.Parse(s.PublicURL); err == nil && public.Host != "" {
+		s.AllowHost = append(s.AllowHost, public.Host)
 	}
 	if s.DataDir == "" {
 		var err error

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"path/filepath"
 	"slices"
 	"time"
@@ -29,6 +30,7 @@ import (
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/sched"
 	"github.com/belay/belay/internal/turn"
+	"github.com/belay/belay/internal/webhooks"
 	"github.com/belay/belay/internal/workers"
 	"github.com/belay/belay/persistent"
 )
@@ -51,6 +53,9 @@ type Config struct {
 	// See workers.Config.
 	ClusterListen, ClusterAdvertise string
 	KeepAgents                      []string
+	// See webhooks.Config.
+	PublicURL string
+	Transport http.RoundTripper
 }
 
 // Core is the parts of a running server.
@@ -67,6 +72,7 @@ type Core struct {
 	Engine   *engine.Engine
 	Metrics  *metrics.Metrics
 	Outbox   *fact.Outbox
+	Webhooks *webhooks.Manager
 
 	opened *Closers
 }
@@ -127,6 +133,11 @@ func build(ctx context.Context, config Config, opened *Closers) (*Core, error) {
 		return nil, err
 	}
 	opened.Add(pool.Close)
+	hooks, err := webhooks.Open(webhooks.Config{DB: database, PublicURL: config.PublicURL, Transport: config.Transport, Version: config.Version, Log: log})
+	if err != nil {
+		return nil, err
+	}
+	opened.Add(hooks.Close)
 
 	store := blocks.New(database, files)
 	env := &turn.Env{DB: database, Files: files, Blocks: store, Hosts: pool, Agents: agents, Log: log}
@@ -147,7 +158,7 @@ func build(ctx context.Context, config Config, opened *Closers) (*Core, error) {
 		Engine: engine.New(engine.Config{
 			Env: env, Catalog: agents, History: past, Placer: placer, Sessions: sessions, Trees: trees, Runs: runs, Workers: pool,
 		}),
-		Metrics: metrics.New(database, slots), Outbox: fact.NewOutbox(database, log), opened: opened,
+		Metrics: metrics.New(database, slots), Outbox: fact.NewOutbox(database, log), Webhooks: hooks, opened: opened,
 	}, nil
 }
 
@@ -173,5 +184,6 @@ func (c *Core) start(ctx context.Context) error {
 	}
 	c.Workers.Settle()
 	c.Outbox.Start()
+	c.Webhooks.Start()
 	return nil
 }

@@ -31,6 +31,13 @@ func (c *Core) subscribe() {
 	fact.Handle(facts, c.Batches.OnRunFinished)
 	fact.Handle(facts, c.Batches.OnRunDeleted)
 
+	fact.Handle(facts, c.Webhooks.OnRequestOpened)
+	fact.Handle(facts, c.Webhooks.OnTurnEnded)
+	fact.Handle(facts, c.Webhooks.OnCameToRest)
+	fact.Handle(facts, c.Webhooks.OnBatchPaused)
+	fact.Handle(facts, c.Webhooks.OnBatchFinished)
+	fact.Handle(facts, c.Webhooks.OnDeleted)
+
 	fact.Consume(facts, c.Outbox, "remove workspace", c.Placer.RemoveReleased)
 	fact.Consume(facts, c.Outbox, "remove attachments", c.Env.RemoveAttachments)
 }

@@ -38,7 +38,7 @@ func (e *Engine) CreateSession(ctx context.Context, request NewSession) (*blocks
 	if err := request.apply(d.Block, d.Profile); err != nil {
 		return nil, err
 	}
-	d.Name = request.Name
+	d.GiveName(request.Name)
 	if d.Meta, err = d.Meta.Merge(request.Meta); err != nil {
 		return nil, err
 	}

@@ -56,7 +56,8 @@ func (e *Engine) planFork(ctx context.Context, source *blocks.Block, request New
 	if err != nil {
 		return nil, err
 	}
-	fork.Name = cmp.Or(request.Name, event.Clip(cmp.Or(source.Name, source.ID), 190)+" (fork)")
+	fork.GiveName(request.Name)
+	fork.Name = cmp.Or(fork.Name, event.Clip(cmp.Or(source.Name, source.ID), 190)+" (fork)")
 	fork.CopyPermissions(source)
 	capabilities := fork.Profile.Capabilities()
 	if capabilities.Cost {

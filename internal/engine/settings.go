@@ -32,7 +32,9 @@ func (p BlockPatch) changesSettings() bool {
 }
 
 func (p BlockPatch) apply(b *blocks.Block) {
-	assign(&b.Name, p.Name)
+	if p.Name != nil && *p.Name != b.Name {
+		b.GiveName(*p.Name)
+	}
 	assign(&b.Archived, p.Archived)
 	assign(&b.Model, p.Model)
 	assign(&b.Effort, p.Effort)

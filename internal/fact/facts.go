@@ -58,6 +58,11 @@ type (
 		Status event.Status `json:"status"`
 		Usage  event.Usage  `json:"usage"`
 	}
+	// CameToRest says that a block with no lead has no work left that could go on, in itself or below it.
+	CameToRest struct {
+		Block
+		Cause Cause `json:"cause"`
+	}
 	// ProcessEnded says that no block names a process any more.
 	ProcessEnded struct {
 		Block

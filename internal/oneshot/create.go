@@ -88,7 +88,8 @@ func requestOf(spec runspec.Spec) placement.Request {
 }
 
 func label(d *placement.Draft, spec runspec.Spec) {
-	d.Name, d.MaxCostUSD = cmp.Or(spec.Name, event.Title(spec.Prompt)), spec.MaxCostUSD
+	d.GiveName(spec.Name)
+	d.Name, d.MaxCostUSD = cmp.Or(d.Name, event.Title(spec.Prompt)), spec.MaxCostUSD
 }
 
 func (m *Manager) create(tx *db.Tx, d *placement.Draft, spec runspec.Spec, item *int, receipt Receipt) error {

@@ -845,6 +845,75 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/webhooks": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the webhooks */
+        get: operations["listWebhooks"];
+        put?: never;
+        /** Add a webhook, and get its secret */
+        post: operations["addWebhook"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/webhooks/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Remove a webhook */
+        delete: operations["removeWebhook"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/webhooks/{id}/deliveries": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List a webhook's deliveries, newest first */
+        get: operations["listDeliveries"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/webhooks/{id}/test": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Send a webhook a test, and say how that went */
+        post: operations["testWebhook"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/workers": {
         parameters: {
             query?: never;
@@ -952,6 +1021,19 @@ export interface paths {
 export type webhooks = Record<string, never>;
 export interface components {
     schemas: {
+        AddedWebhook: {
+            /** Format: date-time */
+            created_at: string;
+            /** @description Empty for all. */
+            events: string[];
+            /** @enum {string} */
+            format: "json" | "ntfy" | "slack";
+            /** @description That of its URL. */
+            host: string;
+            id: string;
+            names: boolean;
+            secret: string;
+        };
         AgentList: {
             agents: components["schemas"]["Status"][];
         };
@@ -1255,6 +1337,36 @@ export interface components {
             unreadable?: string;
             /** @description Of several, the one that matters most. Null if it holds none. */
             worktree: components["schemas"]["Worktree"] | null;
+        };
+        Delivery: {
+            /** Format: int64 */
+            attempts: number;
+            data: components["schemas"]["Subject"];
+            /** @description Why the last attempt failed. */
+            error?: string;
+            /** @description Its webhook-id header, which every attempt has. */
+            id: string;
+            /** Format: date-time */
+            last_attempt_at: string | null;
+            /**
+             * Format: date-time
+             * @description The earliest that it will be tried again.
+             */
+            next_attempt_at: string | null;
+            /** @enum {string} */
+            state: "pending" | "delivered" | "failed";
+            /**
+             * Format: int64
+             * @description That of the last reply.
+             */
+            status?: number;
+            /** Format: date-time */
+            timestamp: string;
+            type: string;
+        };
+        DeliveryList: {
+            deliveries: components["schemas"]["Delivery"][];
+            next_cursor: string | null;
         };
         Denial: {
             input?: unknown;
@@ -1757,6 +1869,19 @@ export interface components {
             /** @description Work in a new git worktree, on a new branch. */
             worktree?: boolean;
         };
+        NewWebhook: {
+            /** @description By default, all. */
+            events?: ("block.needs_input" | "block.done" | "block.failed" | "block.interrupted" | "block.limited" | "batch.done" | "batch.paused")[];
+            /**
+             * @description By default, json.
+             * @enum {string}
+             */
+            format?: "json" | "ntfy" | "slack";
+            /** @description Whether to send the names that were made from prompts. */
+            names?: boolean;
+            /** @description http or https. It is treated as a secret, and never shown again. */
+            url: string;
+        };
         NewWorker: {
             name: string;
         };
@@ -1933,6 +2058,31 @@ export interface components {
             /** @description Empty where unknown. */
             version: string;
         };
+        Subject: {
+            agent?: string;
+            batch_id?: string;
+            /** @description In a tree, its top. */
+            block_id?: string;
+            /** @description That of the error, or of the reason for a pause; or a request's kind. */
+            code?: string;
+            /** @description A batch's items, by status. */
+            counts?: {
+                [key: string]: number;
+            };
+            /** @description Empty if it was made from a prompt, and the webhook is not to have those. */
+            name: string;
+            /** @description The last part of its path. */
+            project?: string;
+            /** @description The one that asks, unless the top does. */
+            subagent_id?: string;
+            /**
+             * Format: date-time
+             * @description When a limit ends.
+             */
+            until?: string;
+            /** @description Where a person sees it, with --public-url. */
+            url?: string;
+        };
         Task: {
             /** @description By default the role's, or else the lead's. */
             agent?: string;
@@ -2031,6 +2181,21 @@ export interface components {
             input_tokens: number;
             /** Format: int64 */
             output_tokens: number;
+        };
+        Webhook: {
+            /** Format: date-time */
+            created_at: string;
+            /** @description Empty for all. */
+            events: string[];
+            /** @enum {string} */
+            format: "json" | "ntfy" | "slack";
+            /** @description That of its URL. */
+            host: string;
+            id: string;
+            names: boolean;
+        };
+        WebhookList: {
+            webhooks: components["schemas"]["Webhook"][];
         };
         Worker: {
             /** @description Those that are installed there, while it is online. */
@@ -4046,6 +4211,163 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Report"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    listWebhooks: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["WebhookList"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    addWebhook: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewWebhook"];
+            };
+        };
+        responses: {
+            /** @description Created */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["AddedWebhook"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    removeWebhook: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description No Content */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    listDeliveries: {
+        parameters: {
+            query?: {
+                limit?: number;
+                /** @description The next_cursor of the page before. */
+                cursor?: string;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["DeliveryList"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    testWebhook: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Delivery"];
                 };
             };
             /** @description A problem */

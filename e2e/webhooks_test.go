@@ -1,0 +1,71 @@
+package e2e
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	standard "github.com/standard-webhooks/standard-webhooks/libraries/go"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
+
+	"github.com/belay/belay/internal/testkit"
+)
+
+func TestADeliveryThatACrashCutsIsMadeAgainUnderItsID(t *testing.T) {
+	t.Parallel()
+	type post struct {
+		header http.Header
+		body   []byte
+	}
+	posts := make(chan post, 10)
+	var answers atomic.Bool
+	receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		hangs := !answers.Swap(true)
+		posts <- post{r.Header, body}
+		if hangs {
+			<-r.Context().Done()
+		}
+	}))
+	defer receiver.Close()
+	next := func() post {
+		testkit.WaitFor(t, "a delivery", func() bool { return len(posts) > 0 })
+		return <-posts
+	}
+
+	s := testkit.StartServer(t, "--public-url", "https://belay.test/")
+	for _, bad := range []testkit.JSON{
+		{"url": "ftp://127.0.0.1/hidden"}, {"url": "127.0.0.1/hidden"}, {"url": "http:///hidden"}, {"url": receiver.URL + "/" + strings.Repeat("hidden", 400)},
+		{"url": receiver.URL + "/hidden", "events": []string{"block.exploded"}}, {"url": receiver.URL + "/hidden", "format": "fax"},
+	} {
+		assert.NotContains(t, string(s.Post("/webhooks", bad).Expect(http.StatusUnprocessableEntity).Body), "hidden")
+	}
+	added := s.Post("/webhooks", testkit.JSON{"url": receiver.URL + "/hidden"}).Expect(http.StatusCreated)
+	path, secret := "/webhooks/"+added.Field("id").Str, added.Field("secret").Str
+	run := s.Post("/runs?wait=true", testkit.JSON{"agent": "demo", "prompt": "say hello"}).Expect(http.StatusOK).Field("id").Str
+
+	cut := next()
+	s.Kill9()
+	s.Start()
+	again := next()
+	assert.Equal(t, cut.header.Get("Webhook-Id"), again.header.Get("Webhook-Id"))
+	assert.Equal(t, "https://belay.test/#/b/"+run, gjson.GetBytes(again.body, "data.url").Str)
+	verifier, err := standard.NewWebhook(secret)
+	require.NoError(t, err)
+	require.NoError(t, verifier.Verify(again.body, again.header))
+	testkit.WaitFor(t, "its record", func() bool { return s.Get(path+"/deliveries").Field("deliveries.0.state").Str == "delivered" })
+
+	receiver.Close()
+	test := s.Post(path+"/test", nil).Expect(http.StatusOK)
+	assert.Contains(t, test.Field("error").Str, "connection refused")
+	shown := s.Log() + string(test.Body) + string(s.Get("/webhooks").Body) + string(s.Get(path+"/deliveries").Body)
+	assert.NotContains(t, shown, "hidden")
+	assert.NotContains(t, shown, secret)
+	s.Delete(path).Expect(http.StatusNoContent)
+	s.Get(path + "/deliveries").Expect(http.StatusNotFound)
+}
