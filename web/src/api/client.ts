@@ -82,4 +82,11 @@ export const api = {
   reinviteWorker: (name: string) => post<{ name: string; join: string }>(at`/workers/${name}/join`),
   controlWorker: (name: string, action: "drain" | "undrain") => send("POST", at`/workers/${name}/${action}`),
   removeWorker: (name: string) => send("DELETE", at`/workers/${name}`),
+
+  webhooks: () => get<{ webhooks: T.Webhook[] }>("/webhooks"),
+  addWebhook: (body: T.NewWebhook) => post<T.Webhook & { secret: string }>("/webhooks", body),
+  removeWebhook: (id: string) => send("DELETE", at`/webhooks/${id}`),
+  testWebhook: (id: string) => post<T.Delivery>(at`/webhooks/${id}/test`),
+  deliveries: (id: string, limit: number) =>
+    get<Page<{ deliveries: T.Delivery[] }>>(at`/webhooks/${id}/deliveries`, { limit }),
 };

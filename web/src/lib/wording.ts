@@ -20,6 +20,7 @@ const LABELS: Record<string, string> = {
   system_prompt: "System prompt",
   text: "Message",
   timeout: "Timeout for each",
+  url: "URL",
   worker: "Worker",
   worktree: "Own git worktree",
 };

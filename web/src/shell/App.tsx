@@ -24,6 +24,9 @@ const ArchivePage = lazy(async () => (await import("../pages/ArchivePage")).Arch
 const BatchesPage = lazy(async () => (await import("../pages/batches/BatchesPage")).BatchesPage);
 const BatchPage = lazy(async () => (await import("../pages/batches/BatchPage")).BatchPage);
 const ImportPage = lazy(async () => (await import("../pages/ImportPage")).ImportPage);
+const NotificationsPage = lazy(
+  async () => (await import("../pages/notifications/NotificationsPage")).NotificationsPage,
+);
 const SearchPage = lazy(async () => (await import("../pages/SearchPage")).SearchPage);
 const UsagePage = lazy(async () => (await import("../pages/usage/UsagePage")).UsagePage);
 const WorkersPage = lazy(async () => (await import("../pages/workers/WorkersPage")).WorkersPage);
@@ -69,6 +72,8 @@ function CurrentPage() {
       return <UsagePage />;
     case "workers":
       return <WorkersPage />;
+    case "notifications":
+      return <NotificationsPage />;
     case "import":
       return <ImportPage />;
     case "archive":

@@ -22,6 +22,7 @@ import {
   Shield,
   ShieldCheck,
   Sun,
+  Webhook,
   X,
 } from "lucide-preact";
 import type { Block } from "../api/types";
@@ -51,6 +52,7 @@ export const PAGES: { label: string; icon: LucideIcon; keys: string; route: Rout
   { label: "Batches", icon: Layers, keys: "g b", route: { page: "batches" } },
   { label: "Usage", icon: ChartColumn, keys: "g u", route: { page: "usage" } },
   { label: "Workers", icon: Server, keys: "g w", route: { page: "workers" } },
+  { label: "Notifications", icon: Webhook, keys: "g n", route: { page: "notifications" } },
   { label: "Import", icon: Import, keys: "g i", route: { page: "import" } },
   { label: "Archive", icon: Archive, keys: "g a", route: { page: "archive" } },
 ];

@@ -10,7 +10,7 @@ export interface Pane {
 }
 
 export type Route =
-  | { page: "overview" | "batches" | "usage" | "workers" | "import" | "archive" }
+  | { page: "overview" | "batches" | "usage" | "workers" | "notifications" | "import" | "archive" }
   | { page: "panes"; panes: Pane[] }
   | { page: "batch"; id: string }
   | { page: "search"; query: string };
@@ -33,6 +33,7 @@ export function parseRoute(hash: string): Route {
       return { page, query };
     case "usage":
     case "workers":
+    case "notifications":
     case "import":
     case "archive":
       return { page };
