@@ -94,7 +94,7 @@ func (b *Block) deletionFacts() (facts []fact.Fact) {
 		facts = append(facts, fact.ProcessEnded{Block: b.Ref(), ProcessID: b.Private.Process})
 	}
 	if b.Private.HasAttachments {
-		facts = append(facts, fact.AttachmentsReleased{Block: b.Ref()})
+		facts = append(facts, fact.AttachmentsReleased{Block: b.Ref(), Dir: b.AttachmentsDir()})
 	}
 	return append(facts, fact.Deleted{Block: b.Ref()})
 }

@@ -60,6 +60,8 @@ type Private struct {
 	MCPServers map[string]agent.MCPServer `json:"mcp_servers,omitempty"`
 	// HasAttachments says that some message had one, which may have been written to its machine.
 	HasAttachments bool `json:"has_attachments,omitempty"`
+	// AttachmentsOf is the block in whose directory a fork has its files, since its conversation names them by their paths there.
+	AttachmentsOf string `json:"attachments_of,omitempty"`
 	// Memo is the driver's own.
 	Memo json.RawMessage `json:"memo,omitempty"`
 	// Lost is set while the agent has no conversation, although the block has a past.

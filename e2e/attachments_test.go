@@ -47,6 +47,9 @@ func TestABadAttachmentIsRefusedAndTheSessionGoesOn(t *testing.T) {
 	for _, name := range []string{"../up.txt", `a\..\..\up.txt`, "two\nlines", "nul\x00", strings.Repeat("n", 256)} {
 		assert.Contains(t, s.Post("/blocks/"+id+"/messages", withFile(name, "x")).Problem(http.StatusUnprocessableEntity).Detail, "attachments[0].name")
 	}
+	for name, content := range map[string]string{"report" + strings.Repeat("n", 256): "x", "report.txt": ""} {
+		assert.Contains(t, s.Post("/blocks/"+id+"/messages", withFile(name, content)).Problem(http.StatusUnprocessableEntity).Detail, `"report`)
+	}
 	assert.Empty(t, s.Messages(id))
 
 	for _, name := range []string{"", ".", "/etc/passwd", strings.Repeat("é", 255)} {

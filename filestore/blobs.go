@@ -38,6 +38,16 @@ func FindBlob(r db.Reader, keyOrURL string) (File, error) {
 	return file, err
 }
 
+// BlobKeys returns the keys of a block's blobs.
+func BlobKeys(r db.Reader, blockID string) ([]string, error) {
+	files, err := ListFiles(r, blockID, blobPrefix)
+	keys := make([]string, len(files))
+	for i, file := range files {
+		keys[i] = strings.TrimPrefix(file.Name, blobPrefix)
+	}
+	return keys, err
+}
+
 // ReadBlob returns the content of a blob.
 func ReadBlob(r db.Reader, url string) ([]byte, error) {
 	file, err := FindBlob(r, url)
@@ -115,7 +125,8 @@ func (b *Batch) spill(ev *event.Event) {
 	if len(ev.Denied) > 0 {
 		denied := make([]event.Denial, len(ev.Denied))
 		for i, d := range ev.Denied {
-			denied[i] = event.Denial{Tool: d.Tool, Input: abridge(asJSON(d.Input))}
+			d.Input = abridge(asJSON(d.Input))
+			denied[i] = d
 		}
 		ev.Denied = denied
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/agent"
@@ -21,7 +22,7 @@ import (
 // maxSchedule is how far ahead a message can be scheduled.
 const maxSchedule = 366 * 24 * time.Hour
 
-const maxMediaType = 255
+const maxFileName, maxMediaType = 255, 255
 
 // NewMessage is a person's message to a session.
 type NewMessage struct {
@@ -34,7 +35,7 @@ type NewMessage struct {
 
 // NewAttachment is a file to go with a message.
 type NewAttachment struct {
-	Name      string `json:"name" required:"false" maxLength:"255"`
+	Name      string `json:"name" required:"false" doc:"Up to 255 characters."`
 	MediaType string `json:"media_type,omitempty" doc:"Up to 255 characters, and only for show: the agent is told the type that the bytes have."`
 	Data      []byte `json:"data" doc:"In base64."`
 }
@@ -42,10 +43,12 @@ type NewAttachment struct {
 func (f NewAttachment) check(field string, a agent.Agent) (event.Attachment, error) {
 	parts := strings.FieldsFunc(f.Name, func(r rune) bool { return r == '/' || r == '\\' })
 	switch {
+	case utf8.RuneCountInString(f.Name) > maxFileName:
+		return event.Attachment{}, fault.Field(field+".name", "the name that begins %q is longer than %d characters", event.Clip(f.Name, 60), maxFileName)
 	case len(f.Data) == 0:
-		return event.Attachment{}, fault.Field(field+".data", "it is empty")
+		return event.Attachment{}, fault.Field(field+".data", "the file %q is empty", f.Name)
 	case len(f.MediaType) > maxMediaType:
-		return event.Attachment{}, fault.Field(field+".media_type", "it is longer than %d characters", maxMediaType)
+		return event.Attachment{}, fault.Field(field+".media_type", "that of %q is longer than %d characters", f.Name, maxMediaType)
 	case slices.Contains(parts, "..") || strings.ContainsFunc(f.Name, unicode.IsControl):
 		return event.Attachment{}, fault.Field(field+".name", "%q has a control character, or leads out of its folder", f.Name)
 	case turn.IsImage(f.Data) && !a.Capabilities().Images:

@@ -28,7 +28,10 @@ type (
 	// Deleted comes while the block can still be read.
 	Deleted struct{ Block }
 	// AttachmentsReleased says that a block which may have files on its machine is gone.
-	AttachmentsReleased struct{ Block }
+	AttachmentsReleased struct {
+		Block
+		Dir string `json:"dir"` // see blocks.Block.AttachmentsDir
+	}
 )
 
 // A block's work.

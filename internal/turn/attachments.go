@@ -1,6 +1,7 @@
 package turn
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/filestore"
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/event"
@@ -30,8 +32,8 @@ func IsImage(data []byte) bool {
 }
 
 // attachmentsDir is where a block's files are put for its agent: in Belay's own directory, and never in the project.
-func attachmentsDir(info proc.Info, blockID string) string {
-	return filepath.Join(info.DataDir, "attachments", blockID)
+func attachmentsDir(info proc.Info, name string) string {
+	return filepath.Join(info.DataDir, "attachments", name)
 }
 
 // attach adds a stored message's attachments to what its agent is sent. All but images are also written to its machine.
@@ -75,11 +77,15 @@ func (p *Pump) writeFile(key string, file agent.File) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	at := filepath.Join(attachmentsDir(info, p.blockID), key, file.Name)
+	b, err := blocks.Get(p.env.DB.Read, p.blockID)
+	if err != nil {
+		return "", err
+	}
+	at := filepath.Join(attachmentsDir(info, b.AttachmentsDir()), key, file.Name)
 	return at, host.WriteAt(ctx, at, 0, file.Data)
 }
 
-// RemoveAttachments removes a deleted block's files from its machine.
+// RemoveAttachments removes a deleted block's files from its machine, but for those that a fork or its original has too.
 func (e *Env) RemoveAttachments(ctx context.Context, f fact.AttachmentsReleased) error {
 	host, err := e.Hosts.Host(f.Worker)
 	if err != nil {
@@ -89,9 +95,42 @@ func (e *Env) RemoveAttachments(ctx context.Context, f fact.AttachmentsReleased)
 	if err != nil {
 		return err
 	}
-	out, err := host.Run(ctx, proc.Command{Path: "rm", Args: []string{"-rf", attachmentsDir(info, f.BlockID)}, Dir: "/"})
+	unused, err := e.unusedAttachments(ctx, host, attachmentsDir(info, cmp.Or(f.Dir, f.BlockID)))
+	if err != nil || len(unused) == 0 {
+		return err
+	}
+	out, err := host.Run(ctx, proc.Command{Path: "rm", Args: append([]string{"-rf"}, unused...), Dir: "/"})
 	if err == nil && out.Code != 0 {
 		err = fmt.Errorf("remove the attachments of block %s: %s", f.BlockID, out.Stderr)
 	}
 	return err
+}
+
+// unusedAttachments returns what no block has of a directory, which may be the directory itself.
+func (e *Env) unusedAttachments(ctx context.Context, host proc.Host, dir string) (unused []string, err error) {
+	entries, err := host.Glob(ctx, dir, "*") // first, so that a file that is attached meanwhile is not among them
+	if err != nil {
+		return nil, fmt.Errorf("list the attachments in %s: %w", dir, err)
+	}
+	users, err := blocks.UsersOfAttachments(e.DB.Read, filepath.Base(dir))
+	if err != nil {
+		return nil, err
+	}
+	if len(users) == 0 {
+		return []string{dir}, nil
+	}
+	var used []string
+	for _, id := range users {
+		keys, err := filestore.BlobKeys(e.DB.Read, id)
+		if err != nil {
+			return nil, fmt.Errorf("list the attachments of block %s: %w", id, err)
+		}
+		used = append(used, keys...)
+	}
+	for _, entry := range entries {
+		if !slices.Contains(used, filepath.Base(entry.Path)) {
+			unused = append(unused, entry.Path)
+		}
+	}
+	return unused, nil
 }

@@ -64,7 +64,7 @@ func (e *Env) Start(ctx context.Context, b *blocks.Block, launch agent.Launch, t
 	}
 	launch.Privileged = info.Privileged
 	if !launch.OneShot {
-		launch.AttachmentsDir = attachmentsDir(info, b.ID)
+		launch.AttachmentsDir = attachmentsDir(info, b.AttachmentsDir())
 	}
 	if dir, err := host.Stat(ctx, launch.Cwd); err == nil { // otherwise Start says what is wrong
 		launch.Cwd = dir.Path

@@ -1,0 +1,27 @@
+package blocks
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/belay/belay/internal/db"
+)
+
+// AttachmentsDir names the directory of its attached files. That outlasts the block while a fork has files there.
+func (b *Block) AttachmentsDir() string { return cmp.Or(b.Private.AttachmentsOf, b.ID) }
+
+// ShareAttachments gives a new fork the files that were attached in source.
+func (b *Block) ShareAttachments(source *Block) {
+	if source.Private.HasAttachments {
+		b.Private.HasAttachments, b.Private.AttachmentsOf = true, source.AttachmentsDir()
+	}
+}
+
+// UsersOfAttachments returns the ids of the blocks whose AttachmentsDir is dir.
+func UsersOfAttachments(r db.Reader, dir string) (ids []string, err error) {
+	if err := r.Select(&ids, `SELECT id FROM blocks WHERE id = ?1
+		OR kind = 'session' AND iif(json_valid(private), private ->> 'attachments_of', NULL) = ?1`, dir); err != nil {
+		return nil, fmt.Errorf("find the blocks that share attachments: %w", err)
+	}
+	return ids, nil
+}

@@ -1,0 +1,52 @@
+package e2e
+
+import (
+	"maps"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/belay/belay/internal/testkit"
+)
+
+func TestAnAttachedFileStaysUntilTheLastForkThatHasItIsDeleted(t *testing.T) {
+	t.Parallel()
+	s := testkit.StartWithScripted(t)
+	original := s.NewBlock(nil)
+	dir := filepath.Join(s.DataDir, "attachments", original)
+	attach := func(id, content string) {
+		s.Post("/blocks/"+id+"/messages?wait=true", withFile("notes.txt", content)).Expect(http.StatusOK)
+	}
+	forkOf := func(id string) string {
+		return s.Post("/blocks/"+id+"/fork", testkit.JSON{}).Expect(http.StatusCreated).Block().ID
+	}
+	deleteAndKeep := func(id string, contents ...string) {
+		s.Delete("/blocks/" + id).Expect(http.StatusNoContent)
+		testkit.WaitFor(t, "its own files to go", func() bool {
+			left, _ := os.ReadDir(dir)
+			return len(left) <= len(contents)
+		})
+		assert.ElementsMatch(t, contents, slices.Collect(maps.Values(filesBelow(t, dir))))
+	}
+
+	attach(original, "shared")
+	fork := forkOf(original)
+	second := forkOf(fork)
+	attach(original, "the original's")
+	attach(fork, "the fork's")
+	processes := s.ScriptedProcesses(t)
+	assert.Contains(t, strings.Join(processes[len(processes)-1].Args, " "), "Read(/"+dir+"/", "the fork may read them unasked")
+
+	deleteAndKeep(original, "shared", "the fork's")
+	deleteAndKeep(fork, "shared")
+	s.Delete("/blocks/" + second).Expect(http.StatusNoContent)
+	testkit.WaitFor(t, "the directory to go", func() bool {
+		_, err := os.Stat(dir)
+		return os.IsNotExist(err)
+	})
+}
