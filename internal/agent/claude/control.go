@@ -30,8 +30,14 @@ func (p *protocol) controlResponse(out agent.Sink, response gjson.Result) {
 		p.offer(out, response.Get("response.commands"))
 	case asked == "get_binary_version":
 		p.learnVersion(out, response.Get("response.version").Str)
+	case asked == listRequest && failed:
+		requestAbout(out, about, object{"subtype": settingsRequest})
 	case asked == listRequest:
-		p.learnRules(out, response.Get("response.state.rules"))
+		rules := response.Get("response.state.rules")
+		p.learnRules(out, rules.Get(`#(behavior=="allow")#.rule`), rules.Get(`#(behavior=="ask")#.rule`))
+	case asked == settingsRequest:
+		rules := response.Get("response.effective.permissions")
+		p.learnRules(out, rules.Get("allow"), rules.Get("[ask,deny].@flatten")) // this CLI would ask before it applied those to deny
 	case asked == "rewind_conversation":
 		p.takenBack(out, response.Get("response.rewound").Bool())
 	case asked == "read_file":

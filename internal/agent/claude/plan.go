@@ -1,6 +1,7 @@
 package claude
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -10,7 +11,11 @@ import (
 	"github.com/belay/belay/internal/event"
 )
 
-const listRequest = "list_permission_rules"
+const (
+	listRequest = "list_permission_rules"
+	// settingsRequest is only for an older CLI, which cannot list its rules. The answer may hold secrets, and only the rules are kept.
+	settingsRequest = "get_settings"
+)
 
 // ownRules are the commands that the user's own settings allow, which the CLI would run even in plan mode.
 // There each rule is repeated as one to ask, which takes precedence. A rule to ask about
@@ -24,7 +29,6 @@ type ownRules struct {
 }
 
 // listRules asks for the user's rules, if the process can ever be in plan mode.
-// An older CLI refuses. Its whole settings are no substitute, as they hold secrets.
 func (p *protocol) listRules(out agent.Sink) {
 	if !p.OneShot || p.Settings.PermissionMode == agent.ModePlan {
 		p.OwnRules.Awaited = true
@@ -37,19 +41,20 @@ func (p *protocol) awaitsRules() bool {
 	return p.OwnRules.Awaited && p.Settings.PermissionMode == agent.ModePlan
 }
 
-func (p *protocol) learnRules(out agent.Sink, rules gjson.Result) {
+// learnRules takes the user's rules to allow, and those that an approval of Belay's must not override.
+func (p *protocol) learnRules(out agent.Sink, allow, guards gjson.Result) {
 	p.OwnRules.Awaited = false
-	for _, listed := range rules.Array() {
-		rule, behavior := listed.Get("rule").Str, listed.Get("behavior").Str
-		tool, pattern, _ := strings.Cut(strings.TrimSuffix(rule, ")"), "(")
+	for _, rule := range allow.Array() {
+		tool, pattern, _ := strings.Cut(strings.TrimSuffix(rule.Str, ")"), "(")
 		command := strings.TrimSuffix(strings.TrimSuffix(pattern, ":*"), " *")
-		switch kind := kindOf(tool); {
-		case behavior == "allow" && kind == event.ToolCommand && !onlyReads(command):
-			p.OwnRules.Commands = append(p.OwnRules.Commands, strings.Clone(rule))
-		case behavior == "ask" && (kind == event.ToolCommand || kind == event.ToolRead):
-			p.OwnRules.Asks = true
+		if kindOf(tool) == event.ToolCommand && !onlyReads(command) {
+			p.OwnRules.Commands = append(p.OwnRules.Commands, strings.Clone(rule.Str))
 		}
 	}
+	p.OwnRules.Asks = slices.ContainsFunc(guards.Array(), func(rule gjson.Result) bool {
+		tool, _, _ := strings.Cut(rule.Str, "(")
+		return kindOf(tool) == event.ToolCommand || kindOf(tool) == event.ToolRead
+	})
 	p.fitRulesToMode(out)
 	if p.Version != nil && p.Overflow == nil {
 		p.sendUnsent(out)
