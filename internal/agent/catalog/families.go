@@ -22,7 +22,7 @@ type family struct {
 	command string
 	args    []string
 	pkg     string // on npm
-	// minVersion is the first version that has all that the driver cannot do without.
+	// minVersion is the first version after those that fail every turn. Beside each is how the release before it fails.
 	minVersion string
 	// testedVersion is the newest that the tests run.
 	testedVersion string
@@ -37,19 +37,19 @@ func families() []family {
 	return []family{
 		{
 			name: "claude", driver: claude.Driver{}, command: "claude", pkg: "@anthropic-ai/claude-code", login: claudeLogin, models: claudeModels,
-			testedVersion: "2.1.358", minVersion: "2.1.88", // for --include-hook-events
+			testedVersion: "2.1.358", minVersion: "2.1.88", // 2.1.87 exits with "unknown option '--include-hook-events'"
 		},
 		{
 			name: "codex", driver: codex.Driver{}, command: "codex", pkg: "@openai/codex", login: codexLogin, models: codexModels,
-			testedVersion: "0.177.3", minVersion: "0.56.0", // for turn/start
+			testedVersion: "0.177.3", minVersion: "0.56.0", // 0.55.0 has no thread/start
 		},
 		{
 			name: "pi", driver: pi.Driver{}, command: "pi", pkg: "@earendil-works/pi-coding-agent", login: piLogin, models: piModels,
-			testedVersion: "1.10.0", minVersion: "0.80.4", // for agent_settled, which ends a turn
+			testedVersion: "1.10.0", minVersion: "0.80.4", // 0.80.3 has no agent_settled: its turn ends empty, before the answer, and the block stays running
 		},
 		{
 			name: "gemini", driver: acp.Gemini(), command: "gemini", pkg: "@google/gemini-cli", login: geminiLogin,
-			testedVersion: "0.72.0", minVersion: "0.39.1", // for --skip-trust
+			testedVersion: "0.72.0", minVersion: "0.39.1", // 0.39.0 exits with "Unknown arguments: skip-trust"
 		},
 		{name: "acp", driver: acp.Driver{}},
 		{name: demoName, driver: demo.Driver{}, command: proc.Self, args: []string{demo.Subcommand}, login: needsNoLogin, models: demoModels},
