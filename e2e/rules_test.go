@@ -32,7 +32,7 @@ func TestAProjectsRuleHoldsForItsSessionsAloneUntilItIsRemoved(t *testing.T) {
 	first := s.NewBlock(nil)
 	message := s.Send(first, command)
 	request := s.WaitRequest(first)
-	assert.Contains(t, request.Rule, "echo ran")
+	assert.Equal(t, "Run echo ran >> count", request.Rule)
 	s.Answer(first, request.RequestID, "allow_project")
 	s.WaitResult(first, message)
 	s.Delete("/blocks/" + first).Expect(http.StatusNoContent)
@@ -45,7 +45,8 @@ func TestAProjectsRuleHoldsForItsSessionsAloneUntilItIsRemoved(t *testing.T) {
 	refuse(second, "run echo something else")
 	refuse(s.NewBlock(testkit.JSON{"cwd": s.Mkdir(t, "elsewhere")}), command)
 	s.Ask(s.NewBlock(testkit.JSON{"permission_mode": "plan"}), command)
-	s.Post("/runs?wait=true", testkit.JSON{"agent": "demo", "prompt": command}).Expect(http.StatusOK)
+	run := s.Post("/runs?wait=true", testkit.JSON{"agent": "demo", "prompt": command}).Expect(http.StatusOK)
+	assert.JSONEq(t, `["command", "echo ran >> count"]`, run.Field("result.denied.0.[tool_kind,subject]").Raw)
 	child := startTasks(s, second, task("child", command, 0))[0].ID
 	asked := "/blocks/" + child + "/requests/" + s.WaitRequest(child).RequestID
 	s.Post(asked, testkit.JSON{"decision": "allow_project"}).Problem(http.StatusUnprocessableEntity)
@@ -56,6 +57,7 @@ func TestAProjectsRuleHoldsForItsSessionsAloneUntilItIsRemoved(t *testing.T) {
 	assert.Empty(t, s.Get("/rules?project=/other").Field("rules").Array())
 	rules := s.Get("/rules?project=" + url.QueryEscape(s.Work)).Field("rules").Array()
 	require.Len(t, rules, 1)
+	assert.Equal(t, request.Rule, rules[0].Get("rule").Str)
 	s.Delete("/rules/" + rules[0].Get("id").Str).Expect(http.StatusNoContent)
 	s.Delete("/rules/" + rules[0].Get("id").Str).Problem(http.StatusNotFound)
 	refuse(second, command)

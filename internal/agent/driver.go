@@ -53,6 +53,8 @@ type Capabilities struct {
 	Effort           bool   `json:"effort" doc:"How hard the model thinks can be chosen."`
 	Todos            bool   `json:"todos" doc:"It keeps a checklist."`
 	Tasks            bool   `json:"tasks" doc:"Its background tasks can be seen and stopped."`
+	NestedCalls      bool   `json:"nested_calls" doc:"The steps of its own subagents are shown, under the call that began them."`
+	MCPStatus        bool   `json:"mcp_status" doc:"An MCP server that failed to start says so."`
 	LiveMode         bool   `json:"live_mode" doc:"A stricter permission mode applies to its very next call. Otherwise that cuts the turn."`
 	Usage            bool   `json:"usage" doc:"It reports tokens."`
 	Cost             bool   `json:"cost" doc:"It reports cost, or its profile has prices."`

@@ -31,6 +31,8 @@ type Sink interface {
 
 	// Ask opens a request to a person.
 	Ask(request Request)
+	// Linked reports whether any of some paths is a symbolic link on the agent's machine, or that cannot be told.
+	Linked(paths []string) bool
 	// Withdraw closes a request that the agent no longer waits for.
 	Withdraw(requestID string)
 
@@ -81,6 +83,13 @@ type Request struct {
 	// Rule names what allow_always covers, such as one command or every edit.
 	// Later requests with the same rule are allowed unasked. Empty covers nothing.
 	Rule string `json:"Rule"`
+	// Covers is the Rule as a person reads it: see Covering.
+	Covers string `json:"Covers,omitempty"`
+}
+
+// Denial returns what a result lists of a request that nobody could answer.
+func (r Request) Denial() event.Denial {
+	return event.Denial{Tool: r.Tool, ToolKind: r.ToolKind, Subject: r.Subject, Input: r.Input}
 }
 
 // Task is some background work of an agent. Its ID is the driver's own, unique in the process.

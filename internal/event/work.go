@@ -54,6 +54,6 @@ const (
 	ToolSearch   ToolKind = "search"   // a pattern or a query
 	ToolFetch    ToolKind = "fetch"    // a URL
 	ToolSubagent ToolKind = "subagent" // the task, in a few words
-	ToolPlan     ToolKind = "plan"     // none: a checklist or a plan
+	ToolPlan     ToolKind = "plan"     // a plan's title, or a checklist's progress
 	ToolOther    ToolKind = "other"    // whatever tells one call from another, if anything
 )

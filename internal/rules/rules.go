@@ -57,10 +57,9 @@ func For(b *blocks.Block) *Session {
 	return &Session{scope: Scope{Worker: b.Worker, Project: b.Project, Agent: b.Agent}, folder: folder, servers: b.Private.MCPServers}
 }
 
-// qualify adds what a driver's rule leaves unsaid within one session. The same command does
+// qualifiers returns what a driver's rule leaves unsaid within one session. The same command does
 // something else in another folder, and another session may give a server's name to another server.
-func (s *Session) qualify(rule string) string {
-	parts := []string{rule}
+func (s *Session) qualifiers(rule string) (parts []string) {
 	for _, name := range slices.Sorted(maps.Keys(s.servers)) {
 		if strings.Contains(rule, name) {
 			parts = append(parts, "(server "+blocks.Digest(s.servers[name])[:12]+")")
@@ -69,15 +68,16 @@ func (s *Session) qualify(rule string) string {
 	if s.folder != "." {
 		parts = append(parts, "(in "+s.folder+")")
 	}
-	return strings.Join(parts, "\x00")
+	return parts
 }
 
-// Show returns a driver's rule as a person reads it.
-func Show(rule string) string { return agent.Subject(strings.ReplaceAll(rule, "\x00", " ")) }
+func (s *Session) digest(rule string) string {
+	return blocks.Digest(strings.Join(append([]string{rule}, s.qualifiers(rule)...), "\x00"))
+}
 
-// Add stores a rule, unless the project has it already.
-func (s *Session) Add(tx *db.Tx, rule string) error {
-	rule = s.qualify(rule)
+// Add stores a rule, and what it covers in a person's words, unless the project has it already.
+func (s *Session) Add(tx *db.Tx, rule, covers string) error {
+	shown := agent.Subject(strings.Join(append([]string{covers}, s.qualifiers(rule)...), " "))
 	var count int
 	if err := tx.Get(&count, `SELECT count(*) FROM project_rules`); err != nil {
 		return fmt.Errorf("count the rules: %w", err)
@@ -87,7 +87,7 @@ func (s *Session) Add(tx *db.Tx, rule string) error {
 	}
 	if err := tx.Do(`INSERT INTO project_rules (id, worker, project, agent, digest, rule, created_at) VALUES (?, ?, ?, ?, ?, ?, ?)
 		ON CONFLICT (worker, project, agent, digest) DO NOTHING`,
-		blocks.NewID(), s.scope.Worker, s.scope.Project, s.scope.Agent, blocks.Digest(rule), Show(rule), db.Now().UnixMilli()); err != nil {
+		blocks.NewID(), s.scope.Worker, s.scope.Project, s.scope.Agent, s.digest(rule), shown, db.Now().UnixMilli()); err != nil {
 		return fmt.Errorf("store a rule: %w", err)
 	}
 	return nil
@@ -96,7 +96,7 @@ func (s *Session) Add(tx *db.Tx, rule string) error {
 // Allows reports whether the project has a rule.
 func (s *Session) Allows(r db.Reader, rule string) (allowed bool, err error) {
 	if err := r.Get(&allowed, `SELECT EXISTS (SELECT 1 FROM project_rules WHERE worker = ? AND project = ? AND agent = ? AND digest = ?)`,
-		s.scope.Worker, s.scope.Project, s.scope.Agent, blocks.Digest(s.qualify(rule))); err != nil {
+		s.scope.Worker, s.scope.Project, s.scope.Agent, s.digest(rule)); err != nil {
 		return false, fmt.Errorf("look up a rule: %w", err)
 	}
 	return allowed, nil

@@ -1,6 +1,7 @@
 package turn
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,7 +13,6 @@ import (
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/fact"
 	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/rules"
 )
 
 const (
@@ -32,6 +32,7 @@ type Decision struct {
 type openRequest struct {
 	DriverID string `json:"driver_id"`
 	Rule     string `json:"rule,omitempty"`
+	Covers   string `json:"covers,omitempty"`
 }
 
 type reply struct {
@@ -53,7 +54,7 @@ func (s sink) Ask(request agent.Request) {
 	switch {
 	case p.state.Unattended:
 		if len(p.state.Denied) < maxRequests {
-			p.state.Denied = append(p.state.Denied, event.Denial{Tool: request.Tool, Input: request.Input})
+			p.state.Denied = append(p.state.Denied, request.Denial())
 		}
 		p.replies = append(p.replies, reply{request.ID, agent.Answer{Message: "Nobody is here to approve this. Carry on without it."}})
 	case p.allowedAlways(request.Rule):
@@ -83,14 +84,16 @@ func (p *Pump) allowedAlways(rule string) bool {
 }
 
 // allowInProject stores a rule before the agent hears of it.
-func (p *Pump) allowInProject(rule string) error {
+func (p *Pump) allowInProject(request openRequest) error {
 	switch {
 	case p.projectRules == nil:
 		return fault.Field("decision", "a project's rules do not apply to subagents: answer allow or allow_always")
-	case rule == "":
+	case request.Rule == "":
 		return nil
 	}
-	return p.env.DB.Write(func(tx *db.Tx) error { return p.projectRules.Add(tx, rule) })
+	return p.env.DB.Write(func(tx *db.Tx) error {
+		return p.projectRules.Add(tx, request.Rule, cmp.Or(request.Covers, request.Rule))
+	})
 }
 
 func (p *Pump) sendReplies() {
@@ -105,9 +108,9 @@ func (p *Pump) open(request agent.Request) {
 	ev := event.Event{
 		Type: event.TypeRequest, Time: p.now, RequestID: requestPrefix + blocks.NewID(), Kind: request.Kind,
 		Tool: request.Tool, CallID: request.CallID, Input: request.Input, Edits: request.Edits,
-		ToolKind: request.ToolKind, Subject: request.Subject, Rule: rules.Show(request.Rule),
+		ToolKind: request.ToolKind, Subject: request.Subject, Rule: request.Covers,
 	}
-	p.state.Requests[ev.RequestID] = openRequest{DriverID: request.ID, Rule: request.Rule}
+	p.state.Requests[ev.RequestID] = openRequest{DriverID: request.ID, Rule: request.Rule, Covers: request.Covers}
 	p.write(func(tx *db.Tx) error {
 		stored, err := p.env.Files.Append(tx, p.blockID, ev)
 		if err != nil {
@@ -127,7 +130,7 @@ func (p *Pump) Answer(requestID string, d Decision) error {
 		return NotOpen(requestID)
 	}
 	if d.Decision == event.AllowProject {
-		if err := p.allowInProject(request.Rule); err != nil {
+		if err := p.allowInProject(request); err != nil {
 			return err
 		}
 	}

@@ -99,7 +99,7 @@ test("a session takes effort, tools, files and rules for its project", async ({ 
   await expect(app.transcript.locator(".reason")).toContainText("Not that file");
   await belay.waitFor(id, "idle");
   await app.send("run touch ruled");
-  await expect(page.getByRole("form", { name: "Allow this command?" })).toContainText("covers Bash touch ruled");
+  await expect(page.getByRole("form", { name: "Allow this command?" })).toContainText("covers: Run touch ruled");
   await inspect(page, "work-request");
   const desktop = page.viewportSize();
   await page.setViewportSize({ width: 390, height: 844 });
@@ -112,7 +112,7 @@ test("a session takes effort, tools, files and rules for its project", async ({ 
   await belay.ask(other, "run touch ruled");
   expect(await belay.events(other, "request")).toEqual([]);
   await app.choose("Preferences", "Always allowed in projects", app.sidebar);
-  await expect(app.dialog).toContainText("Bash touch ruled");
+  await expect(app.dialog).toContainText("Run touch ruled");
   await inspect(page, "work-rules");
   await app.button("Remove", app.dialog).click();
   await expect(app.dialog).toContainText("No rules");

@@ -30,6 +30,9 @@ func (p *protocol) permissionRequested(out agent.Sink, rpcID string, params gjso
 	call := p.track(out, params.Get("toolCall"))
 	call.Asked, call.Output = true, ""
 	p.announce(out, call)
+	if p.editsProject(call) { // some agents, such as opencode, report a path as the model wrote it
+		call.Linked = out.Linked(permit.Steps(p.launch.Cwd, call.Paths))
+	}
 
 	switch {
 	case r.AllowOnce != "" && p.allows(call):
@@ -45,10 +48,13 @@ func (p *protocol) permissionRequested(out agent.Sink, rpcID string, params gjso
 
 func (p *protocol) question(id string, call *toolCall) agent.Request {
 	if call.Plan != "" {
-		return agent.Request{ID: id, Kind: event.RequestPlan, Tool: call.name(), ToolKind: event.ToolPlan, CallID: call.ID, Input: event.JSON(object{"plan": call.Plan})}
+		r := agent.Request{ID: id, Kind: event.RequestPlan, Tool: call.name(), CallID: call.ID, Input: event.JSON(object{"plan": call.Plan})}
+		r.ToolKind, r.Subject = call.neutral()
+		return r
 	}
-	r := agent.Request{ID: id, Kind: event.RequestPermission, Tool: call.name(), CallID: call.ID, Input: call.input(), Edits: call.Edits, Rule: p.rule(call)}
+	r := agent.Request{ID: id, Kind: event.RequestPermission, Tool: call.name(), CallID: call.ID, Input: call.input(), Edits: call.Edits}
 	r.ToolKind, r.Subject = call.neutral()
+	r.Rule, r.Covers = p.rule(call)
 	return r
 }
 
@@ -79,27 +85,35 @@ func (p *protocol) readsAttachments(call *toolCall) bool {
 		!slices.ContainsFunc(call.Paths, func(path string) bool { return !policy.Attached(path) })
 }
 
-// editsProject reports whether a call only edits ordinary files in the working
-// directory. It relies on the agent to have resolved symbolic links, as Gemini does.
+// editsProject reports whether a call only edits ordinary files in the working directory.
 func (p *protocol) editsProject(call *toolCall) bool {
 	policy := p.policy()
-	return call.Kind == kindEdit && len(call.Paths) > 0 &&
+	return call.Kind == kindEdit && len(call.Paths) > 0 && !call.Linked &&
 		!slices.ContainsFunc(call.Paths, func(path string) bool { return !policy.Editable(p.launch.Cwd, path) })
 }
 
 // rule covers nothing where the input is unknown: a title may be the same for every command.
-func (p *protocol) rule(call *toolCall) string {
+func (p *protocol) rule(call *toolCall) (rule, covers string) {
+	kind, subject := call.neutral()
 	switch {
+	case call.Rule == call.name():
+		rule, subject = call.Rule, ""
 	case call.Rule != "":
-		return call.Rule
+		rule = call.Rule
 	case p.editsProject(call):
-		return kindEdit
+		rule, subject = kindEdit, ""
 	case call.Kind == kindEdit && len(call.Paths) > 0:
-		return kindEdit + " " + strings.Join(call.Paths, "\n")
+		rule = kindEdit + " " + strings.Join(call.Paths, "\n")
 	case call.Input == "":
-		return ""
+		return "", ""
 	case call.Kind == kindExecute:
-		return kindExecute + " " + cmp.Or(gjson.Get(call.Input, "command").Raw, call.Input)
+		rule = kindExecute + " " + cmp.Or(gjson.Get(call.Input, "command").Raw, call.Input)
+		subject = cmp.Or(call.command(), call.Input)
+	default:
+		rule = call.name() + " " + call.Input
+		if kind == event.ToolOther || subject == "" {
+			subject = call.Input
+		}
 	}
-	return call.name() + " " + call.Input
+	return rule, agent.Covering(kind, call.name(), subject)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/agent/wire"
 	"github.com/belay/belay/internal/event"
 )
 
@@ -40,6 +41,8 @@ type toolCall struct {
 	Does string `json:"Does,omitempty"`
 	// Neutral, if a dialect sets it, is its kind where the protocol has none for it.
 	Neutral event.ToolKind `json:"Neutral,omitempty"`
+	// Linked marks an edit whose path, though it reads as the project's, leads through a symbolic link.
+	Linked bool `json:"Linked,omitempty"`
 	// Trusted marks a tool of Belay's own MCP server.
 	Trusted bool `json:"Trusted"`
 	// Rule, if a dialect sets it, is what allow_always covers.
@@ -151,7 +154,7 @@ func (c *toolCall) neutral() (event.ToolKind, string) {
 		kind, subject = event.ToolFetch, gjson.Get(c.Input, "url").Str
 	}
 	if kind = cmp.Or(c.Neutral, kind); kind == event.ToolPlan {
-		return kind, ""
+		subject = cmp.Or(wire.PlanTitle(c.Plan), wire.PlanSubject(gjson.Parse(c.Input)))
 	}
 	return kind, agent.Subject(cmp.Or(subject, c.Title))
 }

@@ -3,6 +3,7 @@ package agenttest
 
 import (
 	"encoding/json"
+	"os"
 	"slices"
 
 	"github.com/belay/belay/internal/agent"
@@ -108,6 +109,14 @@ func (r *Recorder) Discard(item string) { r.called("Discard"); r.settle(item) }
 func (r *Recorder) Ask(request agent.Request) {
 	r.called("Ask")
 	r.Requests = append(r.Requests, request)
+}
+
+// Linked implements agent.Sink, for the files of this machine.
+func (r *Recorder) Linked(paths []string) bool {
+	return slices.ContainsFunc(paths, func(path string) bool {
+		_, err := os.Readlink(path)
+		return err == nil
+	})
 }
 
 // Withdraw implements agent.Sink.

@@ -50,6 +50,7 @@ func (Driver) Capabilities() agent.Capabilities {
 		Steer:           true, Images: true, Questions: true, SlashCommands: true, Model: true, SystemPrompt: true,
 		Resume: true, Restore: true, Import: true, MCP: true, AllowedTools: true, StructuredOutput: true,
 		Isolated: true, Usage: true, Cost: true, Effort: true, Todos: true, Tasks: true, LiveMode: true,
+		NestedCalls: true, MCPStatus: true,
 	}
 }
 

@@ -91,7 +91,9 @@ func (p *protocol) failureCode(frame gjson.Result, words string) string {
 func denials(result gjson.Result) []event.Denial {
 	var denied []event.Denial
 	for _, d := range result.Get("permission_denials").Array() {
-		denied = append(denied, event.Denial{Tool: d.Get("tool_name").Str, Input: rawJSON(d.Get("tool_input"))})
+		call := event.Denial{Tool: d.Get("tool_name").Str, Input: rawJSON(d.Get("tool_input"))}
+		call.ToolKind, call.Subject = classify(call.Tool, d.Get("tool_input"))
+		denied = append(denied, call)
 	}
 	return denied
 }

@@ -149,7 +149,7 @@ func TestARunWithABackgroundTaskEndsOnceWithEverythingSpent(t *testing.T) {
 	d.Exited(proc.Exit{})
 	require.Len(t, d.Ends, 1)
 	assert.Equal(t, "finished", d.Ends[0].Text)
-	assert.Equal(t, []event.Denial{{Tool: "Bash"}}, d.Ends[0].Denied)
+	assert.Equal(t, []event.Denial{{Tool: "Bash", ToolKind: event.ToolCommand}}, d.Ends[0].Denied)
 	assert.Equal(t, event.Usage{InputTokens: 200, OutputTokens: 40, CostUSD: event.Dollars(1)}, d.Ends[0].Spend.Total())
 }
 

@@ -35,6 +35,8 @@ func (p *protocol) askToUse(out agent.Sink, id string, asked gjson.Result) {
 		request.Kind = event.RequestPlan
 	default:
 		request.Kind, request.Edits, request.Rule = event.RequestPermission, editsOf(tool, input), ruleFor(asked, p.Cwd)
+		_, scope, _ := strings.Cut(request.Rule, " ")
+		request.Covers = agent.Covering(request.ToolKind, tool, scope)
 	}
 	if changesThings(tool) {
 		p.Changes = append(p.Changes, id)

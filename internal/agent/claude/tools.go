@@ -10,6 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/agent/wire"
 	"github.com/belay/belay/internal/event"
 )
 
@@ -57,6 +58,7 @@ func classify(tool string, input gjson.Result) (event.ToolKind, string) {
 	case event.ToolSubagent:
 		fields = []string{"description", "prompt", "tasks.0.name", "tasks.0.prompt"}
 	case event.ToolPlan:
+		return kind, wire.PlanSubject(input)
 	case event.ToolOther:
 		fields = []string{"skill", "description", "reason", "query", "url", "uri", "path", "file_path", "prompt", "task_id", "name", "id", "questions.0.question"}
 	}

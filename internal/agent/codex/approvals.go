@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
@@ -101,20 +100,22 @@ func (p *protocol) askCommand(out agent.Sink, id string, params gjson.Result) {
 	script, plain := scriptOf(params.Get("command").Str)
 	input := object{"command": script}
 	r := agent.Request{ID: id, Tool: shellTool, CallID: params.Get("itemId").Str, Rule: "command " + script}
+	r.Covers = agent.Covering(event.ToolCommand, r.Tool, script)
 	cwd := cmp.Or(params.Get("cwd").Str, p.Cwd)
 	if cwd != p.Cwd {
 		input["cwd"], r.Rule = cwd, r.Rule+"\x00"+cwd
+		r.Covers = agent.Covering(event.ToolCommand, r.Tool, script+" (in "+cwd+")")
 	}
 	if reason := params.Get("reason").Str; reason != "" {
 		input["reason"] = reason
 	}
 	for _, key := range []string{"networkApprovalContext", "additionalPermissions"} {
 		if more := params.Get(key); more.IsObject() {
-			input[key], plain, r.Rule = wire.Input(more), false, ""
+			input[key], plain, r.Rule, r.Covers = wire.Input(more), false, "", ""
 		}
 	}
 	if kind := cmp.Or(params.Get("kind").Str, "command"); kind != "command" { // such as typing into one that runs
-		input["kind"], plain, r.Rule = kind, false, ""
+		input["kind"], plain, r.Rule, r.Covers = kind, false, "", ""
 	}
 	r.Input = event.JSON(input)
 	policy := p.policy()
@@ -140,11 +141,7 @@ func (p *protocol) askPatch(out agent.Sink, id string, params gjson.Result) {
 	argv, changes := []string{"/bin/sh", "-c", inspectFiles, "sh"}, p.changes(params)
 	argv = append(argv, pathsOf(changes.Get(`#(kind.type=="add")#`))...)
 	argv = append(argv, "--")
-	for _, file := range pathsOf(changes) {
-		for ; len(file) > max(len(p.Cwd), 1); file = path.Dir(file) {
-			argv = append(argv, file)
-		}
-	}
+	argv = append(argv, permit.Steps(p.Cwd, pathsOf(changes))...)
 	check := p.Conn.Call(out, "command/exec", object{"command": argv, "sandboxPolicy": object{"type": "dangerFullAccess"}})
 	p.Waiting[check] = id
 }
@@ -164,9 +161,9 @@ func (p *protocol) decidePatch(out agent.Sink, id string, inspected gjson.Result
 	inside := inspected.Get("exitCode").Raw == "0" && len(paths) > 0 &&
 		!slices.ContainsFunc(paths, func(file string) bool { return !policy.Editable(p.Cwd, file) })
 	if inside {
-		r.Rule = "edits"
+		r.Rule, r.Covers = "edits", agent.Covering(event.ToolEdit, r.Tool, "")
 	} else if len(paths) > 0 {
-		r.Rule = "edit " + strings.Join(paths, "\x00")
+		r.Rule, r.Covers = "edit "+strings.Join(paths, "\x00"), agent.Covering(event.ToolEdit, r.Tool, strings.Join(paths, ", "))
 	}
 	p.decide(out, inside && policy.Edits, r)
 }
@@ -194,6 +191,7 @@ func (p *protocol) askMCP(out agent.Sink, id string, params gjson.Result) {
 	}
 	tool := mcpName(server, meta.Get("tool_name").Str)
 	r := agent.Request{ID: id, Tool: tool, CallID: callID, Input: wire.Input(meta.Get("tool_params")), Rule: "tool " + tool}
+	r.Covers = agent.Covering(event.ToolOther, tool, "")
 	p.decide(out, p.policy().AllowsTool(tool), r)
 }
 

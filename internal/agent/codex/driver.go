@@ -37,7 +37,7 @@ func (Driver) Capabilities() agent.Capabilities {
 		PermissionModes: []agent.Mode{agent.ModeDefault, agent.ModeAcceptEdits, agent.ModePlan, agent.ModeBypass},
 		Steer:           true, Images: true, SlashCommands: true, Model: true, SystemPrompt: true,
 		Resume: true, Restore: true, Import: true, MCP: true, AllowedTools: true, StructuredOutput: true,
-		Isolated: true, Effort: true, Todos: true, Tasks: true, LiveMode: true, Usage: true,
+		Isolated: true, Effort: true, Todos: true, Tasks: true, LiveMode: true, Usage: true, NestedCalls: true, MCPStatus: true,
 	}
 }
 

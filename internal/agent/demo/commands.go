@@ -152,7 +152,7 @@ func (s *session) question(string) error {
 }
 
 func (s *session) plan(string) error {
-	answer, err := s.ask(agent.Request{Kind: event.RequestPlan, Tool: "Plan", ToolKind: event.ToolPlan, Input: event.JSON(object{
+	answer, err := s.ask(agent.Request{Kind: event.RequestPlan, Tool: "Plan", ToolKind: event.ToolPlan, Subject: "Plan", Input: event.JSON(object{
 		"plan": "## Plan\n\n1. Check the knot.\n2. Take in the slack.\n3. Climb.",
 	})})
 	if err != nil {

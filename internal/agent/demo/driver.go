@@ -22,6 +22,7 @@ func (Driver) Capabilities() agent.Capabilities {
 		PermissionModes: []agent.Mode{agent.ModeDefault, agent.ModeAcceptEdits, agent.ModePlan, agent.ModeBypass},
 		Steer:           true, Images: true, Questions: true, Model: true, SystemPrompt: true, Resume: true, Restore: true,
 		Import: true, MCP: true, AllowedTools: true, Isolated: true, Usage: true, Effort: true, Todos: true, Tasks: true, LiveMode: true,
+		NestedCalls: true,
 	}
 }
 

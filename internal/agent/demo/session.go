@@ -191,7 +191,7 @@ func (s *session) stream(kind event.Type, text string, pause time.Duration) erro
 // ask waits for a person. In a run there is none, and the answer is no.
 func (s *session) ask(request agent.Request) (agent.Answer, error) {
 	if s.launch.OneShot {
-		s.result.Denied = append(s.result.Denied, event.Denial{Tool: request.Tool, Input: request.Input})
+		s.result.Denied = append(s.result.Denied, request.Denial())
 		return agent.Answer{Message: "Nobody is here to approve it."}, nil
 	}
 	request.ID = s.newID("request")

@@ -49,6 +49,10 @@ func (s *session) use(call toolCall) error {
 		Kind: event.RequestPermission, Tool: call.name, CallID: "call_" + rand.Text(),
 		Input: event.JSON(call.input), Edits: call.edits, Rule: call.rule, ToolKind: call.kind, Subject: agent.Subject(call.subject),
 	}
+	if call.rule != "" {
+		_, scope, _ := strings.Cut(call.rule, " ")
+		request.Covers = agent.Covering(call.kind, call.name, scope)
+	}
 	err := s.record(event.Event{
 		Type: event.TypeToolCall, CallID: request.CallID, Name: call.name, ToolKind: call.kind, Subject: request.Subject,
 		Input: request.Input, Edits: call.edits,

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/agent/wire"
 	"github.com/belay/belay/internal/event"
 )
 
@@ -185,7 +186,7 @@ func (s *session) tick(string) error {
 		s.todos[i].Status = event.TodoCompleted
 	}
 	return s.use(toolCall{
-		name: "Checklist", kind: event.ToolPlan, input: object{"todos": s.todos}, approved: true,
+		name: "Checklist", kind: event.ToolPlan, subject: wire.Progress(s.todos), input: object{"todos": s.todos}, approved: true,
 		begin: func() string {
 			s.emit(output{Todos: s.todos})
 			return ""

@@ -136,6 +136,16 @@ func (p Policy) Editable(cwd, file string) bool {
 	return inside && path.Clean(file) == file && !p.Attached(file) && !matches(p.Guarded, strings.ToLower(relative))
 }
 
+// Steps returns the files, and their directories below cwd: all at which a symbolic link could lead them elsewhere.
+func Steps(cwd string, files []string) (steps []string) {
+	for _, file := range files {
+		for ; len(file) > max(len(cwd), 1); file = path.Dir(file) {
+			steps = append(steps, file)
+		}
+	}
+	return steps
+}
+
 func matches(pattern, text string) bool {
 	matched, _ := regexp.MatchString(pattern, text) // one that does not compile matches nothing
 	return matched && pattern != ""

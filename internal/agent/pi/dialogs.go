@@ -3,6 +3,7 @@ package pi
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -17,6 +18,20 @@ type dialog struct {
 	Title  string `json:"Title"`
 }
 
+// covering words a rule of the extension's.
+func covering(rule, tool string) string {
+	switch verb, subject, _ := strings.Cut(rule, " "); verb {
+	case "command":
+		return agent.Covering(event.ToolCommand, tool, subject)
+	case "read":
+		return agent.Covering(event.ToolRead, tool, subject)
+	case "edit", "edits":
+		return agent.Covering(event.ToolEdit, tool, subject)
+	default:
+		return agent.Covering(event.ToolOther, tool, "")
+	}
+}
+
 func (p *protocol) dialog(out agent.Sink, record gjson.Result) {
 	d := dialog{Method: record.Get("method").Str, Title: record.Get("title").Str}
 	request := agent.Request{ID: record.Get("id").Str, Kind: event.RequestPermission, Tool: "extension"}
@@ -27,6 +42,7 @@ func (p *protocol) dialog(out agent.Sink, record gjson.Result) {
 		request.Tool, request.CallID, request.Input, request.Edits = call.Name, call.CallID, call.Input, call.Edits
 		request.ToolKind, request.Subject = call.ToolKind, call.Subject
 		request.Rule = asked.Get("rule").Str
+		request.Covers = covering(request.Rule, call.Name)
 		if replaced := asked.Get("replaced").Str; replaced != "" {
 			request.Edits = []event.Edit{{Path: asked.Get("input.path").Str, Old: replaced, New: asked.Get("input.content").Str}}
 		}

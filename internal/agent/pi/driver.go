@@ -63,7 +63,7 @@ func (Driver) Capabilities() agent.Capabilities {
 		PermissionModes: []agent.Mode{agent.ModeDefault, agent.ModeAcceptEdits, agent.ModePlan, agent.ModeBypass},
 		Steer:           true, Images: true, SlashCommands: true, Model: true, SystemPrompt: true,
 		Resume: true, Restore: true, Import: true, MCP: true, AllowedTools: true, StructuredOutput: true,
-		Isolated: true, Effort: true, Usage: true, Cost: true,
+		Isolated: true, Effort: true, Usage: true, Cost: true, MCPStatus: true,
 	}
 }
 

@@ -189,6 +189,8 @@ func (p *protocol) entry(out agent.Sink, entry gjson.Result) {
 	case entry.Get("customType").Str == noticeEntry:
 		out.Event(event.Notice(entry.Get("data").Str))
 	case entry.Get("customType").Str == deniedEntry && p.Turn != nil && len(p.Turn.Denied) < maxDenials:
-		p.Turn.Denied = append(p.Turn.Denied, event.Denial{Tool: entry.Get("data.tool").Str, Input: wire.Input(entry.Get("data.input"))})
+		call := event.Denial{Tool: entry.Get("data.tool").Str, Input: wire.Input(entry.Get("data.input"))}
+		call.ToolKind, call.Subject = ownTools.Describe(call.Tool, call.Input)
+		p.Turn.Denied = append(p.Turn.Denied, call)
 	}
 }

@@ -24,6 +24,9 @@ func (tools Tools) Describe(name string, input []byte) (event.ToolKind, string) 
 	if !known {
 		tool = Tool{event.ToolOther, "command path file_path url query name description prompt"}
 	}
+	if tool.Kind == event.ToolPlan {
+		return tool.Kind, PlanSubject(gjson.ParseBytes(input))
+	}
 	for field := range strings.FieldsSeq(tool.Fields) {
 		if subject := gjson.GetBytes(input, field).Str; subject != "" {
 			return tool.Kind, agent.Subject(subject)

@@ -1244,8 +1244,12 @@ export interface components {
             live_mode: boolean;
             /** @description It takes MCP servers, and so can lead subagents. */
             mcp: boolean;
+            /** @description An MCP server that failed to start says so. */
+            mcp_status: boolean;
             /** @description The model can be chosen. */
             model: boolean;
+            /** @description The steps of its own subagents are shown, under the call that began them. */
+            nested_calls: boolean;
             permission_modes: ("default" | "accept_edits" | "plan" | "bypass")[];
             /** @description It can ask questions and propose plans. */
             questions: boolean;
@@ -1370,7 +1374,14 @@ export interface components {
         };
         Denial: {
             input?: unknown;
+            /** @description As in its tool_call event. */
+            subject?: string;
             tool: string;
+            /**
+             * @description As in its tool_call event.
+             * @enum {string}
+             */
+            tool_kind?: "command" | "read" | "edit" | "search" | "fetch" | "subagent" | "plan" | "other";
         };
         Diff: {
             /** @description The commit that it is measured from. Empty if there was none. */
@@ -1737,6 +1748,7 @@ export interface components {
             data: string;
             /** @description Up to 255 characters, and only for show: the agent is told the type that the bytes have. */
             media_type?: string;
+            /** @description Up to 255 characters. */
             name?: string;
         };
         NewBatch: {

@@ -103,7 +103,7 @@ function ApprovalCard({ request, block, typed, answer }: CardProps) {
   const note = isPlan ? "What should change?" : "Reason, if you deny";
   const rule = request.rule && (
     <p class="request-rule small muted truncate" title={request.rule}>
-      “Always” covers <code>{request.rule}</code>
+      “Always” covers: <code>{request.rule}</code>
     </p>
   );
   const hasProjectRules = block.kind === "session" && !block.parent_id;

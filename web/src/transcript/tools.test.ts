@@ -22,6 +22,9 @@ test("a command to approve is whole, though its subject is cut", () => {
   expect(commandOf({ tool_kind: "other", input })).toBeUndefined();
 });
 
-test("a denial names its tool and input", () => {
+test("a denial is named by its kind and subject, or else by its tool and input", () => {
+  expect(describeDenials([{ tool: "shell", tool_kind: "command", subject: "make", input: { why: "to build" } }])).toBe(
+    "Run make",
+  );
   expect(describeDenials([{ tool: "save", input: { path: "/p/note.txt" } }], "/p")).toBe("save note.txt");
 });

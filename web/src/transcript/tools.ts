@@ -49,7 +49,7 @@ export function summarize(call: Call, cwd: string): { icon: LucideIcon; label: s
 function subjectsOf({ tool_kind, subject, input, edits }: Call): string[] {
   if (edits?.length) return [...new Set(edits.map(({ path }) => path))];
   if (tool_kind) return subject ? [subject] : [];
-  // Events from before there were kinds, and denials, have only their input.
+  // Events from before there were kinds have only their input.
   return Object.values(fieldsOf(input)).filter((value): value is string => typeof value === "string" && value !== "");
 }
 
