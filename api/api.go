@@ -112,6 +112,7 @@ func register(routes chi.Router, config Config) huma.API {
 	s.batchRoutes()
 	s.historyRoutes()
 	s.workspaceRoutes()
+	s.setupRoutes()
 	s.treeRoutes()
 	s.workerRoutes()
 	s.webhookRoutes()

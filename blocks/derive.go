@@ -41,7 +41,7 @@ func orEmpty[T any](list []T) []T {
 // dropWhatIsOver forgets the obstacles that have nothing left to hold up.
 func (b *Block) dropWhatIsOver() {
 	p := &b.Private
-	if p.Cut != nil && (p.Cut.Capped || p.Cut.Limited) && p.HeldMessages == 0 {
+	if p.Cut != nil && (p.Cut.Capped || p.Cut.Limited || p.Cut.Setup != "") && p.HeldMessages == 0 {
 		p.Cut = nil
 	}
 	if p.Limit != nil && p.Limit.Until == nil && p.QueuedMessages+p.HeldMessages == 0 {
@@ -102,6 +102,8 @@ func (b *Block) reason() *event.Reason {
 		return p.Waiting
 	case p.Cut != nil && p.Cut.Limited:
 		return p.Limit
+	case p.Cut != nil && p.Cut.Setup != "":
+		return &event.Reason{Code: event.CodeSetupFailed, Message: p.Cut.Setup}
 	case p.ScheduledMessages > 0 && !b.HasWork():
 		return &event.Reason{Code: event.ReasonScheduled, Message: "Its next message waits for its time", Until: p.NextScheduled}
 	default:

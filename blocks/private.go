@@ -101,6 +101,8 @@ type Cut struct {
 	Capped bool `json:"capped,omitempty"`
 	// Limited says that it was a usage limit.
 	Limited bool `json:"limited,omitempty"`
+	// Setup, unless empty, says how the set-up of its workspace failed.
+	Setup string `json:"setup,omitempty"`
 }
 
 // Lost says how far a block has come in getting its conversation back.

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/turn"
 )
@@ -59,7 +60,25 @@ func (o *owner) storeFailure(p *preparation) error {
 		return o.endUnstarted(*p.aborted, !p.stopped)
 	case errors.Is(err, errNoMessage):
 		return nil
+	case turn.Explain(err).Error.Code == event.CodeSetupFailed:
+		return o.holdForSetup(turn.Explain(err))
 	default:
 		return o.endUnstarted(turn.Explain(err), true)
 	}
+}
+
+// holdForSetup keeps a person's messages for when the set-up is tried again. A subagent's fails instead, since its lead waits.
+func (o *owner) holdForSetup(result event.Result) error {
+	b, err := blocks.Get(o.env.DB.Read, o.id)
+	if err != nil {
+		return err
+	}
+	if b.ParentID != nil {
+		return o.endUnstarted(result, true)
+	}
+	return o.env.DB.Write(func(tx *db.Tx) error {
+		return o.env.EndUnstarted(tx, o.id, nil, result, func(inbox blocks.Inbox) error {
+			return inbox.HoldFor(blocks.Cut{Setup: result.Error.Message})
+		})
+	})
 }

@@ -95,7 +95,7 @@ func (n *NewBatch) check() (oneshot.Receipt, error) {
 		checkConcurrency(n.Concurrency), within("defaults", n.Defaults.CheckOptions())); err != nil {
 		return oneshot.Receipt{}, err
 	}
-	digest, keys := sha256.New(), map[string]int{}
+	digest, keys, branches := sha256.New(), map[string]int{}, branchClaims{}
 	digest.Write(event.JSON([]any{n.Name, n.Defaults, n.Concurrency, n.MaxCostUSD}))
 	err := n.eachItem(func(index int, item runspec.Item) error {
 		if first, taken := keys[item.Key]; taken {
@@ -104,7 +104,7 @@ func (n *NewBatch) check() (oneshot.Receipt, error) {
 		keys[item.Key] = index
 		digest.Write(event.JSON(item))
 		item.Spec = item.Over(n.Defaults)
-		return item.Check()
+		return cmp.Or(item.Check(), branches.claim(index, item.Spec))
 	})
 	return oneshot.Receipt{ClientID: n.ID, Digest: hex.EncodeToString(digest.Sum(nil))}, err
 }
@@ -131,6 +131,9 @@ func (m *Manager) checkPlaces(ctx context.Context, n *NewBatch) error {
 		spec.MaxCostUSD = cmp.Or(spec.MaxCostUSD, n.MaxCostUSD) // either needs an agent that reports its cost
 		b, err := m.runs.Place(ctx, spec)
 		if err != nil {
+			return err
+		}
+		if err := m.placer.CheckWorktree(ctx, b, oneshot.CheckoutOf(spec)); err != nil {
 			return err
 		}
 		if spec.Agent == "" {

@@ -40,9 +40,11 @@ type dispatcher struct {
 type candidate struct {
 	oneshot.Item
 	lease *sched.Lease
+	// stays says that it goes on where its last attempt was.
+	stays bool
 }
 
-func (c *candidate) movable() bool { return c.Spec.Worker == workers.Any }
+func (c *candidate) movable() bool { return c.Spec.Worker == workers.Any && !c.stays }
 
 // wakeBatch tells a batch's waiters and its dispatcher of a change, starting that if need be. It never blocks.
 func (m *Manager) wakeBatch(id string) {
@@ -159,13 +161,17 @@ func (d *dispatcher) startNext(b *Batch) (alarm time.Time, err error) {
 		}
 		return alarm, d.show(b, why)
 	}
-	started := false
-	err = d.m.env.DB.Write(func(tx *db.Tx) (err error) {
-		started, err = d.start(tx, d.queued[i])
-		return err
-	})
+	next, started := d.queued[i], false
+	if err = d.open(next); err == nil {
+		err = d.m.env.DB.Write(func(tx *db.Tx) (err error) {
+			started, err = d.start(tx, next)
+			return err
+		})
+	}
 	if started && err == nil {
 		d.queued = slices.Delete(d.queued, i, i+1) // the item's owner has its lease
+	} else {
+		d.m.placer.Abandon(d.m.ctx, next.Draft)
 	}
 	d.leaveQueue()
 	wake.Up(d.woken)
@@ -234,10 +240,16 @@ func (d *dispatcher) prepare(row *itemRow) (next *candidate, err error) {
 		return nil, fmt.Errorf("read item %d: %w", row.Item, err)
 	}
 	next.Spec = next.Spec.Over(*d.defaults)
-	if !next.IsFirst && !next.movable() {
+	if !next.IsFirst {
 		stored, err := blocks.Get(d.m.env.DB.Read, *row.BlockID)
-		next.Draft = &placement.Draft{Block: stored}
-		return next, err
+		if err != nil {
+			return nil, err
+		}
+		next.stays = staysPut(next.Spec, stored)
+		if next.stays {
+			next.Draft = &placement.Draft{Block: stored}
+			return next, nil
+		}
 	}
 	next.Draft, err = d.m.runs.Place(d.m.ctx, next.Spec)
 	if fault.Is(err, fault.Invalid) && !next.movable() {

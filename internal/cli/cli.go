@@ -13,12 +13,14 @@ import (
 
 // Commands is embedded in the program's kong grammar, which must bind a Version.
 type Commands struct {
+	New       newCommand     `cmd:"" help:"Start a session on a prompt: one for each agent, each in a worktree."`
 	RunPrompt runCommand     `cmd:"" name:"run" help:"Give an agent one prompt, and print its answer."`
 	Batch     batchCommand   `cmd:"" help:"Run every item of a JSONL or CSV file, and print the results."`
 	Ls        listCommand    `cmd:"" help:"List sessions and runs, or batches."`
 	Send      sendCommand    `cmd:"" help:"Send a session a message, and print its answer."`
 	Tail      tailCommand    `cmd:"" help:"Print a block's latest events."`
 	Stop      stopCommand    `cmd:"" help:"Stop sessions, runs or batches."`
+	Approve   approveCommand `cmd:"" help:"Approve the set-up and teardown commands of a project."`
 	Backup    backupCommand  `cmd:"" help:"Save a consistent copy of the server's database."`
 	Token     tokenCommand   `cmd:"" help:"Print the server's token."`
 	Doctor    doctorCommand  `cmd:"" help:"Show which agents are installed and logged in."`

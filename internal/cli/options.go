@@ -21,6 +21,10 @@ type Options struct {
 	Effort         string   `placeholder:"LEVEL" help:"How hard the model thinks, such as low or high (default: the agent's own)."`
 	Cwd            string   `short:"C" placeholder:"DIR" help:"Where it works (default: here, on a local server)."`
 	Worker         string   `help:"A worker's name, or any."`
+	Worktree       *bool    `help:"Work in a new git worktree, on a new branch."`
+	Base           string   `placeholder:"REF" help:"The worktree's branch or commit to start from (default: what is checked out)."`
+	Branch         string   `placeholder:"NAME" help:"The worktree's new branch (default: belay/ID)."`
+	Setup          string   `placeholder:"COMMAND" help:"A shell command that must succeed first, in place of the project's set-up."`
 	SystemPrompt   string   `placeholder:"TEXT" help:"Added to the agent's own."`
 	PermissionMode string   `placeholder:"MODE" help:"default, accept_edits, plan or bypass."`
 	AllowedTools   []string `placeholder:"TOOL" help:"Tools that need no approval. Whatever else would need it is denied."`
@@ -37,6 +41,7 @@ func (o Options) spec() (runspec.Spec, error) {
 	spec := runspec.Spec{
 		Agent: o.Agent, Model: o.Model, Effort: o.Effort, Cwd: o.Cwd, Worker: o.Worker, SystemPrompt: o.SystemPrompt,
 		PermissionMode: agent.Mode(o.PermissionMode), AllowedTools: o.AllowedTools, Isolated: o.Isolated, Timeout: o.Timeout, Retries: o.Retries,
+		Worktree: o.Worktree, Base: o.Base, Branch: o.Branch, Setup: o.Setup,
 	}
 	var err error
 	if spec.MCPServers, err = readMCPConfig(o.MCPConfig); err != nil {

@@ -60,6 +60,9 @@ func (r *runCommand) Run() error {
 		note("The run is %s.", id)
 		return err
 	}
+	if worktree := run.value.Worktree; worktree != nil && spec.HasWorktree() {
+		note("Its work is in %s, on the branch %s.", worktree.Path, worktree.Branch)
+	}
 	return c.conclude(ctx, run.value.Result, r.Format, run)
 }
 

@@ -29,6 +29,7 @@ import (
 	"github.com/belay/belay/internal/placement"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/sched"
+	"github.com/belay/belay/internal/setup"
 	"github.com/belay/belay/internal/turn"
 	"github.com/belay/belay/internal/webhooks"
 	"github.com/belay/belay/internal/workers"
@@ -140,9 +141,10 @@ func build(ctx context.Context, config Config, opened *Closers) (*Core, error) {
 	opened.Add(hooks.Close)
 
 	store := blocks.New(database, files)
-	env := &turn.Env{DB: database, Files: files, Blocks: store, Hosts: pool, Agents: agents, Log: log}
+	setups := setup.New(setup.Config{DB: database, Files: files, Blocks: store, Hosts: pool, Log: log})
+	env := &turn.Env{DB: database, Files: files, Blocks: store, Hosts: pool, Agents: agents, Setup: setups, Log: log}
 	past := history.New(history.Deps{DB: database, Files: files, Index: index, Blocks: store, Hosts: pool, Agents: agents, Log: log})
-	placer := placement.New(placement.Config{DB: database, Blocks: store, Catalog: agents, Workers: pool, Log: log})
+	placer := placement.New(placement.Config{DB: database, Files: files, Blocks: store, Setup: setups, Catalog: agents, Workers: pool, Log: log})
 	keys := delegate.NewKeys(env, config.Token)
 	sessions := persistent.NewManager(persistent.Config{
 		Env: env, Slots: slots, History: past, Tools: keys.Servers,
@@ -168,6 +170,9 @@ func (c *Core) start(ctx context.Context) error {
 		c.opened.Add(part.Close)
 	}
 	if err := c.Placer.Recover(); err != nil {
+		return err
+	}
+	if err := c.Env.Setup.Recover(); err != nil {
 		return err
 	}
 	if err := c.Sessions.Recover(ctx); err != nil {

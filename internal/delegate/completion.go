@@ -68,6 +68,7 @@ func report(r db.Reader, b *blocks.Block, status event.Status, what string) (new
 		}
 		fmt.Fprintf(&text, "<answer>\n%s\n</answer>\n\n", result.Text)
 	}
+	text.WriteString(describeWorktree(b))
 	text.WriteString(describeUsage(b.Usage.Subtree))
 	return news{status: status, text: text.String()}, nil
 }

@@ -36,6 +36,10 @@ type Task struct {
 	Model               string `json:"model,omitempty" maxLength:"200" jsonschema:"By default the role's, or else yours if the agent is the same."`
 	Effort              string `json:"effort,omitempty" maxLength:"40" jsonschema:"How hard its model thinks, such as low or high. By default yours, if the agent and the model are the same."`
 	Role                string `json:"role,omitempty" jsonschema:"One of the roles that this tool lists."`
+	Worktree            bool   `json:"worktree,omitempty" doc:"Work in a new git worktree, on a new branch." jsonschema:"Give it a git worktree and a branch of its own, so that its edits cannot collide with others'. It has none of your uncommitted changes. You are told the branch, to merge."`
+	Base                string `json:"base,omitempty" jsonschema:"With worktree: the branch or commit to start from. By default what you have checked out." doc:"By default, what the lead has checked out."`
+	Branch              string `json:"branch,omitempty" jsonschema:"With worktree: a name for its new branch. One is chosen if you give none." doc:"By default belay/ID."`
+	Setup               string `json:"setup,omitempty" jsonschema:"A shell command that must succeed before it starts, in place of the project's set-up. Only if you never need permission." doc:"A shell command that must succeed there first. It replaces the project's, and needs no approval."`
 	MaxSubagentsAllowed int    `json:"max_subagents_allowed,omitempty" doc:"How many subagents it may have below it: none by default." jsonschema:"How many subagents it may start in its turn, at all levels together. 0 by default."`
 }
 
@@ -45,6 +49,9 @@ func (t *Trees) Spawn(ctx context.Context, leadID string, by Sender, request Tas
 	if err != nil {
 		return nil, err
 	}
+	if err := checkSetups(lead, by, request.Tasks); err != nil {
+		return nil, err
+	}
 	drafts, err := t.draftAll(ctx, lead, request.Tasks)
 	if err != nil {
 		return nil, err
@@ -52,6 +59,10 @@ func (t *Trees) Spawn(ctx context.Context, leadID string, by Sender, request Tas
 	children := make([]*blocks.Block, len(drafts))
 	for i, d := range drafts {
 		children[i] = d.Block
+	}
+	if err := t.openAll(ctx, lead, request.Tasks, drafts, children); err != nil {
+		t.abandonAll(ctx, drafts)
+		return nil, err
 	}
 	err = t.DB.Write(func(tx *db.Tx) error {
 		lead, err := actor(tx, leadID, by)
@@ -76,6 +87,9 @@ func (t *Trees) Spawn(ctx context.Context, leadID string, by Sender, request Tas
 		}
 		return nil
 	})
+	if err != nil {
+		t.abandonAll(ctx, drafts)
+	}
 	return children, err
 }
 
@@ -202,7 +216,11 @@ func settingsFor(a agent.Agent, lead *blocks.Block, role Role, task Task) (s age
 	}
 	s.SystemPrompt = role.body
 	if a.Capabilities().SystemPrompt {
-		s.SystemPrompt = strings.TrimSpace(briefing + "\n\n" + role.body)
+		told := briefing
+		if task.Worktree {
+			told += " " + worktreeBriefing
+		}
+		s.SystemPrompt = strings.TrimSpace(told + "\n\n" + role.body)
 	}
 	s.PermissionMode, err = modeWithin(a, lead.PermissionMode, cmp.Or(role.PermissionMode, lead.PermissionMode))
 	return s, err

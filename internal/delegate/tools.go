@@ -106,6 +106,9 @@ func (t *Trees) addLeadTools(ctx context.Context, server *mcp.Server, lead *bloc
 		names := make([]string, len(children))
 		for i, child := range children {
 			names[i] = child.Name
+			if child.Worktree != nil {
+				names[i] += " (on the branch " + child.Worktree.Branch + ")"
+			}
 		}
 		return "Started " + strings.Join(names, ", ") + ". Each one's answer will come to you as a message. " + doNotWait, nil
 	})
@@ -140,7 +143,7 @@ func (t *Trees) addSubagentTools(server *mcp.Server, b *blocks.Block) {
 // describeSubagents leaves out what changes from call to call, which would spoil the model's prompt cache.
 func (t *Trees) describeSubagents(ctx context.Context, lead *blocks.Block) string {
 	var text strings.Builder
-	text.WriteString("Hand tasks to subagents: other agents that work side by side, in your directory and with your permissions. " +
+	text.WriteString("Hand tasks to subagents: other agents that work side by side, with your permissions, in your directory or a worktree of their own. " +
 		"Returns at once. When one finishes, its final answer comes to you as a new message. " + doNotWait)
 	if guards := lead.Subagents; guards != nil {
 		fmt.Fprintf(&text, "\n\nOne call takes up to %d tasks. You may reserve %d subagents in all, and a task reserves 1 + max_subagents_allowed. "+

@@ -16,6 +16,7 @@ import (
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/setup"
 	"github.com/belay/belay/internal/turn"
 )
 
@@ -121,7 +122,13 @@ func (e *Engine) Answer(ctx context.Context, id, requestID string, decision turn
 	if _, err := e.session(id, "be answered"); err != nil {
 		return nil, err
 	}
-	if err := e.sessions.Answer(ctx, id, requestID, decision); err != nil {
+	var err error
+	if setup.IsRequest(requestID) {
+		err = e.env.Setup.Answer(id, requestID, decision.Decision)
+	} else {
+		err = e.sessions.Answer(ctx, id, requestID, decision)
+	}
+	if err != nil {
 		return nil, err
 	}
 	return e.Block(id)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/setup"
 )
 
 // Wait says how long a client wants to wait for something to be done.
@@ -68,10 +69,14 @@ func (e *Engine) personNeededIn(b *blocks.Block) (*event.Reason, error) {
 
 func personNeeded(b *blocks.Block) *event.Reason {
 	switch {
+	case len(b.Requests) > 0 && setup.IsRequest(b.Requests[0].RequestID):
+		return &event.Reason{Code: string(blocks.NeedsInput), Message: "The project's set-up waits for approval, in request " + b.Requests[0].RequestID + "."}
 	case len(b.Requests) > 0:
 		return &event.Reason{Code: string(blocks.NeedsInput), Message: "The agent waits for an answer to request " + b.Requests[0].RequestID + "."}
 	case b.Private.Cut != nil && b.Private.Cut.Capped:
 		return &event.Reason{Code: event.CodeBudget, Message: "The block's messages are held until max_cost_usd is raised."}
+	case b.HasReason(event.CodeSetupFailed):
+		return new(*b.Reason)
 	case b.Private.HeldMessages > 0 && b.HasReason(event.ReasonRateLimited):
 		return new(*b.Reason)
 	case b.Private.HeldMessages > 0:

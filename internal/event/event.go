@@ -71,6 +71,9 @@ const (
 	Returned Outcome = "returned" // to the queue
 )
 
+// OfSetup marks a stderr event that is not the agent's, but the output of its workspace's set-up.
+const OfSetup Outcome = "setup"
+
 // Event is one entry in a block's log. Its type decides which fields are set.
 type Event struct {
 	Seq  int64     `json:"seq" doc:"Counts from 1 in each block, without gaps."`
@@ -99,7 +102,7 @@ type Event struct {
 	Kind      RequestKind `json:"kind,omitempty" enum:"permission,question,plan" doc:"request"`
 	Tool      string      `json:"tool,omitempty" doc:"request"`
 	Rule      string      `json:"rule,omitempty" doc:"request: what allow_always or allow_project would cover. Without it they allow once."`
-	Outcome   Outcome     `json:"outcome,omitempty" doc:"request_resolved, divider. notice: not_sent or returned, for messages that the model did not get."`
+	Outcome   Outcome     `json:"outcome,omitempty" doc:"request_resolved, divider. notice: not_sent or returned, for messages that the model did not get. stderr: setup, for the output of a set-up."`
 	TurnCut   *bool       `json:"turn_cut,omitempty" doc:"divider, when interrupted: whether a turn was under way."`
 
 	Status     Status   `json:"status,omitempty" doc:"result, subagent"`

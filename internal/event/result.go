@@ -37,6 +37,7 @@ const (
 
 	CodePromptTooLong = "prompt_too_long" // for the model's context
 	CodeBlocked       = "blocked"         // by a hook
+	CodeSetupFailed   = "setup_failed"    // of its workspace
 )
 
 // Result is the outcome of a turn.
@@ -83,6 +84,7 @@ const (
 	ReasonReconnecting = "reconnecting"
 	ReasonWorkerSilent = "worker_silent"
 	ReasonScheduled    = "scheduled"
+	ReasonSettingUp    = "setting_up"
 	ReasonStopping     = "stopping"
 )
 

@@ -36,6 +36,9 @@ func (m *Manager) CreateRun(ctx context.Context, request NewRun) (id string, err
 	if err != nil {
 		return "", err
 	}
+	if err := m.placer.Share(ctx, d, CheckoutOf(request.Spec)); err != nil {
+		return "", err
+	}
 	lease := m.RequestSlot(d.Block)
 	slot := lease.State()
 	err = m.env.DB.Write(func(tx *db.Tx) (err error) {
@@ -54,6 +57,7 @@ func (m *Manager) CreateRun(ctx context.Context, request NewRun) (id string, err
 	})
 	if err != nil || id != d.ID {
 		lease.Release()
+		m.placer.Abandon(ctx, d)
 	}
 	return id, err
 }
@@ -85,6 +89,11 @@ func requestOf(spec runspec.Spec) placement.Request {
 		Agent: spec.Agent, Worker: spec.Worker, Cwd: spec.Cwd,
 		Model: spec.Model, Effort: spec.Effort, PermissionMode: spec.PermissionMode, SystemPrompt: spec.SystemPrompt,
 	}}
+}
+
+// CheckoutOf returns which files a spec asks to work on.
+func CheckoutOf(spec runspec.Spec) placement.Checkout {
+	return placement.Checkout{Worktree: spec.HasWorktree(), Base: spec.Base, Branch: spec.Branch, Setup: spec.Setup}
 }
 
 func label(d *placement.Draft, spec runspec.Spec) {

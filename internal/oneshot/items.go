@@ -6,6 +6,7 @@ import (
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/placement"
 	"github.com/belay/belay/internal/runspec"
 	"github.com/belay/belay/internal/sched"
@@ -19,6 +20,8 @@ type Item struct {
 	Draft *placement.Draft
 	// IsFirst says that its block is not stored yet.
 	IsFirst bool
+	// Unopened, unless nil, is why it could not be given its worktree. It then fails without a process.
+	Unopened error
 }
 
 // StartItem begins an attempt in the slot of lease, which is the run's to release once tx has committed.
@@ -35,7 +38,14 @@ func (m *Manager) StartItem(tx *db.Tx, item Item, lease *sched.Lease) error {
 		return err
 	}
 	tx.OnCommit(func() { m.own(id, func(ctx context.Context) { m.attempt(ctx, id, lease) }) })
-	return m.begin(tx, id)
+	if item.Unopened == nil {
+		return m.begin(tx, id)
+	}
+	r, err := loadRun(tx, id)
+	if err != nil {
+		return err
+	}
+	return m.endUnstarted(tx, r, event.Failed(event.CodeSetupFailed, "Its worktree could not be made: %v", item.Unopened))
 }
 
 // reopen sees that an item which has run before has its prompt queued.
@@ -49,7 +59,8 @@ func (m *Manager) reopen(tx *db.Tx, item Item) error {
 	if err != nil {
 		return err
 	}
-	if b.Worker != item.Draft.Worker { // a further attempt need not wait for the worker of the last
+	// A further attempt need not wait for the worker of the last, and may have a worktree that the last could not get.
+	if b.Worker != item.Draft.Worker || b.Cwd != item.Draft.Cwd {
 		if err := m.placer.Move(tx, item.Draft); err != nil {
 			return err
 		}

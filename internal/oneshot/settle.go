@@ -90,7 +90,7 @@ func obstacleOf(b *blocks.Block, delay *event.Reason) *event.Reason {
 func worthRetrying(failure *event.Error) bool {
 	switch failure.Code {
 	case event.CodeAgentMissing, event.CodeNotLoggedIn, event.CodeBudget, event.CodeCwdMissing, event.CodeUnsupported,
-		event.CodeAgentTooOld, event.CodePromptTooLong, event.CodeBlocked:
+		event.CodeAgentTooOld, event.CodePromptTooLong, event.CodeBlocked, event.CodeSetupFailed:
 		return false
 	}
 	return true

@@ -3,12 +3,13 @@ package placement
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/fact"
+	"github.com/belay/belay/internal/setup"
 	"github.com/belay/belay/internal/wake"
 	"github.com/belay/belay/internal/workspace"
 )
@@ -16,53 +17,44 @@ import (
 // Open gives a session's draft a workspace of its own: a new worktree, or
 // else a snapshot of the changes that are already in its directory.
 func (p *Placer) Open(ctx context.Context, d *Draft, checkout Checkout) error {
-	if err := checkout.Check(); err != nil {
+	if err := p.Share(ctx, d, checkout); err != nil || checkout.Worktree {
 		return err
 	}
-	err := p.open(ctx, d, d.ID, checkout)
+	return p.snapshot(ctx, d, d.ID)
+}
+
+func (p *Placer) snapshot(ctx context.Context, d *Draft, id string) error {
+	if d.workspace == nil {
+		return nil
+	}
+	d.workspace = &workspace.Workspace{
+		ID: id, Worker: d.Worker, Repository: d.workspace.Repository, Path: d.workspace.Path,
+		Origin: workspace.Origin{Commit: d.workspace.Origin.Commit},
+	}
+	err := p.beginOpening(d, d.workspace)
+	if err == nil {
+		err = p.workspaces.Snapshot(ctx, d.workspace)
+	}
 	if err != nil {
 		p.Abandon(ctx, d)
 	}
 	return err
 }
 
-func (p *Placer) open(ctx context.Context, d *Draft, id string, checkout Checkout) (err error) {
-	switch {
-	case checkout.Worktree:
-		d.workspace, err = p.workspaces.PlanWorktree(ctx, workspace.Plan{ID: id, Worker: d.Worker, Dir: d.Cwd, Base: checkout.Base, Branch: checkout.Branch})
-	case d.workspace != nil:
-		d.workspace = &workspace.Workspace{
-			ID: id, Worker: d.Worker, Repository: d.workspace.Repository, Path: d.workspace.Path,
-			Origin: workspace.Origin{Commit: d.workspace.Origin.Commit},
-		}
-	}
-	if err != nil || d.workspace == nil {
+// beginOpening stores a workspace before its files are made, so that a crash leaves none that the next server does not know of.
+func (p *Placer) beginOpening(d *Draft, w *workspace.Workspace) error {
+	if err := p.config.DB.Write(func(tx *db.Tx) error { return insert(tx, w, opening) }); err != nil {
 		return err
 	}
-	// The row comes before the files, so that a crash leaves none that the next server does not know of.
-	if err := p.config.DB.Write(func(tx *db.Tx) error { return insert(tx, d.workspace, opening) }); err != nil {
-		return err
-	}
-	d.opened = true
-	if !checkout.Worktree {
-		return p.workspaces.Snapshot(ctx, d.workspace)
-	}
-	cwd, err := p.workspaces.AddWorktree(ctx, d.workspace, d.Cwd)
-	if workspace.IsBranchTaken(err) {
-		d.opened = false
-		return errors.Join(err, p.config.DB.Write(func(tx *db.Tx) error { return tx.Do(`DELETE FROM workspaces WHERE id = ?`, id) }))
-	} else if err != nil {
-		return err
-	}
-	d.Cwd, d.Project, d.Worktree = cwd, d.workspace.Repository, describe(d.workspace)
+	d.opened = w
 	return nil
 }
 
 // Abandon undoes Open, for a draft that could not be stored. What it cannot remove now is removed later.
 func (p *Placer) Abandon(ctx context.Context, d *Draft) {
 	wake.Up(p.trash) // a fork has rows before it has a block
-	if d.opened && p.config.DB.Write(func(tx *db.Tx) error { return p.abandon(tx, d.workspace.ID) }) == nil {
-		p.RemoveFiles(ctx, []string{d.workspace.ID})
+	if d.opened != nil && p.config.DB.Write(func(tx *db.Tx) error { return p.abandon(tx, d.opened.ID) }) == nil {
+		p.RemoveFiles(ctx, []string{d.opened.ID})
 	}
 }
 
@@ -79,7 +71,23 @@ func (p *Placer) Create(tx *db.Tx, d *Draft) error {
 	if err := p.config.Blocks.Create(tx, d.Block); err != nil {
 		return err
 	}
-	return holdPlace(tx, d)
+	if err := holdPlace(tx, d); err != nil {
+		return err
+	}
+	return p.register(tx, d)
+}
+
+// register stores what is still to be done in a draft's workspace, and says what could not be.
+func (p *Placer) register(tx *db.Tx, d *Draft) error {
+	for _, note := range d.notes {
+		if _, err := p.config.Files.Append(tx, d.ID, event.Notice(note)); err != nil {
+			return fmt.Errorf("say what a worktree lacks: %w", err)
+		}
+	}
+	if d.site == nil {
+		return nil
+	}
+	return setup.Register(tx, *d.site)
 }
 
 // PlanMove returns the draft of a session in another directory, to pass to Move.
@@ -104,11 +112,7 @@ func (p *Placer) PlanMove(ctx context.Context, blockID, cwd string) (*Draft, err
 		d.workspace = &former[0].Workspace
 		return d, p.restoreOrigin(ctx, d.workspace)
 	}
-	if err := p.open(ctx, d, blocks.NewID(), Checkout{}); err != nil {
-		p.Abandon(ctx, d)
-		return nil, err
-	}
-	return d, nil
+	return d, p.snapshot(ctx, d, blocks.NewID())
 }
 
 // restoreOrigin gives a worktree an origin if it has none. Format 1 forgot that of one whose block had moved away.
@@ -130,6 +134,9 @@ func (p *Placer) Move(tx *db.Tx, d *Draft) error {
 		return fmt.Errorf("move block %s: %w", d.ID, err)
 	}
 	if err := holdPlace(tx, d); err != nil {
+		return err
+	}
+	if err := p.register(tx, d); err != nil {
 		return err
 	}
 	if err := endVisits(tx, d); err != nil {

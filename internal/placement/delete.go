@@ -6,6 +6,7 @@ import (
 
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/fact"
+	"github.com/belay/belay/internal/setup"
 	"github.com/belay/belay/internal/wake"
 )
 
@@ -92,6 +93,9 @@ func (p *Placer) deleteOne(tx *db.Tx, blockID string) (toRemove []string, err er
 	tx.OnCommit(func() { wake.Up(p.trash) })
 	if err := tx.Do(`DELETE FROM workspace_holds WHERE block_id = ?`, blockID); err != nil {
 		return nil, fmt.Errorf("let go of the workspaces of block %s: %w", blockID, err)
+	}
+	if err := setup.ForgetBlock(tx, blockID); err != nil {
+		return nil, err
 	}
 	for _, w := range holds {
 		hasFiles, err := p.letGo(tx, w)

@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/setup"
 	"github.com/belay/belay/internal/workers"
 	"github.com/belay/belay/internal/workspace"
 )
@@ -44,7 +45,9 @@ type Draft struct {
 	Profile agent.Agent
 
 	workspace *workspace.Workspace // nil outside a repository
-	opened    bool                 // the workspace has a row, and may have files
+	opened    *workspace.Workspace // one that has a row, and may have files, but no block yet
+	site      *setup.Site          // nil if there is nothing to set up
+	notes     []string             // for its transcript
 }
 
 // Unchecked returns the draft of a request that was valid once, and no longer is.

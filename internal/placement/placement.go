@@ -2,7 +2,7 @@
 // chooses a block's agent, machine and directory, gives it a workspace, and lets go of that at its end.
 //
 // A block comes in three steps. Place checks a request and returns a Draft, and
-// changes nothing. Open, for a session, makes its snapshot or its worktree. Create
+// changes nothing. Open makes its worktree or its snapshot, and Share only the former. Create
 // stores it, in the caller's transaction. If that fails after Open, call Abandon.
 // Only Create may run on the writer.
 //
@@ -18,9 +18,11 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/filestore"
 	"github.com/belay/belay/internal/agent/catalog"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/setup"
 	"github.com/belay/belay/internal/wake"
 	"github.com/belay/belay/internal/workspace"
 )
@@ -28,7 +30,9 @@ import (
 // Config is what a Placer works with.
 type Config struct {
 	DB      *db.DB
+	Files   *filestore.Store
 	Blocks  *blocks.Store
+	Setup   *setup.Runner
 	Catalog *catalog.Catalog
 	Workers Workers
 	Log     zerolog.Logger

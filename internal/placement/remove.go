@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/fact"
+	"github.com/belay/belay/internal/setup"
 )
 
 // Pin keeps the files of a group's worktrees in place until unpin is called, even if they are released meanwhile.
@@ -57,11 +58,30 @@ func (p *Placer) RemoveReleased(ctx context.Context, f fact.WorkspaceReleased) e
 		if err := p.settleFate(ctx, w); err != nil {
 			return err
 		}
+		if w.IsWorktree() && w.Fate != Keep {
+			if err := p.config.Setup.Teardown(ctx, w.ID); err != nil {
+				return err
+			}
+		}
 		if err := p.workspaces.Release(ctx, &w.Workspace, w.Fate == Keep); err != nil {
 			return err
 		}
 	}
-	return p.config.DB.Write(func(tx *db.Tx) error { return tx.Do(`DELETE FROM workspaces WHERE id = ?`, w.ID) })
+	return p.config.DB.Write(func(tx *db.Tx) error { return forget(tx, w) })
+}
+
+// forget drops a workspace whose files are gone. Worktrees that were cut from its branch take its base instead.
+func forget(tx *db.Tx, w *row) error {
+	if w.IsWorktree() && w.Fate == Discard && w.Base != "" {
+		if err := tx.Do(`UPDATE workspaces SET base = ? WHERE branch != '' AND worker = ? AND repository = ? AND base = ?`,
+			w.Base, w.Worker, w.Repository, "refs/heads/"+w.Branch); err != nil {
+			return fmt.Errorf("pass on the base of %s: %w", w.Branch, err)
+		}
+	}
+	if err := setup.ForgetWorktree(tx, w.ID); err != nil {
+		return err
+	}
+	return tx.Do(`DELETE FROM workspaces WHERE id = ?`, w.ID)
 }
 
 // settleFate looks at a worktree for the last time. What it finds is stored

@@ -116,10 +116,10 @@ func ancestors(dirs ...string) (all []string) {
 	return all
 }
 
-// firstHolder returns the top-level block that has held a workspace longest, or "".
+// firstHolder returns the block that has held a workspace longest, or "". A subagent counts only in its own.
 func firstHolder(r db.Reader, workspaceID string) (id string, err error) {
 	err = r.Get(&id, `SELECT block_id FROM workspace_holds hold JOIN blocks ON blocks.id = block_id
-		WHERE workspace_id = ? AND parent_id IS NULL ORDER BY hold.n LIMIT 1`, workspaceID)
+		WHERE workspace_id = ? AND (parent_id IS NULL OR block_id = workspace_id) ORDER BY hold.n LIMIT 1`, workspaceID)
 	if errors.Is(err, sql.ErrNoRows) {
 		return "", nil
 	} else if err != nil {

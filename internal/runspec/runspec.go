@@ -39,6 +39,10 @@ type Spec struct {
 	Agent          string                     `json:"agent,omitempty"`
 	Worker         string                     `json:"worker,omitempty" doc:"A worker's name, or any."`
 	Cwd            string                     `json:"cwd,omitempty"`
+	Worktree       *bool                      `json:"worktree,omitempty" doc:"Work in a new git worktree, on a new branch. All its attempts share that."`
+	Base           string                     `json:"base,omitempty" doc:"The branch or commit that the worktree is cut from. By default, what cwd has checked out."`
+	Branch         string                     `json:"branch,omitempty" doc:"The worktree's branch, which must not exist. By default belay/ID."`
+	Setup          string                     `json:"setup,omitempty" doc:"A shell command that must succeed there first. It replaces the project's, and needs no approval."`
 	Model          string                     `json:"model,omitempty"`
 	Effort         string                     `json:"effort,omitempty" doc:"One of the agent's efforts. By default its own."`
 	SystemPrompt   string                     `json:"system_prompt,omitempty"`
@@ -122,6 +126,9 @@ func describe(t reflect.Type) string {
 
 // Over returns the spec with its empty fields taken from defaults.
 func (s Spec) Over(defaults Spec) Spec {
+	if s.Worktree != nil && !*s.Worktree {
+		defaults.Base, defaults.Branch = "", ""
+	}
 	own, other := reflect.ValueOf(&s).Elem(), reflect.ValueOf(&defaults).Elem()
 	for i := range own.NumField() {
 		if own.Field(i).IsZero() {
@@ -158,7 +165,7 @@ func (s Spec) Check() error {
 	case len(s.Prompt) > MaxPrompt:
 		return fault.New(fault.TooLarge, "too_large", "prompt: has %d bytes, and the limit is %d", len(s.Prompt), MaxPrompt)
 	}
-	return s.CheckOptions()
+	return cmp.Or(s.CheckOptions(), CheckWorktree(s.HasWorktree(), s.Base, s.Branch))
 }
 
 // CheckOptions is Check for all but the prompt.
@@ -188,7 +195,7 @@ func (s Spec) CheckOptions() error {
 			return fault.Field("mcp_servers", "the name %q is taken by Belay's own server", name)
 		}
 	}
-	return cmp.Or(CheckCap(s.MaxCostUSD), CheckLabel("name", s.Name), checkLength("model", s.Model, maxModel),
+	return cmp.Or(CheckCap(s.MaxCostUSD), CheckSetup(s.Setup), CheckLabel("name", s.Name), checkLength("model", s.Model, maxModel),
 		checkLength("effort", s.Effort, maxEffort), checkLength("system_prompt", s.SystemPrompt, maxSystemPrompt))
 }
 

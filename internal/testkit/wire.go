@@ -12,29 +12,30 @@ type JSON = map[string]any
 // Block is a block as a client sees it. These types are declared apart from the
 // server's own, so that renaming a field there fails a test.
 type Block struct {
-	ID             string             `json:"id"`
-	Kind           string             `json:"kind"`
-	Name           string             `json:"name"`
-	Agent          string             `json:"agent"`
-	Cwd            string             `json:"cwd"`
-	Model          string             `json:"model"`
-	PermissionMode string             `json:"permission_mode"`
-	Worker         string             `json:"worker"`
-	Archived       bool               `json:"archived"`
-	State          string             `json:"state"`
-	Reason         *event.Reason      `json:"reason"`
-	Attention      bool               `json:"attention"`
-	Pending        int                `json:"pending"`
-	Version        int64              `json:"version"`
-	ParentID       string             `json:"parent_id"`
-	BatchID        string             `json:"batch_id"`
-	Depth          int                `json:"depth"`
-	Role           string             `json:"role"`
-	LastSeq        int64              `json:"last_seq"`
-	Meta           JSON               `json:"meta"`
-	Requests       []event.Event      `json:"requests"`
-	Result         *event.Result      `json:"result"`
-	Context        *event.ContextFill `json:"context"`
+	ID             string                        `json:"id"`
+	Kind           string                        `json:"kind"`
+	Name           string                        `json:"name"`
+	Agent          string                        `json:"agent"`
+	Cwd            string                        `json:"cwd"`
+	Model          string                        `json:"model"`
+	PermissionMode string                        `json:"permission_mode"`
+	Worker         string                        `json:"worker"`
+	Archived       bool                          `json:"archived"`
+	State          string                        `json:"state"`
+	Reason         *event.Reason                 `json:"reason"`
+	Attention      bool                          `json:"attention"`
+	Pending        int                           `json:"pending"`
+	Version        int64                         `json:"version"`
+	ParentID       string                        `json:"parent_id"`
+	BatchID        string                        `json:"batch_id"`
+	Depth          int                           `json:"depth"`
+	Role           string                        `json:"role"`
+	LastSeq        int64                         `json:"last_seq"`
+	Meta           JSON                          `json:"meta"`
+	Requests       []event.Event                 `json:"requests"`
+	Result         *event.Result                 `json:"result"`
+	Context        *event.ContextFill            `json:"context"`
+	Worktree       struct{ Path, Branch string } `json:"worktree"`
 	Usage          struct {
 		Own     event.Usage `json:"own"`
 		Subtree event.Usage `json:"subtree"`

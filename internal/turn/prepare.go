@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/history"
 	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/setup"
 )
 
 // Prepared is what goes with the first message of a turn, besides its text.
@@ -35,7 +36,11 @@ func (e *Env) Prepare(ctx context.Context, b *blocks.Block) error {
 	} else if err != nil {
 		return fmt.Errorf("look at its working directory: %w", err)
 	}
-	return nil
+	err = e.Setup.Prepare(e.WaitForWorker(ctx, b.ID), b)
+	if failed, ok := errors.AsType[*setup.Failure](err); ok {
+		return failure(event.CodeSetupFailed, "%v", failed)
+	}
+	return err
 }
 
 // WaitForWorker returns a context for starting a block's turn. Under it, a

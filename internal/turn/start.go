@@ -73,6 +73,11 @@ func (e *Env) Start(ctx context.Context, b *blocks.Block, launch agent.Launch, t
 	if err != nil {
 		return nil, failure(event.CodeUnsupported, "%v", err)
 	}
+	variables, err := e.Setup.Variables(b)
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(spec.Env, variables)
 	spec.ID, spec.Timeout = blocks.NewID(), timeout
 	process, err := host.Start(ctx, spec)
 	switch {

@@ -21,6 +21,7 @@ import (
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/fact"
 	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/setup"
 )
 
 // Env is what it takes to run an agent and store what it does.
@@ -30,6 +31,7 @@ type Env struct {
 	Blocks *blocks.Store
 	Hosts  proc.Hosts
 	Agents Agents
+	Setup  *setup.Runner
 	Log    zerolog.Logger
 
 	backlog atomic.Int64 // of all journals

@@ -154,6 +154,13 @@ func (p *Pool) OnProcessEnded(tx *db.Tx, f fact.ProcessEnded) error {
 	return nil
 }
 
+// Release has a worker kill a process that is no block's if need be, and forget it.
+func (p *Pool) Release(worker, processID string) {
+	if remote := p.remote(worker); remote != nil {
+		remote.Release(processID)
+	}
+}
+
 // offer tells the scheduler how many slots a worker has now.
 func (p *Pool) offer(name string) {
 	p.mu.Lock()

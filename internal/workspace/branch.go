@@ -1,14 +1,26 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
+	"unicode"
 
+	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/fault"
 )
 
-const codeBranchExists = "branch_exists"
+const (
+	branchPrefix = "belay/"
+	// The limits of a name that is made from a hint.
+	maxSlugWords = 5
+	maxSlugBytes = 40
+
+	codeBranchExists = "branch_exists"
+)
 
 // IsBranchTaken reports whether a worktree was refused because its branch is somebody else's.
 func IsBranchTaken(err error) bool {
@@ -68,6 +80,16 @@ func (g git) checkBranchName(ctx context.Context, name string) error {
 	return err
 }
 
+// createBranch never moves a branch that exists.
+func (g git) createBranch(ctx context.Context, name, commit string) error {
+	out, err := g.try(ctx, "branch", "--no-track", name, commit)
+	if err != nil || out.Code == 0 {
+		return err
+	}
+	// Whatever the cause, as on a file system that ignores case, a branch of this name is not ours.
+	return cmp.Or(g.checkBranchFree(ctx, name), fault.New(fault.Conflict, codeBranchExists, "branch: %s could not be made: %v", name, gitFailed(out)))
+}
+
 // checkBranchFree refuses a name that a branch has, or that cannot be beside one, as fix and fix/typo cannot.
 func (g git) checkBranchFree(ctx context.Context, name string) error {
 	top, _, _ := strings.Cut(name, "/")
@@ -81,4 +103,52 @@ func (g git) checkBranchFree(ctx context.Context, name string) error {
 		}
 	}
 	return err
+}
+
+// nameBranch returns a branch name that is free, made from the first words of a hint. It is "" if the hint has none.
+func (g git) nameBranch(ctx context.Context, hint string) (string, error) {
+	words := strings.FieldsFunc(strings.ToLower(hint), func(r rune) bool { return !unicode.In(r, unicode.Letter, unicode.Mark, unicode.Digit) })
+	words = slices.DeleteFunc(words, func(word string) bool { return slices.Contains([]string{"a", "an", "the", "please"}, word) })
+	if len(words) == 0 {
+		return "", nil
+	}
+	slug := event.Clip(words[0], maxSlugBytes)
+	for _, word := range words[1:min(len(words), maxSlugWords)] {
+		if len(slug)+1+len(word) > maxSlugBytes {
+			break
+		}
+		slug += "-" + word
+	}
+	// The remotes' branches count too, or a push would be refused.
+	listed, err := g.run(ctx, "for-each-ref", "--format=%(refname)/", "refs/heads/belay", "refs/remotes/*/belay/*")
+	name := branchPrefix + slug
+	for n := 2; strings.Contains(listed, "/"+name+"/"); n++ {
+		name = fmt.Sprintf("%s%s-%d", branchPrefix, slug, n)
+	}
+	return name, err
+}
+
+// Branches is what a worktree can be cut from.
+type Branches struct {
+	Project   string   `json:"project"`
+	Current   string   `json:"current" doc:"The branch that the directory has checked out. Empty if it is on none."`
+	HasCommit bool     `json:"has_commit" doc:"False before the first commit, when there can be no worktree."`
+	Branches  []string `json:"branches" nullable:"false" doc:"The 200 with the latest commits, remotes' included."`
+}
+
+// Branches returns those of a workspace's repository.
+func (m *Manager) Branches(ctx context.Context, w *Workspace) (Branches, error) {
+	found := Branches{Project: w.Repository, HasCommit: w.Origin.Commit != "", Branches: []string{}}
+	host, err := m.hosts.Host(w.Worker)
+	if err != nil {
+		return found, err
+	}
+	g := git{host: host, dir: w.Path}
+	if found.Current, err = g.run(ctx, "branch", "--show-current"); err != nil {
+		return found, err
+	}
+	listed, err := g.run(ctx, "for-each-ref", "--count=200", "--sort=-committerdate",
+		"--format=%(if)%(symref)%(then)%(else)%(refname:lstrip=2)%(end)", "refs/heads", "refs/remotes")
+	found.Branches = append(found.Branches, strings.Fields(listed)...)
+	return found, err
 }

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -56,4 +57,20 @@ func TestBranchMadeMeanwhileIsNotReset(t *testing.T) {
 	_, err = f.AddWorktree(t.Context(), w, f.dir)
 	assert.True(t, IsBranchTaken(err), err)
 	assert.Equal(t, f.sh(`git rev-parse main~`), f.sh(`git rev-parse '$(topic)'`))
+}
+
+func TestABranchIsNamedFromAHint(t *testing.T) {
+	f := setUp(t, committed+`git branch belay/taken; git branch belay/taken-2/below; git update-ref refs/remotes/origin/belay/taken-3 HEAD`)
+	for hint, want := range map[string]string{
+		"Please fix the login bug.\nIt is in auth.go": "belay/fix-login-bug-it-is",
+		"--force $(rm) ../x.lock":                     "belay/force-rm-x-lock",
+		"Größe ändern":                                "belay/größe-ändern",
+		strings.Repeat("語", 100):                      "belay/" + strings.Repeat("語", 13),
+		"Taken":                                       "belay/taken-4",
+		"?!":                                          "belay/one",
+	} {
+		w, err := f.PlanWorktree(t.Context(), Plan{ID: "one", Dir: f.dir, BranchHint: hint})
+		require.NoError(t, err)
+		assert.Equal(t, want, w.Branch)
+	}
 }

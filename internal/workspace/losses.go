@@ -17,10 +17,11 @@ const maxIgnored = 100
 
 // Losses is what would go with a worktree.
 type Losses struct {
-	Uncommitted int      `json:"uncommitted" doc:"Files with changes that are not committed."`
-	Commits     int      `json:"commits" doc:"That no other branch, tag or remote has."`
-	Ignored     []string `json:"ignored" nullable:"false" doc:"The first 100 files and directories that git ignores, such as .env. They do not count as unsaved work."`
-	Unreadable  string   `json:"unreadable,omitempty" doc:"Why its files cannot be checked."`
+	Uncommitted      int      `json:"uncommitted" doc:"Files with changes that are not committed."`
+	Commits          int      `json:"commits" doc:"That no other branch, tag or remote has."`
+	SubmoduleCommits int      `json:"submodule_commits,omitempty" doc:"Unpushed commits in submodules that the main checkout lacks, and so cannot keep."`
+	Ignored          []string `json:"ignored" nullable:"false" doc:"The first 100 files and directories that git ignores, such as .env. They do not count as unsaved work."`
+	Unreadable       string   `json:"unreadable,omitempty" doc:"Why its files cannot be checked."`
 }
 
 // Unsaved describes the work that would be lost, or returns "" if there is none.
@@ -28,7 +29,10 @@ func (l Losses) Unsaved() string {
 	if l.Unreadable != "" {
 		return fmt.Sprintf("files that cannot be checked (%s)", l.Unreadable)
 	}
-	return strings.Join(appendCount(appendCount(nil, l.Uncommitted, "uncommitted change"), l.Commits, "unmerged commit"), " and ")
+	counts := appendCount(nil, l.Uncommitted, "uncommitted change")
+	counts = appendCount(counts, l.Commits, "unmerged commit")
+	counts = appendCount(counts, l.SubmoduleCommits, "unpushed submodule commit")
+	return strings.Join(counts, " and ")
 }
 
 func appendCount(list []string, n int, noun string) []string {
@@ -66,6 +70,9 @@ func (m *Manager) Losses(ctx context.Context, w *Workspace) (Losses, error) {
 			return losses, err
 		}
 		losses.count(records(status))
+		if losses.SubmoduleCommits, err = homelessCommits(ctx, host, w); err != nil {
+			return losses, err
+		}
 	} else if inRepository, err := exists(ctx, host, filepath.Join(w.Repository, ".git")); !inRepository {
 		return losses, err
 	}

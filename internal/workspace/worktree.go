@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"path/filepath"
 	"strings"
@@ -20,8 +21,9 @@ type Plan struct {
 	Dir string
 	// Base is a branch or a commit: by default, what Dir has checked out.
 	Base string
-	// Branch is by default belay/ID.
-	Branch string
+	// Branch is by default belay/ID or, given a BranchHint, named by its first words.
+	Branch     string
+	BranchHint string
 }
 
 // PlanWorktree returns the workspace of a new worktree, on a new branch. It makes nothing: that is left to AddWorktree.
@@ -45,7 +47,7 @@ func (m *Manager) PlanWorktree(ctx context.Context, plan Plan) (*Workspace, erro
 	}
 	w := &Workspace{
 		ID: plan.ID, Worker: plan.Worker, Repository: repo.project(), Origin: Origin{Commit: repo.head},
-		Branch: cmp.Or(plan.Branch, "belay/"+plan.ID),
+		Branch: cmp.Or(plan.Branch, branchPrefix+plan.ID),
 		Path:   filepath.Join(info.DataDir, "worktrees", filepath.Base(repo.project())+"-"+plan.ID),
 	}
 	if plan.Base == "" {
@@ -53,7 +55,12 @@ func (m *Manager) PlanWorktree(ctx context.Context, plan Plan) (*Workspace, erro
 	} else {
 		w.Base, w.Origin.Commit, err = repo.resolveBase(ctx, plan.Base)
 	}
-	if err != nil || plan.Branch == "" {
+	if err != nil {
+		return nil, err
+	}
+	if plan.Branch == "" {
+		named, err := repo.nameBranch(ctx, plan.BranchHint)
+		w.Branch = cmp.Or(named, w.Branch)
 		return w, err
 	}
 	if err := repo.checkBranchName(ctx, plan.Branch); err != nil {
@@ -105,19 +112,20 @@ func (m *Manager) AddWorktree(ctx context.Context, w *Workspace, dir string) (st
 		return "", err
 	}
 	source := git{host: host, dir: dir}
-	prefix, err := source.run(ctx, "rev-parse", "--show-prefix")
+	located, err := source.run(ctx, "rev-parse", "--absolute-git-dir", "--show-prefix")
 	if err != nil {
 		return "", err
 	}
-	unlock, err := m.lock(ctx, w)
-	if err != nil {
+	gitDir, prefix, _ := strings.Cut(located, "\n")
+	if err := m.register(ctx, source, w); err != nil {
 		return "", err
 	}
-	defer unlock()
-	if _, err := source.run(ctx, "branch", "--no-track", w.Branch, w.Origin.Commit); err != nil {
-		return "", cmp.Or(source.checkBranchFree(ctx, w.Branch), err)
+	worktree := git{host: host, dir: w.Path}
+	if err := worktree.shareKeys(ctx, gitDir, filepath.Join(w.Repository, ".git")); err != nil {
+		return "", fmt.Errorf("give the worktree the keys of git-crypt: %w", err)
 	}
-	if _, err := source.run(ctx, "worktree", "add", "--quiet", w.Path, w.Branch); err != nil {
+	// The slow part needs no lock, so worktrees are filled side by side.
+	if _, err := worktree.run(ctx, "reset", "--quiet", "--hard", "--no-recurse-submodules"); err != nil {
 		return "", err
 	}
 	inside := filepath.Join(w.Path, prefix)
@@ -127,7 +135,64 @@ func (m *Manager) AddWorktree(ctx context.Context, w *Workspace, dir string) (st
 	return inside, nil
 }
 
+// register makes a worktree's branch and its directory, with no files in it.
+func (m *Manager) register(ctx context.Context, source git, w *Workspace) error {
+	unlock, err := m.lock(ctx, w)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if err := source.createBranch(ctx, w.Branch, w.Origin.Commit); err != nil {
+		return err
+	}
+	_, err = source.run(ctx, "worktree", "add", "--quiet", "--no-checkout", w.Path, w.Branch)
+	return err
+}
+
+// shareKeys links a new worktree to the keys of an unlocked git-crypt, from the first of some git
+// directories that has them. Its filter looks only in the worktree's own, and without them the checkout fails.
+func (g git) shareKeys(ctx context.Context, gitDirs ...string) error {
+	for _, gitDir := range gitDirs {
+		keys, err := g.host.Stat(ctx, filepath.Join(gitDir, "git-crypt"))
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		own, err := g.run(ctx, "rev-parse", "--absolute-git-dir")
+		if err != nil {
+			return err
+		}
+		return utility(ctx, g.host, "ln", "-s", keys.Path, filepath.Join(own, "git-crypt"))
+	}
+	return nil
+}
+
+// Furnish adds what a checkout leaves out of a new worktree: the submodules of from, the working tree that it was
+// made from, and the ignored files that source, the person's own, asks for. Its notes say what had to be left out.
+func (m *Manager) Furnish(ctx context.Context, w *Workspace, from, source string) (notes []string, err error) {
+	host, err := m.hosts.Host(w.Worker)
+	if err != nil {
+		return nil, err
+	}
+	empty, err := cloneSubmodules(ctx, host, from, w.Path)
+	if err != nil {
+		return nil, err
+	}
+	if len(empty) > 0 {
+		notes = append(notes, fmt.Sprintf("Left empty, as %s does not have their commits: the submodules %s. `git submodule update --init` fetches them.", from, nameSome(empty)))
+	}
+	left, err := include(ctx, host, source, w.Path)
+	if len(left) > 0 {
+		notes = append(notes, fmt.Sprintf("Not copied, though %s names them: %s. Each is tracked or not ignored on this branch, or leads outside the repository.", includeFile, nameSome(left)))
+	}
+	return notes, err
+}
+
 func (m *Manager) removeWorktree(ctx context.Context, host proc.Host, w *Workspace) error {
+	if err := keepSubmoduleCommits(ctx, host, w); err != nil {
+		return fmt.Errorf("keep the commits of %w", err)
+	}
 	// Outside the lock, as it can take long and touches no other's files.
 	if err := utility(ctx, host, "rm", "-rf", w.Path); err != nil {
 		return err
