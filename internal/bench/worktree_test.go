@@ -44,6 +44,7 @@ func BenchmarkWorktree(b *testing.B) {
 	}
 	slices.Sort(git)
 	slices.Sort(belay)
+	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(float64(git[rounds/2].Milliseconds()), "git-ms")
 	b.ReportMetric(float64(belay[rounds/2].Milliseconds()), "belay-ms")
 	b.ReportMetric(float64(belay[rounds/2])/float64(git[rounds/2]), "x-git")
