@@ -505,6 +505,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/blocks/{id}/setup/skip": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Go on without a set-up that has failed */
+        post: operations["skipSetup"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/blocks/{id}/stop": {
         parameters: {
             query?: never;
@@ -633,6 +650,23 @@ export interface paths {
         };
         /** List a block's turns, oldest first */
         get: operations["listTurns"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/branches": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List what a worktree can be cut from */
+        get: operations["listBranches"];
         put?: never;
         post?: never;
         delete?: never;
@@ -822,6 +856,40 @@ export interface paths {
         put?: never;
         /** Merge a patch into an object's meta */
         post: operations["updateObjectMeta"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/setup": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get a project's set-up and teardown commands */
+        get: operations["getSetup"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/setup/approve": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Approve a project's commands, until they change */
+        post: operations["approveSetup"];
         delete?: never;
         options?: never;
         head?: never;
@@ -1207,6 +1275,15 @@ export interface components {
             subagents?: boolean | components["schemas"]["Limits"];
             system_prompt?: string;
         };
+        Branches: {
+            /** @description The 200 with the latest commits, remotes' included. */
+            branches: string[];
+            /** @description The branch that the directory has checked out. Empty if it is on none. */
+            current: string;
+            /** @description False before the first commit, when there can be no worktree. */
+            has_commit: boolean;
+            project: string;
+        };
         Broadcast: {
             /** @description Leave out those that are idle, which a message would start again. */
             busy_only?: boolean;
@@ -1334,6 +1411,11 @@ export interface components {
             shared: boolean;
             /**
              * Format: int64
+             * @description Unpushed commits in submodules that the main checkout lacks, and so cannot keep.
+             */
+            submodule_commits?: number;
+            /**
+             * Format: int64
              * @description Files with changes that are not committed.
              */
             uncommitted: number;
@@ -1439,7 +1521,7 @@ export interface components {
             message_ids?: string[];
             /** @description tool_call, subagent */
             name?: string;
-            /** @description request_resolved, divider. notice: not_sent or returned, for messages that the model did not get. */
+            /** @description request_resolved, divider. notice: not_sent or returned, for messages that the model did not get. stderr: setup, for the output of a set-up. */
             outcome?: string;
             /** @description tool_result: a string. result: the structured output. */
             output?: unknown;
@@ -1561,6 +1643,10 @@ export interface components {
             agent?: string;
             /** @description Tools that need no approval. Whatever else would need it is denied. */
             allowed_tools?: string[];
+            /** @description The branch or commit that the worktree is cut from. By default, what cwd has checked out. */
+            base?: string;
+            /** @description The worktree's branch, which must not exist. By default belay/ID. */
+            branch?: string;
             cwd?: string;
             /** @description One of the agent's efforts. By default its own. */
             effort?: string;
@@ -1590,11 +1676,15 @@ export interface components {
              * @description Further attempts after a failure. None by default.
              */
             retries?: number;
+            /** @description A shell command that must succeed there first. It replaces the project's, and needs no approval. */
+            setup?: string;
             system_prompt?: string;
             /** @description For each attempt, from its spawn. 10m by default. */
             timeout?: string;
             /** @description A worker's name, or any. */
             worker?: string;
+            /** @description Work in a new git worktree, on a new branch. All its attempts share that. */
+            worktree?: boolean;
         };
         ItemList: {
             items: components["schemas"]["ListedItem"][];
@@ -1775,6 +1865,8 @@ export interface components {
             base?: string;
             /** @description The worktree's branch, which must not exist. By default belay/ID. */
             branch?: string;
+            /** @description Without a branch: words to name it by, as in belay/fix-login. A name that is taken gets a number. */
+            branch_hint?: string;
             /** @description By default, the server's. */
             cwd?: string;
             /** @description One of the agent's efforts. By default its own. */
@@ -1783,6 +1875,8 @@ export interface components {
             name?: string;
             /** @enum {string} */
             permission_mode?: "default" | "accept_edits" | "plan" | "bypass";
+            /** @description A shell command that must succeed there before the first turn. It replaces the project's, and needs no approval. */
+            setup?: string;
             system_prompt?: string;
             /** @description A worker's name, or any. */
             worker?: string;
@@ -1806,6 +1900,10 @@ export interface components {
             agent?: string;
             /** @description Tools that need no approval. Whatever else would need it is denied. */
             allowed_tools?: string[];
+            /** @description The branch or commit that the worktree is cut from. By default, what cwd has checked out. */
+            base?: string;
+            /** @description The worktree's branch, which must not exist. By default belay/ID. */
+            branch?: string;
             cwd?: string;
             /** @description One of the agent's efforts. By default its own. */
             effort?: string;
@@ -1835,11 +1933,15 @@ export interface components {
              * @description Further attempts after a failure. None by default.
              */
             retries?: number;
+            /** @description A shell command that must succeed there first. It replaces the project's, and needs no approval. */
+            setup?: string;
             system_prompt?: string;
             /** @description For each attempt, from its spawn. 10m by default. */
             timeout?: string;
             /** @description A worker's name, or any. */
             worker?: string;
+            /** @description Work in a new git worktree, on a new branch. All its attempts share that. */
+            worktree?: boolean;
         };
         NewSession: {
             /** @description By default, the first that is installed. */
@@ -1850,6 +1952,8 @@ export interface components {
             base?: string;
             /** @description The worktree's branch, which must not exist. By default belay/ID. */
             branch?: string;
+            /** @description Without a branch: words to name it by, as in belay/fix-login. A name that is taken gets a number. */
+            branch_hint?: string;
             /** @description By default, the server's. */
             cwd?: string;
             /** @description One of the agent's efforts. By default its own. */
@@ -1873,6 +1977,8 @@ export interface components {
             permission_mode?: "default" | "accept_edits" | "plan" | "bypass";
             /** @description A conversation of the CLI to adopt. */
             session_id?: string;
+            /** @description A shell command that must succeed there before the first turn. It replaces the project's, and needs no approval. */
+            setup?: string;
             /** @description Lets it delegate: true, or the guards. */
             subagents?: boolean | components["schemas"]["Limits"];
             system_prompt?: string;
@@ -1916,6 +2022,20 @@ export interface components {
             status: number;
             title: string;
         };
+        ProjectSetup: {
+            /** @description Also true if there are none. */
+            approved: boolean;
+            /** @description Names exactly these commands, in an approval. */
+            digest: string;
+            /** @description Where the commands are read from. It need not exist. */
+            file: string;
+            /** @description Why the file cannot be used. */
+            problem?: string;
+            project: string;
+            setup: string;
+            teardown: string;
+            worker: string;
+        };
         Reason: {
             code: string;
             message: string;
@@ -1935,6 +2055,11 @@ export interface components {
             /** @description The first 100 files and directories that git ignores, such as .env. They do not count as unsaved work. */
             ignored: string[];
             path: string;
+            /**
+             * Format: int64
+             * @description Unpushed commits in submodules that the main checkout lacks, and so cannot keep.
+             */
+            submodule_commits?: number;
             /**
              * Format: int64
              * @description Files with changes that are not committed.
@@ -2010,10 +2135,21 @@ export interface components {
             max_agents: number;
             version: string;
         };
+        SetupApproval: {
+            /** @description A directory in the project. By default, the server's. */
+            cwd?: string;
+            /** @description That of the commands that you have read. */
+            digest: string;
+            worker?: string;
+        };
         Spec: {
             agent?: string;
             /** @description Tools that need no approval. Whatever else would need it is denied. */
             allowed_tools?: string[];
+            /** @description The branch or commit that the worktree is cut from. By default, what cwd has checked out. */
+            base?: string;
+            /** @description The worktree's branch, which must not exist. By default belay/ID. */
+            branch?: string;
             cwd?: string;
             /** @description One of the agent's efforts. By default its own. */
             effort?: string;
@@ -2041,11 +2177,15 @@ export interface components {
              * @description Further attempts after a failure. None by default.
              */
             retries?: number;
+            /** @description A shell command that must succeed there first. It replaces the project's, and needs no approval. */
+            setup?: string;
             system_prompt?: string;
             /** @description For each attempt, from its spawn. 10m by default. */
             timeout?: string;
             /** @description A worker's name, or any. */
             worker?: string;
+            /** @description Work in a new git worktree, on a new branch. All its attempts share that. */
+            worktree?: boolean;
         };
         Status: {
             available: boolean;
@@ -2098,6 +2238,10 @@ export interface components {
         Task: {
             /** @description By default the role's, or else the lead's. */
             agent?: string;
+            /** @description By default, what the lead has checked out. */
+            base?: string;
+            /** @description By default belay/ID. */
+            branch?: string;
             effort?: string;
             /**
              * Format: int64
@@ -2109,6 +2253,10 @@ export interface components {
             name?: string;
             prompt: string;
             role?: string;
+            /** @description A shell command that must succeed there first. It replaces the project's, and needs no approval. */
+            setup?: string;
+            /** @description Work in a new git worktree, on a new branch. */
+            worktree?: boolean;
         };
         TaskOutput: {
             /** @description Its last 256 KiB. */
@@ -3568,6 +3716,37 @@ export interface operations {
             };
         };
     };
+    skipSetup: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Block"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     stopBlock: {
         parameters: {
             query?: never;
@@ -3813,6 +3992,39 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["TurnList"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    listBranches: {
+        parameters: {
+            query?: {
+                /** @description A directory in the project. By default, the server's. */
+                cwd?: string;
+                worker?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Branches"];
                 };
             };
             /** @description A problem */
@@ -4182,6 +4394,72 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Block"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    getSetup: {
+        parameters: {
+            query?: {
+                /** @description A directory in the project. By default, the server's. */
+                cwd?: string;
+                worker?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProjectSetup"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    approveSetup: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["SetupApproval"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProjectSetup"];
                 };
             };
             /** @description A problem */
