@@ -13,6 +13,7 @@ import (
 
 	"github.com/belay/belay/internal/agent/claude"
 	"github.com/belay/belay/internal/agent/demo"
+	"github.com/belay/belay/internal/agent/pi"
 	"github.com/belay/belay/internal/proc"
 )
 
@@ -34,21 +35,23 @@ type Model struct {
 
 func noOffering() Offering { return Offering{Models: []Model{}, Efforts: []string{}} }
 
-func (o *Offering) add(name, description string, efforts gjson.Result) {
-	if name != "" {
-		o.Models = append(o.Models, Model{Name: name, Description: description, Efforts: o.addEfforts(efforts)})
+func (o *Offering) add(name, description string, efforts []string) {
+	if name == "" {
+		return
+	}
+	o.Models = append(o.Models, Model{Name: name, Description: description, Efforts: efforts})
+	for _, effort := range efforts {
+		if !slices.Contains(o.Efforts, effort) {
+			o.Efforts = append(o.Efforts, effort)
+		}
 	}
 }
 
-// addEfforts adds those of a list of levels that are new, and returns the list.
-func (o *Offering) addEfforts(list gjson.Result) (efforts []string) {
-	for _, effort := range list.Array() {
-		efforts = append(efforts, effort.Str)
-		if !slices.Contains(o.Efforts, effort.Str) {
-			o.Efforts = append(o.Efforts, effort.Str)
-		}
+func stringsOf(list gjson.Result) (all []string) {
+	for _, entry := range list.Array() {
+		all = append(all, entry.Str)
 	}
-	return efforts
+	return all
 }
 
 func (c *Catalog) offering(ctx context.Context, host proc.Host, info proc.Info, e entry, installed installation) Offering {
@@ -79,7 +82,7 @@ func claudeModels(ctx context.Context, cli probe) (Offering, error) {
 		`{"type":"control_request","request_id":"models","request":{"subtype":"initialize"}}`)
 	offering := noOffering()
 	for _, model := range replies["models"].Get("response.response.models").Array() {
-		offering.add(model.Get("value").Str, model.Get("description").Str, model.Get("supportedEffortLevels"))
+		offering.add(model.Get("value").Str, model.Get("description").Str, stringsOf(model.Get("supportedEffortLevels")))
 	}
 	return offering, err
 }
@@ -90,19 +93,16 @@ func codexModels(ctx context.Context, cli probe) (Offering, error) {
 		`{"id":"models","method":"model/list","params":{}}`)
 	offering := noOffering()
 	for _, model := range replies["models"].Get("result.data").Array() {
-		offering.add(model.Get("model").Str, model.Get("description").Str, model.Get("supportedReasoningEfforts.#.reasoningEffort"))
+		offering.add(model.Get("model").Str, model.Get("description").Str, stringsOf(model.Get("supportedReasoningEfforts.#.reasoningEffort")))
 	}
 	return offering, err
 }
 
-// piModels has the levels of Pi's default model only.
 func piModels(ctx context.Context, cli probe) (Offering, error) {
-	replies, err := cli.converse(ctx, []string{"--mode", "rpc", "--no-session"}, "id",
-		`{"id":"efforts","type":"get_available_thinking_levels"}`, `{"id":"models","type":"get_available_models"}`)
+	replies, err := cli.converse(ctx, []string{"--mode", "rpc", "--no-session"}, "id", `{"id":"models","type":"get_available_models"}`)
 	offering := noOffering()
-	offering.addEfforts(replies["efforts"].Get("data.levels"))
 	for _, model := range replies["models"].Get("data.models").Array() {
-		offering.add(model.Get("provider").Str+"/"+model.Get("id").Str, model.Get("name").Str, gjson.Result{})
+		offering.add(model.Get("provider").Str+"/"+model.Get("id").Str, model.Get("name").Str, pi.EffortsOf(model))
 	}
 	return offering, err
 }

@@ -100,7 +100,7 @@ func (d Driver) check(launch agent.Launch) error {
 	if err := d.CheckSessionID(launch.SessionID); err != nil && launch.SessionID != "" {
 		return fault.Field("session_id", "%v", err)
 	}
-	if err := agent.CheckEffort(launch.Effort, []string{"off", "minimal", "low", "medium", "high", "xhigh", "max"}); err != nil {
+	if err := agent.CheckEffort(launch.Effort, efforts()); err != nil {
 		return err
 	}
 	if len(launch.JSONSchema) > 0 && gjson.GetBytes(launch.JSONSchema, "type").Str != "object" {
