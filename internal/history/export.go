@@ -10,8 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/filestore"
 	"github.com/belay/belay/internal/event"
@@ -83,6 +81,9 @@ type document struct {
 	out     *bufio.Writer
 	speaker string
 	err     error
+	// awaited names the calls that have no result yet, by their ids. lastCall is the id of the one just written, if any.
+	awaited  map[string]string
+	lastCall string
 }
 
 func (d *document) paragraph(text string) {
@@ -138,12 +139,10 @@ func (d *document) add(ev event.Event) {
 	case event.TypeToolCall:
 		d.speak(speakerOf(ev))
 		d.call(callLabel(ev), ev)
+		d.await(ev)
 	case event.TypeToolResult:
-		label := "Tool result"
-		if ev.IsError {
-			label = "Tool error"
-		}
-		d.verbatim(label, "", gjson.ParseBytes(ev.Output).String())
+		d.speak(speakerOf(ev))
+		d.callResult(ev)
 	case event.TypeRequest:
 		d.call(requestLabel(ev), ev)
 	case event.TypeRequestResolved:

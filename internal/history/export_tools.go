@@ -74,6 +74,28 @@ func (d *document) call(label string, ev event.Event) {
 	}
 }
 
+func (d *document) await(call event.Event) {
+	if d.awaited == nil {
+		d.awaited = map[string]string{}
+	}
+	d.awaited[call.CallID], d.lastCall = strings.Clone(cmp.Or(call.Subject, call.Name)), call.CallID
+}
+
+// callResult names the call, unless that is the one just above. Calls made together end in any order.
+func (d *document) callResult(ev event.Event) {
+	label := "**Tool result**"
+	if ev.IsError {
+		label = "**Tool error**"
+	}
+	if name := d.awaited[ev.CallID]; name != "" && ev.CallID != d.lastCall {
+		label += " of " + inline(name)
+	}
+	delete(d.awaited, ev.CallID)
+	d.lastCall = ""
+	d.paragraph(label)
+	d.paragraph(fenced("", gjson.ParseBytes(ev.Output).String()))
+}
+
 // isInEdits reports whether a member of a call's input says only what its edits do.
 func isInEdits(value gjson.Result, edits []event.Edit) bool {
 	if value.IsArray() || value.IsObject() {

@@ -85,6 +85,18 @@ func TestACallIsExportedByItsKindAndSubject(t *testing.T) {
 	assert.Equal(t, "## Assistant\n\n**Command**"+command+"**Request: permission command**"+command+"## Assistant's subagent\n\n**Tool call: order**\n\n", out.String())
 }
 
+func TestAResultThatDoesNotFollowItsCallNamesIt(t *testing.T) {
+	var out bytes.Buffer
+	doc := document{out: bufio.NewWriter(&out)}
+	for _, step := range strings.Fields("call:ls result:ls call:pwd call:date result:pwd result:date") {
+		kind, command, _ := strings.Cut(step, ":")
+		doc.add(event.Event{Type: event.Type("tool_" + kind), CallID: command, ToolKind: event.ToolCommand, Subject: command})
+	}
+	require.NoError(t, doc.out.Flush())
+
+	assert.Regexp(t, `(?s)result\*\*\n.*result\*\* of pwd\n.*result\*\* of date\n`, out.String())
+}
+
 // codeBlocks returns the code that a renderer finds in some Markdown.
 func codeBlocks(markdown string) (blocks []string) {
 	_ = ast.Walk(goldmark.DefaultParser().Parse(text.NewReader([]byte(markdown))), func(node ast.Node, entering bool) (ast.WalkStatus, error) {
