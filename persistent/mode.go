@@ -2,7 +2,6 @@ package persistent
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/belay/belay/internal/event"
 )
@@ -33,7 +32,7 @@ func (o *owner) followMode() error {
 	if err != nil || o.pump.Tighten(b.PermissionMode) {
 		return err
 	}
-	why := fmt.Sprintf("This agent cannot change to the mode %s while it works, so its work was ended. Send a message to go on.", b.PermissionMode)
+	why := "This agent cannot change to a stricter permission mode while it works, so its work was ended. Send a message to go on."
 	o.pump.Notice(why)
 	if result := event.CutShort(event.StatusCancelled, why); o.pump.InTurn() && o.pump.Background() == 0 {
 		o.pump.Cancel(result)

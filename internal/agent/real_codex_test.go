@@ -60,6 +60,7 @@ func TestCodexRunHasSubagentsAndAStrictSchema(t *testing.T) {
 	assert.ElementsMatch(t, []string{calls[1].CallID, calls[2].CallID}, parents)
 	assert.Equal(t, mockmodel.OpenAIUsage(), end.Spend["gpt-5.5"])
 	assert.Equal(t, c.model.Usage(), end.Spend.Total())
+	assert.NotContains(t, []string{"", "gpt-5.5"}, end.Model)
 	left, err := filepath.Glob(filepath.Join(c.Home, ".codex/sessions/*/*/*/*"))
 	require.NoError(t, err)
 	assert.Empty(t, left)

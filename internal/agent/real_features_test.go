@@ -174,7 +174,7 @@ func TestCodexChecklistAndTasks(t *testing.T) {
 
 	testkit.WriteFile(t, filepath.Join(c.Work, "go"), "")
 	talk.Await("an end and some output", func() bool { return len(talk.Reported) == 3 && talk.TaskOutputs[ticking] != "" })
-	assert.Equal(t, event.Task{ID: failing, Kind: event.TaskCommand, Description: calls[0].Subject, Status: event.TaskFailed, ExitCode: new(3)}, talk.Reported[2].Task)
+	assert.Equal(t, event.Task{ID: failing, Kind: event.TaskCommand, Description: calls[0].Subject, Status: event.TaskFailed, ExitCode: new(3), CallID: failing}, talk.Reported[2].Task)
 	assert.Equal(t, "late\n", talk.TaskOutputs[failing])
 
 	talk.StopTask(ticking)

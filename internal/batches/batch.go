@@ -47,6 +47,7 @@ type Batch struct {
 	Reason      *event.Reason `json:"reason" doc:"Why it is paused, or waits for a slot. With until, it goes on by itself."`
 	Total       int           `json:"total"`
 	Counts      Counts        `json:"counts"`
+	Denied      int           `json:"denied,omitempty" doc:"How many of the ok items were refused a call, with nobody to ask."`
 	Concurrency int           `json:"concurrency"`
 	MaxCostUSD  *float64      `json:"max_cost_usd"`
 	Usage       event.Usage   `json:"usage"`

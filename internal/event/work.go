@@ -20,6 +20,8 @@ type Task struct {
 	Description string `json:"description"`
 	Status      string `json:"status" enum:"running,pending,completed,failed,stopped,lost" doc:"pending is a timer that has yet to fire. lost ended with the agent's process."`
 	ExitCode    *int   `json:"exit_code" doc:"Of a command that has ended, if the agent said."`
+	CallID      string `json:"call_id,omitempty" doc:"The tool call that has no result until the task ends, if any."`
+	Cut         bool   `json:"cut,omitempty" doc:"It was lost with the latest of the block's processes to end."`
 }
 
 // The kinds of Task.

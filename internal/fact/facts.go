@@ -138,6 +138,8 @@ type (
 		Block
 		Item   int          `json:"item"`
 		Status event.Status `json:"status"`
+		// Denied says that it was refused a call, with nobody to ask.
+		Denied bool `json:"denied,omitempty"`
 	}
 )
 

@@ -127,6 +127,6 @@ func (m *Manager) conclude(tx *db.Tx, r *run, status event.Status) error {
 	}
 	return m.env.Blocks.Edit(tx, r.ID, func(b *blocks.Block) {
 		b.FinishRun()
-		b.Emit(fact.RunFinished{Block: b.Ref(), Item: r.item, Status: status})
+		b.Emit(fact.RunFinished{Block: b.Ref(), Item: r.item, Status: status, Denied: b.Result != nil && len(b.Result.Denied) > 0})
 	})
 }

@@ -115,6 +115,7 @@ func (s sink) TaskOutput(driverID, text string) {
 // endTasks marks the tasks that went with a block's process, and says so of each timer that nobody stopped.
 func (e *Env) endTasks(tx *db.Tx, b *blocks.Block, stopped bool) error {
 	for i, task := range b.Tasks {
+		b.Tasks[i].Cut = task.Unfinished() && !stopped
 		if !task.Unfinished() {
 			continue
 		}

@@ -22,7 +22,7 @@ type terminal struct {
 }
 
 func (t *terminal) task(id, status string) agent.Task {
-	return agent.Task{Task: event.Task{ID: id, Kind: event.TaskCommand, Description: t.Command, Status: status}}
+	return agent.Task{Task: event.Task{ID: id, Kind: event.TaskCommand, Description: t.Command, Status: status, CallID: id}}
 }
 
 func (p *protocol) commandPrinted(out agent.Sink, params gjson.Result) {

@@ -231,6 +231,10 @@ func (p *protocol) endCommands(out agent.Sink, threadID string, terminals gjson.
 
 func (p *protocol) endTurn(out agent.Sink) {
 	end := agent.TurnEnd{Result: p.Turn.Result, Spend: p.spend()}
+	// A subagent's model may have said more, but it is not the one that answered.
+	if model := p.threadNamed(p.Root).Model; end.Spend[model].OutputTokens > 0 {
+		end.Model = model
+	}
 	switch {
 	case p.Turn.Cancelled:
 		end.Result = agent.Cancelled()

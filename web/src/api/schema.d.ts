@@ -1113,6 +1113,10 @@ export interface components {
             url: string;
         };
         BackgroundTask: {
+            /** @description The tool call that has no result until the task ends, if any. */
+            call_id?: string;
+            /** @description It was lost with the latest of the block's processes to end. */
+            cut?: boolean;
             description: string;
             /**
              * Format: int64
@@ -1134,6 +1138,11 @@ export interface components {
             counts: components["schemas"]["Counts"];
             /** Format: date-time */
             created_at: string;
+            /**
+             * Format: int64
+             * @description How many of the ok items were refused a call, with nobody to ask.
+             */
+            denied?: number;
             id: string;
             /** Format: double */
             max_cost_usd: number | null;
