@@ -103,7 +103,12 @@ test("a fork is the active pane, and can be told from its original on a phone", 
   await expect(app.dialog.getByLabel("Name")).toHaveValue(`${name} (fork 2)`);
 });
 
-test("completion takes what was typed, and keys arrive after a dialog", async ({ sandbox, belay, app, page }) => {
+test("completion takes what was typed, and keys arrive after a dialog or a menu", async ({
+  sandbox,
+  belay,
+  app,
+  page,
+}) => {
   sandbox.repository(sandbox.work, { "README.md": "", "src/cart.js": "", "src/app.js": "" });
   const id = await belay.newBlock("Quick", { agent: "claude" });
   await page.route("**/menu", (route) => route.fulfill({ json: { commands: [{ name: "memory show" }], models: [] } }));
@@ -118,6 +123,10 @@ test("completion takes what was typed, and keys arrive after a dialog", async ({
   await page.keyboard.press("Escape");
   await page.keyboard.type(" slow");
   await expect(app.composer).toHaveValue("@src/cart.js is slow");
+
+  await app.choose(/^Permissions/, "Accept edits");
+  await page.keyboard.type(", fix");
+  await expect(app.composer).toHaveValue("@src/cart.js is slow, fix");
 
   await app.composer.fill("/mem");
   await expect(page.getByRole("option")).toHaveCount(1);

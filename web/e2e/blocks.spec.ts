@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import MarkdownIt from "markdown-it";
 import { expect, test } from "./support/fixtures";
 import { request } from "./support/frames";
 
@@ -63,6 +64,7 @@ test("a block is renamed, exported, forked onto another agent, archived and brou
 }) => {
   const id = await belay.newBlock("Draft");
   await belay.ask(id, "say The past.");
+  await belay.ask(id, "- A list", "  ```", "  a[0] < b", "  ```", "", "<b>Raw</b>", "", "    c[1] < d");
   await app.open(`/b/${id}`);
 
   await app.choose("Actions", "Rename");
@@ -70,7 +72,9 @@ test("a block is renamed, exported, forked onto another agent, archived and brou
   await page.keyboard.press("Enter");
   await expect(page).toHaveTitle("Final · Belay");
 
-  expect(await app.download("Actions", "Export as Markdown")).toContain("The past.");
+  const exported = new MarkdownIt({ html: true }).render(await app.download("Actions", "Export as Markdown"));
+  expect(exported).toContain("The past.");
+  expect(exported).toMatch(/<li>A list\s*<pre><code>a\[0\] &lt; b\n<\/code>.*&lt;b&gt;Raw.*<code>c\[1\] &lt; d\n</s);
   const lines = (await app.download("Actions", "Export as JSONL")).trim().split("\n");
   expect(lines.map((line) => JSON.parse(line).type)).toEqual(expect.arrayContaining(["user", "text", "result"]));
 
@@ -119,7 +123,11 @@ test("a block in its own worktree shows its changes, and its work is not discard
 
   const other = await belay.newBlock("Abandoned", { worktree: true });
   const scrap = sandbox.write(join((await belay.block(other)).cwd, ".env"), "");
+  const left = await belay.block(await belay.newBlock("Left", { worktree: true }));
+  await belay.api("PATCH", `/blocks/${other}`, { cwd: left.cwd });
+  await belay.api("DELETE", `/blocks/${left.id}`);
   await app.choose("Actions for Abandoned", "Delete");
+  await expect(app.dialog).toContainText(new RegExp(`2 worktrees, on .*${left.worktree?.branch}`));
   await expect(app.dialog).toContainText("Files that git ignores: .env");
   await page.getByLabel("Discard the work").check();
   await app.button("Delete", app.dialog).click();

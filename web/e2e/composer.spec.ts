@@ -105,6 +105,19 @@ test("slash commands and files are completed; model and mode change; context and
   await app.choose(/Permissions:/, "Plan only");
   await expect.poll(() => belay.block(id)).toMatchObject({ model: "opus", permission_mode: "plan" });
   await expect(page.getByRole("group", { name: "Composer" })).toContainText(/25%\s*\$0\.42/);
+
+  const header = app.main.locator(".pane-header");
+  await expect(header).toContainText("last answered by claude-sonnet-4-5");
+  await app.choose(/Model:/, "Another model");
+  await page.keyboard.type("sonnet");
+  await page.getByLabel("Effort", { exact: true }).fill("low");
+  await app.dialog.getByText("Tools", { exact: true }).click();
+  await page.getByLabel("Allowed tools").fill("Edit\nBash(make test)");
+  await app.button("Save", app.dialog).click();
+  await expect(app.button("Effort: low")).toBeVisible();
+  await expect(app.composer).toBeFocused();
+  expect(await belay.block(id)).toMatchObject({ model: "sonnet", allowed_tools: ["Edit", "Bash(make test)"] });
+  await expect(header).not.toContainText("answered by");
 });
 
 test("only what the agent can do is offered", async ({ belay, app, page }) => {

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import type { Route } from "@playwright/test";
 import { App } from "./support/app";
 import { expect, test } from "./support/fixtures";
@@ -95,13 +96,36 @@ test("an image that could not be kept or taken is named", async ({ belay, app, p
   await expect(app.button(/Remove/)).toHaveCount(19);
 });
 
-test("Enter during a slow send sends the next message after it", async ({ belay, app, page }) => {
-  await app.open(`/b/${await belay.newBlock("Slow")}`);
+test("a message follows a slow send, a slow change of mode and a file that is being read", async ({
+  sandbox,
+  belay,
+  app,
+  page,
+}) => {
+  const id = await belay.newBlock("Slow", { permission_mode: "bypass" });
+  await app.open(`/b/${id}`);
   const held = new Promise<Route>((resolve) => void page.route("**/messages", resolve, { times: 1 }));
   await app.composer.pressSequentially("say one\n\nsay two\nsay three\nsay fo");
   await (await held).continue();
   await expect(app.answers).toHaveText(["one", "two", "three"]);
   await expect(app.composer).toHaveValue("say fo");
+
+  await app.composer.fill("write early.txt hi");
+  const change = new Promise<Route>((resolve) => void page.route(`**/blocks/${id}`, resolve, { times: 1 }));
+  await app.choose(/^Permissions/, "Ask first");
+  await page.keyboard.type("\nsay next");
+  await (await change).continue();
+  await app.button("Deny").click();
+  expect(existsSync(`${sandbox.work}/early.txt`)).toBe(false);
+  await expect(app.composer).toHaveValue("say next");
+
+  await app.composer.evaluate((area) => {
+    const clipboardData = new DataTransfer();
+    clipboardData.items.add(new File(["a line"], "pasted.log"));
+    area.dispatchEvent(new ClipboardEvent("paste", { clipboardData, bubbles: true }));
+    area.dispatchEvent(new KeyboardEvent("keydown", { key: "Enter", bubbles: true }));
+  });
+  await expect(app.transcript.locator(".message").last()).toContainText("say nextpasted.log");
 });
 
 test("Copy takes all of an output and of a code block that are shown in part", async ({

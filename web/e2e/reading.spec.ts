@@ -23,6 +23,7 @@ test("colour codes are dropped, tasks have boxes, and errors are sentences", asy
 });
 
 test("a text file makes a batch, and what is wrong is said beside its field", async ({ sandbox, belay, app, page }) => {
+  await page.setViewportSize({ width: 1200, height: 800 });
   await app.open("/batches");
   await app.button("New batch").click();
   await page
@@ -36,7 +37,9 @@ test("a text file makes a batch, and what is wrong is said beside its field", as
   ] as const) {
     await page.getByLabel(label).fill(wrong);
     await page.keyboard.press("Enter");
-    await expect(app.dialog.locator(".field", { has: page.getByLabel(label) }).getByRole("alert")).toHaveText(problem);
+    const alert = app.dialog.locator(".field", { has: page.getByLabel(label) }).getByRole("alert");
+    await expect(alert).toHaveText(problem);
+    await expect(alert).toBeInViewport();
     await page.getByLabel(label).fill(right);
   }
   await page.keyboard.press("Enter");

@@ -1,7 +1,7 @@
 import { expect, test } from "./support/fixtures";
 import { result } from "./support/frames";
 
-test("after a crash, only the turns that were cut are interrupted", async ({ belay, app, page }) => {
+test("after a crash, only the blocks whose work was cut are interrupted", async ({ belay, app, page }) => {
   const scripts = { Working: "hang", Asking: "run true", Finished: "say done", Broken: "fail" };
   const ids: Record<string, string> = {};
   for (const name of [
@@ -35,6 +35,13 @@ test("after a crash, only the turns that were cut are interrupted", async ({ bel
   await expect(banner).toBeHidden();
   await expect(app.main).toContainText("The last turn did not finish");
   expect((await belay.block(`${ids["Broken 1"]}`)).attention).toBe(true);
+
+  const builder = await belay.newBlock("Builder", { permission_mode: "bypass" });
+  await belay.ask(builder, "background sleep 600");
+  await belay.kill9();
+  await belay.start();
+  await app.sidebar.getByRole("link", { name: "Interrupted Builder" }).click();
+  await expect(banner).toContainText("It lost 1 background task: sleep 600.");
 });
 
 test("a lead whose subagents were cut says so, also once dismissed", async ({ belay, app, page }) => {
@@ -107,6 +114,14 @@ test("a batch says what it denied, and its filtered rows stay live", async ({ sa
   await expect(app.dialog).toContainText("ends 1 running item");
   await app.button("Cancel the rest", app.dialog).click();
   await expect.poll(() => belay.api("GET", "/batches")).toMatchObject({ batches: [{ counts: { cancelled: 1 } }] });
+
+  const batch = {
+    defaults: { agent: "demo", cwd: sandbox.work },
+    items: [{ prompt: prompts[0] }, { prompt: "say hi" }],
+  };
+  await belay.api("POST", "/batches", batch);
+  await app.sidebar.getByRole("link", { name: "Batches" }).click();
+  await expect(app.main.locator(".status").first()).toHaveText("1 with denials");
 });
 
 test("a paused batch says when it goes on, or offers what cures it", async ({ sandbox, belay, app, page }) => {

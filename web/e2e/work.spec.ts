@@ -26,6 +26,9 @@ test("the checklist, a built-in subagent, tasks and timers are shown, and can be
   await belay.waitFor(id, "waiting");
   await expect(app.button("Cancel the background tasks")).toBeVisible();
   await inspect(page, "work-session");
+  await app.choose("Actions", "Stop the agent");
+  await expect(app.dialog).toContainText(/also ends 2 background tasks, 1 timer: .*sleep 601/);
+  await page.keyboard.press("Escape");
 
   await app.button(/^2 background tasks, 1 timer/).click();
   const task = (text: string) => app.dialog.getByRole("listitem").filter({ hasText: text });
@@ -84,7 +87,7 @@ test("a session takes effort, tools, files and rules for its project", async ({ 
   await expect(page.getByRole("list", { name: "Attachments" })).toContainText(/rows\.csv8 B.*long/);
   await app.composer.fill("run touch listed\nrecall\nrun touch denied");
   await app.button("Send").click();
-  await expect(app.toasts).toContainText("Could not send the message");
+  await expect(app.toasts).toContainText(/Could not send the message.*long\.csv: at most 255 characters/);
   await expect(app.composer).toHaveValue(/recall/);
   await app.toasts.getByRole("button").click();
   await app.button(/^Remove long/).click();

@@ -1,5 +1,6 @@
 import { api } from "../api/client";
 import type { Block, BlockPatch, PermissionMode } from "../api/types";
+import { beforeSending } from "../composer/preparations";
 import { saveFile } from "../lib/browser";
 import { remember } from "../state/blocks";
 import { closePane } from "../state/navigation";
@@ -38,7 +39,7 @@ export const carryOn = (block: Block) =>
 export const cancelTurn = (block: Block) => attempt("cancel the turn", remember(api.cancel(block.id)));
 export const stop = (block: Block) => attempt(`stop ${nameOf(block)}`, remember(api.stop(block.id)));
 export const update = (block: Block, patch: BlockPatch) =>
-  attempt(`change ${nameOf(block)}`, remember(api.updateBlock(block.id, patch)));
+  beforeSending(block.id, attempt(`change ${nameOf(block)}`, remember(api.updateBlock(block.id, patch))));
 
 export async function archive(block: Block): Promise<void> {
   if (!(await update(block, { archived: true }))) return;

@@ -15,6 +15,7 @@ import { attempt } from "../state/toasts";
 import { FormDialog } from "../ui/Dialog";
 import { Callout, Loading } from "../ui/feedback";
 import { Choice } from "../ui/fields";
+import { isUnfinished, nameTasks } from "../work/work";
 import { stop } from "./actions";
 import { isBusy, nameOf } from "./status";
 
@@ -24,12 +25,13 @@ type Props = { block: Block };
 
 export const openDelete = (block: Block) => openDialog(<DeleteDialog block={block} />);
 
-/** Stops a block at once, unless that would end subagents too. */
+/** Stops a block at once, unless that would end subagents, background tasks or timers too. */
 export async function askToStop(block: Block): Promise<void> {
   const tree = await attempt(`stop ${nameOf(block)}`, api.tree(block.id));
   if (!tree) return;
   const busy = tree.blocks.filter((member) => member.id !== block.id && isBusy(member));
-  if (busy.length === 0) return void stop(block);
+  const tasks = tree.blocks.flatMap((member) => member.tasks ?? []).filter(isUnfinished);
+  if (busy.length === 0 && tasks.length === 0) return void stop(block);
   openDialog(
     <FormDialog
       title={`Stop ${nameOf(block)}?`}
@@ -37,20 +39,23 @@ export async function askToStop(block: Block): Promise<void> {
       danger
       onSubmit={() => remember(api.stop(block.id))}
     >
-      <p class="plain-text">
-        This also ends the work of {plural(busy.length, "subagent")}: {formatList(busy.map(nameOf))}.
-      </p>
+      {busy.length > 0 && (
+        <p class="plain-text">
+          This also ends the work of {plural(busy.length, "subagent")}: {formatList(busy.map(nameOf))}.
+        </p>
+      )}
+      {tasks.length > 0 && <p class="plain-text">This also ends {nameTasks(tasks)}.</p>}
     </FormDialog>,
   );
 }
 
-/** What would go with the worktrees. Where there are several, each is named. */
+/** What would go with the worktrees. Where there are several, each is named by its branch. */
 function describeLosses({ removals }: Losses): string {
   const several = removals.length > 1;
   return removals
     .map((removal) => {
       const lost = describeRemoval(removal);
-      return lost && several ? `${shortPath(removal.path)}:\n${lost}` : lost;
+      return lost && several ? `${removal.branch}:\n${lost}` : lost;
     })
     .filter(Boolean)
     .join("\n");
@@ -68,7 +73,7 @@ function describeRemoval({ uncommitted, commits, ignored, unreadable }: Losses["
 }
 
 /** Deletes with no word on worktrees at first. If the server refuses for the work that they hold, the person chooses. */
-function useWorktreeChoice(known: string) {
+function useWorktreeChoice(known: string, several: boolean) {
   const [refusal, setRefusal] = useState("");
   const [fate, setFate] = useState<WorktreeFate>("keep");
   const atRisk = refusal || known;
@@ -88,12 +93,17 @@ function useWorktreeChoice(known: string) {
 
   const choice = atRisk && (
     <>
-      <Callout tone="amber" role="alert" icon={TriangleAlert} title="Its worktree holds work">
+      <Callout
+        tone="amber"
+        role="alert"
+        icon={TriangleAlert}
+        title={several ? "Its worktrees hold work" : "Its worktree holds work"}
+      >
         {atRisk}
       </Callout>
       <Choice
         group="worktree"
-        label="Keep the worktree and its branch"
+        label={several ? "Keep the worktrees and their branches" : "Keep the worktree and its branch"}
         value={fate === "keep"}
         onChange={() => setFate("keep")}
       />
@@ -114,7 +124,9 @@ function DeleteDialog({ block }: Props) {
   const [tree, losses] = survey.data ?? [];
   const subagents = tree?.blocks.filter(({ id }) => id !== block.id) ?? [];
   const atRisk = losses ? describeLosses(losses) : "";
-  const worktree = useWorktreeChoice(atRisk);
+  const removals = losses?.removals ?? [];
+  const several = removals.length > 1;
+  const worktree = useWorktreeChoice(atRisk, several);
 
   async function remove() {
     if (!(await worktree.remove((fate) => api.deleteBlock(block.id, fate)))) return false;
@@ -138,7 +150,13 @@ function DeleteDialog({ block }: Props) {
     >
       <p>This ends its agent, and deletes its transcript{others}. It cannot be undone.</p>
       {survey.loading && <Loading />}
-      {held && !survey.loading && (
+      {several && (
+        <p class="muted plain-text">
+          It is the last to hold {removals.length} worktrees, on {formatList(removals.map(({ branch }) => branch))}.
+          {!worktree.choice && " They and their branches go too, and hold no work."}
+        </p>
+      )}
+      {held && !several && !survey.loading && (
         <p class="muted plain-text">
           Its worktree is {shortPath(held.path)}, on {held.branch}.
           {losses?.shared && " It stays, since another block works there."}

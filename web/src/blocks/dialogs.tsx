@@ -12,7 +12,7 @@ import { Dialog, FormDialog } from "../ui/Dialog";
 import { Loaded } from "../ui/feedback";
 import { Choice, MoreFields, TextField } from "../ui/fields";
 import { AgentField, AllowedToolsField, CostCapField, EffortField, ModelField, SubagentsField } from "./AgentFields";
-import { effortsOf, parseTools } from "./choices";
+import { effortsOf, modelsOf, parseTools } from "./choices";
 import { DirectoryField } from "./DirectoryField";
 import { FORK_SUFFIX, nameOf } from "./status";
 
@@ -22,7 +22,9 @@ const LONGEST_STEM = 185;
 type Props = { block: Block };
 
 export const openRename = (block: Block) => openDialog(<RenameDialog block={block} />);
-export const openSettings = (block: Block) => openDialog(<SettingsDialog block={block} />);
+/** `startAt` is the label of the field to begin in. */
+export const openSettings = (block: Block, startAt?: string) =>
+  openDialog(<SettingsDialog block={block} startAt={startAt} />);
 export const openFork = (block: Block) => openDialog(<ForkDialog block={block} />);
 export const openTerminal = (block: Block) => openDialog(<TerminalDialog block={block} />);
 
@@ -35,7 +37,7 @@ function RenameDialog({ block }: Props) {
   );
 }
 
-function SettingsDialog({ block }: Props) {
+function SettingsDialog({ block, startAt }: Props & { startAt?: string }) {
   const form = useForm<BlockPatch & { tools?: string }>(`${block.id}/settings`, {});
   const { change } = form;
   const { tools, ...patch } = form.fields;
@@ -44,17 +46,19 @@ function SettingsDialog({ block }: Props) {
   const shown = { ...block, ...patch };
   const agent = agentNamed(block.agent);
   const can = agent?.capabilities;
+  const menu = useResource(() => api.menu(block.id), [block.id]).data;
   return (
     <FormDialog
       title={`Settings of ${nameOf(block)}`}
       submitLabel="Save"
       form={form}
+      startAt={startAt}
       onSubmit={() => remember(api.updateBlock(block.id, { ...patch, allowed_tools }))}
     >
       <DirectoryField worker={block.worker} value={shown.cwd} onChange={(cwd) => change({ cwd })} />
       <div class="fields">
         {can?.model !== false && (
-          <ModelField models={agent?.models} value={shown.model} onChange={(model) => change({ model })} />
+          <ModelField models={modelsOf(agent, menu)} value={shown.model} onChange={(model) => change({ model })} />
         )}
         {can?.effort && (
           <EffortField

@@ -1,5 +1,5 @@
 import { computed } from "@preact/signals";
-import type { Block } from "../api/types";
+import type { BackgroundTask, Block } from "../api/types";
 import { DAY_MS } from "../lib/format";
 import { plainly, withoutColours } from "../lib/wording";
 import { questionsOf } from "../requests/inputs";
@@ -52,7 +52,13 @@ export function statusOf(block: Block): BlockStatus {
   if (isCut(block)) return statusNamed("interrupted");
   if (block.result?.error?.code === "rate_limited") return statusNamed("rate_limited");
   const last = block.result?.status ?? (block.last_seq > 0 ? "ok" : "new");
-  return statusNamed(hasCutSubagents(block) && (last === "ok" || last === "new") ? "interrupted" : last);
+  if (hasCutSubagents(block) && (last === "ok" || last === "new")) return statusNamed("interrupted");
+  return outcomeStatus(last, block.result?.denied?.length);
+}
+
+/** How something ended. It is not simply done if it was denied calls, with nobody to ask. */
+export function outcomeStatus(name: string, denied = 0): BlockStatus {
+  return name === "ok" && denied > 0 ? { name, label: `${denied} denied`, tone: "amber" } : statusNamed(name);
 }
 
 /** A block that only waits for a message's time is queued, but not busy. */
@@ -63,7 +69,13 @@ export function isBusy({ state, busy_since }: Block): boolean {
 /** Whether it lost work to the end of the server or a worker. The flag alone may mean only that its process went. */
 export function isCut(block: Block): boolean {
   if (isBusy(block)) return false;
-  return block.result?.status === "interrupted" || (isFlagged(block) && holdsMessages(block) && !isLimited(block));
+  if (block.result?.status === "interrupted") return true;
+  return isFlagged(block) && ((holdsMessages(block) && !isLimited(block)) || cutTasksOf(block).length > 0);
+}
+
+/** The background tasks and timers that went with its last process. */
+export function cutTasksOf({ tasks = [] }: Block): BackgroundTask[] {
+  return tasks.filter(({ cut }) => cut);
 }
 
 // It is a string first, so that those who read it are woken only when it differs.
@@ -118,7 +130,9 @@ export function holdsMessages(block: Block): boolean {
 
 /** Whether it has stopped with output that the person has not seen. */
 export function isUnread(block: Block): boolean {
-  return !isBusy(block) && block.last_seq > Number(block.meta[FLAGS.seen] ?? 0);
+  // The line that says that an idle process went is no output.
+  const lastOutput = isFlagged(block) && !isCut(block) ? block.last_seq - 1 : block.last_seq;
+  return !isBusy(block) && lastOutput > Number(block.meta[FLAGS.seen] ?? 0);
 }
 
 /** Whether a list that is cut short must still show it. Scripts leave much unread, so only a recent session's counts. */

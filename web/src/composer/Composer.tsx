@@ -7,6 +7,8 @@ import { askToStop } from "../blocks/confirmations";
 import { isBusy, isInTurn } from "../blocks/status";
 import { useResource } from "../lib/hooks";
 import { hasModifier } from "../lib/keys";
+import { hasTouchScreen } from "../state/display";
+import { focusPane } from "../state/focus";
 import { capabilitiesOf } from "../state/server";
 import { toast } from "../state/toasts";
 import { isImageType } from "../transcript/Attachments";
@@ -38,10 +40,21 @@ export function Composer({ block, onSend }: { block: Block; onSend(): void }) {
     else send(can?.steer ? "steer" : "queue");
   }
 
+  // What is typed next is meant for the message. Anywhere else its letters would be shortcuts.
+  function backToText() {
+    if (!hasTouchScreen) focusPane(block.id, "composer");
+  }
+
+  function onClick({ detail, target }: MouseEvent) {
+    const opensMenu = (target as Element).closest("[popovertarget]");
+    if (detail > 0 && !opensMenu) backToText();
+  }
+
   function takeFiles(event: Event, list: FileList | null | undefined) {
     const files = [...(list ?? [])];
     if (files.length === 0) return;
     event.preventDefault();
+    backToText();
     const taken = can?.images === false ? files.filter(({ type }) => !isImageType(type)) : files;
     if (taken.length < files.length) toast({ title: `${block.agent} does not take images`, failed: true });
     if (taken.length > 0) void draft.attach(taken);
@@ -68,9 +81,11 @@ export function Composer({ block, onSend }: { block: Block; onSend(): void }) {
   ];
 
   return (
+    // biome-ignore lint/a11y/useKeyWithClickEvents: the keyboard stays on the control that it used.
     <fieldset
       class="composer"
       aria-label="Composer"
+      onClick={onClick}
       onPaste={(event) => takeFiles(event, event.clipboardData?.files)}
       ref={element}
     >
@@ -96,7 +111,7 @@ export function Composer({ block, onSend }: { block: Block; onSend(): void }) {
           }}
         />
         {can && <PermissionMenu block={block} />}
-        {can?.model && <ModelMenu block={block} models={menu?.models ?? []} />}
+        {can?.model && <ModelMenu block={block} menu={menu} />}
         {block.effort && can?.effort && <EffortMenu block={block} />}
         <Spend block={block} />
         {isBusy(block) && (

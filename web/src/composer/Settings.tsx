@@ -1,7 +1,7 @@
 import { Cpu, Gauge, GitFork, Shield, ShieldOff } from "lucide-preact";
 import type { AgentMenu, Block, Usage } from "../api/types";
 import { PERMISSION_MODES, update } from "../blocks/actions";
-import { effortsOf } from "../blocks/choices";
+import { effortsOf, modelsOf, switchTo } from "../blocks/choices";
 import { permissionItems } from "../blocks/commands";
 import { openSettings } from "../blocks/dialogs";
 import { describeUsage, formatCount, formatSpend, totalTokens } from "../lib/format";
@@ -26,19 +26,20 @@ export function PermissionMenu({ block }: { block: Block }) {
   );
 }
 
-export function ModelMenu({ block, models }: { block: Block; models: AgentMenu["models"] }) {
-  const listed = models.length > 0 ? models : (agentNamed(block.agent)?.models ?? []);
+export function ModelMenu({ block, menu }: { block: Block; menu?: AgentMenu }) {
+  const agent = agentNamed(block.agent);
+  const listed = modelsOf(agent, menu);
   const item = (model: string, label: string, hint?: string) => ({
     label,
     hint,
     checked: model === block.model,
-    run: () => update(block, { model }),
+    run: () => update(block, switchTo(agent, model, block.effort)),
   });
   const items = () => [
     item("", "Default model", !block.model && block.answered_by ? `Last answered by ${block.answered_by}` : undefined),
     ...listed.filter(({ name }) => name !== "default").map(({ name, description }) => item(name, name, description)),
-    { label: "Another model…", divided: true, run: () => openSettings(block) },
-    ...(agentNamed(block.agent)?.capabilities.effort ? [{ label: "Effort…", run: () => openSettings(block) }] : []),
+    { label: "Another model…", divided: true, run: () => openSettings(block, "Model") },
+    ...(agent?.capabilities.effort ? [{ label: "Effort…", run: () => openSettings(block, "Effort") }] : []),
   ];
   const label = block.model || "Default model";
   return (

@@ -27,6 +27,7 @@ export function fileOf({ id }: FileRef): Upload | undefined {
 
 export async function keepFile(file: File): Promise<FileRef> {
   const { name, size: bytes } = file;
+  if (bytes === 0) throw new Error(`${name} is empty.`);
   if (bytes > LARGEST_FILE)
     throw new Error(`${name} has ${formatBytes(bytes)}, and a message takes ${formatBytes(LARGEST_FILE)}.`);
   const upload = await readFile(file);

@@ -1,10 +1,11 @@
 import { api } from "../api/client";
-import { messageOf } from "../api/http";
-import type { SendMode } from "../api/types";
+import { complaintIn, messageOf } from "../api/http";
+import type { SendMode, Upload } from "../api/types";
 import { randomId } from "../lib/browser";
 import { type Draft, draftNamed } from "../state/drafts";
-import { attempt, toast } from "../state/toasts";
+import { toast } from "../state/toasts";
 import { dropFile, type FileRef, fileOf, keepFile } from "./files";
+import { beforeSending, preparationsOf } from "./preparations";
 
 const MOST_FILES = 20;
 
@@ -47,8 +48,12 @@ export class Outbox {
     this.write([this.message.text, text].filter(Boolean).join("\n\n"));
   }
 
-  /** Takes each file that it can, and names the others. */
-  async attach(files: File[]): Promise<void> {
+  /** Takes each file that it can, and names the others. Returns whether it took them all. */
+  attach(files: File[]): Promise<boolean> {
+    return beforeSending(this.blockId, this.take(files));
+  }
+
+  private async take(files: File[]): Promise<boolean> {
     const room = Math.max(0, MOST_FILES - this.message.files.length);
     const outcomes = await Promise.allSettled(files.slice(0, room).map(keepFile));
     const added = outcomes.flatMap((outcome) => (outcome.status === "fulfilled" ? [outcome.value] : []));
@@ -59,6 +64,7 @@ export class Outbox {
     if (surplus.length > 0)
       problems.push(`A message takes ${MOST_FILES} files, which leaves out ${surplus.join(", ")}.`);
     if (problems.length > 0) toast({ title: "Could not attach that", detail: problems.join("\n"), failed: true });
+    return problems.length === 0;
   }
 
   detach(files: FileRef[]): void {
@@ -73,8 +79,15 @@ export class Outbox {
 
   /** Sends what is there now. If an earlier message is still on its way, this one follows it. */
   async send(mode: SendMode): Promise<void> {
+    const { text } = this.message;
+    const earlier = [...(lines.get(this.blockId) ?? [])];
+    const preparations = preparationsOf(this.blockId);
+    if (preparations && !(await preparations)) return;
+
     const line = lines.get(this.blockId) ?? [];
-    const message = line.reduce((rest, ahead) => without(rest, ahead.message), this.message);
+    // The text still had those that have gone meanwhile.
+    const before = [...new Set([...earlier, ...line])];
+    const message = before.reduce((rest, ahead) => without(rest, ahead.message), { ...this.message, text });
     if (isBlank(message)) return;
     message.messageId ??= randomId();
     lines.set(this.blockId, line);
@@ -91,7 +104,12 @@ export class Outbox {
     if (this.message.text === message.text) this.store({ ...this.message, messageId: message.messageId });
     const attachments = message.files.flatMap((file) => fileOf(file) ?? []);
     const body = { id: message.messageId, text: message.text, mode, attachments };
-    if (!(await attempt("send the message", api.sendMessage(this.blockId, body)))) return false;
+    try {
+      await api.sendMessage(this.blockId, body);
+    } catch (error) {
+      toast({ title: "Could not send the message", detail: explain(error, attachments), failed: true });
+      return false;
+    }
     this.store(without(this.message, message));
     message.files.forEach(dropFile);
     return true;
@@ -106,6 +124,13 @@ export class Outbox {
   private store(message: Unsent): void {
     this.draft.set(message.text || message.files.length > 0 ? message : undefined);
   }
+}
+
+/** Why a message was refused. The server knows a file only by its place. */
+function explain(error: unknown, attachments: Upload[]): string {
+  const { entry, text } = complaintIn(error);
+  const file = entry === undefined ? undefined : attachments[entry];
+  return file ? `${file.name}: ${text}` : messageOf(error);
 }
 
 function isBlank({ text, files }: Unsent): boolean {

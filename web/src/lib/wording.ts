@@ -70,16 +70,18 @@ function messageIn(value: unknown): string | undefined {
 export interface Complaint {
   /** The label of the field that it is about, if any. */
   label?: string;
+  /** Which of the field's entries it is about, from 0. */
+  entry?: number;
   text: string;
 }
 
 /** Reads a refusal such as `items[0]: cwd: /x does not exist`. An item's number is kept only past the first. */
 export function complaintOf(detail: string): Complaint {
-  const [, index = "0", field = "", rest = ""] =
-    /^(?:items\[(\d+)\][:.] ?|defaults[:.] ?)?(\w+)(?:\[\d+\][.\w]*)?: (.+)$/s.exec(detail) ?? [];
+  const [, index = "0", field = "", entry, rest = ""] =
+    /^(?:items\[(\d+)\][:.] ?|defaults[:.] ?)?(\w+)(?:\[(\d+)\][.\w]*)?: (.+)$/s.exec(detail) ?? [];
   if (!Object.hasOwn(LABELS, field)) return { text: plainly(detail) };
   const item = index === "0" ? "" : ` (item ${Number(index) + 1})`;
-  return { label: LABELS[field], text: plainly(rest) + item };
+  return { label: LABELS[field], entry: entry ? Number(entry) : undefined, text: plainly(rest) + item };
 }
 
 export function sentenceOf({ label, text }: Complaint): string {

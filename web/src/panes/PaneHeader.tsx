@@ -1,5 +1,6 @@
 import { Columns2, Ellipsis, FileDiff, GitBranch, MessageSquare, X } from "lucide-preact";
 import type { Block } from "../api/types";
+import { substituteOf } from "../blocks/choices";
 import { blockCommands, toggleView } from "../blocks/commands";
 import { BlockName, StatusMark } from "../blocks/StatusMark";
 import { nameOf, statusOf } from "../blocks/status";
@@ -33,8 +34,8 @@ export function PaneHeader({ block, pane, count }: { block: Block; pane: Pane; c
           <span class="truncate" title={block.cwd}>
             {place}
           </span>
-          {block.model && block.answered_by && block.answered_by !== block.model && (
-            <span class="truncate" title={`${block.model} was asked for`}>
+          {substituteOf(block) && (
+            <span class="truncate" title={`Its model is set to ${block.model}`}>
               last answered by {block.answered_by}
             </span>
           )}

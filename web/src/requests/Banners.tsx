@@ -5,6 +5,7 @@ import { carryOn, dismiss, resume } from "../blocks/actions";
 import { askToStop } from "../blocks/confirmations";
 import { openSettings } from "../blocks/dialogs";
 import {
+  cutTasksOf,
   FLAGS,
   hasCutSubagents,
   hasFailed,
@@ -22,10 +23,12 @@ import { openAddWorker } from "../pages/workers/invitations";
 import { dialog } from "../state/overlay";
 import { Button } from "../ui/Button";
 import { Callout } from "../ui/feedback";
+import { nameTasks } from "../work/work";
 
 type Props = { block: Block };
 
-const FIXED_IN_SETTINGS = ["cwd_missing", "budget"];
+/** The field that cures each of these failures. */
+const FIXED_IN_SETTINGS: Record<string, string> = { cwd_missing: "Directory", budget: "Cost cap (USD)" };
 /** After these the agent has the prompt, and only needs telling to go on. */
 const FAULTS_OF_THE_MODEL = ["model_error", "rate_limited"];
 
@@ -94,6 +97,7 @@ function Interruption({ block }: Props) {
   const sequel = hasCutSubagents(block)
     ? "Resume continues its subagents."
     : "The next message picks the conversation up.";
+  const tasks = cutTasksOf(block);
   return (
     <Callout
       tone="violet"
@@ -109,6 +113,7 @@ function Interruption({ block }: Props) {
       }
     >
       {cutTurn?.error?.message ?? `${cause} ${sequel}`}
+      {tasks.length > 0 && <p>It lost {nameTasks(tasks)}.</p>}
     </Callout>
   );
 }
@@ -144,8 +149,8 @@ function Failure({ block, brief }: Props & { brief: boolean }) {
               Continue
             </Button>
           )}
-          {isSession && FIXED_IN_SETTINGS.includes(code) && (
-            <Button compact onClick={() => openSettings(block)}>
+          {isSession && FIXED_IN_SETTINGS[code] && (
+            <Button compact onClick={() => openSettings(block, FIXED_IN_SETTINGS[code])}>
               Settings
             </Button>
           )}

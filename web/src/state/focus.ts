@@ -36,6 +36,13 @@ function refocus(toType: boolean): void {
   (dialog ?? composer ?? pane ?? document.querySelector("main"))?.focus({ preventScroll: true });
 }
 
+/** Where the keyboard belongs after a dialog that opens now. Who clicked a pane's button will type in its composer. */
+export function returnPoint(): Element | null {
+  const active = document.activeElement;
+  const clicked = byPointer && !hasTouchScreen && active instanceof HTMLButtonElement;
+  return (clicked && active.closest(".pane")?.querySelector(PARTS.composer)) || active;
+}
+
 /** Closes a modal dialog, and gives the keyboard back to its opener, unless it has made another pane active. */
 export function closeModal(dialog: HTMLDialogElement | null, opener: Element | null): void {
   const wanted = focusedId.peek();

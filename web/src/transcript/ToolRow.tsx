@@ -2,10 +2,12 @@ import { ClipboardList, LoaderCircle, MessageCircleQuestion } from "lucide-preac
 import { useContext, useMemo } from "preact/hooks";
 import { asText } from "../lib/format";
 import { planOf, questionsOf } from "../requests/inputs";
+import { useBlock } from "../state/blocks";
 import { ChangeCount } from "../text/DiffView";
 import { countChanges, editLines } from "../text/diff";
 import { LongText } from "../text/LongText";
 import type { Tone } from "../ui/feedback";
+import { isUnfinished } from "../work/work";
 import { Attachments } from "./Attachments";
 import { Fold, ViewContext } from "./Fold";
 import type { EventRow } from "./rows";
@@ -29,6 +31,13 @@ function Outcome({ outcome = "", allowed }: { outcome?: string; allowed?: string
       {(outcome === "allow" && allowed) || label}
     </span>
   ) : null;
+}
+
+/** Why a call has no result, though its turn is over. */
+function Unanswered({ callId }: { callId?: string }) {
+  const tasks = useBlock(useContext(ViewContext).blockId)?.tasks ?? [];
+  const goesOn = tasks.some((task) => task.call_id === callId && isUnfinished(task));
+  return <span class="tag">{goesOn ? "In the background" : "No result"}</span>;
 }
 
 /** What the person said when they refused. */
@@ -65,7 +74,7 @@ export function ToolRow({ event, result, outcome, reason, abandoned }: EventRow)
           Failed
         </span>
       )}
-      {unanswered && abandoned && <span class="tag">No result</span>}
+      {unanswered && abandoned && <Unanswered callId={event.call_id} />}
     </>
   );
   return (

@@ -5,7 +5,7 @@ import { complaintIn } from "../api/http";
 import { useAction } from "../lib/hooks";
 import { type Complaint, sentenceOf } from "../lib/wording";
 import type { Form } from "../state/drafts";
-import { closeModal } from "../state/focus";
+import { closeModal, returnPoint } from "../state/focus";
 import { closeDialog } from "../state/overlay";
 import { Button, IconButton } from "./Button";
 import { Problem } from "./feedback";
@@ -24,7 +24,7 @@ export function Modal({ label, class: extra = "", light, children }: ModalProps)
   const element = useRef<HTMLDialogElement>(null);
   useLayoutEffect(() => {
     const shown = element.current;
-    const opener = document.activeElement;
+    const opener = returnPoint();
     shown?.showModal();
     return () => closeModal(shown, opener);
   }, []);
@@ -67,6 +67,14 @@ export function Dialog({ title, wide, light = true, children }: DialogProps) {
   );
 }
 
+/** Unfolds the field with a label, and gives the keyboard to its control, which it returns. */
+function enterField(form: HTMLElement | null, label?: string): HTMLElement | null | undefined {
+  const control = form?.querySelector<HTMLElement>(`[data-label="${label}"] :is(input, select, textarea)`);
+  control?.closest("details")?.setAttribute("open", "");
+  control?.focus();
+  return control;
+}
+
 interface FormDialogProps {
   title: string;
   submitLabel: string;
@@ -77,21 +85,34 @@ interface FormDialogProps {
   onSubmit(): Promise<unknown>;
   /** What has been typed. Success and Cancel discard it, and any other way out keeps it. */
   form?: Pick<Form<unknown>, "restored" | "discard">;
+  /** The label of the field that the person came for. */
+  startAt?: string;
   children: ComponentChildren;
 }
 
-export function FormDialog({ title, submitLabel, danger, unready, onSubmit, form, children }: FormDialogProps) {
+export function FormDialog({
+  title,
+  submitLabel,
+  danger,
+  unready,
+  onSubmit,
+  form,
+  startAt,
+  children,
+}: FormDialogProps) {
   const { busy, run } = useAction();
   const body = useRef<HTMLDivElement>(null);
   const [complaint, setComplaint] = useState<Complaint & { placed: boolean }>();
 
+  useLayoutEffect(() => {
+    const control = enterField(body.current, startAt);
+    if (control instanceof HTMLInputElement) control.select();
+  }, [startAt]);
+
   // It goes beside its field, if this form has that field.
   function complain(error: unknown) {
     const found = complaintIn(error);
-    const field = body.current?.querySelector(`[data-label="${found.label}"]`);
-    setComplaint({ ...found, placed: Boolean(field) });
-    field?.closest("details")?.setAttribute("open", "");
-    field?.querySelector<HTMLElement>("input, select, textarea")?.focus();
+    setComplaint({ ...found, placed: Boolean(enterField(body.current, found.label)) });
   }
 
   function finish() {

@@ -23,7 +23,7 @@ function FieldProblem({ label }: { label: string }) {
   const complaint = useContext(Complaints);
   if (complaint?.label !== label) return null;
   return (
-    <span class="field-problem small plain-text" role="alert">
+    <span ref={reveal} class="field-problem small plain-text" role="alert">
       {complaint.text}
     </span>
   );
@@ -203,4 +203,8 @@ export function SearchBox({ label, value, onChange, autofocus }: FieldProps<stri
 
 export function focusOnMount(element: HTMLElement | null): void {
   queueMicrotask(() => element?.focus());
+}
+
+function reveal(element: HTMLElement | null): void {
+  queueMicrotask(() => element?.scrollIntoView({ block: "nearest" }));
 }

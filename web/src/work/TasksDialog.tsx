@@ -26,6 +26,9 @@ const STATUSES: Record<BackgroundTask["status"], [label: string, tone: Tone]> = 
   lost: ["Ended with the agent", "violet"],
 };
 
+/** Some tasks end only when the model has been told to end them, which takes a turn. */
+const ASKED_TO_STOP = ["Asked to stop", "amber"] as const;
+
 const POLL_MS = 1000;
 
 /** A block's background tasks and timers, newest first. */
@@ -56,8 +59,10 @@ interface TaskProps {
 
 function TaskRow({ blockId, task, open, onToggle }: TaskProps & { open: boolean; onToggle(): void }) {
   const { busy, error, run } = useAction();
+  const [asked, setAsked] = useState(false);
+  const stop = () => api.stopTask(blockId, task.id).then(() => setAsked(true));
   const Icon = ICONS[task.kind];
-  const [label, tone] = STATUSES[task.status];
+  const [label, tone] = asked && isUnfinished(task) ? ASKED_TO_STOP : STATUSES[task.status];
   return (
     <li>
       <div class="list-row">
@@ -74,7 +79,7 @@ function TaskRow({ blockId, task, open, onToggle }: TaskProps & { open: boolean;
           </Button>
         )}
         {isUnfinished(task) && (
-          <Button compact disabled={busy} onClick={() => run(() => api.stopTask(blockId, task.id))}>
+          <Button compact disabled={busy} onClick={() => run(stop)}>
             Stop
           </Button>
         )}

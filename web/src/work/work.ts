@@ -1,5 +1,5 @@
 import type { BackgroundTask, Block, Todo } from "../api/types";
-import { plural } from "../lib/format";
+import { formatList, plural } from "../lib/format";
 
 /** How far a checklist has got, and the entry that is in hand. */
 export function progressOf(todos: Todo[]): { done: number; total: number; current?: string } {
@@ -19,6 +19,11 @@ export function countTasks(tasks: BackgroundTask[]): string {
   const timers = tasks.filter(({ kind }) => kind === "timer").length;
   const others = tasks.length - timers;
   return [others && plural(others, "background task"), timers && plural(timers, "timer")].filter(Boolean).join(", ");
+}
+
+/** Their count, and then what each is. */
+export function nameTasks(tasks: BackgroundTask[]): string {
+  return `${countTasks(tasks)}: ${formatList(tasks.map(({ description }) => description))}`;
 }
 
 /** Whether its turn is over, and a background task keeps it busy. A timer does not. */

@@ -61,7 +61,11 @@ function HoldUp({ batch, onChange }: Props) {
   if (!batch.reason) return null;
   const { code, message, until } = batch.reason;
   const raiseCap = code === "budget" && (
-    <Button compact variant="primary" onClick={() => openDialog(<Limits batch={batch} onChange={onChange} />)}>
+    <Button
+      compact
+      variant="primary"
+      onClick={() => openDialog(<Limits batch={batch} onChange={onChange} startAt="Cost cap (USD)" />)}
+    >
       Raise the cap
     </Button>
   );
@@ -149,10 +153,15 @@ function Deletion({ batch }: { batch: Batch }) {
   );
 }
 
-function Limits({ batch, onChange }: Props) {
+function Limits({ batch, onChange, startAt = "At a time" }: Props & { startAt?: string }) {
   const [patch, change] = useFields<BatchPatch>({});
   return (
-    <FormDialog title="Limits" submitLabel="Save" onSubmit={() => api.updateBatch(batch.id, patch).then(onChange)}>
+    <FormDialog
+      title="Limits"
+      startAt={startAt}
+      submitLabel="Save"
+      onSubmit={() => api.updateBatch(batch.id, patch).then(onChange)}
+    >
       <div class="fields">
         <NumberField label="At a time" value={batch.concurrency} onChange={(concurrency) => change({ concurrency })} />
         <CostCapField value={batch.max_cost_usd} onChange={(cap) => change({ max_cost_usd: cap ?? null })} />

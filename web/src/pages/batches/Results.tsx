@@ -1,7 +1,7 @@
 import { api } from "../../api/client";
 import type { Batch, BatchItem } from "../../api/types";
 import { StatusMark } from "../../blocks/StatusMark";
-import { statusNamed } from "../../blocks/status";
+import { outcomeStatus, statusNamed } from "../../blocks/status";
 import { formatSpend } from "../../lib/format";
 import { useDebounced, usePolling, useResource } from "../../lib/hooks";
 import { matching } from "../../lib/match";
@@ -95,7 +95,6 @@ function outcomeOf({ error, output, text }: BatchItem): string {
 
 function ItemRow({ item }: { item: BatchItem }) {
   const denied = item.denied ?? [];
-  const partly = { name: "cancelled", label: `${denied.length} denied`, tone: "amber" } as const;
   return (
     <tr>
       <td class="truncate">
@@ -108,7 +107,7 @@ function ItemRow({ item }: { item: BatchItem }) {
         )}
       </td>
       <td>
-        <StatusMark status={denied.length > 0 && item.status === "ok" ? partly : statusNamed(item.status)} />
+        <StatusMark status={outcomeStatus(item.status, denied.length)} />
       </td>
       <td class="muted">
         <p class="snippet">{item.prompt.slice(0, CELL_CHARACTERS)}</p>
