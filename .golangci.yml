@@ -37,7 +37,7 @@ linters:
         entry:
           files:
             - "${base-path}/{api,ws,web,persistent,sessionrecovery,blocks,filestore}/**"
-            - "${base-path}/internal/{metrics,engine,delegate,batches,oneshot,placement,gate,turn,setup,history,webhooks,workers,workspace,batchfile,runspec,rules,usage,fact,db,agent,cluster,proc,sched,config,event,fault,wake}/**"
+            - "${base-path}/internal/{metrics,engine,review,delegate,batches,oneshot,comments,placement,gate,turn,setup,history,webhooks,workers,workspace,batchfile,runspec,rules,usage,fact,db,agent,cluster,proc,sched,config,event,fault,wake}/**"
             - "!$test"
           deny:
             - pkg: github.com/belay/belay/internal/cli
@@ -45,7 +45,7 @@ linters:
         edge:
           files:
             - "${base-path}/{persistent,sessionrecovery,blocks,filestore}/**"
-            - "${base-path}/internal/{engine,delegate,batches,oneshot,placement,gate,turn,setup,history,webhooks,workers,workspace,batchfile,runspec,rules,usage,fact,db,agent,cluster,proc,sched,config,event,fault,wake}/**"
+            - "${base-path}/internal/{engine,review,delegate,batches,oneshot,comments,placement,gate,turn,setup,history,webhooks,workers,workspace,batchfile,runspec,rules,usage,fact,db,agent,cluster,proc,sched,config,event,fault,wake}/**"
             - "!$test"
           deny:
             - pkg: github.com/belay/belay/api
@@ -55,16 +55,17 @@ linters:
         use-cases:
           files:
             - "${base-path}/{persistent,sessionrecovery,blocks,filestore}/**"
-            - "${base-path}/internal/{delegate,batches,oneshot,placement,gate,turn,setup,history,webhooks,workers,workspace,batchfile,runspec,rules,usage,fact,db,agent,cluster,proc,sched,config,event,fault,wake}/**"
+            - "${base-path}/internal/{review,delegate,batches,oneshot,comments,placement,gate,turn,setup,history,webhooks,workers,workspace,batchfile,runspec,rules,usage,fact,db,agent,cluster,proc,sched,config,event,fault,wake}/**"
             - "!$test"
           deny:
             - pkg: github.com/belay/belay/internal/engine
         owners:
           files:
             - "${base-path}/{blocks,filestore}/**"
-            - "${base-path}/internal/{placement,gate,turn,setup,history,webhooks,workers,workspace,batchfile,runspec,rules,usage,fact,db,agent,cluster,proc,sched,config,event,fault,wake}/**"
+            - "${base-path}/internal/{comments,placement,gate,turn,setup,history,webhooks,workers,workspace,batchfile,runspec,rules,usage,fact,db,agent,cluster,proc,sched,config,event,fault,wake}/**"
             - "!$test"
           deny:
+            - pkg: github.com/belay/belay/internal/review
             - pkg: github.com/belay/belay/internal/delegate
             - pkg: github.com/belay/belay/persistent
             - pkg: github.com/belay/belay/internal/oneshot
@@ -77,6 +78,7 @@ linters:
             - "!$test"
           deny:
             - pkg: github.com/belay/belay/internal/turn
+            - pkg: github.com/belay/belay/internal/comments
             - pkg: github.com/belay/belay/internal/gate
             - pkg: github.com/belay/belay/internal/setup
             - pkg: github.com/belay/belay/internal/placement

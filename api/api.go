@@ -28,6 +28,7 @@ import (
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/history"
 	"github.com/belay/belay/internal/oneshot"
+	"github.com/belay/belay/internal/review"
 	"github.com/belay/belay/internal/webhooks"
 	"github.com/belay/belay/internal/workers"
 )
@@ -47,6 +48,7 @@ type Config struct {
 	Batches *batches.Manager
 	Trees   *delegate.Trees
 	History *history.History
+	Review  *review.Desk
 	Workers *workers.Pool
 	Catalog *catalog.Catalog
 
@@ -113,6 +115,7 @@ func register(routes chi.Router, config Config) huma.API {
 	s.historyRoutes()
 	s.workspaceRoutes()
 	s.setupRoutes()
+	s.reviewRoutes()
 	s.treeRoutes()
 	s.workerRoutes()
 	s.webhookRoutes()

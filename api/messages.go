@@ -57,7 +57,7 @@ func (s *server) messageRoutes() {
 		id: "sendMessage", method: http.MethodPost, path: "/blocks/{id}/messages", summary: "Send a message",
 		status: http.StatusAccepted, maxBody: maxMessageBody, responses: alsoReplies[messageStatus](s, "200", "Waited for, and done"),
 	}, func(ctx context.Context, in *newMessage) (*waited[messageStatus], error) {
-		m, err := s.Engine.Send(in.ID, in.Body)
+		m, err := s.Engine.SendWithComments(ctx, in.ID, in.Body)
 		if err != nil {
 			return nil, err
 		}

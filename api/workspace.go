@@ -23,11 +23,6 @@ type directoryQuery struct {
 }
 
 func (s *server) workspaceRoutes() {
-	handle(s, route{id: "getDiff", method: http.MethodGet, path: "/blocks/{id}/diff", summary: "Get the working tree's changes since the block began"},
-		func(ctx context.Context, in *BlockPath) (*reply[workspace.Diff], error) {
-			return replyWith(s.Engine.Diff(ctx, in.ID))
-		})
-
 	handle(s, route{id: "getLosses", method: http.MethodGet, path: "/blocks/{id}/losses", summary: "Say what deleting the block would remove from the disk"},
 		func(ctx context.Context, in *BlockPath) (*reply[placement.Deletion], error) {
 			return replyWith(s.Engine.PreviewDelete(ctx, in.ID))

@@ -66,6 +66,8 @@ type Record struct {
 	Worker   string    `json:"worker" doc:"Empty for the server's own machine."`
 	Archived bool      `json:"archived"`
 
+	Git *GitSummary `json:"git,omitempty" doc:"How its working tree stood after its last turn or git action, or the last GET of its git. Absent until then."`
+
 	AllowedTools   []string `json:"allowed_tools,omitempty" doc:"A session's tools that need no approval."`
 	MCPServerNames []string `json:"mcp_server_names,omitempty" doc:"Those of a session's mcp_servers."`
 
@@ -114,6 +116,19 @@ type Totals struct {
 type Worktree struct {
 	Path   string `json:"path"`
 	Branch string `json:"branch"`
+}
+
+// GitSummary is how a block's working tree stood when it was last looked at.
+type GitSummary struct {
+	Branch        string `json:"branch"`
+	Base          string `json:"base"`
+	Files         int    `json:"files"`
+	Additions     int    `json:"additions"`
+	Deletions     int    `json:"deletions"`
+	Behind        int    `json:"behind"`
+	Conflict      bool   `json:"conflict" doc:"Files are left to resolve."`
+	WouldConflict bool   `json:"would_conflict" doc:"Its commits and the base's conflict."`
+	Merged        bool   `json:"merged"`
 }
 
 // Guards bound a tree of subagents.

@@ -39,7 +39,7 @@ func (c *serveCommand) wire(ctx context.Context, data *dataDir, token, toolsURL 
 	}
 	opened.Add(parts.Close)
 	return api.Config{
-		Engine: parts.Engine, Runs: parts.Runs, Batches: parts.Batches, Trees: parts.Trees, History: parts.History, Workers: parts.Workers,
+		Engine: parts.Engine, Runs: parts.Runs, Batches: parts.Batches, Trees: parts.Trees, History: parts.History, Review: parts.Review, Workers: parts.Workers,
 		Webhooks: parts.Webhooks, Catalog: agents, DB: parts.Env.DB, Files: parts.Env.Files, Blocks: parts.Env.Blocks, Log: log,
 		Auth: api.NewAuth(token), UI: web.Handler(), Metrics: parts.Metrics,
 		BasePath: c.BasePath, Hosts: slices.Concat(c.AllowHost, []string{c.Listen}), Version: version(), MaxAgents: c.MaxAgents,

@@ -28,6 +28,7 @@ import (
 	"github.com/belay/belay/internal/oneshot"
 	"github.com/belay/belay/internal/placement"
 	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/review"
 	"github.com/belay/belay/internal/sched"
 	"github.com/belay/belay/internal/setup"
 	"github.com/belay/belay/internal/turn"
@@ -66,6 +67,7 @@ type Core struct {
 	Workers  *workers.Pool
 	History  *history.History
 	Placer   *placement.Placer
+	Review   *review.Desk
 	Sessions *persistent.Manager
 	Trees    *delegate.Trees
 	Runs     *oneshot.Manager
@@ -145,6 +147,7 @@ func build(ctx context.Context, config Config, opened *Closers) (*Core, error) {
 	env := &turn.Env{DB: database, Files: files, Blocks: store, Hosts: pool, Agents: agents, Setup: setups, Log: log}
 	past := history.New(history.Deps{DB: database, Files: files, Index: index, Blocks: store, Hosts: pool, Agents: agents, Log: log})
 	placer := placement.New(placement.Config{DB: database, Files: files, Blocks: store, Setup: setups, Catalog: agents, Workers: pool, Log: log})
+	desk := review.New(review.Config{DB: database, Blocks: store, Placer: placer, Log: log})
 	keys := delegate.NewKeys(env, config.Token)
 	sessions := persistent.NewManager(persistent.Config{
 		Env: env, Slots: slots, History: past, Tools: keys.Servers,
@@ -155,10 +158,10 @@ func build(ctx context.Context, config Config, opened *Closers) (*Core, error) {
 	})
 	runs := oneshot.New(oneshot.Config{Env: env, Slots: slots, Placer: placer})
 	return &Core{
-		Env: env, Slots: slots, Workers: pool, History: past, Placer: placer, Sessions: sessions, Trees: trees, Runs: runs,
+		Env: env, Slots: slots, Workers: pool, History: past, Placer: placer, Review: desk, Sessions: sessions, Trees: trees, Runs: runs,
 		Batches: batches.New(batches.Config{Env: env, Runs: runs, Placer: placer}),
 		Engine: engine.New(engine.Config{
-			Env: env, Catalog: agents, History: past, Placer: placer, Sessions: sessions, Trees: trees, Runs: runs, Workers: pool,
+			Env: env, Catalog: agents, History: past, Placer: placer, Review: desk, Sessions: sessions, Trees: trees, Runs: runs, Workers: pool,
 		}),
 		Metrics: metrics.New(database, slots), Outbox: fact.NewOutbox(database, log), Webhooks: hooks, opened: opened,
 	}, nil
@@ -166,7 +169,7 @@ func build(ctx context.Context, config Config, opened *Closers) (*Core, error) {
 
 // start recovers each part after those that it depends on. They close in the opposite order.
 func (c *Core) start(ctx context.Context) error {
-	for _, part := range []io.Closer{c.Placer, c.Outbox, c.Sessions, c.Trees, c.Runs, c.Batches} {
+	for _, part := range []io.Closer{c.Placer, c.Outbox, c.Review, c.Sessions, c.Trees, c.Runs, c.Batches} {
 		c.opened.Add(part.Close)
 	}
 	if err := c.Placer.Recover(); err != nil {

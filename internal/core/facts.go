@@ -1,6 +1,7 @@
 package core
 
 import (
+	"github.com/belay/belay/internal/comments"
 	"github.com/belay/belay/internal/fact"
 )
 
@@ -13,6 +14,7 @@ func (c *Core) subscribe() {
 	fact.Handle(facts, c.Trees.OnRenamed)
 	fact.Handle(facts, c.Trees.OnDeleted)
 	fact.Handle(facts, c.Runs.OnDeleted)
+	fact.Handle(facts, comments.OnDeleted)
 
 	fact.Handle(facts, c.Sessions.OnWorkChanged)
 	fact.Handle(facts, c.Sessions.OnMessageScheduled)
@@ -22,6 +24,7 @@ func (c *Core) subscribe() {
 	fact.Handle(facts, c.Trees.OnTurnEnded)
 	fact.Handle(facts, c.Batches.OnTurnEnded)
 	fact.Handle(facts, c.Metrics.OnTurnEnded)
+	fact.Handle(facts, c.Review.OnTurnEnded)
 	fact.Handle(facts, c.Workers.OnProcessEnded)
 
 	fact.Handle(facts, c.Sessions.OnGuardsChanged)

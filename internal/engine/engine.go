@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/history"
 	"github.com/belay/belay/internal/oneshot"
 	"github.com/belay/belay/internal/placement"
+	"github.com/belay/belay/internal/review"
 	"github.com/belay/belay/internal/turn"
 	"github.com/belay/belay/internal/workers"
 	"github.com/belay/belay/persistent"
@@ -23,6 +24,7 @@ type Config struct {
 	Catalog  *catalog.Catalog
 	History  *history.History
 	Placer   *placement.Placer
+	Review   *review.Desk
 	Sessions *persistent.Manager
 	Trees    *delegate.Trees
 	Runs     *oneshot.Manager
@@ -35,6 +37,7 @@ type Engine struct {
 	catalog  *catalog.Catalog
 	history  *history.History
 	placer   *placement.Placer
+	review   *review.Desk
 	sessions *persistent.Manager
 	trees    *delegate.Trees
 	runs     *oneshot.Manager
@@ -44,7 +47,7 @@ type Engine struct {
 // New returns an engine.
 func New(c Config) *Engine {
 	return &Engine{
-		env: c.Env, catalog: c.Catalog, history: c.History, placer: c.Placer,
+		env: c.Env, catalog: c.Catalog, history: c.History, placer: c.Placer, review: c.Review,
 		sessions: c.Sessions, trees: c.Trees, runs: c.Runs, workers: c.Workers,
 	}
 }

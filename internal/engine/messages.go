@@ -13,6 +13,7 @@ import (
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/comments"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/fault"
@@ -32,6 +33,9 @@ type NewMessage struct {
 	Mode        blocks.Mode     `json:"mode,omitempty" enum:"queue,steer,now"`
 	Attachments []NewAttachment `json:"attachments,omitempty" maxItems:"20"`
 	NotBefore   *time.Time      `json:"not_before,omitempty" doc:"It is not given to the agent until then, and holds no slot meanwhile. At most a year ahead."`
+	Comments    bool            `json:"comments,omitempty" doc:"It carries the block's unsent comments, and then needs no text."`
+
+	carried []comments.Comment
 }
 
 // NewAttachment is a file to go with a message.
@@ -82,7 +86,10 @@ func (e *Engine) Send(id string, request NewMessage) (message *blocks.Message, e
 			}
 			return err
 		})
-		return err
+		if err != nil {
+			return err
+		}
+		return comments.MarkSent(tx, message.ID, request.carried)
 	})
 	return message, err
 }

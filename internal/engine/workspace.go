@@ -6,15 +6,6 @@ import (
 	"github.com/belay/belay/internal/workspace"
 )
 
-// Diff returns what has changed in a block's working tree since it began.
-func (e *Engine) Diff(ctx context.Context, id string) (workspace.Diff, error) {
-	b, err := e.Block(id)
-	if err != nil {
-		return workspace.Diff{}, err
-	}
-	return e.placer.Diff(ctx, b)
-}
-
 // CompleteFile returns the files in a block's directory that match what has been typed.
 func (e *Engine) CompleteFile(ctx context.Context, id, typed string) ([]string, error) {
 	b, err := e.Block(id)

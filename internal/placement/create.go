@@ -143,7 +143,7 @@ func (p *Placer) Move(tx *db.Tx, d *Draft) error {
 		return err
 	}
 	_, err := p.config.Blocks.Update(tx, d.ID, func(b *blocks.Block) (err error) {
-		b.Worker, b.Cwd, b.Project = d.Worker, d.Cwd, d.Project
+		b.Worker, b.Cwd, b.Project, b.Git = d.Worker, d.Cwd, d.Project, nil
 		b.Worktree, err = shownWorktree(tx, b)
 		return err
 	})
@@ -196,20 +196,4 @@ func endVisits(tx *db.Tx, d *Draft) error {
 		}
 	}
 	return nil
-}
-
-// Diff returns what has changed in a block's working tree since it began there.
-func (p *Placer) Diff(ctx context.Context, b *blocks.Block) (workspace.Diff, error) {
-	host, err := p.config.Workers.Host(b.Worker)
-	if err != nil {
-		return workspace.Diff{}, err
-	}
-	w, err := p.current(ctx, b.ID)
-	if err != nil {
-		return workspace.Diff{}, err
-	}
-	if w == nil {
-		return workspace.Changes(ctx, host, b.Cwd, nil)
-	}
-	return workspace.Changes(ctx, host, b.Cwd, &w.Origin)
 }

@@ -20,6 +20,9 @@ import (
 	"github.com/belay/belay/internal/proc"
 )
 
+// hookVariables are those that a server inherits if it was started from a git hook.
+var hookVariables = []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_DIFF_OPTS", "GIT_LITERAL_PATHSPECS"}
+
 // git runs git in one directory of a host.
 type git struct {
 	host proc.Host
@@ -36,10 +39,9 @@ func (g git) try(ctx context.Context, args ...string) (proc.Captured, error) {
 			"-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=", "-c", "core.splitIndex=false",
 			"-c", "core.safecrlf=false", "-c", "core.quotePath=false",
 		}, args),
-		Dir: g.dir,
-		Env: g.env,
-		// A server that was started from a git hook inherits these.
-		Unset: []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_DIFF_OPTS", "GIT_LITERAL_PATHSPECS"},
+		Dir:   g.dir,
+		Env:   g.env,
+		Unset: hookVariables,
 	})
 }
 
@@ -52,12 +54,42 @@ func (g git) run(ctx context.Context, args ...string) (string, error) {
 	return strings.TrimSuffix(string(out.Stdout), "\n"), err
 }
 
+// answer is run for a command that says "none" or "no" by exiting with 1.
+func (g git) answer(ctx context.Context, args ...string) (string, error) {
+	out, err := g.try(ctx, args...)
+	if err == nil && out.Code != 0 && out.Code != 1 {
+		err = gitFailed(out)
+	}
+	return strings.TrimSuffix(string(out.Stdout), "\n"), err
+}
+
+// literally returns pathspecs that match some paths, whatever characters those have.
+func literally(paths []string) []string {
+	specs := make([]string, len(paths))
+	for i, path := range paths {
+		specs[i] = ":(literal)" + path
+	}
+	return specs
+}
+
+// alternates returns a value for GIT_ALTERNATE_OBJECT_DIRECTORIES.
+func alternates(dirs ...string) string {
+	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+	quoted := make([]string, len(dirs))
+	for i, dir := range dirs {
+		quoted[i] = `"` + escape.Replace(dir) + `"`
+	}
+	return strings.Join(quoted, ":")
+}
+
+const codeGitFailed = "git_failed"
+
 func gitFailed(out proc.Captured) error {
 	why := strings.TrimSpace(string(out.Stderr))
 	if out.Truncated {
 		why = "it printed more than can be read"
 	}
-	return fault.New(fault.Conflict, "git_failed", "git failed: %s", why)
+	return fault.New(fault.Conflict, codeGitFailed, "git failed: %s", why)
 }
 
 // repository is a working tree. Its git runs at the top.

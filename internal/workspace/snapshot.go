@@ -4,9 +4,9 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io/fs"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/belay/belay/internal/proc"
@@ -61,11 +61,11 @@ func objectDir(ctx context.Context, host proc.Host, name string) (string, error)
 }
 
 func (r repository) snapshot(ctx context.Context, name string, origin *Origin) error {
-	status, err := r.run(ctx, "status", "--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty")
-	if err != nil || status == "" {
+	_, changes, err := r.uncommitted(ctx)
+	if err != nil || len(changes) == 0 {
 		return err
 	}
-	if origin.Skipped, err = r.oversized(ctx, records(status)); err != nil {
+	if origin.Skipped, err = r.oversized(ctx, changes); err != nil {
 		return err
 	}
 	scratch, done, err := r.scratch(ctx, name)
@@ -77,21 +77,55 @@ func (r repository) snapshot(ctx context.Context, name string, origin *Origin) e
 		return err
 	}
 	origin.Snapshot = name
-	origin.Tree, err = scratch.run(ctx, "write-tree")
+	if origin.Tree, err = scratch.run(ctx, "write-tree"); err != nil {
+		return err
+	}
+	if err := scratch.keepObjects(ctx, origin.Tree, r.head); err != nil {
+		return err
+	}
+	return r.snapshotSubmodules(ctx, paths(changes, change.isDirtySubmodule), origin)
+}
+
+func (r repository) snapshotSubmodules(ctx context.Context, submodules []string, origin *Origin) error {
+	for _, path := range submodules {
+		sub, err := open(ctx, r.host, filepath.Join(r.dir, path))
+		if err != nil {
+			return err
+		}
+		inner := Origin{Commit: sub.head}
+		if err := sub.snapshot(ctx, origin.Snapshot, &inner); err != nil {
+			return err
+		}
+		if origin.Submodules == nil {
+			origin.Submodules = map[string]Origin{}
+		}
+		origin.Submodules[path] = inner
+	}
+	return nil
+}
+
+// keepObjects gives a scratch git its own copy of all that a tree has and a commit, if there is one, lacks.
+// Git writes no object that the repository has already, such as a staged file's, and the repository may prune that.
+func (g git) keepObjects(ctx context.Context, tree, commit string) error {
+	const script = `mkdir -p "$GIT_OBJECT_DIRECTORY/pack" &&
+		git rev-list --objects "$1" ${2:+--not "$2^{tree}"} | git pack-objects -q --window=0 --non-empty "$GIT_OBJECT_DIRECTORY/pack/pack"`
+	out, err := g.host.Run(ctx, proc.Command{Path: "sh", Args: []string{"-c", script, "sh", tree, commit}, Dir: g.dir, Env: g.env, Unset: hookVariables})
+	if err == nil && out.Code != 0 {
+		return gitFailed(out)
+	}
 	return err
 }
 
-// oversized returns the untracked files, among the records of a status, that are too large to keep.
-func (r repository) oversized(ctx context.Context, status []string) (paths []string, err error) {
-	if len(status) > maxSnapshotFiles {
+// oversized returns the untracked files, among some changes, that are too large to keep.
+func (r repository) oversized(ctx context.Context, changes []change) (paths []string, err error) {
+	if len(changes) > maxSnapshotFiles {
 		return nil, errTooDirty
 	}
 	var total int64
-	for _, record := range status {
-		code, path := record[:2], record[3:]
-		info, _ := r.host.Stat(ctx, filepath.Join(r.dir, path)) // a deleted file has no size
-		if code == "??" && info.Size > maxFileSize {
-			paths = append(paths, path)
+	for _, c := range changes {
+		info, _ := r.host.Stat(ctx, filepath.Join(r.dir, c.path)) // a deleted file has no size
+		if c.kind == '?' && info.Size > maxFileSize {
+			paths = append(paths, c.path)
 		} else if total += info.Size; total > maxSnapshotBytes {
 			return nil, errTooDirty
 		}
@@ -109,22 +143,30 @@ func (r repository) scratch(ctx context.Context, name string) (g git, done func(
 	if err := r.host.WriteAt(ctx, filepath.Join(objects, "info", "packs"), 0, nil); err != nil {
 		return git{}, nil, err
 	}
-	index := filepath.Join(objects, "index-"+rand.Text())
-	done = func() { _ = r.host.Remove(context.WithoutCancel(ctx), index) }
-	if _, err = r.host.Stat(ctx, r.index); err == nil {
-		// Git compares the index's time with the files', so the copy must keep it.
-		err = utility(ctx, r.host, "cp", "-p", r.index, index)
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		done()
+	index, done, err := r.copyIndex(ctx)
+	if err != nil {
 		return git{}, nil, err
 	}
-	quoted := `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(filepath.Join(r.commonDir, "objects")) + `"`
 	return git{host: r.host, dir: r.dir, env: map[string]string{
 		"GIT_INDEX_FILE":                   index,
 		"GIT_OBJECT_DIRECTORY":             objects,
-		"GIT_ALTERNATE_OBJECT_DIRECTORIES": quoted,
+		"GIT_ALTERNATE_OBJECT_DIRECTORIES": alternates(filepath.Join(r.commonDir, "objects")),
 	}}, done, nil
+}
+
+// copyIndex returns the path of a copy of the index, which lasts until done is called.
+func (r repository) copyIndex(ctx context.Context) (index string, done func(), err error) {
+	if index, err = objectDir(ctx, r.host, "index-"+rand.Text()); err != nil {
+		return "", nil, err
+	}
+	done = func() { _ = r.host.Remove(context.WithoutCancel(ctx), index) }
+	// Git compares the index's time with the files', so the copy must keep it.
+	const script = `mkdir -p "${2%/*}" && if [ -e "$1" ]; then cp -p "$1" "$2"; fi`
+	if err := utility(ctx, r.host, "sh", "-c", script, "sh", r.index, index); err != nil {
+		done()
+		return "", nil, fmt.Errorf("copy the index of %s: %w", r.dir, err)
+	}
+	return index, done, nil
 }
 
 // add puts every file in the index, but for those skipped and those that git

@@ -36,6 +36,8 @@ type Origin struct {
 	Snapshot string `json:"snapshot,omitempty"`
 	// Skipped are the untracked files that were too large for the snapshot.
 	Skipped []string `json:"skipped,omitempty"`
+	// Submodules are, by path, those that had uncommitted changes of their own.
+	Submodules map[string]Origin `json:"submodules,omitempty"`
 }
 
 // IsWorktree reports whether the working tree is Belay's to remove.

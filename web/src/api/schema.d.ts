@@ -282,6 +282,42 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/blocks/{id}/comments": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the comments on the block's diff, oldest first */
+        get: operations["listComments"];
+        put?: never;
+        /** Comment on a line or a range */
+        post: operations["addComment"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/blocks/{id}/comments/{cid}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Delete a comment */
+        delete: operations["deleteComment"];
+        options?: never;
+        head?: never;
+        /** Reword a comment that has not been sent */
+        patch: operations["editComment"];
+        trace?: never;
+    };
     "/blocks/{id}/diff": {
         parameters: {
             query?: never;
@@ -289,8 +325,25 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Get the working tree's changes since the block began */
+        /** Get the working tree's changes */
         get: operations["getDiff"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/blocks/{id}/diff/lines": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get a file's lines on one side of the diff */
+        get: operations["getLines"];
         put?: never;
         post?: never;
         delete?: never;
@@ -361,6 +414,23 @@ export interface paths {
         put?: never;
         /** Make an independent session with the same past */
         post: operations["forkBlock"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/blocks/{id}/git": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Say how the block's branch stands towards its base */
+        get: operations["getGit"];
+        put?: never;
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -1199,6 +1269,8 @@ export interface components {
             depth: number;
             /** @description How hard the model thinks. Empty for the agent's own default. */
             effort?: string;
+            /** @description How its working tree stood after its last turn or git action, or the last GET of its git. Absent until then. */
+            git?: components["schemas"]["GitSummary"];
             id: string;
             /** @enum {string} */
             kind: "session" | "run";
@@ -1366,6 +1438,40 @@ export interface components {
             next_cursor: string | null;
             sessions: components["schemas"]["CLISession"][];
         };
+        Comment: {
+            /**
+             * @description The diff whose old side is meant.
+             * @enum {string}
+             */
+            against: "start" | "base";
+            /** Format: date-time */
+            created_at: string;
+            /** Format: int64 */
+            end_line: number;
+            id: string;
+            /**
+             * Format: int64
+             * @description Where its lines are now or, if it is outdated, where they were.
+             */
+            line: number;
+            message_id?: string;
+            /** @description Its lines have changed since. */
+            outdated: boolean;
+            path: string;
+            /** @description Its lines, as they were when it was made. */
+            quote: string;
+            /** @description A message carries it. Withdrawing that makes it unsent again. */
+            sent: boolean;
+            /** @enum {string} */
+            side: "old" | "new";
+            text: string;
+        };
+        CommentEdit: {
+            text: string;
+        };
+        CommentList: {
+            comments: components["schemas"]["Comment"][];
+        };
         ContextFill: {
             /**
              * Format: int64
@@ -1475,9 +1581,18 @@ export interface components {
             tool_kind?: "command" | "read" | "edit" | "search" | "fetch" | "subagent" | "plan" | "other";
         };
         Diff: {
+            /** Format: int64 */
+            additions?: number;
             /** @description The commit that it is measured from. Empty if there was none. */
             base: string;
+            /** Format: int64 */
+            deletions?: number;
             files: components["schemas"]["FileDiff"][];
+            /**
+             * Format: int64
+             * @description This and the lines count the files that are left out too.
+             */
+            total_files?: number;
             /** @description Some files are left out. */
             truncated: boolean;
         };
@@ -1584,21 +1699,106 @@ export interface components {
         FileDiff: {
             /** Format: int64 */
             additions: number;
-            /** @description It is not text, or is over 2 MiB. */
+            /** @description It is not text, or is over 32 MiB. */
             binary: boolean;
+            /** @description A merge or a rebase has left it to be resolved. */
+            conflict?: boolean;
             /** Format: int64 */
             deletions: number;
+            /** @description Changes when its patch does. */
+            digest?: string;
+            /** @description It was added or deleted, and has nothing in it. */
+            empty?: boolean;
+            /** @description Absent if it was deleted. */
+            new_mode?: string;
+            /** @description 100644, or 100755 if it is executable, 120000 for a link and 160000 for a submodule. Absent if it was added. */
+            old_mode?: string;
             old_path?: string;
             patch: string;
             path: string;
             /** @enum {string} */
             status: "added" | "modified" | "deleted" | "renamed";
+            /** @description The submodule that it is in. */
+            submodule?: string;
+            /** @description It is text of over 2 MiB, and has counts but no patch. */
+            too_large?: boolean;
             /** @description The patch is not whole. */
             truncated: boolean;
+        };
+        FileLines: {
+            /**
+             * Format: int64
+             * @description The number of the first.
+             */
+            from: number;
+            /** @description Without their endings. */
+            lines: string[];
+            /**
+             * Format: int64
+             * @description How many the file has.
+             */
+            total: number;
         };
         FileList: {
             /** @description The best 50, relative to the block's cwd. */
             files: string[];
+        };
+        GitStatus: {
+            /** Format: int64 */
+            additions: number;
+            /**
+             * Format: int64
+             * @description Its commits whose work the base lacks.
+             */
+            ahead: number;
+            /** @description The branch or commit that its worktree was cut from. Empty if it has no worktree. */
+            base: string;
+            /**
+             * Format: int64
+             * @description The base's commits that it lacks.
+             */
+            behind: number;
+            /** @description Empty if none is checked out. */
+            branch: string;
+            /** @description The files that are left to resolve. */
+            conflicts: string[];
+            /** Format: int64 */
+            deletions: number;
+            /** @description It has changes that are not committed. */
+            dirty: boolean;
+            /**
+             * Format: int64
+             * @description This and the lines count the diff against the base or, without one, since the block began.
+             */
+            files: number;
+            /** @description It has done some work, and the base has all of it. */
+            merged: boolean;
+            /**
+             * @description What git has begun there and not finished.
+             * @enum {string}
+             */
+            operation?: "merge" | "rebase" | "cherry-pick" | "revert" | "am";
+            /** @description Why its base cannot be merged into, and what to do instead. */
+            unmergeable?: string;
+            /** @description The files in which its commits and the base's conflict. */
+            would_conflict: string[];
+        };
+        GitSummary: {
+            /** Format: int64 */
+            additions: number;
+            base: string;
+            /** Format: int64 */
+            behind: number;
+            branch: string;
+            /** @description Files are left to resolve. */
+            conflict: boolean;
+            /** Format: int64 */
+            deletions: number;
+            /** Format: int64 */
+            files: number;
+            merged: boolean;
+            /** @description Its commits and the base's conflict. */
+            would_conflict: boolean;
         };
         Group: {
             /** @description The batch that the group is, or is an item of. An item that has been deleted has none. */
@@ -1867,6 +2067,27 @@ export interface components {
             max_cost_usd?: number;
             name?: string;
         };
+        NewComment: {
+            /**
+             * @description The diff whose old side is meant. By default, start.
+             * @enum {string}
+             */
+            against?: "start" | "base";
+            /** Format: int64 */
+            end_line?: number;
+            /** Format: int64 */
+            line: number;
+            /** @description As in the diff. On the old side of a renamed file, either name will do. */
+            path: string;
+            /** @description The lines as the reader saw them, in case the file has changed since. Up to 64 KiB. */
+            quote?: string;
+            /**
+             * @description By default, new.
+             * @enum {string}
+             */
+            side?: "old" | "new";
+            text: string;
+        };
         NewFork: {
             /** @description By default, the first that is installed. */
             agent?: string;
@@ -1894,6 +2115,8 @@ export interface components {
         };
         NewMessage: {
             attachments?: components["schemas"]["NewAttachment"][];
+            /** @description It carries the block's unsent comments, and then needs no text. */
+            comments?: boolean;
             /** @description The client's own, which makes a retry safe. */
             id?: string;
             /** @enum {string} */
@@ -3178,7 +3401,7 @@ export interface operations {
             };
         };
     };
-    getDiff: {
+    listComments: {
         parameters: {
             query?: never;
             header?: never;
@@ -3195,7 +3418,185 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
+                    "application/json": components["schemas"]["CommentList"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    addComment: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewComment"];
+            };
+        };
+        responses: {
+            /** @description Created */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Comment"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    deleteComment: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+                cid: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description No Content */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    editComment: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+                cid: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["CommentEdit"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Comment"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    getDiff: {
+        parameters: {
+            query?: {
+                /** @description start, the default, is since the block began. base is what merging its worktree would bring. */
+                against?: "start" | "base";
+                /** @description Only these files. Give both names of one that was renamed. */
+                path?: string[] | null;
+                /** @description false leaves every patch empty. */
+                patches?: boolean;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
                     "application/json": components["schemas"]["Diff"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    getLines: {
+        parameters: {
+            query: {
+                /** @description start, the default, is since the block began. base is what merging its worktree would bring. */
+                against?: "start" | "base";
+                path: string;
+                side?: "old" | "new";
+                from?: number;
+                /** @description The last line that is wanted. By default, the file's last. */
+                to?: number;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FileLines"];
                 };
             };
             /** @description A problem */
@@ -3345,6 +3746,37 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Block"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    getGit: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["GitStatus"];
                 };
             };
             /** @description A problem */
