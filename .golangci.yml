@@ -94,6 +94,7 @@ linters:
             - "!$test"
           deny:
             - pkg: github.com/belay/belay/internal/usage
+            - pkg: github.com/belay/belay/internal/limits
             - pkg: github.com/belay/belay/blocks
             - pkg: github.com/belay/belay/filestore
             - pkg: github.com/belay/belay/internal/fact

@@ -119,6 +119,7 @@ func register(routes chi.Router, config Config) huma.API {
 	s.treeRoutes()
 	s.workerRoutes()
 	s.webhookRoutes()
+	s.limitRoutes()
 	return s.api
 }
 

@@ -14,6 +14,8 @@ type serverInfo struct {
 	MaxAgents int    `json:"max_agents"`
 	Home      string `json:"home"`
 	Cwd       string `json:"cwd" doc:"Where a block works unless it says otherwise."`
+
+	ContinueAfterLimit bool `json:"continue_after_limit" doc:"The default for new sessions."`
 }
 
 type agentList struct {
@@ -35,7 +37,7 @@ func (s *server) serverRoutes() {
 				return nil, err
 			}
 			info, err := host.Info(ctx)
-			return replyWith(serverInfo{Version: s.Version, MaxAgents: s.MaxAgents, Home: info.Home, Cwd: info.WorkDir}, err)
+			return replyWith(serverInfo{Version: s.Version, MaxAgents: s.MaxAgents, ContinueAfterLimit: s.Engine.ContinuesAfterLimit(), Home: info.Home, Cwd: info.WorkDir}, err)
 		})
 
 	handle(s, route{id: "listAgents", method: http.MethodGet, path: "/agents", summary: "List the agents, and what each can do"},
@@ -47,7 +49,8 @@ func (s *server) serverRoutes() {
 			if err != nil {
 				return nil, err
 			}
-			return replyWith(agentList{s.Catalog.List(ctx, host)}, nil)
+			agents, err := s.withLimits(s.Catalog.List(ctx, host), in.Worker)
+			return replyWith(agentList{agents}, err)
 		})
 
 	handle(s, route{

@@ -89,6 +89,9 @@ type Record struct {
 	Subagents  *Guards  `json:"subagents" doc:"Null unless it may delegate."`
 	MaxCostUSD *float64 `json:"max_cost_usd"`
 
+	ContinueAfterLimit bool    `json:"continue_after_limit" required:"false" doc:"It goes on by itself once a usage limit has lifted. A subagent has its lead's."`
+	Limited            Limited `json:"limited,omitempty" enum:"waiting,held,gave_up" doc:"Set while a usage limit has stopped a session: it goes on by itself, or needs a person, or Belay has stopped waiting."`
+
 	Version   int64      `json:"version"`
 	CreatedAt time.Time  `json:"created_at"`
 	UpdatedAt time.Time  `json:"updated_at"`
@@ -158,7 +161,9 @@ func (b *Block) InTree() bool {
 func (b *Block) Guards() *Guards { return cmp.Or(b.Subagents, b.Private.FormerGuards, DefaultGuards()) }
 
 // AwaitsPerson reports whether it has work that cannot go on until a person acts.
-func (b *Block) AwaitsPerson() bool { return len(b.Requests) > 0 || b.Private.HeldMessages > 0 }
+func (b *Block) AwaitsPerson() bool {
+	return len(b.Requests) > 0 || b.Private.HeldMessages > 0 && !b.AwaitsReset()
+}
 
 // SessionID returns the CLI's id for the conversation, or "" if there is none.
 func (b *Block) SessionID() string {

@@ -58,6 +58,18 @@ func (b *Block) CopyConversation(source *Block, sessionID string) {
 	b.Private.Memo, b.Context = source.Private.Memo, source.Context
 }
 
+// LeaveConversation has the block's next process begin a conversation of its own, from a record of the transcript.
+func (b *Block) LeaveConversation() {
+	delete(b.Meta, MetaSessionID)
+	b.Private.Lost, b.Private.Memo, b.Context = &Lost{}, nil, nil
+}
+
+// LeaveDriver forgets what means nothing to an agent with another driver.
+func (b *Block) LeaveDriver() {
+	b.Model, b.Effort, b.AnsweredBy = "", "", ""
+	b.AllowedTools, b.Private.Rules = nil, nil
+}
+
 // CopyPermissions gives a new fork the tools of source and, on the same agent, what was allowed always and its MCP servers.
 func (b *Block) CopyPermissions(source *Block) {
 	b.Private.OnlyTools = source.Private.OnlyTools
@@ -76,6 +88,7 @@ func (b *Block) SetMCPServers(servers map[string]agent.MCPServer) {
 // JoinTree makes a new block a subagent of lead. Unless onlyTools is nil, it may use no others.
 func (b *Block) JoinTree(lead *Block, onlyTools []string) {
 	b.ParentID, b.Depth = &lead.ID, lead.Depth+1
+	b.ContinueAfterLimit = lead.ContinueAfterLimit
 	b.Private.RootID, b.Private.OnlyTools = lead.Private.RootID, onlyTools
 }
 
@@ -94,5 +107,6 @@ func (b *Block) CountSubagent(was, is fact.Standing) {
 	p.BusyChildren += count(is.Busy) - count(was.Busy)
 	p.CutChildren += count(is.Cut) - count(was.Cut)
 	p.NeedyChildren += count(is.Needy) - count(was.Needy)
+	p.LimitedChildren += count(is.AwaitsReset) - count(was.AwaitsReset)
 	p.Reserved += is.Reserved - was.Reserved
 }

@@ -15,6 +15,7 @@ func (b *Block) derive(now time.Time) {
 	b.State = b.state()
 	b.Pending = p.QueuedMessages + p.HeldMessages + p.ScheduledMessages
 	b.Reason = b.reason()
+	b.Limited = b.limited()
 	b.Attention = b.needsPerson()
 
 	switch busy := b.HasWork(); {
@@ -41,12 +42,10 @@ func orEmpty[T any](list []T) []T {
 // dropWhatIsOver forgets the obstacles that have nothing left to hold up.
 func (b *Block) dropWhatIsOver() {
 	p := &b.Private
-	if p.Cut != nil && (p.Cut.Capped || p.Cut.Limited || p.Cut.Setup != "") && p.HeldMessages == 0 {
+	if p.Cut != nil && (p.Cut.Capped || p.Cut.Setup != "") && p.HeldMessages == 0 {
 		p.Cut = nil
 	}
-	if p.Limit != nil && p.Limit.Until == nil && p.QueuedMessages+p.HeldMessages == 0 {
-		p.Limit = nil
-	}
+	p.dropLimitIfOver()
 	if p.QueuedMessages == 0 {
 		p.Waiting = nil
 	}
@@ -82,6 +81,10 @@ func (b *Block) state() State {
 		return Running
 	case p.Background > 0 || p.BusyChildren > 0:
 		return Waiting
+	case b.AwaitsReset():
+		return Queued
+	case p.LimitedChildren > 0:
+		return Waiting
 	case p.ScheduledMessages > 0:
 		return Queued
 	default:
@@ -100,10 +103,12 @@ func (b *Block) reason() *event.Reason {
 		return &event.Reason{Code: event.ReasonReconnecting, Message: "The agent could not find this conversation. Belay is getting it back."}
 	case p.Waiting != nil:
 		return p.Waiting
-	case p.Cut != nil && p.Cut.Limited:
+	case b.HeldByLimit() && (p.HeldMessages > 0 || p.Cut.GoesOn || p.Cut.GaveUp):
 		return p.Limit
 	case p.Cut != nil && p.Cut.Setup != "":
 		return &event.Reason{Code: event.CodeSetupFailed, Message: p.Cut.Setup}
+	case p.LimitedChildren > 0 && !b.HasWork():
+		return &event.Reason{Code: event.ReasonRateLimited, Message: "Its subagents wait for a usage limit to lift"}
 	case p.ScheduledMessages > 0 && !b.HasWork():
 		return &event.Reason{Code: event.ReasonScheduled, Message: "Its next message waits for its time", Until: p.NextScheduled}
 	default:
@@ -132,6 +137,7 @@ func (b *Block) Standing() fact.Standing {
 	p := &b.Private
 	s := fact.Standing{Busy: b.HasWork() || p.Stopping, Needy: b.AwaitsPerson() || p.NeedyChildren > 0, Reserved: 1}
 	s.Cut = !s.Busy && (p.Cut != nil || p.CutChildren > 0)
+	s.AwaitsReset = b.AwaitsReset() || p.LimitedChildren > 0
 	if b.Subagents != nil {
 		s.Reserved += b.Subagents.MaxTotal
 	}

@@ -28,6 +28,8 @@ type Private struct {
 	// something was cut, or awaits a person.
 	CutChildren   int `json:"cut_children,omitempty"`
 	NeedyChildren int `json:"needy_children,omitempty"`
+	// LimitedChildren counts those in whose subtrees something awaits the reset of a usage limit.
+	LimitedChildren int `json:"limited_children,omitempty"`
 	// Reserved is how much of its max_total its subagents take up.
 	Reserved int `json:"reserved,omitempty"`
 	// FormerGuards are those that it had when new subagents were last forbidden.
@@ -43,9 +45,14 @@ type Private struct {
 	// Waiting is why its next turn has yet to begin, and Delay why the one in hand is held up.
 	Waiting *event.Reason `json:"waiting,omitempty"`
 	Delay   *event.Reason `json:"delay,omitempty"`
-	// Limit is the usage limit that ended its last turn, until someone asks to try again.
-	// One with no stated end lasts only as long as the messages that were behind that turn.
+	// Limit is how the usage limit stands that has cut it.
 	Limit *event.Reason `json:"limit,omitempty"`
+	// LimitedTurn is its last turn, if a usage limit ended that and nothing has been sent since.
+	LimitedTurn *LimitedTurn `json:"limited_turn,omitempty"`
+	// AskedAt is when a person last asked for its queue to be tried. A limit that was known by then does not hold it.
+	AskedAt *time.Time `json:"asked_at,omitempty"`
+	// FellDue says that a scheduled message released its queue, which is so meant to go with nobody there.
+	FellDue bool `json:"fell_due,omitempty"`
 	// Cut is set while work that was broken off waits for a person to take it up.
 	// Meanwhile only a person's message can start the block.
 	Cut *Cut `json:"cut,omitempty"`
@@ -88,8 +95,11 @@ type Origin struct {
 // Turn is what must be known of a running turn in order to end it after a crash.
 type Turn struct {
 	// ID is that of its row in the turns table. A turn that was begun in format 1 has none.
-	ID    int64       `json:"id,omitempty"`
-	Spent event.Spend `json:"spent,omitempty"`
+	ID      int64       `json:"id,omitempty"`
+	Spent   event.Spend `json:"spent,omitempty"`
+	BeganAt time.Time   `json:"began_at,omitzero"`
+	// Answered says that the model has accepted a call of this turn.
+	Answered bool `json:"answered,omitempty"`
 }
 
 // Cut describes work that was broken off: by an interruption, unless it says otherwise.
@@ -101,6 +111,9 @@ type Cut struct {
 	Capped bool `json:"capped,omitempty"`
 	// Limited says that it was a usage limit.
 	Limited bool `json:"limited,omitempty"`
+	// GoesOn says that it needs no person, but only that limit to lift. GaveUp says that it did, until Belay stopped waiting.
+	GoesOn bool `json:"goes_on,omitempty"`
+	GaveUp bool `json:"gave_up,omitempty"`
 	// Setup, unless empty, says how the set-up of its workspace failed.
 	Setup string `json:"setup,omitempty"`
 }

@@ -65,17 +65,13 @@ func (s *Store) QueueDue(tx *db.Tx) error {
 // fallDue queues a message as if a person had just sent it. But nobody has looked at the
 // block since: so it waits out a usage limit, and is held behind work that was interrupted.
 func (in Inbox) fallDue(n int64) error {
-	limit, cut := in.block.Private.Limit, in.block.Private.Cut
-	if limit != nil && limit.Until != nil && limit.Until.After(db.Now()) {
-		end := limit.Until.Add(time.Millisecond - 1).UnixMilli() // rounded up, so that it is never early
-		return db.While("put a message off", in.tx.Do(`UPDATE message_times SET not_before = ? WHERE message = ?`, end, n))
-	}
 	in.block.Archived = false // what works, or needs a person, is not hidden
 	if err := in.tx.Do(`UPDATE messages SET state = 'queued' WHERE n = ?`, n); err != nil {
 		return err
 	}
-	if cut != nil && !cut.Limited && !cut.Capped {
+	if cut := in.block.Private.Cut; cut != nil && !cut.Limited && !cut.Capped || in.block.AwaitsReset() {
 		return in.Hold()
 	}
-	return in.Release()
+	in.block.Private.FellDue = true
+	return in.requeue()
 }

@@ -25,9 +25,14 @@ func (in Inbox) HoldFor(cut Cut) error {
 	return in.Hold()
 }
 
-// Release queues the held messages again, and puts any interruption or usage limit in the past.
+// Release queues the held messages again, and puts any interruption in the past. They are tried despite a usage limit.
 func (in Inbox) Release() error {
-	in.block.Private.Cut, in.block.Private.Limit = nil, nil
+	in.block.Private.AskedAt = new(db.Now())
+	return in.requeue()
+}
+
+func (in Inbox) requeue() error {
+	in.block.Private.Cut, in.block.Private.LimitedTurn = nil, nil
 	return db.While("release the held messages", in.tx.Do(`UPDATE messages SET state = 'queued' WHERE block_id = ? AND state = 'held'`, in.block.ID))
 }
 
@@ -53,7 +58,7 @@ func (in Inbox) Stop() error {
 	if err := in.tx.Select(&ids, `SELECT id FROM messages WHERE block_id = ? AND state IN ('queued', 'held', 'scheduled') ORDER BY n`, in.block.ID); err != nil {
 		return fmt.Errorf("find the pending messages: %w", err)
 	}
-	in.block.Private.Cut = nil
+	in.block.Private.Cut, in.block.Private.LimitedTurn = nil, nil
 	return in.Drop(ids)
 }
 

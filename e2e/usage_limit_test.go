@@ -1,7 +1,11 @@
 package e2e
 
 import (
+	"fmt"
 	"net/http"
+	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -21,66 +25,101 @@ func messageStates(s *testkit.Server, id string) (states []string) {
 	return states
 }
 
-func TestASubscriptionsLimitHoldsTheQueue(t *testing.T) {
+// promptsOf returns the prompts of the calls whose conversation has a text.
+func promptsOf(calls []mockmodel.Request, text string) (prompts []string) {
+	for _, call := range calls {
+		if call.Contains(text) {
+			prompts = append(prompts, call.Prompt())
+		}
+	}
+	return prompts
+}
+
+// bringResetsForward has the limits of a server that is down end now, which stands in for the night.
+func bringResetsForward(t *testing.T, s *testkit.Server) {
+	_, err := s.OpenDatabase().Exec(`UPDATE limits SET record = json_set(record, '$.until', ?)`, time.Now().Add(time.Second).Format(time.RFC3339Nano))
+	require.NoError(t, err)
+}
+
+func TestWorkThatMetALimitGoesOnAtTheResetAfterACrash(t *testing.T) {
 	t.Parallel()
 	model, s := mockmodel.Start(t), testkit.NewServer(t)
 	plan := model.Subscribe(t)
+	s.UseCodex(t, plan.URL)
 	s.UseClaude(t, plan.URL)
 	delete(s.Env, "ANTHROPIC_API_KEY")
 	s.Env["CLAUDE_CODE_OAUTH_TOKEN"] = "made-up"
+	s.Configure(fmt.Sprintf("[agents.spare]\ndriver = \"claude\"\nenv = { CLAUDE_CONFIG_DIR = %q, ANTHROPIC_BASE_URL = %q }\n", filepath.Join(s.Home, "spare"), model.URL))
 	s.Start()
-	resets := time.Now().Add(time.Hour).Truncate(time.Second).UTC()
-	queued := []string{"apples", "pears", "plums"}
-
-	for _, c := range []struct {
-		by      string
-		release func(id string)
-		then    []string
-	}{
-		{"resume", func(id string) { s.Post("/blocks/"+id+"/resume", nil).Block() }, nil},
-		{"message", func(id string) { s.Send(id, "figs") }, []string{"figs"}},
-	} {
-		id := s.NewBlock(nil)
-		first := s.Send(id, mockmodel.Script("gate "+c.by, "sh true"))
-		model.AwaitGate(t, c.by)
-		var last string
-		for _, text := range queued {
-			last = s.Send(id, text)
-		}
-		plan.Exhaust(resets)
-		model.Open(c.by)
-		require.Equal(t, event.CodeRateLimited, s.WaitResult(id, first).Error.Code)
-
-		checkHeld := func() {
-			b := s.WaitState(id, "idle")
-			require.Equal(t, []string{"done", "held", "held", "held"}, messageStates(s, id))
-			for _, reason := range []*event.Reason{
-				b.Reason,
-				s.Get("/blocks/" + id + "?wait=true").Expect(http.StatusAccepted).Block().Reason,
-				s.Get("/blocks/" + id + "/messages/" + last + "?wait=true").Expect(http.StatusAccepted).Message().Reason,
-			} {
-				require.NotNil(t, reason)
-				assert.Equal(t, event.ReasonRateLimited, reason.Code)
-				assert.Equal(t, &resets, reason.Until)
-			}
-		}
-		checkHeld()
-		s.Restart()
-		checkHeld()
-		for _, refused := range plan.Refused() {
-			assert.False(t, refused.Contains(queued[0]), "a queued message was spent on the limit")
-		}
-
-		plan.Renew()
-		calls := len(model.Requests())
-		c.release(id)
-		b := s.WaitSettled(id)
-		assert.Equal(t, event.StatusOK, b.Result.Status, c.by)
-		assert.Nil(t, b.Reason, c.by)
-		var got []string
-		for _, request := range model.Requests()[calls:] {
-			got = append(got, request.Prompt())
-		}
-		assert.Equal(t, append(queued, c.then...), got, c.by)
+	goesOn := func(agent string) string {
+		return s.NewBlock(testkit.JSON{"agent": agent, "continue_after_limit": true})
 	}
+	limited := func(id, how string) {
+		s.WaitBlock(id, "its turn to end", func(b testkit.Block) bool { return b.State != "running" })
+		b := s.Get("/blocks/" + id)
+		require.Equal(t, how, b.Field("limited").Str, "%s", b.Body)
+	}
+
+	// Two turns, a subagent and an item are under way when the limit is reached.
+	work := func(name string) string { return name + " " + mockmodel.Script("gate limit", "sh true", "say done") }
+	begun, kept, lead := goesOn("claude"), s.NewBlock(testkit.JSON{"agent": "claude"}), goesOn("demo")
+	s.Patch("/blocks/"+lead, testkit.JSON{"subagents": true, "permission_mode": "bypass"}).Block()
+	s.Send(begun, work("apples"))
+	s.Send(begun, "pears")
+	s.Send(kept, work("plums"))
+	last := s.Send(kept, "figs")
+	s.Post("/blocks/"+lead+"/subagents", testkit.JSON{"tasks": []testkit.JSON{{"agent": "codex", "prompt": work("mangoes")}}}).Expect(http.StatusCreated)
+	batch := startBatch(t, s, testkit.JSON{"concurrency": 1, "defaults": testkit.JSON{"agent": "codex", "cwd": s.Work}}, work("limes"), "lemons")
+	model.AwaitArrivals(t, "limit", 4)
+	resets := time.Now().Add(time.Hour).Truncate(time.Second).UTC()
+	plan.Exhaust(resets)
+	model.Open("limit")
+	limited(begun, "waiting")
+	limited(kept, "held")
+	assert.Equal(t, resets, batch.await("state", "paused").Field("reason.until").Time())
+	limited(s.Get("/blocks?parent_id="+lead).Field("blocks.0.id").Str, "waiting")
+
+	// A person's new message is tried at once.
+	unheard := map[string]string{"cherries": goesOn("claude"), "quinces": goesOn("codex")}
+	for text, id := range unheard {
+		assert.Equal(t, &resets, s.Ask(id, text).Error.Until, text)
+	}
+	testkit.WaitFor(t, "every agent to have gone", func() bool { return s.Block(unheard["cherries"]).PID()+s.Block(unheard["quinces"]).PID() == 0 })
+	for _, agent := range []string{"claude", "codex"} {
+		meter := s.Get("/limits").Field(`accounts.#(agent=="` + agent + `").limits.#(window=="five_hour")`)
+		assert.InDelta(t, 1, meter.Get("used").Num, 0, agent)
+		assert.Equal(t, resets, meter.Get("resets_at").Time(), agent)
+		assert.WithinRange(t, meter.Get("reported_at").Time(), resets.Add(-time.Hour), time.Now(), agent)
+	}
+
+	s.Kill9()
+	refused, before := len(plan.Refused()), len(model.Requests())
+	assert.Equal(t, 6, refused, "one call for each turn, and none for what was queued")
+	plan.Renew()
+	bringResetsForward(t, s)
+	s.Start()
+	assert.EqualValues(t, 2, batch.finish().Field("counts.ok").Int())
+	for _, id := range []string{begun, lead, unheard["cherries"], unheard["quinces"]} {
+		assert.Equal(t, event.StatusOK, s.WaitSettled(id).Result.Status)
+	}
+	calls := model.Requests()[before:]
+	const goOn = "A usage limit ended your last turn before it finished. Continue from where you left off."
+	assert.Equal(t, []string{goOn, "pears"}, promptsOf(calls, "apples"))
+	assert.Equal(t, []string{goOn}, promptsOf(calls, "mangoes"))
+	for text := range unheard {
+		assert.Equal(t, []string{text}, promptsOf(calls, text))
+	}
+	assert.Equal(t, []string{"lemons"}, promptsOf(calls, "lemons"))
+
+	// The session without the setting has waited for a person, who moves it to another account.
+	assert.Empty(t, promptsOf(calls, "plums"))
+	assert.Equal(t, []string{"done", "held"}, messageStates(s, kept))
+	assert.Equal(t, event.ReasonRateLimited, s.Get("/blocks/"+kept+"/messages/"+last+"?wait=true").Expect(http.StatusAccepted).Message().Reason.Code)
+	plan.Exhaust(resets)
+	s.Post("/blocks/"+kept+"/move", testkit.JSON{"agent": "spare"}).Expect(http.StatusOK)
+	assert.Equal(t, event.StatusOK, s.WaitResult(kept, last).Status)
+	assert.Equal(t, []string{goOn, "figs"}, promptsOf(model.Requests()[before:], "plums"))
+	assert.True(t, slices.ContainsFunc(model.LastRequest(t).Parts, func(p mockmodel.Part) bool {
+		return p.Role == mockmodel.RoleToolCall && strings.Contains(p.Text, "true")
+	}), "it has the conversation whole, and not a record of it")
 }

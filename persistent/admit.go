@@ -5,6 +5,7 @@ import (
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/gate"
+	"github.com/belay/belay/internal/limits"
 	"github.com/belay/belay/internal/turn"
 )
 
@@ -37,15 +38,20 @@ func (o *owner) holdOrRefuse(tx *db.Tx) error {
 	case verdict.Decision == gate.Refuse:
 		return o.refuse(tx, b, verdict.Result)
 	case verdict.Limited():
-		// Each would only fail in its turn, and nobody has asked for them to go by themselves later.
-		_, err := o.env.Blocks.UpdateInbox(tx, o.id, func(_ *blocks.Block, inbox blocks.Inbox) error {
-			return inbox.HoldFor(blocks.Cut{Limited: true})
+		_, err := o.env.Blocks.UpdateInbox(tx, o.id, func(b *blocks.Block, inbox blocks.Inbox) error {
+			return inbox.HoldForLimit(verdict.Reason, goesOnAfter(verdict.Limit, b))
 		})
 		return err
 	default:
 		tx.OnCommit(func() { o.m.tell(o.id, nil) })
 		return nil
 	}
+}
+
+// goesOnAfter reports whether messages that a limit keeps from starting are to go once it has lifted. A reset
+// may be hours away, so that must have been asked for. A pause of Belay's own is only a place in a queue.
+func goesOnAfter(limit *limits.Limit, b *blocks.Block) bool {
+	return b.ContinueAfterLimit || b.Private.FellDue || !limit.AwaitsNamedReset()
 }
 
 // refuse answers a person's messages to the top of a tree with the result of a cost

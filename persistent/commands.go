@@ -6,6 +6,7 @@ import (
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/turn"
@@ -88,6 +89,9 @@ func (o *owner) cancel() (condition, error) {
 		}
 		if o.state == resting && b.Private.QueuedMessages == 0 && o.pump.Background()+len(o.pump.RunningTasks()) > 0 {
 			return o.cancelTasks(), nil
+		}
+		if b.AwaitsReset() {
+			return nil, o.env.DB.Write(func(tx *db.Tx) error { return o.env.Blocks.Edit(tx, o.id, (*blocks.Block).StopAwaitingReset) })
 		}
 		return nil, o.endUnstarted(agent.Cancelled(), true)
 	}

@@ -29,7 +29,7 @@ func (m *Manager) Resume(ctx context.Context, id, note string) (*blocks.Message,
 	err = m.env.DB.Write(func(tx *db.Tx) error {
 		m.recovery.ClearInterrupted(tx, id)
 		_, err := m.env.Blocks.UpdateInbox(tx, id, func(now *blocks.Block, inbox blocks.Inbox) error {
-			if !reflect.DeepEqual(now.Private.Cut, b.Private.Cut) {
+			if !sameCut(now, b) {
 				return nil // someone else has taken it up meanwhile
 			}
 			if err := inbox.Release(); err != nil {
@@ -51,12 +51,18 @@ func (m *Manager) Resume(ctx context.Context, id, note string) (*blocks.Message,
 	return first, err
 }
 
+// sameCut reports whether two readings of a block have the same work to take up.
+func sameCut(a, b *blocks.Block) bool {
+	bothLimited := a.HeldByLimit() && b.HeldByLimit() // however the wait stands
+	return (bothLimited || reflect.DeepEqual(a.Private.Cut, b.Private.Cut)) && reflect.DeepEqual(a.Private.LimitedTurn, b.Private.LimitedTurn)
+}
+
 // resumption returns the messages that continue a cut turn: each prompt that
 // the CLI never saved, after a request to go on if it saved any.
 func (m *Manager) resumption(ctx context.Context, b *blocks.Block, note string) ([]blocks.Message, error) {
 	cut := b.Private.Cut
 	if cut == nil || !cut.Turn {
-		return nil, nil
+		return b.LimitedTurnMessages(m.env.DB.Read)
 	}
 	var messages []blocks.Message
 	for _, id := range cut.MessageIDs {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/turn"
 )
@@ -24,7 +25,7 @@ type rest struct {
 	idleSince time.Time
 	// keepUntil is when to look again at a command that the agent left running.
 	keepUntil time.Time
-	// taskDone marks a subagent that has nothing more to do.
+	// taskDone marks a subagent that has nothing more to do, or a session that waits for a usage limit.
 	taskDone bool
 }
 
@@ -47,7 +48,7 @@ func (o *owner) sendOrRest() error {
 		} else if admitted && b.Private.QueuedMessages > 0 {
 			return o.prepareNext(b)
 		}
-		o.stale, o.rest.taskDone = false, o.subagent && !b.HasWork()
+		o.stale, o.rest.taskDone = false, !b.HasWork() && (o.subagent || b.HasReason(event.ReasonRateLimited))
 	}
 	o.enforceTaskCancel()
 	if o.state == resting {

@@ -30,7 +30,7 @@ func (c *serveCommand) wire(ctx context.Context, data *dataDir, token, toolsURL 
 	}
 	parts, err := core.Open(ctx, core.Config{
 		DataDir: data.path, Local: local, Agents: agents, MaxAgents: c.MaxAgents, Token: token, RoleDirs: c.RoleDirs(), Version: version(), Log: log,
-		IdleAfter: c.IdleAfter, StartTimeout: c.StartTimeout, StallAfter: c.StallAfter,
+		IdleAfter: c.IdleAfter, StartTimeout: c.StartTimeout, StallAfter: c.StallAfter, ContinueAfterLimit: c.ContinueAfterLimit,
 		ClusterListen: c.ClusterListen, ClusterAdvertise: c.ClusterAdvertise, KeepAgents: c.keptWorkerArgs(),
 		PublicURL: c.PublicURL,
 	})

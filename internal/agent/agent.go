@@ -16,6 +16,8 @@ import (
 type Agent struct {
 	Name   string
 	Driver Driver
+	// DriverName is the same in profiles that can read each other's conversations.
+	DriverName string
 	// Command's Args come before the driver's. Its Dir is unused.
 	Command proc.Command
 	// Prices, if set, estimate the cost where the CLI reports none.

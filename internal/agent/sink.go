@@ -49,6 +49,8 @@ type Sink interface {
 
 	// Delayed says why the turn is held up, until its next progress.
 	Delayed(reason event.Reason)
+	// Limits reports some of the account's usage windows. Those that it leaves out stay as they were.
+	Limits(windows []event.Window)
 	// Background gives the number of the agent's background tasks, which need
 	// its process. A finished task counts until the turn that it causes has begun.
 	Background(tasks int)

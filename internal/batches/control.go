@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/limits"
 	"github.com/belay/belay/internal/runspec"
 	"github.com/belay/belay/internal/usage"
 	"github.com/belay/belay/internal/wake"
@@ -76,8 +77,25 @@ func (m *Manager) PauseBatch(id string) (*Batch, error) {
 	return m.changeBatch(id, func(b *Batch) { b.pause(reasonPaused, "The batch was paused.") })
 }
 
-// ResumeBatch lets a paused batch go on, unless it is at its cap.
-func (m *Manager) ResumeBatch(id string) (*Batch, error) { return m.changeBatch(id, (*Batch).resume) }
+// ResumeBatch lets a paused batch go on, unless it is at its cap. One item is tried at once, despite any usage limit.
+func (m *Manager) ResumeBatch(id string) (*Batch, error) {
+	b, err := m.Batch(id)
+	if err != nil {
+		return nil, err
+	}
+	if err := m.env.DB.Write(func(tx *db.Tx) error {
+		if b.State != BatchDone {
+			tx.OnCommit(func() { m.resumed.Store(b.ID, true) })
+		}
+		if err := limits.Leave(tx, b.ID); err != nil {
+			return err
+		}
+		return m.updateBatch(tx, b.ID, (*Batch).resume)
+	}); err != nil {
+		return nil, err
+	}
+	return m.Batch(b.ID)
+}
 
 func (m *Manager) changeBatch(id string, change func(*Batch)) (*Batch, error) {
 	b, err := m.Batch(id)

@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/limits"
 	"github.com/belay/belay/internal/oneshot"
 	"github.com/belay/belay/internal/placement"
 	"github.com/belay/belay/internal/runspec"
@@ -84,7 +85,7 @@ func (d *dispatcher) run() {
 func (d *dispatcher) wait(alarm time.Time) {
 	var due <-chan time.Time
 	if !alarm.IsZero() {
-		due = time.After(time.Until(alarm))
+		due = wake.After(alarm)
 	}
 	var slot <-chan struct{}
 	if len(d.queued) > 0 {
@@ -125,11 +126,15 @@ func (d *dispatcher) step() (more bool, alarm time.Time, err error) {
 	if err != nil {
 		return false, alarm, err
 	}
-	if b.State != BatchRunning || b.Counts.Queued == 0 || b.Counts.Running >= b.Concurrency {
+	inLine, err := limits.IsWaiting(d.m.env.DB.Read, d.id)
+	if err != nil {
+		return false, alarm, err
+	}
+	if inLine || b.State != BatchRunning || b.Counts.Queued == 0 || b.Counts.Running >= b.Concurrency {
 		d.leaveQueue()
 	}
 	switch {
-	case b.State == BatchDone || b.halted():
+	case inLine || b.State == BatchDone || b.halted():
 		return false, alarm, nil
 	case b.State == BatchPaused && time.Now().Before(*b.Reason.Until):
 		return true, *b.Reason.Until, nil
@@ -270,6 +275,9 @@ func (d *dispatcher) start(tx *db.Tx, next *candidate) (bool, error) {
 	var row itemRow
 	err = tx.Get(&row, `SELECT item, status, block_id FROM batch_items WHERE batch_id = ? AND item = ?`, d.id, next.Position)
 	if err != nil || row.Status != itemQueued || (row.BlockID == nil) != next.IsFirst {
+		return false, err
+	}
+	if admitted, err := d.m.admit(tx, d.id, next.Draft.Block); !admitted || err != nil {
 		return false, err
 	}
 	if err := setBlock(tx, d.id, row.Item, &next.Draft.ID); err != nil {

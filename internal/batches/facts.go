@@ -58,6 +58,11 @@ func (m *Manager) OnRunRequeued(tx *db.Tx, f fact.RunRequeued) error {
 			return err
 		}
 	}
+	if metLimit(f.Obstacle) {
+		if err := m.awaitLimit(tx, f.BatchID, f.BlockID); err != nil {
+			return err
+		}
+	}
 	var notBefore int64
 	if f.NotBefore != nil {
 		notBefore = f.NotBefore.UnixMilli()

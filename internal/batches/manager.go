@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/belay/belay/internal/limits"
 	"github.com/belay/belay/internal/oneshot"
 	"github.com/belay/belay/internal/placement"
 	"github.com/belay/belay/internal/turn"
@@ -22,6 +23,7 @@ type Config struct {
 	Env    *turn.Env
 	Runs   *oneshot.Manager
 	Placer *placement.Placer
+	Limits *limits.Keeper
 }
 
 // Manager is the dispatchers of all batches.
@@ -29,6 +31,9 @@ type Manager struct {
 	env    *turn.Env
 	runs   *oneshot.Manager
 	placer *placement.Placer
+	limits *limits.Keeper
+	// resumed has the ids of the batches whose next item a person has asked for, despite any usage limit.
+	resumed sync.Map
 
 	ctx      context.Context // ends at Close
 	shutDown context.CancelFunc
@@ -43,7 +48,7 @@ type Manager struct {
 func New(config Config) *Manager {
 	ctx, shutDown := context.WithCancel(context.Background())
 	return &Manager{
-		env: config.Env, runs: config.Runs, placer: config.Placer, ctx: ctx, shutDown: shutDown,
+		env: config.Env, runs: config.Runs, placer: config.Placer, limits: config.Limits, ctx: ctx, shutDown: shutDown,
 		dispatchers: map[string]chan struct{}{}, waiters: map[string]map[chan struct{}]struct{}{},
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"strings"
+	"time"
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/batches"
@@ -15,7 +17,8 @@ type sendCommand struct {
 	Block string   `arg:"" help:"A session's id, the beginning of it, or its name."`
 	Text  []string `arg:"" optional:"" help:"The message (default: stdin). A lone - among its words stands for stdin."`
 	Mode  string   `enum:"queue,steer,now" default:"queue" help:"queue it, steer the running turn, or cancel that and run it now."`
-	Wait  bool     `negatable:"" default:"true" help:"Wait for the answer. Otherwise print the message's id."`
+	At    string   `aliases:"not-before" placeholder:"TIME" help:"Send it later: after a duration such as 90m, at the next 03:00, or at 2030-01-31T03:00."`
+	Wait  *bool    `negatable:"" help:"Wait for the answer, as is the default without --at. Otherwise print the message's id."`
 	Format
 	Server
 }
@@ -39,23 +42,34 @@ func (s *sendCommand) Run() error {
 	if err != nil {
 		return err
 	}
-	path := "/blocks/" + id + "/messages"
-	if s.Wait {
+	body := map[string]any{"id": blocks.NewID(), "text": text, "mode": s.Mode}
+	if s.At != "" {
+		at, err := parseLater(s.At, time.Now())
+		if err != nil {
+			return exit(exitRefused, "--at: %v", err)
+		}
+		body["not_before"] = at
+	}
+	path, wait := "/blocks/"+id+"/messages", *cmp.Or(s.Wait, new(s.At == ""))
+	if wait {
 		path += "?wait=true"
 	}
-	sent, err := insist[message](ctx, c, http.MethodPost, path, map[string]string{"id": blocks.NewID(), "text": text, "mode": s.Mode})
+	sent, err := insist[message](ctx, c, http.MethodPost, path, body)
 	switch {
 	case err != nil:
 		return err
-	case s.Wait && sent.value.Reason == nil:
+	case wait && sent.value.Reason == nil:
 		return c.conclude(ctx, sent.value.Result, s.Format, sent)
 	case s.JSON:
 		err = emitJSON(sent)
-	case !s.Wait:
+	case !wait:
+		if at := sent.value.NotBefore; at != nil {
+			note("It goes on %s.", localTime(*at))
+		}
 		err = emitLine(sent.value.ID)
 	}
 	if err == nil && sent.value.Reason != nil {
-		err = exit(exitNeedsPerson, "%s See it at %s/", sent.value.Reason.Message, c.URL)
+		err = exit(exitNeedsPerson, "%s. See it at %s/", withUntil(strings.TrimSuffix(sent.value.Reason.Message, "."), sent.value.Reason.Until), c.URL)
 	}
 	return err
 }

@@ -100,5 +100,5 @@ func withReason(name string, reason *event.Reason) string {
 	if reason == nil {
 		return name
 	}
-	return name + " — " + reason.Message
+	return name + " — " + withUntil(reason.Message, reason.Until)
 }

@@ -91,6 +91,8 @@ func describe(ev event.Event) string {
 		return ev.RequestID + " " + string(ev.Outcome)
 	case event.TypeSubagent:
 		return fmt.Sprintf("%s (%s) %s", ev.Name, ev.BlockID, ev.Status)
+	case event.TypeNotice:
+		return withUntil(ev.Text.String(), ev.Until)
 	case event.TypeResult:
 		if ev.Error != nil {
 			return fmt.Sprintf("%s: %s", ev.Error.Code, ev.Error.Message)

@@ -32,6 +32,8 @@ type Server struct {
 	TLSKey       string        `env:"BELAY_TLS_KEY" path:"" check:"file" placeholder:"FILE" help:"The certificate's private key."`
 	LogLevel     string        `env:"BELAY_LOG_LEVEL" default:"info" enum:"debug,info,warn,error" help:"Least level to log: ${enum}."`
 
+	ContinueAfterLimit bool `env:"BELAY_CONTINUE_AFTER_LIMIT" help:"Have new sessions go on by themselves once a usage limit has lifted."`
+
 	KeepAgents       bool          `env:"BELAY_KEEP_AGENTS" help:"Run agents on a worker of the server's own, so that they outlast it."`
 	KeepFor          time.Duration `env:"BELAY_KEEP_FOR" default:"1h" check:"positive" help:"How long kept agents go on without a server."`
 	ClusterListen    string        `env:"BELAY_CLUSTER_LISTEN" check:"address" placeholder:"ADDR" help:"Address to accept workers on."`

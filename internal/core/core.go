@@ -24,6 +24,7 @@ import (
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/fact"
 	"github.com/belay/belay/internal/history"
+	"github.com/belay/belay/internal/limits"
 	"github.com/belay/belay/internal/metrics"
 	"github.com/belay/belay/internal/oneshot"
 	"github.com/belay/belay/internal/placement"
@@ -52,6 +53,8 @@ type Config struct {
 
 	// See persistent.Config.
 	IdleAfter, StartTimeout, StallAfter time.Duration
+	// See engine.Config.
+	ContinueAfterLimit bool
 	// See workers.Config.
 	ClusterListen, ClusterAdvertise string
 	KeepAgents                      []string
@@ -72,6 +75,7 @@ type Core struct {
 	Trees    *delegate.Trees
 	Runs     *oneshot.Manager
 	Batches  *batches.Manager
+	Limits   *limits.Keeper
 	Engine   *engine.Engine
 	Metrics  *metrics.Metrics
 	Outbox   *fact.Outbox
@@ -156,12 +160,14 @@ func build(ctx context.Context, config Config, opened *Closers) (*Core, error) {
 	trees := delegate.New(delegate.Config{
 		Env: env, Sessions: sessions, Placer: placer, Keys: keys, Known: agents.All(), RoleDirs: config.RoleDirs, Version: config.Version,
 	})
-	runs := oneshot.New(oneshot.Config{Env: env, Slots: slots, Placer: placer})
+	keeper := limits.NewKeeper(database, files, store, log)
+	runs := oneshot.New(oneshot.Config{Env: env, Slots: slots, Placer: placer, Limits: keeper})
 	return &Core{
 		Env: env, Slots: slots, Workers: pool, History: past, Placer: placer, Review: desk, Sessions: sessions, Trees: trees, Runs: runs,
-		Batches: batches.New(batches.Config{Env: env, Runs: runs, Placer: placer}),
+		Batches: batches.New(batches.Config{Env: env, Runs: runs, Placer: placer, Limits: keeper}), Limits: keeper,
 		Engine: engine.New(engine.Config{
 			Env: env, Catalog: agents, History: past, Placer: placer, Review: desk, Sessions: sessions, Trees: trees, Runs: runs, Workers: pool,
+			ContinueAfterLimit: config.ContinueAfterLimit,
 		}),
 		Metrics: metrics.New(database, slots), Outbox: fact.NewOutbox(database, log), Webhooks: hooks, opened: opened,
 	}, nil
@@ -169,7 +175,7 @@ func build(ctx context.Context, config Config, opened *Closers) (*Core, error) {
 
 // start recovers each part after those that it depends on. They close in the opposite order.
 func (c *Core) start(ctx context.Context) error {
-	for _, part := range []io.Closer{c.Placer, c.Outbox, c.Review, c.Sessions, c.Trees, c.Runs, c.Batches} {
+	for _, part := range []io.Closer{c.Placer, c.Outbox, c.Review, c.Sessions, c.Trees, c.Runs, c.Batches, c.Limits} {
 		c.opened.Add(part.Close)
 	}
 	if err := c.Placer.Recover(); err != nil {
@@ -191,6 +197,7 @@ func (c *Core) start(ctx context.Context) error {
 		return err
 	}
 	c.Workers.Settle()
+	c.Limits.Start()
 	c.Outbox.Start()
 	c.Webhooks.Start()
 	return nil

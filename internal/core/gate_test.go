@@ -15,32 +15,6 @@ import (
 	"github.com/belay/belay/internal/sched"
 )
 
-func TestALimitHoldsTheQueueUntilAPersonActs(t *testing.T) {
-	inBubble(t, func(t *testing.T, s *server) {
-		id, lifts := s.newSession(), time.Now().Add(2*time.Hour).UTC()
-		s.send(id, "one", "two", "three", "four")
-		s.do(func() { s.agent().finish(limited(&lifts)) })
-		s.crash()
-		s.sleep(3 * time.Hour)
-
-		assert.Equal(t, []string{"one"}, s.host.received())
-		assert.Equal(t, &lifts, s.block(id).Reason.Until)
-		m, needs, err := s.Engine.AwaitMessage(t.Context(), id, "four", engine.UntilPersonNeeded)
-		require.NoError(t, err)
-		assert.Equal(t, blocks.MessageHeld, m.State)
-		assert.Equal(t, event.ReasonRateLimited, needs.Code)
-
-		_, err = s.Engine.Resume(t.Context(), id)
-		require.NoError(t, err)
-		s.sleep(0)
-		for range 3 {
-			s.succeed()
-		}
-		assert.Len(t, s.host.received(), 4)
-		assert.Nil(t, s.block(id).Reason)
-	})
-}
-
 func TestAPersonsNewMessageIsTriedDespiteALimit(t *testing.T) {
 	inBubble(t, func(t *testing.T, s *server) {
 		id := s.newSession()
@@ -62,20 +36,9 @@ func TestALimitWithNoEndHoldsOnlyWhatWasBehindIt(t *testing.T) {
 
 		require.NoError(t, s.Engine.Withdraw(t.Context(), lead, "two"))
 		s.spawn(lead, "task")
+		s.sleep(time.Minute)
 		s.succeed()
 		assert.Contains(t, s.host.received()[2], "has finished")
-	})
-}
-
-func TestALimitedLeadIsNotWokenByItsSubagents(t *testing.T) {
-	inBubble(t, func(t *testing.T, s *server) {
-		lead := s.newLead()
-		s.send(lead, "one")
-		s.spawn(lead, "task")
-		s.do(func() { s.agent().finish(limited(new(time.Now().Add(time.Hour)))) })
-		s.succeed()
-		assert.Equal(t, []string{"one", "task"}, s.host.received())
-		assert.Equal(t, 1, s.block(lead).Private.HeldMessages)
 	})
 }
 

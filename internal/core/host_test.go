@@ -192,6 +192,11 @@ func (a *fakeAgent) finish(result event.Result) {
 	})
 }
 
+// stream shows that the model has accepted the turn's call.
+func (a *fakeAgent) stream() {
+	a.host.set(func() { a.print(object{"delta": object{"kind": event.TypeText, "item": "answer", "text": "so"}}) })
+}
+
 func (a *fakeAgent) succeed() { a.finish(event.Result{Status: event.StatusOK, Text: "done"}) }
 
 func (a *fakeAgent) exit(how proc.Exit) { a.host.set(func() { a.emit(proc.Output{Exit: &how}) }) }

@@ -78,7 +78,9 @@ func TestALimitedSubagentIsNotLostFromSight(t *testing.T) {
 		lead := s.newLead()
 		child := s.spawn(lead, "task")[0]
 		s.send(child, "more")
+		s.sleep(time.Second)
 		s.do(func() { s.agent().finish(limited(nil)) })
+		s.sleep(time.Minute) // the lead has the same account
 		received := s.host.received()
 		require.Len(t, received, 2)
 		assert.Contains(t, received[1], "has met a usage limit")

@@ -31,7 +31,7 @@ func completion(r db.Reader, b *blocks.Block, cause fact.Cause) (news, error) {
 // interim tells a lead that a subagent's turn is over, and its work is not.
 func interim(r db.Reader, b *blocks.Block) (news, error) {
 	what := "has not finished: it is waiting for subagents of its own. You will be told when it has."
-	if b.Private.BusyChildren == 0 {
+	if b.Private.BusyChildren+b.Private.LimitedChildren == 0 {
 		what = "has not finished: it is waiting for a background task. You will be told when it has; " +
 			"if that task will never end, as a server does not, message or stop it."
 	}
@@ -42,17 +42,17 @@ func interim(r db.Reader, b *blocks.Block) (news, error) {
 }
 
 // brokenOff tells a lead of a subagent that was cut. Its agent hears only of a usage
-// limit: an interruption or a cost cap holds up the lead as well.
+// limit that ended the subagent's own turn: an interruption or a cost cap holds up the lead as well.
 func brokenOff(r db.Reader, b *blocks.Block) (news, error) {
 	limit := b.Private.Limit
-	if b.Private.Cut == nil || !b.Private.Cut.Limited || limit == nil {
+	if !b.HeldByLimit() || b.Private.LimitedTurn == nil || limit == nil {
 		return news{status: event.StatusInterrupted}, nil
 	}
 	what := "has not finished: it has met a usage limit"
 	if limit.Until != nil {
 		what += " that ends at " + limit.Until.Format(time.RFC3339)
 	}
-	return report(r, b, event.StatusInterrupted, what+". Its other messages are held. Message it to have it try again, or stop it.")
+	return report(r, b, event.StatusInterrupted, what+". Any other messages to it are held. Message it to have it try again, or stop it.")
 }
 
 func report(r db.Reader, b *blocks.Block, status event.Status, what string) (news, error) {

@@ -35,7 +35,11 @@ func (t *Trees) OnStandingChanged(tx *db.Tx, f fact.StandingChanged) error {
 	case f.Cause == fact.ByCreation || child.Private.Stopping:
 	case !f.Was.Busy && f.Is.Busy:
 		latest.status = event.Status(blocks.Running)
-	case !f.Was.Cut && f.Is.Cut:
+	case f.Is.Cut && f.Is.AwaitsReset:
+		if !f.Was.Cut || !f.Was.AwaitsReset {
+			latest.status = event.Status(blocks.Queued)
+		}
+	case f.Is.Cut && (!f.Was.Cut || f.Was.AwaitsReset):
 		if latest, err = brokenOff(tx, child); err != nil {
 			return err
 		}
@@ -60,7 +64,7 @@ func (t *Trees) OnTurnEnded(tx *db.Tx, f fact.TurnEnded) error {
 	if err != nil {
 		return err
 	}
-	latest.steers = child.Private.BusyChildren > 0
+	latest.steers = child.Private.BusyChildren+child.Private.LimitedChildren > 0
 	return t.tellLead(tx, child, latest, child.Standing(), child.Standing())
 }
 

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -17,6 +18,8 @@ type NewSession struct {
 	placement.Checkout
 	Bounds
 	Tools
+	ContinueAfterLimit *bool `json:"continue_after_limit,omitempty" doc:"Go on unasked once a usage limit has lifted. False, unless the server has --continue-after-limit."`
+
 	Name      string      `json:"name,omitempty" maxLength:"200" doc:"By default, the beginning of its first message."`
 	SessionID string      `json:"session_id,omitempty" maxLength:"256" doc:"A conversation of the CLI to adopt."`
 	Meta      blocks.Meta `json:"meta,omitempty"`
@@ -39,6 +42,7 @@ func (e *Engine) CreateSession(ctx context.Context, request NewSession) (*blocks
 		return nil, err
 	}
 	d.GiveName(request.Name)
+	d.ContinueAfterLimit = *cmp.Or(request.ContinueAfterLimit, &e.continueAfterLimit)
 	if d.Meta, err = d.Meta.Merge(request.Meta); err != nil {
 		return nil, err
 	}

@@ -29,6 +29,8 @@ type Config struct {
 	Trees    *delegate.Trees
 	Runs     *oneshot.Manager
 	Workers  *workers.Pool
+	// ContinueAfterLimit is the default for new sessions.
+	ContinueAfterLimit bool
 }
 
 // Engine carries out what clients ask.
@@ -42,13 +44,15 @@ type Engine struct {
 	trees    *delegate.Trees
 	runs     *oneshot.Manager
 	workers  *workers.Pool
+
+	continueAfterLimit bool
 }
 
 // New returns an engine.
 func New(c Config) *Engine {
 	return &Engine{
 		env: c.Env, catalog: c.Catalog, history: c.History, placer: c.Placer, review: c.Review,
-		sessions: c.Sessions, trees: c.Trees, runs: c.Runs, workers: c.Workers,
+		sessions: c.Sessions, trees: c.Trees, runs: c.Runs, workers: c.Workers, continueAfterLimit: c.ContinueAfterLimit,
 	}
 }
 

@@ -60,6 +60,7 @@ func (e *Engine) planFork(ctx context.Context, source *blocks.Block, request New
 	fork.Name = cmp.Or(fork.Name, event.Clip(cmp.Or(source.Name, source.ID), 190)+" (fork)")
 	fork.CopyPermissions(source)
 	fork.ShareAttachments(source)
+	fork.ContinueAfterLimit = source.ContinueAfterLimit
 	capabilities := fork.Profile.Capabilities()
 	if capabilities.Cost {
 		fork.MaxCostUSD = source.MaxCostUSD

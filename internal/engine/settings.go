@@ -24,6 +24,8 @@ type BlockPatch struct {
 	SystemPrompt   *string           `json:"system_prompt,omitempty" maxLength:"100000"`
 	Subagents      *delegate.Setting `json:"subagents,omitempty" doc:"Guards that it does not name stay as they are."`
 	MaxCostUSD     CapChange         `json:"max_cost_usd,omitzero" required:"false" doc:"Null removes the cap."`
+
+	ContinueAfterLimit *bool `json:"continue_after_limit,omitempty" doc:"For its subagents too, and also for a limit that holds it now."`
 }
 
 func (p BlockPatch) changesSettings() bool {
@@ -37,6 +39,9 @@ func (p BlockPatch) apply(b *blocks.Block) {
 	}
 	assign(&b.Archived, p.Archived)
 	assign(&b.Model, p.Model)
+	if p.Model != nil {
+		b.ReviewLimit()
+	}
 	assign(&b.Effort, p.Effort)
 	p.give(b)
 	assign(&b.PermissionMode, p.PermissionMode)

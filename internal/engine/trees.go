@@ -50,6 +50,11 @@ func (e *Engine) patchTree(tx *db.Tx, id string, patch BlockPatch) error {
 			return err
 		}
 	}
+	if patch.ContinueAfterLimit != nil {
+		if err := e.setContinueAfterLimit(tx, id, *patch.ContinueAfterLimit); err != nil {
+			return err
+		}
+	}
 	if patch.MaxCostUSD.named {
 		return e.trees.ApplyCap(tx, id)
 	}

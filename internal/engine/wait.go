@@ -77,6 +77,8 @@ func personNeeded(b *blocks.Block) *event.Reason {
 		return &event.Reason{Code: event.CodeBudget, Message: "The block's messages are held until max_cost_usd is raised."}
 	case b.HasReason(event.CodeSetupFailed):
 		return new(*b.Reason)
+	case b.AwaitsReset():
+		return nil
 	case b.Private.HeldMessages > 0 && b.HasReason(event.ReasonRateLimited):
 		return new(*b.Reason)
 	case b.Private.HeldMessages > 0:

@@ -103,6 +103,7 @@ type Event struct {
 	Tool      string      `json:"tool,omitempty" doc:"request"`
 	Rule      string      `json:"rule,omitempty" doc:"request: what allow_always or allow_project would cover. Without it they allow once."`
 	Outcome   Outcome     `json:"outcome,omitempty" doc:"request_resolved, divider. notice: not_sent or returned, for messages that the model did not get. stderr: setup, for the output of a set-up."`
+	Until     *time.Time  `json:"until,omitempty" doc:"notice: when the limit that it speaks of resets."`
 	TurnCut   *bool       `json:"turn_cut,omitempty" doc:"divider, when interrupted: whether a turn was under way."`
 
 	Status     Status   `json:"status,omitempty" doc:"result, subagent"`

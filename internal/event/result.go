@@ -55,6 +55,7 @@ type Error struct {
 	Code    string     `json:"code"`
 	Message string     `json:"message"`
 	Until   *time.Time `json:"until,omitempty" doc:"When a rate limit lifts, if the agent said."`
+	Model   string     `json:"model,omitempty" doc:"The model that a rate limit is confined to, or a part of its name, if the agent said."`
 }
 
 // Denial is a tool call that needed an approval which nobody could give.

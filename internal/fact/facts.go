@@ -57,9 +57,10 @@ type (
 	// TurnEnded follows a turn's result. Usage is the turn's own.
 	TurnEnded struct {
 		Block
-		Agent  string       `json:"agent"`
-		Status event.Status `json:"status"`
-		Usage  event.Usage  `json:"usage"`
+		Agent   string       `json:"agent"`
+		Status  event.Status `json:"status"`
+		Usage   event.Usage  `json:"usage"`
+		BeganAt time.Time    `json:"began_at"`
 	}
 	// CameToRest says that a block with no lead has no work left that could go on, in itself or below it.
 	CameToRest struct {
@@ -97,6 +98,8 @@ type Standing struct {
 	Cut  bool `json:"cut"`
 	// Needy says that something in its subtree awaits a person.
 	Needy bool `json:"needy"`
+	// AwaitsReset says that something in its subtree goes on by itself once a usage limit has lifted.
+	AwaitsReset bool `json:"awaits_reset"`
 	// Reserved is how much of its lead's max_total it takes up.
 	Reserved int `json:"reserved"`
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/limits"
 	"github.com/belay/belay/internal/usage"
 )
 
@@ -28,17 +29,45 @@ type Verdict struct {
 	Decision Decision
 	// Reason says why to wait and, if that is known, until when.
 	Reason *event.Reason
+	// Limit is the usage limit to wait for, if it is one.
+	Limit *limits.Limit
 	// Result is that of a turn which is refused.
 	Result event.Result
 }
 
 // Limited reports whether the wait is for a usage limit.
-func (v Verdict) Limited() bool {
-	return v.Decision == Wait && v.Reason.Code == event.ReasonRateLimited
-}
+func (v Verdict) Limited() bool { return v.Limit != nil }
 
 // Check returns the verdict on a block's next turn, now.
 func Check(r db.Reader, b *blocks.Block) (Verdict, error) {
+	verdict, err := CheckDespiteLimit(r, b)
+	if err != nil || verdict.Decision == Refuse || b.Private.Stopping || b.InTurn() {
+		return verdict, err
+	}
+	limit, err := limitOver(r, b)
+	if err != nil || limit == nil {
+		return verdict, err
+	}
+	return Verdict{Decision: Wait, Reason: new(limit.Reason()), Limit: limit}, nil
+}
+
+// limitOver returns the usage limit that a block must wait for, or nil.
+func limitOver(r db.Reader, b *blocks.Block) (*limits.Limit, error) {
+	limit, err := limits.Over(r, b)
+	if err != nil || limit == nil {
+		return nil, err
+	}
+	if asked := b.Private.AskedAt; b.Kind == blocks.Session && asked != nil && !asked.Before(limit.FirstMet) {
+		return nil, nil // the person may have bought more
+	}
+	if hasPass, err := limit.HasPass(r, b.ID); err != nil || hasPass {
+		return nil, err
+	}
+	return limit, nil
+}
+
+// CheckDespiteLimit is Check for a turn that is tried whatever usage limit its account has met.
+func CheckDespiteLimit(r db.Reader, b *blocks.Block) (Verdict, error) {
 	if b.Private.Stopping {
 		return wait(&event.Reason{Code: event.ReasonStopping, Message: "It is being stopped"}), nil
 	}
@@ -49,13 +78,11 @@ func Check(r db.Reader, b *blocks.Block) (Verdict, error) {
 	if err != nil {
 		return Verdict{}, fmt.Errorf("check the cost caps over block %s: %w", b.ID, err)
 	}
-	now, limit, pause := time.Now(), b.Private.Limit, b.Private.Waiting
+	pause := b.Private.Waiting
 	switch {
 	case capped != nil:
 		return Verdict{Decision: Refuse, Result: usage.OverBudget(capped)}, nil
-	case limit != nil && (limit.Until == nil || limit.Until.After(now)):
-		return wait(limit), nil
-	case pause != nil && pause.Until != nil && pause.Until.After(now):
+	case pause != nil && pause.Until != nil && pause.Until.After(time.Now()):
 		return wait(pause), nil
 	default:
 		return Verdict{Decision: Go}, nil

@@ -14,7 +14,7 @@ import (
 	"github.com/belay/belay/internal/fault"
 )
 
-// Fork stores a new block with the past of another. On the same agent it gets
+// Fork stores a new block with the past of another. On the same driver it gets
 // its own copy of the CLI's session; otherwise its first process is given the
 // continuation record. Nothing of it is visible until all of it is there:
 // create stores the block, in the last transaction.
@@ -49,7 +49,7 @@ func (h *History) fill(ctx context.Context, source, fork *blocks.Block, create f
 		return err
 	}
 	var to *mirror
-	if from != nil && fork.Agent == source.Agent {
+	if from != nil && h.sameDriver(source, fork) {
 		if to, err = from.forkInto(ctx, fork); err != nil {
 			return err
 		}

@@ -3,7 +3,7 @@
 // or runs out of time: nothing here waits for a polite exit.
 //
 // The database says what is to be done. A goroutine exists only for a run that is
-// under way, or queued on its own. When a batch's items start is left to
+// under way, or queued on its own and not for a usage limit. When a batch's items start is left to
 // internal/batches, which hears how each attempt went through facts.
 package oneshot
 
@@ -13,6 +13,7 @@ import (
 
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/limits"
 	"github.com/belay/belay/internal/placement"
 	"github.com/belay/belay/internal/sched"
 	"github.com/belay/belay/internal/turn"
@@ -24,6 +25,7 @@ type Config struct {
 	Env    *turn.Env
 	Slots  *sched.Scheduler
 	Placer *placement.Placer
+	Limits *limits.Keeper
 }
 
 // Manager is the owners of all runs.
@@ -31,6 +33,7 @@ type Manager struct {
 	env    *turn.Env
 	slots  *sched.Scheduler
 	placer *placement.Placer
+	limits *limits.Keeper
 
 	ctx      context.Context // ends at Close
 	shutDown context.CancelCauseFunc
@@ -62,7 +65,7 @@ func interrupted() event.Result {
 // New returns a manager. It starts nothing before Recover.
 func New(config Config) *Manager {
 	ctx, shutDown := context.WithCancelCause(context.Background())
-	return &Manager{env: config.Env, slots: config.Slots, placer: config.Placer, ctx: ctx, shutDown: shutDown, owners: map[string]*owner{}}
+	return &Manager{env: config.Env, slots: config.Slots, placer: config.Placer, limits: config.Limits, ctx: ctx, shutDown: shutDown, owners: map[string]*owner{}}
 }
 
 // Close kills every process that cannot outlive the server, whose runs are then

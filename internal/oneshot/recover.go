@@ -8,6 +8,7 @@ import (
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/limits"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/sched"
 	"github.com/belay/belay/internal/turn"
@@ -38,7 +39,11 @@ func (m *Manager) Recover(ctx context.Context) error {
 				continue
 			}
 		}
-		if b.BatchID == nil {
+		inLine, err := limits.IsWaiting(m.env.DB.Read, b.ID)
+		if err != nil {
+			return fmt.Errorf("recover run %s: %w", b.ID, err)
+		}
+		if b.BatchID == nil && !inLine {
 			lease := m.leaseIfDue(b)
 			m.own(b.ID, func(ctx context.Context) { m.drive(ctx, b.ID, lease) })
 		}

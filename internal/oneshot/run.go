@@ -106,14 +106,18 @@ func (m *Manager) load(id string) (r *run, ok bool) {
 	return r, ok
 }
 
-// awaitGate waits, with no slot, for as long as the gate says. It returns false if the run is to end instead.
+// awaitGate waits, with no slot, for as long as the gate says. It returns false
+// if the run is to end instead, or now waits for a usage limit, for which it needs no owner.
 func (m *Manager) awaitGate(ctx context.Context, r *run) bool {
 	var verdict gate.Verdict
 	if !m.retry(r.ID, func() (err error) {
-		verdict, err = gate.Check(m.env.DB.Read, r.Block)
+		verdict, err = checkGate(m.env.DB.Read, r)
 		return err
 	}) {
 		return false
+	}
+	if verdict.Limited() {
+		return !m.joinLine(r.ID) && ctx.Err() == nil
 	}
 	if verdict.Decision == gate.Wait && verdict.Reason.Until != nil {
 		wake.Wait(ctx, nil, *verdict.Reason.Until)
@@ -147,7 +151,7 @@ func (m *Manager) begin(tx *db.Tx, id string) error {
 	if err != nil || r.Private.Finished {
 		return err
 	}
-	verdict, err := gate.Check(tx, r.Block)
+	verdict, err := checkGate(tx, r)
 	if err != nil {
 		return err
 	}
@@ -157,6 +161,8 @@ func (m *Manager) begin(tx *db.Tx, id string) error {
 		return err
 	case verdict.Decision == gate.Refuse:
 		return m.endUnstarted(tx, r, verdict.Result)
+	case verdict.Limited(): // it was met meanwhile, and the owner asks again
+		return m.showWaiting(tx, id, &event.Reason{Code: verdict.Reason.Code, Message: verdict.Reason.Message})
 	case r.damaged:
 		return m.endUnstarted(tx, r, event.Failed(event.CodeStorage, "The run's stored options were damaged, and have been set aside."))
 	case prompt == nil:

@@ -9,7 +9,7 @@ import (
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/fact"
-	"github.com/belay/belay/internal/gate"
+	"github.com/belay/belay/internal/limits"
 	"github.com/belay/belay/internal/turn"
 	"github.com/belay/belay/internal/wake"
 )
@@ -55,16 +55,19 @@ func (m *Manager) settle(tx *db.Tx, id string, end turn.End) error {
 	}
 }
 
-// retryLater queues another attempt, for after a pause and any usage limit that the gate knows of.
+// retryLater queues another attempt, for after a pause and any reset of a usage limit. One that is not waited for ends the run.
 func (m *Manager) retryLater(tx *db.Tx, r *run) error {
-	verdict, err := gate.Check(tx, r.Block)
+	limit, err := limits.Over(tx, r.Block)
 	if err != nil {
 		return err
 	}
+	if limit != nil && limit.GaveUp != "" && r.Result.Error.Code == event.CodeRateLimited {
+		return m.conclude(tx, r, r.Result.Status)
+	}
 	r.attempts++
 	until := db.Now().Add(wake.Backoff(firstBackoff, maxBackoff, r.attempts))
-	if verdict.Limited() && verdict.Reason.Until != nil && verdict.Reason.Until.After(until) {
-		until = *verdict.Reason.Until
+	if limit != nil && limit.AwaitsNamedReset() && limit.Until.After(until) {
+		until = *limit.Until
 	}
 	message := fmt.Sprintf("Attempt %d of %d failed (%s), and it waits to try again", r.attempts, *r.options.Retries+1, r.Result.Error.Code)
 	return m.requeue(tx, r, event.Reason{Code: event.ReasonRetrying, Message: message, Until: &until}, nil)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/db"
@@ -50,8 +49,13 @@ func (e *Env) finish(tx *db.Tx, b *blocks.Block, inbox blocks.Inbox, end End) er
 	if err := usage.Record(tx, e.Blocks, b, b.Private.Turn.ID, spend); err != nil {
 		return err
 	}
+	b.Emit(fact.TurnEnded{Block: b.Ref(), Agent: b.Agent, Status: result.Status, Usage: *stored.Usage, BeganAt: b.Private.Turn.BeganAt})
+	if !goesOn {
+		if err := cutIfLimited(b, inbox, end, answered); err != nil {
+			return err
+		}
+	}
 	showResult(b, result)
-	b.Emit(fact.TurnEnded{Block: b.Ref(), Agent: b.Agent, Status: result.Status, Usage: *stored.Usage})
 	if goesOn {
 		return begin(tx, b, inbox)
 	}
@@ -114,23 +118,11 @@ func resultEvent(result event.Result, answered []string, spend event.Spend) even
 // showResult leaves a block between turns.
 func showResult(b *blocks.Block, result event.Result) {
 	b.Result = &result
-	b.Private.Turn, b.Private.Delay, b.Private.Limit = nil, nil, limitOf(result)
+	b.Private.Turn, b.Private.Delay = nil, nil
 	delete(b.Meta, blocks.MetaResultDismissed)
 	if result.Error != nil {
 		b.LastAction = event.Headline(result.Error.Message, blocks.MaxAction)
 	} else if result.Text != "" {
 		b.LastAction = event.Headline(result.Text, blocks.MaxAction)
 	}
-}
-
-// limitOf returns the usage limit that ended a turn, or nil. An end that is already past counts as none stated.
-func limitOf(result event.Result) *event.Reason {
-	if result.Error == nil || result.Error.Code != event.CodeRateLimited {
-		return nil
-	}
-	limit := &event.Reason{Code: event.ReasonRateLimited, Message: "A usage limit ended the last turn, so the messages behind it are held"}
-	if until := result.Error.Until; until != nil && until.After(time.Now()) {
-		limit.Until = until
-	}
-	return limit
 }

@@ -14,9 +14,10 @@ import (
 // progress is what a turn has shown of itself so far. Only the latest matters,
 // so however often it changes it is written once a commit.
 type progress struct {
-	action string
-	fill   *event.ContextFill
-	spent  event.Spend
+	action   string
+	fill     *event.ContextFill
+	spent    event.Spend
+	answered bool // see modelAnswered
 }
 
 func (p *Pump) stageProgress() {
@@ -46,6 +47,9 @@ func (p *Pump) stageProgress() {
 }
 
 func (s sink) Spent(spend event.Spend) {
+	if spend.Total().Tokens() > 0 {
+		s.p.modelAnswered()
+	}
 	if p := s.p; !reflect.DeepEqual(spend, p.progress.spent) {
 		p.progress.spent, p.progressChanged = spend.Plausible(), true
 	}

@@ -112,3 +112,8 @@ func mainModel(spend event.Spend) string {
 		return cmp.Compare(spend[a].OutputTokens, spend[b].OutputTokens)
 	})
 }
+
+// ForgetMirrorPositions follows a block's change of driver, after which the earlier turns' copies cannot be resumed.
+func ForgetMirrorPositions(tx *db.Tx, blockID string) error {
+	return db.While("forget where the mirror stood", tx.Do(`UPDATE turns SET mirror = NULL WHERE block_id = ?`, blockID))
+}

@@ -75,6 +75,7 @@ func (s sink) Event(ev event.Event) {
 			p.lastText = ev.Text
 		}
 	case event.TypeToolCall:
+		p.modelAnswered()
 		if len(p.state.Tools) < maxOpenTools {
 			p.state.Tools[ev.CallID] = true
 		}
@@ -93,6 +94,7 @@ func (s sink) Event(ev event.Event) {
 
 func (s sink) Delta(kind event.Type, item, text string) {
 	s.p.progressed()
+	s.p.modelAnswered()
 	s.p.drafts.extend(kind, s.p.item(item), text)
 }
 

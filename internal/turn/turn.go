@@ -127,7 +127,7 @@ func begin(tx *db.Tx, b *blocks.Block, inbox blocks.Inbox, messageIDs ...string)
 		if err != nil {
 			return err
 		}
-		b.Private.Turn = &blocks.Turn{ID: id}
+		b.Private.Turn = &blocks.Turn{ID: id, BeganAt: db.Now()}
 	}
 	b.Private.Waiting = nil
 	for _, id := range messageIDs {

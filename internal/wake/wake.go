@@ -10,6 +10,12 @@ import (
 // lookEvery bounds a sleep. Timers stand still while the machine is suspended, and the clock does not.
 const lookEvery = 30 * time.Second
 
+// now is the clock, which a test can move apart from the timers.
+var now = time.Now
+
+// After delivers at an alarm, or sooner if that is far off. Its receiver must look at the clock.
+func After(alarm time.Time) <-chan time.Time { return time.After(min(alarm.Sub(now()), lookEvery)) }
+
 // Up gives a channel a value, if it has room. It never blocks.
 func Up(sleeper chan<- struct{}) {
 	select {
@@ -23,11 +29,10 @@ func Wait(ctx context.Context, woken <-chan struct{}, alarm time.Time) {
 	for {
 		var due <-chan time.Time
 		if !alarm.IsZero() {
-			left := time.Until(alarm)
-			if left <= 0 {
+			if !now().Before(alarm) {
 				return
 			}
-			due = time.After(min(left, lookEvery))
+			due = After(alarm)
 		}
 		select {
 		case <-due:

@@ -1,6 +1,7 @@
 package webhooks
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -35,7 +36,7 @@ func (m *Manager) OnCameToRest(tx *db.Tx, f fact.CameToRest) error {
 func ending(b *blocks.Block) (kind Type, code string) {
 	cut := b.Private.Cut
 	switch {
-	case cut != nil && cut.Limited:
+	case b.HeldByLimit(), b.Private.LimitedChildren > 0:
 		return "", ""
 	case cut != nil && cut.Capped:
 		return BlockFailed, event.CodeBudget
@@ -56,28 +57,16 @@ func metLimit(result *event.Result) bool {
 	return result.Error != nil && result.Error.Code == event.CodeRateLimited
 }
 
-// OnTurnEnded tells of a usage limit, once for a tree until some turn in it has succeeded again.
+// OnTurnEnded makes the next limit worth a notice again, once a turn in a tree or batch has succeeded.
 func (m *Manager) OnTurnEnded(tx *db.Tx, f fact.TurnEnded) error {
-	if m.unused() {
+	if m.unused() || f.Status != event.StatusOK {
 		return nil
-	}
-	if f.BatchID != "" {
-		return passLimitIf(tx, f.Status == event.StatusOK, f.BatchID)
 	}
 	b, err := blocks.Get(tx, f.BlockID)
 	if err != nil {
 		return err
 	}
-	if !metLimit(b.Result) {
-		return passLimitIf(tx, f.Status == event.StatusOK, b.Private.RootID)
-	}
-	top, err := blocks.Get(tx, b.Private.RootID)
-	if err != nil {
-		return err
-	}
-	notice := blockNotice(BlockLimited, top)
-	notice.Data.Code, notice.Data.Until = event.CodeRateLimited, b.Result.Error.Until
-	return m.notifyLimit(tx, top.ID, notice)
+	return passLimit(tx, cmp.Or(f.BatchID, b.Private.RootID))
 }
 
 // OnBatchPaused tells of a pause that is not brief, and of a limit only once until an item has succeeded again.
@@ -95,7 +84,7 @@ func (m *Manager) OnBatchPaused(tx *db.Tx, f fact.BatchPaused) error {
 
 // OnBatchFinished tells of a batch's end, unless it was cancelled.
 func (m *Manager) OnBatchFinished(tx *db.Tx, f fact.BatchFinished) error {
-	if err := passLimitIf(tx, true, f.BatchID); err != nil || f.Cancelled {
+	if err := passLimit(tx, f.BatchID); err != nil || f.Cancelled {
 		return err
 	}
 	return m.notify(tx, batchNotice(BatchDone, f.Batch))
@@ -103,7 +92,7 @@ func (m *Manager) OnBatchFinished(tx *db.Tx, f fact.BatchFinished) error {
 
 // OnDeleted forgets what was noted of a block.
 func (m *Manager) OnDeleted(tx *db.Tx, f fact.Deleted) error {
-	return errors.Join(passLimitIf(tx, true, f.BlockID), tx.Do(`DELETE FROM questions WHERE block_id = ?`, f.BlockID))
+	return errors.Join(passLimit(tx, f.BlockID), tx.Do(`DELETE FROM questions WHERE block_id = ?`, f.BlockID))
 }
 
 func (m *Manager) notifyLimit(tx *db.Tx, id string, notice Notice) error {
@@ -114,10 +103,7 @@ func (m *Manager) notifyLimit(tx *db.Tx, id string, notice Notice) error {
 	return m.notify(tx, notice)
 }
 
-// passLimitIf makes the next limit that a tree or batch meets worth a notice again.
-func passLimitIf(tx *db.Tx, passed bool, id string) error {
-	if !passed {
-		return nil
-	}
-	return db.While("forget a usage limit", tx.Do(`DELETE FROM limits_notified WHERE id = ?`, id))
+// passLimit makes the next limit that a tree or batch meets worth a notice again.
+func passLimit(tx *db.Tx, id string) error {
+	return db.While("forget a usage limit", tx.Do(`DELETE FROM limits_notified WHERE id IN (?, ?)`, id, id+givenUp))
 }

@@ -45,23 +45,41 @@ test.describe("in Tokyo", () => {
   const time = new Date(Date.now() + 2 * 86_400_000);
   time.setUTCHours(3, 15);
 
-  test("a usage limit holds the queue until Resume, and is no interruption", async ({ sandbox, belay, app }) => {
+  test("a usage limit shows in local time, is waited out on request, and can be left for another profile", async ({
+    sandbox,
+    belay,
+    app,
+    page,
+  }) => {
     const id = await belay.newBlock("Limited", { agent: "claude" });
-    await belay.send(id, `await ${sandbox.work}/gate`, usageLimit(time));
+    await belay.send(id, "say begun", `await ${sandbox.work}/gate`, usageLimit(time));
     await belay.waitFor(id, "running");
     await belay.send(id, "say held");
     await app.open(`/b/${id}`);
     sandbox.write(`${sandbox.work}/gate`, "");
-    await expect(app.main).toContainText(/A usage limit holds the queue until .*12:15/);
+    await expect(app.main).toContainText(/Stopped by a usage limit until .*12:15/);
+    await expect(app.main).toContainText(/limit has been reached\. It resets at .*12:15/);
     await expect(app.main).not.toContainText(/interrupted|on hold/i);
-    await app.button("Resume").click();
-    await expect(app.answers).toHaveText(["held"]);
+    await app.button("Continue at the reset").click();
+    await expect(app.main).toContainText(/Goes on by itself at .*12:15/);
+
+    await app.button("Move…").click();
+    await app.dialog.getByLabel("Agent").selectOption("demo");
+    await app.button("Move and continue", app.dialog).click();
+    await expect(app.answers.last()).toHaveText("held");
+    await app.sidebar.getByRole("link", { name: "Usage" }).click();
+    await expect(page.getByRole("region", { name: "Limits" })).toContainText(/5-hour100%Resets .*12:15/);
   });
 
   test("a scheduled message says when it goes, and its block is not busy", async ({ belay, app, page }) => {
     const id = await belay.newBlock("Later");
-    await belay.api("POST", `/blocks/${id}/messages`, { text: "say later", not_before: time });
-    await app.open();
+    await app.open(`/b/${id}`);
+    await app.composer.fill("say later");
+    await app.button("Schedule for later").click();
+    await page.getByLabel("Time").fill(`${time.toISOString().slice(0, 10)}T12:15`);
+    await page.keyboard.press("Enter");
+    await expect(app.composer).toHaveValue("");
+    await page.goto(belay.url);
     await expect(app.main).toContainText("0 of 1 block busy");
     await app.main.getByRole("link", { name: "Scheduled" }).click();
     await expect(page.getByRole("list", { name: "Queued messages" })).toContainText(/Goes at .*12:15/);

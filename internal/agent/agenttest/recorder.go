@@ -31,6 +31,7 @@ type Recorder struct {
 	SpentSoFar  event.Spend
 	Ends        []agent.TurnEnd
 	Delays      []event.Reason
+	Windows     []event.Window // every report, in order
 	Tasks       int
 	Fill        event.ContextFill
 	Menu        agent.Menu
@@ -133,6 +134,12 @@ func (r *Recorder) Spent(spend event.Spend) { r.called("Spent"); r.SpentSoFar = 
 
 // EndTurn implements agent.Sink.
 func (r *Recorder) EndTurn(end agent.TurnEnd) { r.called("EndTurn"); r.Ends = append(r.Ends, end) }
+
+// Limits implements agent.Sink.
+func (r *Recorder) Limits(windows []event.Window) {
+	r.called("Limits")
+	r.Windows = append(r.Windows, windows...)
+}
 
 // Delayed implements agent.Sink.
 func (r *Recorder) Delayed(reason event.Reason) {

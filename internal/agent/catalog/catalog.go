@@ -81,6 +81,7 @@ func (f family) entry(profile config.Profile) entry {
 	a := agent.Agent{
 		Name:        profile.Name,
 		Driver:      f.driver,
+		DriverName:  f.name,
 		Command:     proc.Command{Path: f.command, Args: slices.Concat(f.args, profile.Args), Env: profile.Env, Unset: enclosingMarkers()},
 		Prices:      (*agent.Prices)(profile.Prices),
 		InstallHint: f.installHint(),

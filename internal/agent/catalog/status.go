@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/proc"
 )
 
@@ -23,6 +24,7 @@ type Status struct {
 	Default         bool               `json:"default" doc:"A session that names no agent gets this one."`
 	Hint            string             `json:"hint" doc:"What to do when it is not available, or too old."`
 	Capabilities    agent.Capabilities `json:"capabilities"`
+	Limits          []event.Meter      `json:"limits" nullable:"false" required:"false" doc:"The account's usage windows, as its CLI last reported them."`
 	Offering
 }
 

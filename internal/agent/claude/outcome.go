@@ -55,7 +55,7 @@ func (p *protocol) failure(frame gjson.Result) event.Result {
 		return event.Failed(code, "%s It said: %s", loginAdvice, words)
 	case code == event.CodeRateLimited:
 		result := event.Failed(code, "%s", words)
-		result.Error.Until = unixTime(p.Turn.LimitResets)
+		result.Error.Until, result.Error.Model = unixTime(p.Turn.LimitResets), p.Turn.LimitModel
 		return result
 	case code == event.CodeModelError && frame.Get("startup_failure_reason").Exists():
 		return event.Failed(event.CodeCrashed, "Claude Code could not start: %s", words)

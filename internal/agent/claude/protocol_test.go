@@ -168,7 +168,8 @@ func TestASubscriptionLimitSaysWhenItLifts(t *testing.T) {
 		`{"type":"assistant","message":{"model":"<synthetic>","content":[{"type":"text","text":"Limit"}]},"error":"rate_limit"}`,
 		`{"type":"result","subtype":"success","is_error":true,"result":"Limit"}`)
 	assert.Equal(t, &event.Error{Code: event.CodeRateLimited, Message: "Limit", Until: new(time.Unix(1798180036, 0).UTC())}, d.Ends[0].Error)
-	assert.Equal(t, []string{"The five hour limit has been reached. It resets at 2026-12-25T06:27:16Z."}, d.Texts(event.TypeNotice))
+	assert.Equal(t, []string{"The five hour limit has been reached."}, d.Texts(event.TypeNotice))
+	assert.Equal(t, d.Ends[0].Error.Until, d.OfType(event.TypeNotice)[0].Until)
 	assert.Len(t, d.Events, 1)
 }
 

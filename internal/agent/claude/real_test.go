@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/stretchr/testify/assert"
@@ -245,9 +246,12 @@ func TestWhatTheServiceDoesIsShownForWhatItIs(t *testing.T) {
 		}
 		talk.Turn(mockmodel.Script(limit+"status rejected", limit+"representative-claim five_hour", limit+"overage-status allowed"))
 		assert.Equal(t, []string{
-			"The five hour limit is near. It resets at 2100-01-01T00:00:00Z.",
+			"The five hour limit is near.",
 			"The five hour limit has been reached, and Claude Code goes on with extra usage, which is paid.",
 		}, talk.Texts(event.TypeNotice))
+		resets := new(time.Unix(4102444800, 0).UTC())
+		assert.Equal(t, resets, talk.OfType(event.TypeNotice)[0].Until)
+		assert.Contains(t, talk.Windows, event.Window{Name: "five_hour", Used: 0.91, ResetsAt: resets})
 
 		for _, failure := range [][2]string{
 			{event.CodeBudget, "403 OAuth authentication is currently not allowed for this organization."},

@@ -181,27 +181,3 @@ func (p *protocol) retry(out agent.Sink, frame gjson.Result) {
 		out.Delayed(reason)
 	}
 }
-
-// rateLimit handles a subscription's report, which may come with every call, and also when all is well.
-func (p *protocol) rateLimit(out agent.Sink, info gjson.Result) {
-	resets, status := info.Get("resetsAt").Int(), info.Get("status").Str
-	limit := strings.ReplaceAll(cmp.Or(info.Get("rateLimitType").Str, "usage"), "_", " ")
-	var text string
-	switch {
-	case info.Get("isUsingOverage").Bool():
-		text = "The " + limit + " limit has been reached, and Claude Code goes on with extra usage, which is paid."
-	case status == "rejected":
-		p.Turn.LimitResets = resets
-		text = "The " + limit + " limit has been reached."
-	case status == "allowed_warning":
-		text = "The " + limit + " limit is near."
-	}
-	if until := unixTime(resets); until != nil && text != "" {
-		text += " It resets at " + until.Format(time.RFC3339) + "."
-	}
-	if text != p.Memo.Limit {
-		p.Memo.Limit = text
-		p.remember(out)
-		notify(out, text)
-	}
-}

@@ -24,7 +24,8 @@ type turn struct {
 	// APIError is the CLI's name for the latest failure of the model's API.
 	APIError    string `json:"APIError"`
 	LimitResets int64  `json:"LimitResets"` // Unix time
-	LoggedOut   bool   `json:"LoggedOut"`   // it was interrupted because its credentials are refused
+	LimitModel  string `json:"LimitModel,omitempty"`
+	LoggedOut   bool   `json:"LoggedOut"` // it was interrupted because its credentials are refused
 }
 
 // answer gathers an answer that met the limit on a reply's length. The model then goes

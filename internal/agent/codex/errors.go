@@ -3,7 +3,6 @@ package codex
 import (
 	"cmp"
 	"strings"
-	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -24,7 +23,7 @@ func (p *protocol) outcome(finished gjson.Result) event.Result {
 	problem := finished.Get("error")
 	result := event.Failed(codeOf(problem), "%s", cmp.Or(explain(problem), "Codex gave no reason."))
 	if result.Error.Code == event.CodeRateLimited {
-		result.Error.Until = p.until()
+		result.Error.Until, result.Error.Model = p.until(), p.LimitModel
 	}
 	return result
 }
@@ -76,22 +75,4 @@ func explain(problem gjson.Result) string {
 		message += " (" + details + ")"
 	}
 	return message
-}
-
-// limitLifts returns when the last of the windows that are used up ends, or 0.
-func limitLifts(limits gjson.Result) (unix int64) {
-	const latest = 1 << 32 // a time beyond all reason could not be stored
-	for _, name := range []string{"primary", "secondary"} {
-		if window := limits.Get(name); window.Get("usedPercent").Int() >= 100 {
-			unix = min(max(unix, window.Get("resetsAt").Int()), latest)
-		}
-	}
-	return unix
-}
-
-func (p *protocol) until() *time.Time {
-	if p.LimitLifts == 0 {
-		return nil
-	}
-	return new(time.Unix(p.LimitLifts, 0).UTC())
 }

@@ -53,7 +53,11 @@ type protocol struct {
 	Waiting  map[int64]string   `json:"Waiting"`  // for a call of ours, the request or thread that it is about
 
 	LimitLifts int64 `json:"LimitLifts"` // in Unix seconds, when a rate limit has been reached
-	InEcho     bool  `json:"InEcho"`     // stderr is within a record that stdout has too
+	// LimitModel is the model that this limit is confined to, and LimitID its name among the account's limits.
+	LimitModel string `json:"LimitModel,omitempty"`
+	LimitID    string `json:"LimitID,omitempty"`
+
+	InEcho bool `json:"InEcho"` // stderr is within a record that stdout has too
 }
 
 // memo is what one process tells the block's next.
@@ -188,7 +192,7 @@ func (p *protocol) notification(out agent.Sink, method string, params gjson.Resu
 	case "thread/tokenUsage/updated":
 		p.count(out, params)
 	case "account/rateLimits/updated":
-		p.LimitLifts = limitLifts(params.Get("rateLimits"))
+		p.rateLimits(out, params.Get("rateLimits"))
 	case "error":
 		p.retrying(out, params)
 	case "hook/completed":

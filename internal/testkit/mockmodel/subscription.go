@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// Subscription is the mock model behind Anthropic's usage limit. Claude Code
+// Subscription is the mock model behind the usage limit of Anthropic and of OpenAI. Claude Code
 // takes it for one only if it is logged in with CLAUDE_CODE_OAUTH_TOKEN.
 type Subscription struct {
 	URL string
@@ -25,7 +25,7 @@ type Subscription struct {
 func (s *Server) Subscribe(t testing.TB) *Subscription {
 	plan := new(Subscription)
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path != "/v1/messages" || !plan.refuse(w, r) {
+		if isCall := r.URL.Path == "/v1/messages" || r.URL.Path == "/v1/responses"; !isCall || !plan.refuse(w, r) {
 			s.http.Config.Handler.ServeHTTP(w, r)
 		}
 	}))
@@ -63,15 +63,32 @@ func (p *Subscription) refuse(w http.ResponseWriter, r *http.Request) bool {
 	}
 	body, _ := io.ReadAll(r.Body) // a call that was cut is refused all the same
 	request := Request{Path: r.URL.Path, Header: r.Header, Body: body}
-	answer := decodeAnthropic(w, &request)
+	if r.URL.Path == "/v1/responses" {
+		refuseAsOpenAI(w, &request, p.resets)
+	} else {
+		refuseAsAnthropic(w, &request, p.resets)
+	}
 	p.refused = append(p.refused, request)
+	return true
+}
 
-	resets := strconv.FormatInt(p.resets.Unix(), 10)
+func refuseAsAnthropic(w http.ResponseWriter, request *Request, resets time.Time) {
+	answer := decodeAnthropic(w, request)
+	unix := strconv.FormatInt(resets.Unix(), 10)
 	for name, value := range map[string]string{
-		"status": "rejected", "reset": resets, "representative-claim": "five_hour", "5h-reset": resets, "5h-utilization": "1.0",
+		"status": "rejected", "reset": unix, "representative-claim": "five_hour", "5h-reset": unix, "5h-utilization": "1.0",
 	} {
 		w.Header().Set("anthropic-ratelimit-unified-"+name, value)
 	}
 	answer.fail(http.StatusTooManyRequests)
-	return true
+}
+
+func refuseAsOpenAI(w http.ResponseWriter, request *Request, resets time.Time) {
+	decodeOpenAI(w, request)
+	for name, value := range map[string]string{"used-percent": "100", "window-minutes": "300", "reset-at": strconv.FormatInt(resets.Unix(), 10)} {
+		w.Header().Set("x-codex-primary-"+name, value)
+	}
+	writeJSON(w, http.StatusTooManyRequests, object{"error": object{
+		"type": "usage_limit_reached", "message": "The usage limit has been reached", "plan_type": "plus", "resets_at": resets.Unix(),
+	}})
 }

@@ -55,7 +55,10 @@ export const rateLimited = (seconds: number) =>
 /** Ends the turn at a usage limit that lifts at this time. */
 export const usageLimit = (until: Date) =>
   [
-    out({ type: "rate_limit_event", rate_limit_info: { status: "rejected", resetsAt: Math.floor(+until / 1000) } }),
+    out({
+      type: "rate_limit_event",
+      rate_limit_info: { status: "rejected", rateLimitType: "five_hour", resetsAt: Math.floor(+until / 1000) },
+    }),
     result("Claude AI usage limit reached", 0, { error: true }),
     "no-result",
   ].join("\n");

@@ -30,6 +30,8 @@ export const api = {
   cancel: (id: string) => post<T.Block>(at`/blocks/${id}/cancel`),
   stop: (id: string) => post<T.Block>(at`/blocks/${id}/stop`),
   resume: (id: string) => send("POST", at`/blocks/${id}/resume`),
+  move: (id: string, agent: string) => post<T.Block>(at`/blocks/${id}/move`, { agent }),
+  limits: () => get<{ accounts: T.Account[] }>("/limits"),
   answer: (id: string, requestId: string, body: T.Answer) =>
     post<T.Block>(at`/blocks/${id}/requests/${requestId}`, body),
   taskOutput: (id: string, task: string) => get<T.TaskOutput>(at`/blocks/${id}/tasks/${task}/output`),

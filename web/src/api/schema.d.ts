@@ -524,6 +524,23 @@ export interface paths {
         patch: operations["updateMeta"];
         trace?: never;
     };
+    "/blocks/{id}/move": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Go on with another profile, and take up what a usage limit stopped */
+        post: operations["moveBlock"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/blocks/{id}/requests/{request_id}": {
         parameters: {
             query?: never;
@@ -771,6 +788,23 @@ export interface paths {
         };
         /** List the directories in a directory */
         get: operations["listDirectories"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/limits": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the windows that each account's CLI has reported */
+        get: operations["listLimits"];
         put?: never;
         post?: never;
         delete?: never;
@@ -1159,6 +1193,15 @@ export interface paths {
 export type webhooks = Record<string, never>;
 export interface components {
     schemas: {
+        Account: {
+            agent: string;
+            limits: components["schemas"]["Meter"][];
+            /** @description Empty for the server's own machine. */
+            worker: string;
+        };
+        AccountList: {
+            accounts: components["schemas"]["Account"][];
+        };
         AddedWebhook: {
             /** Format: date-time */
             created_at: string;
@@ -1259,6 +1302,8 @@ export interface components {
              */
             busy_since: string | null;
             context: components["schemas"]["ContextFill"] | null;
+            /** @description It goes on by itself once a usage limit has lifted. A subagent has its lead's. */
+            continue_after_limit?: boolean;
             /** Format: date-time */
             created_at: string;
             cwd: string;
@@ -1281,6 +1326,11 @@ export interface components {
              * @description The number of the newest event.
              */
             last_seq: number;
+            /**
+             * @description Set while a usage limit has stopped a session: it goes on by itself, or needs a person, or Belay has stopped waiting.
+             * @enum {string}
+             */
+            limited?: "waiting" | "held" | "gave_up";
             /** Format: double */
             max_cost_usd: number | null;
             /** @description Those of a session's mcp_servers. */
@@ -1339,6 +1389,8 @@ export interface components {
             /** @description Tools that need no approval. */
             allowed_tools?: string[];
             archived?: boolean;
+            /** @description For its subagents too, and also for a limit that holds it now. */
+            continue_after_limit?: boolean;
             cwd?: string;
             /** @description Empty for the agent's own default. */
             effort?: string;
@@ -1605,6 +1657,8 @@ export interface components {
         Error: {
             code: string;
             message: string;
+            /** @description The model that a rate limit is confined to, or a part of its name, if the agent said. */
+            model?: string;
             /**
              * Format: date-time
              * @description When a rate limit lifts, if the agent said.
@@ -1680,6 +1734,11 @@ export interface components {
             turn_cut?: boolean;
             /** @enum {string} */
             type: "user" | "text" | "thinking" | "tool_call" | "tool_result" | "request" | "request_resolved" | "result" | "divider" | "subagent" | "notice" | "stderr" | "raw";
+            /**
+             * Format: date-time
+             * @description notice: when the limit that it speaks of resets.
+             */
+            until?: string;
             /** @description result */
             usage?: components["schemas"]["Usage"];
         };
@@ -2036,6 +2095,22 @@ export interface components {
             state: "queued" | "held" | "running" | "done";
             text: string;
         };
+        Meter: {
+            /**
+             * Format: date-time
+             * @description It may have changed since, or been reset.
+             */
+            reported_at: string;
+            /**
+             * Format: date-time
+             * @description Null if the agent did not say.
+             */
+            resets_at: string | null;
+            /** Format: double */
+            used: number;
+            /** @description Such as five_hour or seven_day. One that counts a single model has that in its name. */
+            window: string;
+        };
         Model: {
             description?: string;
             /** @description Its own levels, if the CLI lists them by model. */
@@ -2128,6 +2203,11 @@ export interface components {
             not_before?: string;
             text?: string;
         };
+        NewProfile: {
+            agent: string;
+            /** @description By default the same as now, or with another driver that agent's own. */
+            model?: string;
+        };
         NewRun: {
             agent?: string;
             /** @description Tools that need no approval. Whatever else would need it is denied. */
@@ -2186,6 +2266,8 @@ export interface components {
             branch?: string;
             /** @description Without a branch: words to name it by, as in belay/fix-login. A name that is taken gets a number. */
             branch_hint?: string;
+            /** @description Go on unasked once a usage limit has lifted. False, unless the server has --continue-after-limit. */
+            continue_after_limit?: boolean;
             /** @description By default, the server's. */
             cwd?: string;
             /** @description One of the agent's efforts. By default its own. */
@@ -2360,6 +2442,8 @@ export interface components {
             type: "user" | "text" | "tool_call" | "tool_result";
         };
         ServerInfo: {
+            /** @description The default for new sessions. */
+            continue_after_limit: boolean;
             /** @description Where a block works unless it says otherwise. */
             cwd: string;
             home: string;
@@ -2429,6 +2513,8 @@ export interface components {
             efforts: string[];
             /** @description What to do when it is not available, or too old. */
             hint: string;
+            /** @description The account's usage windows, as its CLI last reported them. */
+            limits?: components["schemas"]["Meter"][];
             /** @description Older versions are refused. Empty where none is. */
             min_version: string;
             /** @description From the CLI's own list. Other names may work too. Empty where unknown. */
@@ -4047,6 +4133,41 @@ export interface operations {
             };
         };
     };
+    moveBlock: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewProfile"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Block"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     answerRequest: {
         parameters: {
             query?: never;
@@ -4538,6 +4659,35 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Listing"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    listLimits: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["AccountList"];
                 };
             };
             /** @description A problem */

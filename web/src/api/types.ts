@@ -3,6 +3,7 @@ import type { components } from "./schema";
 // The UI's names for the types that `npm run generate` makes from the OpenAPI document.
 type Schemas = components["schemas"];
 
+export type Account = Schemas["Account"];
 export type Agent = Schemas["Status"];
 export type AgentMenu = Schemas["Menu"];
 export type Answer = Schemas["Decision"];
@@ -24,6 +25,7 @@ export type Directory = Schemas["Listing"];
 export type Edit = Schemas["Edit"];
 export type FileDiff = Schemas["FileDiff"];
 export type Hit = Schemas["SearchHit"];
+export type LimitWindow = Schemas["Meter"];
 export type Losses = Schemas["Deletion"];
 export type McpServers = NewBlock["mcp_servers"];
 export type Message = Schemas["Message"];

@@ -1,10 +1,12 @@
 import { useState } from "preact/hooks";
 import { api } from "../api/client";
 import { load, save } from "../lib/storage";
+import { ContinueField } from "../limits/ContinueField";
 import { remember } from "../state/blocks";
 import { useForm } from "../state/drafts";
 import { openBlock } from "../state/navigation";
 import { closeDialog, openDialog } from "../state/overlay";
+import { server } from "../state/server";
 import { FormDialog } from "../ui/Dialog";
 import { Choice, TextField } from "../ui/fields";
 import { SubagentsField } from "./AgentFields";
@@ -16,7 +18,13 @@ export function openNewBlock(directory?: string): void {
 
 function NewBlockDialog({ directory }: { directory?: string }) {
   const [defaults] = useState(() => launchDefaults(directory, load<string>("agent")));
-  const form = useForm(`new-block:${directory ?? ""}`, { ...defaults, name: "", worktree: false, subagents: false });
+  const form = useForm(`new-block:${directory ?? ""}`, {
+    ...defaults,
+    name: "",
+    worktree: false,
+    subagents: false,
+    goesOn: server.peek()?.continue_after_limit ?? false,
+  });
   const { fields, change } = form;
   const launch = useLaunch(form);
 
@@ -27,6 +35,7 @@ function NewBlockDialog({ directory }: { directory?: string }) {
         name: fields.name,
         worktree: fields.worktree || undefined,
         subagents: (launch.can?.mcp && fields.subagents) || undefined,
+        continue_after_limit: fields.goesOn,
         max_cost_usd: launch.cap,
       }),
     );
@@ -53,6 +62,7 @@ function NewBlockDialog({ directory }: { directory?: string }) {
         onChange={(worktree) => change({ worktree })}
       />
       {launch.can?.mcp && <SubagentsField value={fields.subagents} onChange={(subagents) => change({ subagents })} />}
+      <ContinueField value={fields.goesOn} onChange={(goesOn) => change({ goesOn })} />
       <ToolFields launch={launch} />
     </FormDialog>
   );

@@ -53,7 +53,7 @@ export function cancelItem(block: Block): MenuItem | undefined {
 /** Everything that can be done to a block now, for its menu, the palette and the shortcuts. */
 export function blockCommands(block: Block): MenuItem[] {
   const isSession = block.kind === "session";
-  const hasProcess = isBusy(block) || Boolean(block.meta["session:active_pid"]);
+  const hasProcess = isBusy(block) || block.limited === "waiting" || Boolean(block.meta["session:active_pid"]);
   const inTerminal =
     isSession && Boolean(block.meta["agent:sessionid"]) && capabilitiesOf(block.agent)?.import === true;
   const commands: (MenuItem | false)[] = [

@@ -2,6 +2,7 @@ import { useState } from "preact/hooks";
 import { api } from "../api/client";
 import type { Block, BlockPatch } from "../api/types";
 import { useFields, useResource } from "../lib/hooks";
+import { ContinueField } from "../limits/ContinueField";
 import { blocks, remember } from "../state/blocks";
 import { useForm } from "../state/drafts";
 import { openBlock } from "../state/navigation";
@@ -83,6 +84,12 @@ function SettingsDialog({ block, startAt }: Props & { startAt?: string }) {
       {can?.mcp && !block.parent_id && (
         <SubagentsField value={Boolean(shown.subagents)} onChange={(subagents) => change({ subagents })} />
       )}
+      {!block.parent_id && (
+        <ContinueField
+          value={Boolean(shown.continue_after_limit)}
+          onChange={(continue_after_limit) => change({ continue_after_limit })}
+        />
+      )}
       {can?.allowed_tools && (
         <MoreFields label="Tools" filled={shownTools !== ""}>
           <AllowedToolsField value={shownTools} onChange={(typed) => change({ tools: typed })} />
@@ -115,7 +122,7 @@ function ForkDialog({ block }: Props) {
   }
 
   const hint =
-    fields.agent === block.agent
+    agentNamed(fields.agent)?.driver === agentNamed(block.agent)?.driver
       ? "The fork has the same past, and goes its own way from here."
       : "Another agent starts from a record of this conversation.";
   return (

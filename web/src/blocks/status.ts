@@ -109,9 +109,9 @@ export function isFlagged(block: Block): boolean {
   return block.meta[FLAGS.interrupted] === true;
 }
 
-/** Whether a usage limit holds its messages. */
+/** Whether a usage limit has stopped a session. */
 export function isLimited(block: Block): boolean {
-  return !isBusy(block) && block.reason?.code === "rate_limited";
+  return block.limited !== undefined;
 }
 
 /** Whether a turn is under way, which could be cancelled or steered. */

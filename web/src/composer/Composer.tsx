@@ -1,4 +1,4 @@
-import { ArrowUp, ChevronDown, Paperclip, Square } from "lucide-preact";
+import { ArrowUp, ChevronDown, Clock, Paperclip, Square } from "lucide-preact";
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { api } from "../api/client";
 import type { Block, SendMode } from "../api/types";
@@ -17,6 +17,7 @@ import { Menu, type MenuItem } from "../ui/Menu";
 import { DraftFiles } from "./DraftFiles";
 import { MessageInput } from "./MessageInput";
 import { Outbox } from "./outbox";
+import { openSendLater } from "./SendLater";
 import { EffortMenu, ModelMenu, PermissionMenu, Spend } from "./Settings";
 
 export function Composer({ block, onSend }: { block: Block; onSend(): void }) {
@@ -33,6 +34,8 @@ export function Composer({ block, onSend }: { block: Block; onSend(): void }) {
     if (!draft.blank) onSend();
     void draft.send(mode);
   }
+
+  const sendLater = () => openSendLater({ block, onChoose: (time) => void draft.send("queue", time) });
 
   function onEnter(event: KeyboardEvent) {
     if (!inTurn || !hasModifier(event)) send("queue");
@@ -78,6 +81,7 @@ export function Composer({ block, onSend }: { block: Block; onSend(): void }) {
     { label: "Queue", hint: "After this turn", keys: "enter", run: () => send("queue") },
     ...(can?.steer ? [{ label: "Steer", hint: "Into this turn", keys: "mod+enter", run: () => send("steer") }] : []),
     { label: "Cancel and send", hint: "In place of this turn", keys: "mod+shift+enter", run: () => send("now") },
+    { label: "Send later…", divided: true, run: sendLater },
   ];
 
   return (
@@ -124,6 +128,7 @@ export function Composer({ block, onSend }: { block: Block; onSend(): void }) {
             onClick={() => (cancel ? cancel.run() : askToStop(block))}
           />
         )}
+        {!inTurn && !draft.blank && <IconButton compact icon={Clock} label="Schedule for later" onClick={sendLater} />}
         {inTurn && !draft.blank ? (
           <span class="split-button">
             <Button compact variant="primary" onClick={() => send("queue")}>

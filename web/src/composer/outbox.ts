@@ -20,7 +20,7 @@ interface Unsent {
 type Stored = Partial<Unsent> & { images?: FileRef[] };
 
 /** Each block's messages that are on their way, in order. They outlast its composer. */
-const lines = new Map<string, { message: Unsent; mode: SendMode }[]>();
+const lines = new Map<string, { message: Unsent; mode: SendMode; notBefore?: string }[]>();
 
 /** A block's unsent message. It stays in the composer, and in storage, until the server has accepted it. */
 export class Outbox {
@@ -78,7 +78,7 @@ export class Outbox {
   }
 
   /** Sends what is there now. If an earlier message is still on its way, this one follows it. */
-  async send(mode: SendMode): Promise<void> {
+  async send(mode: SendMode, notBefore?: string): Promise<void> {
     const { text } = this.message;
     const earlier = [...(lines.get(this.blockId) ?? [])];
     const preparations = preparationsOf(this.blockId);
@@ -91,19 +91,19 @@ export class Outbox {
     if (isBlank(message)) return;
     message.messageId ??= randomId();
     lines.set(this.blockId, line);
-    if (line.push({ message, mode }) > 1) return;
+    if (line.push({ message, mode, notBefore }) > 1) return;
 
     for (let next = line[0]; next; next = line[0]) {
-      if (await this.deliver(next.message, next.mode)) line.shift();
+      if (await this.deliver(next.message, next.mode, next.notBefore)) line.shift();
       else this.takeBack(line.splice(0).map((waiting) => waiting.message));
     }
     lines.delete(this.blockId);
   }
 
-  private async deliver(message: Unsent, mode: SendMode): Promise<boolean> {
+  private async deliver(message: Unsent, mode: SendMode, not_before?: string): Promise<boolean> {
     if (this.message.text === message.text) this.store({ ...this.message, messageId: message.messageId });
     const attachments = message.files.flatMap((file) => fileOf(file) ?? []);
-    const body = { id: message.messageId, text: message.text, mode, attachments };
+    const body = { id: message.messageId, text: message.text, mode, attachments, not_before };
     try {
       await api.sendMessage(this.blockId, body);
     } catch (error) {

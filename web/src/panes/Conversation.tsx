@@ -5,6 +5,7 @@ import type { Block } from "../api/types";
 import { FLAGS, isBusy, isUnread, statusOf } from "../blocks/status";
 import { Composer } from "../composer/Composer";
 import { Queue } from "../composer/Queue";
+import { LimitWarning } from "../limits/Meters";
 import { Banners } from "../requests/Banners";
 import { Requests } from "../requests/RequestCard";
 import { remember } from "../state/blocks";
@@ -51,6 +52,7 @@ export function Conversation({ block, pane: { seq, query = "" } }: { block: Bloc
         <Checklist todos={block.todos} />
         <TaskStrip block={block} />
         <SubagentStrip lead={block} />
+        {block.kind === "session" && <LimitWarning block={block} />}
         {block.kind === "session" && <Composer block={block} onSend={() => transcript.current?.jumpToLatest()} />}
       </div>
     </>

@@ -1,4 +1,4 @@
-import { CircleX, Gauge, Hourglass, MessageSquareOff, Pause, Unplug } from "lucide-preact";
+import { CircleX, Hourglass, MessageSquareOff, Pause, Unplug } from "lucide-preact";
 import { api } from "../api/client";
 import type { Block } from "../api/types";
 import { carryOn, dismiss, resume } from "../blocks/actions";
@@ -19,6 +19,7 @@ import {
 import { formatTime, plural } from "../lib/format";
 import { useResource } from "../lib/hooks";
 import { plainly } from "../lib/wording";
+import { LimitBanner } from "../limits/LimitBanner";
 import { openAddWorker } from "../pages/workers/invitations";
 import { dialog } from "../state/overlay";
 import { Button } from "../ui/Button";
@@ -53,7 +54,7 @@ export function Banners({ block, place }: Props & { place: "pane" | "inbox" }) {
           The agent no longer has it, so this is a fresh conversation.
         </Callout>
       )}
-      {isLimited(block) && <Limit block={block} />}
+      {isLimited(block) && <LimitBanner block={block} />}
       {!interrupted && !isLimited(block) && holdsMessages(block) && (
         <Callout
           tone="violet"
@@ -63,7 +64,7 @@ export function Banners({ block, place }: Props & { place: "pane" | "inbox" }) {
         />
       )}
       {!toldAlready && hasFailed(block) && <Failure block={block} brief={place === "pane"} />}
-      {isBusy(block) && <HoldUp block={block} />}
+      {isBusy(block) && !isLimited(block) && <HoldUp block={block} />}
     </>
   );
 }
@@ -114,21 +115,6 @@ function Interruption({ block }: Props) {
     >
       {cutTurn?.error?.message ?? `${cause} ${sequel}`}
       {tasks.length > 0 && <p>It lost {nameTasks(tasks)}.</p>}
-    </Callout>
-  );
-}
-
-function Limit({ block }: Props) {
-  const until = block.reason?.until ? ` until ${formatTime(block.reason.until)}` : "";
-  return (
-    <Callout
-      tone="amber"
-      role="status"
-      icon={Gauge}
-      title={`A usage limit holds the queue${until}`}
-      actions={<Resume block={block} />}
-    >
-      Resume sends the held messages now.
     </Callout>
   );
 }

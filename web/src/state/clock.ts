@@ -36,3 +36,9 @@ export function since(time: string, precision: "second" | "minute"): number {
   void (precision === "second" ? seconds : minutes).value;
   return now() - Date.parse(time);
 }
+
+/** The server's time, for a component that must render again as the minutes pass. */
+export function tickingNow(): number {
+  void minutes.value;
+  return now();
+}

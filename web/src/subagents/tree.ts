@@ -11,7 +11,7 @@ const FATES: Partial<Record<StatusName, string>> = {
 
 interface Groups {
   running: Block[];
-  /** On subagents of their own, or for a slot. */
+  /** On subagents of their own, for a slot, or for a usage limit to lift. */
   waiting: Block[];
   finished: Block[];
 }
@@ -28,10 +28,10 @@ export function describeRest({ waiting, finished }: Groups): string {
 /** Sorts subagents into groups, each by depth and then by age. */
 export function groupSubagents(subagents: Block[]): Groups {
   const sorted = subagents.toSorted((a, b) => a.depth - b.depth || Date.parse(a.created_at) - Date.parse(b.created_at));
-  const isWaiting = (block: Block) => isBusy(block) && !isInTurn(block);
+  const isWaiting = (block: Block) => (isBusy(block) || block.limited === "waiting") && !isInTurn(block);
   return {
     running: sorted.filter(isInTurn),
     waiting: sorted.filter(isWaiting),
-    finished: sorted.filter((block) => !isBusy(block)),
+    finished: sorted.filter((block) => !isBusy(block) && !isWaiting(block)),
   };
 }

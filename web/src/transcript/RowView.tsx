@@ -121,7 +121,11 @@ function Content(row: EventRow) {
         <div class="notice">
           <Info />
           <div class="grow">
-            <LongText as="log" text={text} blob={event.blob} />
+            <LongText
+              as="log"
+              text={event.until ? `${text} It resets at ${formatTime(event.until)}.` : text}
+              blob={event.blob}
+            />
           </div>
         </div>
       );

@@ -3,6 +3,7 @@ import { api } from "../../api/client";
 import type { Usage, UsageGroup, UsageReport } from "../../api/types";
 import { formatCount, formatDollars, totalTokens } from "../../lib/format";
 import { usePolling, useResource } from "../../lib/hooks";
+import { LimitMeters } from "../../limits/Meters";
 import { blockHref, hrefOf } from "../../state/routes";
 import { useVisit } from "../../state/visits";
 import { Button } from "../../ui/Button";
@@ -59,6 +60,7 @@ export function UsagePage() {
 
   return (
     <Page title="Usage" actions={<Segmented label="Period" value={range} options={RANGES} onChange={chooseRange} />}>
+      <LimitMeters />
       <Loaded resource={report}>
         {({ days, tz, day, model, agent, block }) => {
           if (totalTokens(day.total) === 0)

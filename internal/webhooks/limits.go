@@ -1,0 +1,55 @@
+package webhooks
+
+import (
+	"time"
+
+	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/fact"
+)
+
+// givenUp follows a tree's id where it is noted that giving up has been told.
+const givenUp = "/given up"
+
+// OnLimitMet tells of a usage limit, once for a tree until some turn in it has succeeded again.
+func (m *Manager) OnLimitMet(tx *db.Tx, f fact.LimitMet) error {
+	if m.unused() || f.BatchID != "" {
+		return nil
+	}
+	return m.notifyTree(tx, f.BlockID, BlockLimited, "", f.Until)
+}
+
+// OnHeldByLimit tells of a session that needs a person because of a limit that another has met.
+func (m *Manager) OnHeldByLimit(tx *db.Tx, f fact.HeldByLimit) error {
+	if m.unused() {
+		return nil
+	}
+	b, err := blocks.Get(tx, f.BlockID)
+	if err != nil || !b.HasReason(event.ReasonRateLimited) || b.Limited != blocks.LimitedHeld {
+		return err
+	}
+	return m.notifyTree(tx, b.ID, BlockLimited, "", b.Reason.Until)
+}
+
+// OnLimitGivenUp tells, once for a tree, that work which was to go on after a limit will not.
+func (m *Manager) OnLimitGivenUp(tx *db.Tx, f fact.LimitGivenUp) error {
+	if m.unused() || f.BatchID != "" { // a batch tells of its pause
+		return nil
+	}
+	return m.notifyTree(tx, f.BlockID, BlockFailed, givenUp, nil)
+}
+
+func (m *Manager) notifyTree(tx *db.Tx, blockID string, kind Type, suffix string, until *time.Time) error {
+	b, err := blocks.Get(tx, blockID)
+	if err != nil {
+		return err
+	}
+	top, err := blocks.Get(tx, b.Private.RootID)
+	if err != nil {
+		return err
+	}
+	notice := blockNotice(kind, top)
+	notice.Data.Code, notice.Data.Until = event.CodeRateLimited, until
+	return m.notifyLimit(tx, top.ID+suffix, notice)
+}

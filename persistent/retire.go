@@ -1,0 +1,22 @@
+package persistent
+
+import (
+	"context"
+
+	"github.com/belay/belay/internal/agent"
+)
+
+// EndIdleProcess ends a session's process if that is between turns, and keeps its messages.
+func (m *Manager) EndIdleProcess(ctx context.Context, id string) error {
+	return m.ask(ctx, id, func(o *owner) (condition, error) {
+		switch o.state {
+		case resting:
+			o.terminate(agent.Cancelled())
+			return o.processGone(), nil
+		case ending, exited:
+			return o.processGone(), nil
+		default:
+			return nil, nil
+		}
+	})
+}
