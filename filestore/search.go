@@ -142,12 +142,12 @@ func searchable(r db.Reader, line string) (event.Type, string, error) {
 	if strings.Contains(line, `"blob":{`) && gjson.Get(line, "blob.field").Str == field {
 		whole, err := readIndexed(r, gjson.Get(line, "blob.url").Str)
 		if err != nil || kind != event.TypeToolCall {
-			return kind, whole, err
+			return kind, event.WithoutColours(whole), err
 		}
 		value = gjson.Parse(whole)
 	}
 	if kind != event.TypeToolCall {
-		return kind, value.String(), nil
+		return kind, event.WithoutColours(value.String()), nil
 	}
 	var text strings.Builder
 	appendValues(&text, gjson.Get(line, "name"))

@@ -80,7 +80,7 @@ func TestSearchFindsWordsAsPeopleTypeThem(t *testing.T) {
 		event.Event{Type: event.TypeUser, Text: event.TextOf("Fix the flaky retry loop at the Café Straße")},
 		said("The loop will retry, and then go on. Cafe\u0301 or not 🧗"),
 		event.Event{Type: event.TypeToolCall, Name: "Read", Input: []byte(`{"file_path":"/src/retry.go","edits":[{"new":"one\nmax_attempts = 42"}]}`)},
-		event.Event{Type: event.TypeToolResult, Output: event.JSON("東京都に行きました。서울특별시 ＡＰＩキー Привет ёж")},
+		event.Event{Type: event.TypeToolResult, Output: event.JSON("東京都に行きました。서울특별시 ＡＰＩキー Привет ёж \x1b[1;31m\x1b[Kpanic\x1b(B\x1b[m")},
 		event.Event{Type: event.TypeThinking, Text: event.TextOf("private musing")},
 		event.Event{Type: event.TypeResult, Text: event.TextOf("The loop will retry")},
 		said("end"))
@@ -89,7 +89,7 @@ func TestSearchFindsWordsAsPeopleTypeThem(t *testing.T) {
 	for query, want := range map[string]string{
 		"retry": "a3 a2 a1", "RETRY loop": "a2 a1", `"retry loop"`: "a1", `“retry loop”`: "a1", `"loop retry"`: "",
 		"fla": "", "fla*": "a1", `"flaky ret*"`: "a1", `"flaky ret"*`: "a1", `"retry loop`: "a2 a1",
-		"cafe": "a2 a1", "café": "a2 a1", "strasse": "a1", "привет ЕЖ": "a4", "api": "a4", "🧗": "a2",
+		"cafe": "a2 a1", "café": "a2 a1", "strasse": "a1", "привет ЕЖ": "a4", "api": "a4", "panic": "a4", "🧗": "a2",
 		"retry.go": "a3", "max_attempts": "a3", "read 42": "a3", "file_path": "",
 		"東京": "a4", "京都": "a4", "都京": "", "キー": "a4", "서울": "a4",
 		"musing": "", "flaky OR end": "", "flaky -loop": "a1", "NOT": "a2", "text:flaky": "", "*": "", "": "",

@@ -3,20 +3,19 @@ package agent
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/belay/belay/internal/event"
 )
 
 // minSecret is the length below which a value is more likely a word, or a flag, than a secret.
 const minSecret = 8
 
-var colourCode = regexp.MustCompile(`\x1b\[[\d;:]*m`)
-
 // Sanitise makes a CLI's diagnostics fit to show. It takes out colour codes, and
 // the settings of MCP servers, which a CLI quotes when it cannot reach one.
 func (l Launch) Sanitise(text string) string {
-	text = colourCode.ReplaceAllString(text, "")
+	text = event.WithoutColours(text)
 	type secret struct{ value, server string }
 	var found []secret
 	for name, server := range l.MCPServers {

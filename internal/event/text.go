@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 )
@@ -87,6 +88,16 @@ func Clip(s string, limit int) string {
 		limit--
 	}
 	return s[:limit]
+}
+
+var terminalCode = regexp.MustCompile(`\x1b(?:\[[0-?]*[ -/]*[@-~]|\([A-Z\d])`)
+
+// WithoutColours drops the codes that would colour a terminal, or move its cursor.
+func WithoutColours(text string) string {
+	if !strings.Contains(text, "\x1b") {
+		return text // and no copy
+	}
+	return terminalCode.ReplaceAllString(text, "")
 }
 
 // Headline returns the beginning of a text on one line, in at most limit bytes. It shares no memory with the text.
