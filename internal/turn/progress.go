@@ -1,6 +1,7 @@
 package turn
 
 import (
+	"cmp"
 	"reflect"
 	"time"
 
@@ -125,15 +126,22 @@ func (p *Pump) FlagStalled(message string) {
 	p.flush()
 }
 
-// describeCall names a tool call by its tool and its subject, or else the first text in its input.
+// describeCall names a tool call by its kind and its subject, or else the first text in its input.
 func describeCall(call event.Event) string {
+	verb := cmp.Or(verbs[call.ToolKind], call.Name)
 	if call.Subject != "" {
-		return event.Headline(call.Name+" "+event.Clip(call.Subject, blocks.MaxAction), blocks.MaxAction)
+		return event.Headline(verb+" "+event.Clip(call.Subject, blocks.MaxAction), blocks.MaxAction)
 	}
 	subject := ""
 	gjson.ParseBytes(call.Input[:min(len(call.Input), 4096)]).ForEach(func(_, value gjson.Result) bool {
 		subject = value.Str
 		return subject == ""
 	})
-	return event.Headline(call.Name+" "+subject, blocks.MaxAction)
+	return event.Headline(verb+" "+subject, blocks.MaxAction)
+}
+
+// verbs name a call alike for every agent, whatever its tool is called.
+var verbs = map[event.ToolKind]string{
+	event.ToolCommand: "Run", event.ToolRead: "Read", event.ToolEdit: "Edit", event.ToolSearch: "Search",
+	event.ToolFetch: "Fetch", event.ToolSubagent: "Subagent", event.ToolPlan: "Planning",
 }

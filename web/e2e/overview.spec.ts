@@ -58,7 +58,7 @@ test("blocks are grouped by project, each with its state, last action, cost and 
   await expect(row("project", "Finished")).toContainText(/Done.*All green\..*\$0\.25/);
   await expect(row("project", "Broken")).toContainText("Failed");
   await expect(row("project", "Limited")).toContainText("Rate-limited");
-  await expect(row("other", "Asking")).toContainText("Needs you");
+  await expect(row("other", "Asking")).toContainText(/Needs you.*Run true/);
   await expect(row("other", "Busy")).toContainText(/Working.*\ds/);
   const shapes = await app.main.locator(".block-row .status svg").evaluateAll((all) => all.map((svg) => svg.innerHTML));
   expect(new Set(shapes).size).toBe(5);
