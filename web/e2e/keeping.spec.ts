@@ -80,7 +80,7 @@ test("each tab keeps its own draft, and Sign out clears them all", async ({ bela
   }
 });
 
-test("an image that could not be kept or taken is named", async ({ belay, app, page }) => {
+test("an image that could not be kept or taken is named", async ({ sandbox, belay, app, page }) => {
   await app.open(`/b/${await belay.newBlock("Pictures")}`);
   const image = (name: string, padding = 0) => ({
     name,
@@ -91,9 +91,12 @@ test("an image that could not be kept or taken is named", async ({ belay, app, p
   await expect(app.button("Attach files")).toBeVisible();
   await page.locator("[type=file]").setInputFiles([image("huge.png", 6_000_000), ...small]);
   await expect(app.toasts).toContainText("A message takes 20 files, which leaves out 19.png.");
+  await app.button("Remove 0.png").click();
+  await page.locator("[type=file]").setInputFiles(sandbox.write(`${sandbox.home}/app.log`, "a".repeat(20_000_000)));
+  await expect(app.toasts).toContainText(/app\.log has .* in all/);
   await page.reload();
   await expect(app.main).toContainText("The browser could not keep huge.png.");
-  await expect(app.button(/Remove/)).toHaveCount(19);
+  await expect(app.button(/Remove/)).toHaveCount(18);
 });
 
 test("a message follows a slow send, a slow change of mode and a file that is being read", async ({

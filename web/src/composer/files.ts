@@ -4,7 +4,7 @@ import { formatBytes } from "../lib/format";
 import { load, save } from "../lib/storage";
 
 /** What fits in a message of 32 MiB, once it is in base64. */
-const LARGEST_FILE = 25_000_000;
+const MOST_BYTES = 25_000_000;
 
 /** A draft's mention of a file. It stays when the file could not be kept, so that the loss can be named. */
 export interface FileRef {
@@ -25,11 +25,23 @@ export function fileOf({ id }: FileRef): Upload | undefined {
   return file;
 }
 
-export async function keepFile(file: File): Promise<FileRef> {
+/** Reads and keeps each file that fits in a message beside those that it has. */
+export function keepFiles(files: File[], beside: FileRef[]): Promise<PromiseSettledResult<FileRef>[]> {
+  let room = beside.reduce((left, { bytes = 0 }) => left - bytes, MOST_BYTES);
+  return Promise.allSettled(
+    files.map(async (file) => {
+      const { name, size } = file;
+      if (size === 0) throw new Error(`${name} is empty.`);
+      if (size > room)
+        throw new Error(`${name} has ${formatBytes(size)}, and a message takes ${formatBytes(MOST_BYTES)} in all.`);
+      room -= size;
+      return keepFile(file);
+    }),
+  );
+}
+
+async function keepFile(file: File): Promise<FileRef> {
   const { name, size: bytes } = file;
-  if (bytes === 0) throw new Error(`${name} is empty.`);
-  if (bytes > LARGEST_FILE)
-    throw new Error(`${name} has ${formatBytes(bytes)}, and a message takes ${formatBytes(LARGEST_FILE)}.`);
   const upload = await readFile(file);
   const id = randomId();
   inMemory.set(id, upload);

@@ -4,7 +4,7 @@ import type { SendMode, Upload } from "../api/types";
 import { randomId } from "../lib/browser";
 import { type Draft, draftNamed } from "../state/drafts";
 import { toast } from "../state/toasts";
-import { dropFile, type FileRef, fileOf, keepFile } from "./files";
+import { dropFile, type FileRef, fileOf, keepFiles } from "./files";
 import { beforeSending, preparationsOf } from "./preparations";
 
 const MOST_FILES = 20;
@@ -55,7 +55,7 @@ export class Outbox {
 
   private async take(files: File[]): Promise<boolean> {
     const room = Math.max(0, MOST_FILES - this.message.files.length);
-    const outcomes = await Promise.allSettled(files.slice(0, room).map(keepFile));
+    const outcomes = await keepFiles(files.slice(0, room), this.message.files);
     const added = outcomes.flatMap((outcome) => (outcome.status === "fulfilled" ? [outcome.value] : []));
     this.store({ text: this.message.text, files: [...this.message.files, ...added] });
 
