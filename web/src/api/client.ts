@@ -17,6 +17,7 @@ export const api = {
   server: (bearer?: string) => json<T.ServerInfo>("GET", "/server", { bearer }),
   agents: (worker?: string) => get<{ agents: T.Agent[] }>("/agents", { worker }),
   directory: (path: string, worker?: string) => get<T.Directory>("/directories", { path, worker }),
+  branches: (cwd: string, worker?: string) => get<T.Branches>("/branches", { cwd, worker }),
   blob: (url: string) => bytes(url),
 
   blocks: (query: Query) => get<Page<{ blocks: T.Block[] }>>("/blocks", query),
@@ -32,6 +33,7 @@ export const api = {
   resume: (id: string) => send("POST", at`/blocks/${id}/resume`),
   move: (id: string, agent: string) => post<T.Block>(at`/blocks/${id}/move`, { agent }),
   limits: () => get<{ accounts: T.Account[] }>("/limits"),
+  skipSetup: (id: string) => post<T.Block>(at`/blocks/${id}/setup/skip`),
   answer: (id: string, requestId: string, body: T.Answer) =>
     post<T.Block>(at`/blocks/${id}/requests/${requestId}`, body),
   taskOutput: (id: string, task: string) => get<T.TaskOutput>(at`/blocks/${id}/tasks/${task}/output`),

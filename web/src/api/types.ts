@@ -16,6 +16,7 @@ export type BlobRef = Schemas["Blob"];
 export type Block = Schemas["Block"];
 export type BlockEvent = Schemas["Event"];
 export type BlockPatch = Schemas["BlockPatch"];
+export type Branches = Schemas["Branches"];
 export type Broadcast = Schemas["Broadcast"];
 export type Capabilities = Schemas["Capabilities"];
 export type CliSession = Schemas["CLISession"];

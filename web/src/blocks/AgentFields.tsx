@@ -1,5 +1,7 @@
+import { Check, Plus } from "lucide-preact";
 import { useId } from "preact/hooks";
-import type { Agent, Model } from "../api/types";
+import type { Agent, Model, PermissionMode } from "../api/types";
+import { Button } from "../ui/Button";
 import { Choice, NumberField, SelectField, TextField } from "../ui/fields";
 
 interface Bound<T> {
@@ -83,4 +85,36 @@ export function CostCapField({
 
 export function SubagentsField(field: Bound<boolean>) {
   return <Choice label="Subagents" hint="May hand tasks to other agents." {...field} />;
+}
+
+/** Further agents to get the same prompt. One that lacks the chosen mode is never given a looser one. */
+export function OtherAgentsField({
+  agents,
+  mode,
+  value,
+  onChange,
+}: Bound<string[]> & { agents: Agent[]; mode: PermissionMode }) {
+  if (agents.length === 0) return null;
+  return (
+    <fieldset class="other-agents row wrap" aria-label="Compare with">
+      <span class="field-label">Compare with</span>
+      {agents.map(({ name, capabilities }) => {
+        const chosen = value.includes(name);
+        const able = capabilities.permission_modes.includes(mode);
+        return (
+          <Button
+            key={name}
+            compact
+            icon={chosen ? Check : Plus}
+            aria-pressed={chosen}
+            disabled={!able}
+            title={able ? `Give ${name} the same prompt` : `${name} cannot work with these permissions`}
+            onClick={() => onChange(chosen ? value.filter((other) => other !== name) : [...value, name])}
+          >
+            {name}
+          </Button>
+        );
+      })}
+    </fieldset>
+  );
 }

@@ -13,10 +13,10 @@ import { effortsOf, parseServers, parseTools } from "./choices";
 import { DirectoryField } from "./DirectoryField";
 
 /** Where and how an agent is to run: what a new block and a new batch both ask. */
-export function launchDefaults(directory = likelyDirectory(), agent = "") {
+export function launchDefaults(directory = likelyDirectory()) {
   return {
     cwd: shortPath(directory),
-    agent,
+    agent: "",
     worker: "",
     model: "",
     effort: "",
@@ -90,7 +90,7 @@ export function LaunchFields({
           agents={agents}
           anywhere={fields.worker === "any"}
           value={settings.agent ?? ""}
-          onChange={(agent) => change({ agent })}
+          onChange={(agent) => change({ agent, model: "", effort: "" })}
         />
         <SelectField
           label="Permissions"
@@ -134,7 +134,7 @@ export function ToolFields({
 /** Shown only where there are workers to choose from. */
 function WorkerField(field: { value: string; onChange(worker: string): void }) {
   const workers = useResource(api.workers, []).data?.workers ?? [];
-  if (workers.length === 0) return null;
+  if (workers.length === 0 && !field.value) return null;
   const named = workers.map(({ name, online, draining, used, slots }) => {
     const load = draining ? "draining" : `${used} of ${slots} busy`;
     return { value: name, label: `${name} (${online ? load : "offline"})`, disabled: !online || draining };

@@ -16,6 +16,7 @@ import {
   TimerOff,
   TriangleAlert,
   Unplug,
+  Wrench,
 } from "lucide-preact";
 import type { Block } from "../api/types";
 import { Ago, Elapsed } from "../ui/feedback";
@@ -25,6 +26,8 @@ const SHAPES: Record<StatusName, LucideIcon> = {
   new: Circle,
   scheduled: CalendarClock,
   queued: CircleDashed,
+  setting_up: Wrench,
+  setup_failed: CircleX,
   working: LoaderCircle,
   waiting: CircleEllipsis,
   needs_input: Hand,

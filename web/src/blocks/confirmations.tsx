@@ -62,10 +62,12 @@ function describeLosses({ removals }: Losses): string {
 }
 
 /** What would go with one worktree, a line for each kind. */
-function describeRemoval({ uncommitted, commits, ignored, unreadable }: Losses["removals"][number]): string {
+function describeRemoval(removal: Losses["removals"][number]): string {
+  const { uncommitted, commits, submodule_commits, ignored, unreadable } = removal;
   const lines = [
     uncommitted > 0 && `${plural(uncommitted, "file")} with uncommitted changes`,
     commits > 0 && `${plural(commits, "commit")} that no other branch has`,
+    submodule_commits && `${plural(submodule_commits, "unpushed commit")} in its submodules`,
     ignored.length > 0 && `Files that git ignores: ${formatList(ignored)}`,
     unreadable && `Files that cannot be checked: ${unreadable}`,
   ];

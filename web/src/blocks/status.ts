@@ -20,6 +20,8 @@ const STATUSES = {
   new: { label: "New", tone: "grey" },
   scheduled: { label: "Scheduled", tone: "grey" },
   queued: { label: "Queued", tone: "grey" },
+  setting_up: { label: "Setting up", tone: "blue" },
+  setup_failed: { label: "Set-up failed", tone: "red" },
   working: { label: "Working", tone: "blue" },
   waiting: { label: "Waiting", tone: "blue" },
   needs_input: { label: "Needs you", tone: "amber" },

@@ -5,6 +5,8 @@ const LABELS: Record<string, string> = {
   agent: "Agent",
   allowed_tools: "Allowed tools",
   attachments: "Attachments",
+  base: "Base",
+  branch: "Branch",
   concurrency: "At a time",
   cwd: "Directory",
   effort: "Effort",

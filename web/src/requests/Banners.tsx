@@ -25,6 +25,7 @@ import { dialog } from "../state/overlay";
 import { Button } from "../ui/Button";
 import { Callout } from "../ui/feedback";
 import { nameTasks } from "../work/work";
+import { SetupBanner } from "./SetupBanner";
 
 type Props = { block: Block };
 
@@ -38,6 +39,7 @@ const FAULTS_OF_THE_MODEL = ["model_error", "rate_limited"];
  * In a pane the transcript has the error. The inbox leaves out an interruption that cost nothing.
  */
 export function Banners({ block, place }: Props & { place: "pane" | "inbox" }) {
+  if (block.reason?.code === "setup_failed") return <SetupBanner block={block} brief={place === "pane"} />;
   const interrupted = place === "pane" ? isFlagged(block) : isInterrupted(block);
   const toldAlready = isLimited(block) || (interrupted && block.result?.status === "interrupted");
   return (
@@ -160,7 +162,7 @@ function HoldUp({ block }: Props) {
       icon={Hourglass}
       title={until ? `${label} until ${formatTime(until)}` : label}
       actions={
-        code === "stalled" && (
+        (code === "stalled" || code === "setting_up") && (
           <Button compact onClick={() => askToStop(block)}>
             Stop
           </Button>

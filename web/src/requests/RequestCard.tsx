@@ -8,6 +8,7 @@ import { remember } from "../state/blocks";
 import { discardDrafts, type Form, useForm } from "../state/drafts";
 import { shortPath } from "../state/server";
 import { attempt } from "../state/toasts";
+import { Code } from "../text/Code";
 import { LongText } from "../text/LongText";
 import { ToolInput } from "../transcript/ToolInput";
 import { questionOf } from "../transcript/tools";
@@ -53,6 +54,7 @@ function RequestCard({ block, request }: { block: Block; request: BlockEvent }) 
   const typed = useForm<Typed>(`${block.id}/request/${request.seq}`, { text: "", replies: [] });
   const answer = (body: Answer) =>
     run(() => attempt("answer", remember(api.answer(block.id, request.request_id ?? "", body)).then(typed.discard)));
+  if (request.request_id?.startsWith("req_setup_")) return <SetupCard request={request} answer={answer} />;
   const Card = request.kind === "question" ? QuestionCard : ApprovalCard;
   return <Card request={request} block={block} typed={typed} answer={answer} />;
 }
@@ -144,6 +146,25 @@ function ApprovalCard({ request, block, typed, answer }: CardProps) {
   ) : (
     <Frame icon={ShieldQuestion} title={questionOf(request)} note={rule} actions={actions}>
       <ToolInput event={request} cwd={block.cwd} />
+    </Frame>
+  );
+}
+
+/** A repository's own commands, before they first run. */
+function SetupCard({ request, answer }: Pick<CardProps, "request" | "answer">) {
+  const { file } = request.input as { file: string };
+  const actions = (
+    <>
+      <Button variant="primary" onClick={() => answer({ decision: "allow_project" })}>
+        Approve and run
+      </Button>
+      <Button onClick={() => answer({ decision: "deny" })}>Go on without</Button>
+    </>
+  );
+  const note = <p class="request-rule small muted">From {shortPath(file)}. You are asked again only if they change.</p>;
+  return (
+    <Frame icon={ShieldQuestion} title="Run this project's commands?" note={note} actions={actions}>
+      <Code text={request.subject ?? ""} />
     </Frame>
   );
 }

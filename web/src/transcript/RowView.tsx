@@ -13,6 +13,7 @@ import { Attachments } from "./Attachments";
 import { Fold, ViewContext } from "./Fold";
 import type { LiveItem } from "./log";
 import type { EventRow } from "./rows";
+import { SetupRow } from "./SetupRow";
 import { AskedRow, ToolRow } from "./ToolRow";
 import { describeDenials } from "./tools";
 import { Unsent } from "./Unsent";
@@ -81,6 +82,7 @@ export function LiveRowView({ item: { id, kind, text } }: { item: LiveItem }) {
 function Content(row: EventRow) {
   const { event } = row;
   const text = event.text ?? "";
+  if (row.printed !== undefined) return <SetupRow {...row} />;
   switch (event.type) {
     case "user":
       // A subagent's task, which comes first, is worth reading whole.
@@ -197,7 +199,7 @@ function TurnEnd({ event, tookMs, unsaid }: EventRow) {
   const { status = "ok", text, output, usage, error, denied, blob } = event;
   const { cwd } = useContext(ViewContext);
   const ok = status === "ok";
-  const failure = FAILURES[status];
+  const failure = error?.code === "setup_failed" ? "The set-up failed" : FAILURES[status];
   const blobOf = (field: BlobRef["field"]) => (blob?.field === field ? blob : undefined);
   const facts = [
     !failure && (ok ? "Done" : status.replace(/^./, (letter) => letter.toUpperCase())),

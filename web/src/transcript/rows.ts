@@ -22,6 +22,9 @@ export interface EventRow {
   cause?: string;
   /** user: the model never got it. */
   missed?: "returned" | "not_sent";
+  /** stderr of a set-up: all that it has printed, and whether nothing has happened since. */
+  printed?: string;
+  latest?: boolean;
 }
 
 type KeyedRow = { key: number } & EventRow;
@@ -39,6 +42,12 @@ export function rowsOf({ events, live }: Pick<Span, "events" | "live">, verbose:
     const row = { key: event.seq, event, ...extra };
     rows.push(row);
     return row;
+  }
+
+  function addPrinted(event: BlockEvent, latest: boolean): void {
+    const last = rows.at(-1);
+    if (last?.printed === undefined) add(event, { printed: event.text ?? "", latest });
+    else Object.assign(last, { printed: `${last.printed}\n${event.text ?? ""}`, latest });
   }
 
   function endTurn(): void {
@@ -95,7 +104,8 @@ export function rowsOf({ events, live }: Pick<Span, "events" | "live">, verbose:
       }
       case "stderr":
       case "raw":
-        if (verbose) add(event);
+        if (event.outcome === "setup") addPrinted(event, index === events.length - 1);
+        else if (verbose) add(event);
         break;
       default:
         add(event);
