@@ -87,6 +87,11 @@ func TestAProjectsCommandsRunOnlyOnceTheyAreApproved(t *testing.T) {
 		s.Delete("/blocks/" + second.ID + "?worktree=keep").Expect(http.StatusNoContent)
 		assert.Equal(t, port, textOf(t, repository, "../torn-down"), "a worktree that is kept is not torn down")
 		assert.NoDirExists(t, first.Cwd)
+
+		rule := s.Get("/rules").Field(`rules.#(rule%"teardown: *").id`).Str
+		s.Delete("/rules/" + rule).Expect(http.StatusNoContent)
+		s.Delete("/blocks/" + third.ID).Expect(http.StatusNoContent)
+		assert.Equal(t, port, textOf(t, repository, "../torn-down"), "an approval can be taken back")
 	})
 }
 

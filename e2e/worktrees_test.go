@@ -129,6 +129,24 @@ func TestAForkOutlivesTheBranchThatItWasCutFrom(t *testing.T) {
 	assert.Equal(t, "refs/heads/main", base)
 }
 
+func TestACrashBeforeABranchWasMadeCostsNobodyElsesOfThatName(t *testing.T) {
+	t.Parallel()
+	s := testkit.StartServer(t)
+	repository := s.NewRepository(t, "app")
+	s.Stop()
+	database := s.OpenDatabase()
+	database.MustExec(`INSERT INTO workspaces (id, worker, repository, path, branch, origin, state) VALUES ('cut', '', ?, ?, 'topic', ?, 'opening')`,
+		repository, filepath.Join(s.DataDir, "worktrees", "app-cut"), `{"commit":"`+s.Git(t, repository, "rev-parse", "HEAD")+`"}`)
+	mine := s.Git(t, repository, "commit-tree", "-m", "Mine", "HEAD^{tree}")
+	s.Git(t, repository, "branch", "topic", mine)
+	s.Start()
+	testkit.WaitFor(t, "the end of the workspace", func() bool {
+		var left bool
+		return database.Get(&left, `SELECT EXISTS (SELECT 1 FROM workspaces)`) == nil && !left
+	})
+	assert.Equal(t, mine, s.Git(t, repository, "rev-parse", "topic"))
+}
+
 func TestTheNewCommandGivesAPromptToSeveralAgents(t *testing.T) {
 	t.Parallel()
 	s := testkit.StartWithScripted(t)

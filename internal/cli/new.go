@@ -92,13 +92,15 @@ func (n *newCommand) sessions(prompt string) []engine.NewSession {
 			},
 			Checkout: placement.Checkout{Worktree: *n.Worktree, Base: n.Base, Branch: n.Branch, Setup: n.Setup},
 			Name:     n.Name,
-		}
-		if request.Name == "" {
-			request.Name = event.Title(prompt)
+			NameHint: event.Title(prompt),
 		}
 		hint := event.Clip(strings.TrimSpace(prompt), maxHint)
 		if len(agents) > 1 {
-			request.Name, hint = request.Name+" ("+given+")", name+" "+hint
+			hint = name + " " + hint
+			request.NameHint += " (" + given + ")"
+			if request.Name != "" {
+				request.Name += " (" + given + ")"
+			}
 		}
 		if request.Worktree {
 			request.BranchHint = hint

@@ -21,6 +21,7 @@ type NewSession struct {
 	ContinueAfterLimit *bool `json:"continue_after_limit,omitempty" doc:"Go on unasked once a usage limit has lifted. False, unless the server has --continue-after-limit."`
 
 	Name      string      `json:"name,omitempty" maxLength:"200" doc:"By default, the beginning of its first message."`
+	NameHint  string      `json:"name_hint,omitempty" maxLength:"200" doc:"Without a name: one that was made from the prompt, and so is kept from webhooks as a default one is."`
 	SessionID string      `json:"session_id,omitempty" maxLength:"256" doc:"A conversation of the CLI to adopt."`
 	Meta      blocks.Meta `json:"meta,omitempty"`
 }
@@ -43,6 +44,7 @@ func (e *Engine) CreateSession(ctx context.Context, request NewSession) (*blocks
 	}
 	d.GiveName(request.Name)
 	d.ContinueAfterLimit = *cmp.Or(request.ContinueAfterLimit, &e.continueAfterLimit)
+	d.Name = cmp.Or(d.Name, request.NameHint)
 	if d.Meta, err = d.Meta.Merge(request.Meta); err != nil {
 		return nil, err
 	}

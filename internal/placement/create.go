@@ -59,7 +59,7 @@ func (p *Placer) Abandon(ctx context.Context, d *Draft) {
 }
 
 func (p *Placer) abandon(tx *db.Tx, workspaceID string) error {
-	changed, err := tx.Count(`UPDATE workspaces SET state = ?, fate = ? WHERE id = ? AND state = ?`, released, Discard, workspaceID, opening)
+	changed, err := tx.Count(`UPDATE workspaces SET state = ?, fate = ? WHERE id = ? AND state = ?`, released, abandoned, workspaceID, opening)
 	if err != nil || changed == 0 {
 		return err
 	}

@@ -18,6 +18,8 @@ type Fate string
 const (
 	Discard Fate = "discard"
 	Keep    Fate = "keep"
+	// abandoned is that of a workspace whose block was never stored.
+	abandoned Fate = "abandoned"
 )
 
 // Group is some blocks that are deleted together.

@@ -70,11 +70,11 @@ func New(config Config) *Placer {
 // Recover releases the workspaces that the last server opened for blocks that it
 // never stored, and begins the work that is done in the background. It runs before serving.
 func (p *Placer) Recover() error {
-	var abandoned []string
-	if err := p.config.DB.Read.Select(&abandoned, `SELECT id FROM workspaces WHERE state = 'opening'`); err != nil {
+	var blockless []string
+	if err := p.config.DB.Read.Select(&blockless, `SELECT id FROM workspaces WHERE state = 'opening'`); err != nil {
 		return fmt.Errorf("find the workspaces that have no block: %w", err)
 	}
-	for _, id := range abandoned {
+	for _, id := range blockless {
 		if err := p.config.DB.Write(func(tx *db.Tx) error { return p.abandon(tx, id) }); err != nil {
 			return err
 		}

@@ -96,6 +96,17 @@ func (p *Placer) settleFate(ctx context.Context, w *row) error {
 	} else if found != nil && filepath.Base(found.Path) == filepath.Base(w.Path) && found.Repository != found.Path {
 		w.Repository = found.Repository
 	}
+	if w.Fate == abandoned {
+		// After a crash just before the branch was made, one of that name may be a person's.
+		moved, err := p.workspaces.BranchMoved(ctx, &w.Workspace)
+		if err != nil {
+			return fmt.Errorf("look at the branch %s: %w", w.Branch, err)
+		}
+		w.Fate = Discard
+		if moved {
+			w.Fate = Keep
+		}
+	}
 	if w.Fate == "" {
 		losses, err := p.workspaces.Losses(ctx, &w.Workspace)
 		if err != nil {

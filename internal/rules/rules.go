@@ -23,7 +23,7 @@ const MaxRules = 10_000
 type Scope struct {
 	Worker  string `json:"worker" db:"worker" doc:"Empty for the server's own machine."`
 	Project string `json:"project" db:"project"`
-	Agent   string `json:"agent" db:"agent"`
+	Agent   string `json:"agent" db:"agent" doc:"Empty for a set-up or teardown command of the project."`
 }
 
 // Rule lets the sessions in its scope do one thing without asking.
@@ -55,6 +55,11 @@ func For(b *blocks.Block) *Session {
 		folder = b.Cwd
 	}
 	return &Session{scope: Scope{Worker: b.Worker, Project: b.Project, Agent: b.Agent}, folder: folder, servers: b.Private.MCPServers}
+}
+
+// ForWorktrees returns the rules for a project's own set-up and teardown, which belong to no agent.
+func ForWorktrees(worker, project string) *Session {
+	return &Session{scope: Scope{Worker: worker, Project: project}, folder: "."}
 }
 
 // qualifiers returns what a driver's rule leaves unsaid within one session. The same command does

@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/fact"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/rules"
 	"github.com/belay/belay/internal/wake"
 )
 
@@ -27,22 +28,11 @@ func IsRequest(id string) bool { return strings.HasPrefix(id, requestPrefix) }
 
 func isRequest(request event.Event) bool { return IsRequest(request.RequestID) }
 
-// digests names each of the commands, so that one stays approved when the other changes.
-func (c Commands) digests() (digests []string) {
-	for _, one := range []Commands{{Setup: c.Setup}, {Teardown: c.Teardown}} {
-		if one != (Commands{}) {
-			digests = append(digests, blocks.Digest(one))
-		}
-	}
-	return digests
-}
-
-// isApproved reports whether all of a project's commands are.
-func isApproved(r db.Reader, p ProjectSetup) (approved bool, err error) {
-	for _, digest := range p.digests() {
-		if err := r.Get(&approved, `SELECT EXISTS (SELECT 1 FROM setup_approvals WHERE worker = ? AND project = ? AND digest = ?)`,
-			p.Worker, p.Project, digest); err != nil || !approved {
-			return false, db.While("look up an approval", err)
+// isApproved reports whether all of a project's commands are. Each is a rule, and stays approved when the other changes.
+func isApproved(r db.Reader, p ProjectSetup) (bool, error) {
+	for _, rule := range p.lines() {
+		if allowed, err := rules.ForWorktrees(p.Worker, p.Project).Allows(r, rule); !allowed {
+			return false, err
 		}
 	}
 	return true, nil
@@ -69,9 +59,9 @@ func (r *Runner) approve(tx *db.Tx, p ProjectSetup) error {
 			wake.Up(waiter.(chan struct{}))
 		}
 	})
-	for _, digest := range p.digests() {
-		if err := tx.Do(`INSERT OR IGNORE INTO setup_approvals (worker, project, digest) VALUES (?, ?, ?)`, p.Worker, p.Project, digest); err != nil {
-			return fmt.Errorf("store an approval: %w", err)
+	for _, rule := range p.lines() {
+		if err := rules.ForWorktrees(p.Worker, p.Project).Add(tx, rule, rule); err != nil {
+			return err
 		}
 	}
 	return nil

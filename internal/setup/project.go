@@ -30,15 +30,16 @@ type Commands struct {
 }
 
 // String returns the commands as a person is shown them.
-func (c Commands) String() string {
-	var lines []string
+func (c Commands) String() string { return strings.Join(c.lines(), "\n") }
+
+func (c Commands) lines() (lines []string) {
 	if c.Setup != "" {
 		lines = append(lines, "setup: "+c.Setup)
 	}
 	if c.Teardown != "" {
 		lines = append(lines, "teardown: "+c.Teardown)
 	}
-	return strings.Join(lines, "\n")
+	return lines
 }
 
 // ProjectSetup is what a project asks to have run in its worktrees.

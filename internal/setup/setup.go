@@ -111,7 +111,7 @@ func (r *Runner) commandFor(ctx context.Context, b *blocks.Block, site *Site) (s
 
 // setUp runs a site's command, unless another block that works there does so first.
 func (r *Runner) setUp(ctx context.Context, blockID string, site *Site, command string) error {
-	if err := r.show(blockID, &event.Reason{Code: event.ReasonSettingUp, Message: "Setting up its workspace"}); err != nil {
+	if err := r.show(blockID, &event.Reason{Code: event.ReasonSettingUp, Message: "The first turn waits for the workspace's set-up"}); err != nil {
 		return err
 	}
 	// If this is not stored, the reason goes with the end of the turn.
@@ -134,7 +134,7 @@ func (r *Runner) setUp(ctx context.Context, blockID string, site *Site, command 
 		return fmt.Errorf("run its set-up: %w", err)
 	}
 	if !ended.succeeded() {
-		return failed("The set-up %s", ended.describe())
+		return failed("The set-up command %s", ended.describe())
 	}
 	return r.markDone(site)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/proc"
 )
 
 const (
@@ -103,6 +104,19 @@ func (g git) checkBranchFree(ctx context.Context, name string) error {
 		}
 	}
 	return err
+}
+
+// BranchMoved reports whether a worktree's branch exists, and is not where it was cut.
+func (m *Manager) BranchMoved(ctx context.Context, w *Workspace) (bool, error) {
+	host, err := m.hosts.Host(w.Worker)
+	if err != nil {
+		return false, err
+	}
+	tip, err := git{host: host, dir: w.Repository}.lookUp(ctx, "refs/heads/"+w.Branch)
+	if errors.Is(err, proc.ErrNoDir) {
+		return false, nil
+	}
+	return tip != "" && tip != w.Origin.Commit, err
 }
 
 // nameBranch returns a branch name that is free, made from the first words of a hint. It is "" if the hint has none.

@@ -17,11 +17,3 @@ CREATE TABLE setups (
     port     INTEGER UNIQUE,   -- NULL until one is needed
     done     INTEGER NOT NULL DEFAULT 0
 ) STRICT;
-
--- The commands of projects that a person has agreed to run.
-CREATE TABLE setup_approvals (
-    worker  TEXT NOT NULL,
-    project TEXT NOT NULL,
-    digest  TEXT NOT NULL,
-    PRIMARY KEY (worker, project, digest)
-) STRICT, WITHOUT ROWID;

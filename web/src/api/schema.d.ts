@@ -2287,6 +2287,8 @@ export interface components {
             model?: string;
             /** @description By default, the beginning of its first message. */
             name?: string;
+            /** @description Without a name: one that was made from the prompt, and so is kept from webhooks as a default one is. */
+            name_hint?: string;
             /** @enum {string} */
             permission_mode?: "default" | "accept_edits" | "plan" | "bypass";
             /** @description A conversation of the CLI to adopt. */
@@ -2418,6 +2420,7 @@ export interface components {
             roles: components["schemas"]["Role"][];
         };
         Rule: {
+            /** @description Empty for a set-up or teardown command of the project. */
             agent: string;
             /** Format: date-time */
             created_at: string;

@@ -14,12 +14,14 @@ const first = { agent: "one", cwd: "/app", model: "large", permission_mode: "pla
 
 test("one agent takes the branch that was typed, and a name from the prompt", () => {
   expect(requestsFor(task, first, undefined, [])).toMatchObject([
-    { name: "Fix the login", base: "dev", branch: "topic" },
+    { name_hint: "Fix the login", base: "dev", branch: "topic" },
   ]);
   expect(requestsFor({ ...task, worktree: false }, first, undefined, [])).toEqual([
-    { ...first, name: "Fix the login" },
+    { ...first, name_hint: "Fix the login" },
   ]);
-  expect(requestsFor({ ...task, prompt: "🧗".repeat(61) }, first, undefined, [])[0]?.name).toBe(`${"🧗".repeat(60)}…`);
+  expect(requestsFor({ ...task, prompt: "🧗".repeat(61) }, first, undefined, [])[0]?.name_hint).toBe(
+    `${"🧗".repeat(60)}…`,
+  );
 });
 
 test("further agents share the place and the mode, but no model, branch or setting that they lack", () => {
@@ -28,7 +30,7 @@ test("further agents share the place and the mode, but no model, branch or setti
     agent: "two",
     cwd: "/app",
     permission_mode: "plan",
-    name: "Fix the login (two)",
+    name_hint: "Fix the login (two)",
     worktree: true,
     base: "dev",
     branch_hint: "two Fix  the login\nIt hangs.",

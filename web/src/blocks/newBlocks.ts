@@ -41,7 +41,7 @@ export function requestsFor(task: Task, first: NewBlock, can: Capabilities | und
   const words = beginning((task.name || task.prompt).trim(), LONGEST_HINT);
   return requests.map((request) => ({
     ...request,
-    name: several ? `${title} (${request.agent})`.trim() : title,
+    [task.name ? "name" : "name_hint"]: several ? `${title} (${request.agent})`.trim() : title,
     ...(task.worktree && {
       worktree: true,
       base: task.base.trim() || undefined,

@@ -48,7 +48,7 @@ function RuleList({ rules, onRemove }: { rules: Rule[]; onRemove(rule: Rule): vo
                   <div class="grow">
                     <code class="plain-text">{rule.rule}</code>
                     <p class="small muted">
-                      {rule.agent} · <Ago time={rule.created_at} />
+                      {rule.agent || "Every worktree"} · <Ago time={rule.created_at} />
                     </p>
                   </div>
                   <Button compact onClick={() => onRemove(rule)}>
