@@ -116,6 +116,7 @@ func register(routes chi.Router, config Config) huma.API {
 	s.workspaceRoutes()
 	s.setupRoutes()
 	s.reviewRoutes()
+	s.landRoutes()
 	s.treeRoutes()
 	s.workerRoutes()
 	s.webhookRoutes()

@@ -148,10 +148,10 @@ func build(ctx context.Context, config Config, opened *Closers) (*Core, error) {
 
 	store := blocks.New(database, files)
 	setups := setup.New(setup.Config{DB: database, Files: files, Blocks: store, Hosts: pool, Log: log})
-	env := &turn.Env{DB: database, Files: files, Blocks: store, Hosts: pool, Agents: agents, Setup: setups, Log: log}
 	past := history.New(history.Deps{DB: database, Files: files, Index: index, Blocks: store, Hosts: pool, Agents: agents, Log: log})
 	placer := placement.New(placement.Config{DB: database, Files: files, Blocks: store, Setup: setups, Catalog: agents, Workers: pool, Log: log})
 	desk := review.New(review.Config{DB: database, Blocks: store, Placer: placer, Log: log})
+	env := &turn.Env{DB: database, Files: files, Blocks: store, Hosts: pool, Agents: agents, Setup: setups, Git: desk, Log: log}
 	keys := delegate.NewKeys(env, config.Token)
 	sessions := persistent.NewManager(persistent.Config{
 		Env: env, Slots: slots, History: past, Tools: keys.Servers,

@@ -54,5 +54,6 @@ func (c *Core) subscribe() {
 	fact.Handle(facts, c.Webhooks.OnDeleted)
 
 	fact.Consume(facts, c.Outbox, "remove workspace", c.Placer.RemoveReleased)
+	fact.Consume(facts, c.Outbox, "finish merge", c.Review.FinishAdvance)
 	fact.Consume(facts, c.Outbox, "remove attachments", c.Env.RemoveAttachments)
 }

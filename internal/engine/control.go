@@ -39,6 +39,9 @@ func (e *Engine) Stop(ctx context.Context, id string) (*blocks.Block, error) {
 
 // stopTree stops a block and its descendants, and carries on if the client hangs up.
 func (e *Engine) stopTree(ctx context.Context, b *blocks.Block) error {
+	if err := e.review.Cancel(context.WithoutCancel(ctx), b.ID); err != nil {
+		return err
+	}
 	if b.InTree() {
 		return e.order(context.WithoutCancel(ctx), b, e.trees.Stop)
 	}

@@ -81,3 +81,8 @@ func WorktreeOwner(r db.Reader, worker, path string) (string, error) {
 	}
 	return firstHolder(r, around.ID)
 }
+
+// FinishAdvance is workspace.Manager.FinishAdvance.
+func (p *Placer) FinishAdvance(ctx context.Context, move workspace.Advance) error {
+	return p.workspaces.FinishAdvance(ctx, move)
+}

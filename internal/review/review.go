@@ -36,8 +36,10 @@ type Desk struct {
 	stop    context.CancelFunc
 	running sync.WaitGroup
 
-	mu    sync.Mutex
-	stale map[string]bool // the blocks whose summary is to be refreshed
+	mu     sync.Mutex
+	busy   map[treeKey]*action
+	latest map[string]*action // by block
+	stale  map[string]bool    // the blocks whose summary is to be refreshed
 	// refreshing says that a goroutine is working through stale.
 	refreshing bool
 }
@@ -45,7 +47,7 @@ type Desk struct {
 // New returns a desk.
 func New(config Config) *Desk {
 	ctx, stop := context.WithCancel(context.Background())
-	return &Desk{config: config, ctx: ctx, stop: stop, stale: map[string]bool{}}
+	return &Desk{config: config, ctx: ctx, stop: stop, busy: map[treeKey]*action{}, latest: map[string]*action{}, stale: map[string]bool{}}
 }
 
 // Close cuts all that is under way, and waits for it to end.

@@ -72,6 +72,34 @@ func (d *Desk) OnTurnEnded(tx *db.Tx, f fact.TurnEnded) error {
 	return err
 }
 
+// refreshAfter follows an action. The block's own summary is right by the time that its client is answered.
+func (d *Desk) refreshAfter(ctx context.Context, b *blocks.Block, place placement.Occupant) {
+	if _, err := d.Status(ctx, b.ID); err != nil {
+		d.refresh(b.ID)
+	}
+	// A commit there may have been on a branch that is others' base.
+	others, err := placement.Summarized(d.config.DB.Read, b.Worker, place.Repository)
+	if err != nil {
+		d.config.Log.Warn().Err(err).Msg("the git summaries of a repository stay as they were")
+	}
+	for _, other := range others {
+		if other.BlockID != b.ID && (other.Path == place.Path || place.Path == place.Repository) {
+			d.refresh(other.BlockID)
+		}
+	}
+}
+
+// refreshRepository follows the move of a branch, which one block has brought about and any in the repository may be measured from.
+func (d *Desk) refreshRepository(worker, repository, blockID string) error {
+	others, err := placement.Summarized(d.config.DB.Read, worker, repository)
+	stale := []string{blockID}
+	for _, other := range others {
+		stale = append(stale, other.BlockID)
+	}
+	d.refresh(stale...)
+	return err
+}
+
 // refresh has the summaries of some blocks taken again, one at a time and in the background.
 func (d *Desk) refresh(blockIDs ...string) {
 	d.mu.Lock()

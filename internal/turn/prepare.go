@@ -36,6 +36,11 @@ func (e *Env) Prepare(ctx context.Context, b *blocks.Block) error {
 	} else if err != nil {
 		return fmt.Errorf("look at its working directory: %w", err)
 	}
+	if e.Git != nil {
+		if err := e.Git.AwaitFiles(ctx, b); err != nil {
+			return err
+		}
+	}
 	err = e.Setup.Prepare(e.WaitForWorker(ctx, b.ID), b)
 	if failed, ok := errors.AsType[*setup.Failure](err); ok {
 		return failure(event.CodeSetupFailed, "%v", failed)

@@ -32,9 +32,16 @@ type Env struct {
 	Hosts  proc.Hosts
 	Agents Agents
 	Setup  *setup.Runner
+	Git    Git
 	Log    zerolog.Logger
 
 	backlog atomic.Int64 // of all journals
+}
+
+// Git is what else writes to working trees.
+type Git interface {
+	// AwaitFiles returns once no merge or update is rewriting the files where a block works.
+	AwaitFiles(ctx context.Context, b *blocks.Block) error
 }
 
 // Agents finds an agent by name.

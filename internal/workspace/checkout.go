@@ -40,9 +40,6 @@ func (m *Manager) Checkout(worker, dir string, current, worktree *Workspace) (*C
 	return c, nil
 }
 
-// Worktree returns the worktree of Belay's that it is, or nil.
-func (c *Checkout) Worktree() *Workspace { return c.worktree }
-
 func (c *Checkout) open(ctx context.Context) (repository, error) {
 	if c.worktree == nil {
 		return open(ctx, c.host, c.dir)

@@ -4,6 +4,7 @@
 //
 // Looking changes nothing. Git runs with a copy of the index and an object
 // directory of Belay's own, and with no hook, file monitor or external diff.
+// An Action, such as a commit or a merge, runs it as the person would.
 // Changes to one repository take turns, since git's own locks fail rather than wait.
 package workspace
 

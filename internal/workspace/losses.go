@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/fault"
@@ -18,7 +19,7 @@ const maxIgnored = 100
 // Losses is what would go with a worktree.
 type Losses struct {
 	Uncommitted      int      `json:"uncommitted" doc:"Files with changes that are not committed."`
-	Commits          int      `json:"commits" doc:"That no other branch, tag or remote has."`
+	Commits          int      `json:"commits" doc:"That no other branch, tag or remote has, and whose work the base lacks."`
 	SubmoduleCommits int      `json:"submodule_commits,omitempty" doc:"Unpushed commits in submodules that the main checkout lacks, and so cannot keep."`
 	Ignored          []string `json:"ignored" nullable:"false" doc:"The first 100 files and directories that git ignores, such as .env. They do not count as unsaved work."`
 	Unreadable       string   `json:"unreadable,omitempty" doc:"Why its files cannot be checked."`
@@ -76,10 +77,21 @@ func (m *Manager) Losses(ctx context.Context, w *Workspace) (Losses, error) {
 	} else if inRepository, err := exists(ctx, host, filepath.Join(w.Repository, ".git")); !inRepository {
 		return losses, err
 	}
-	args := append([]string{"rev-list", "--ignore-missing", "--max-count=10000"}, tips...)
-	commits, err := g.run(ctx, append(args, "--not", "--exclude="+w.Branch, "--branches", "--tags", "--remotes", "--")...)
-	losses.Commits = len(strings.Fields(commits))
+	if losses.Commits, err = g.countOwnCommits(ctx, w, tips, nil); err != nil || losses.Commits == 0 {
+		return losses, err
+	}
+	squashed, err := g.squashedWork(ctx, w, tips)
+	if len(squashed) > 0 {
+		losses.Commits, err = g.countOwnCommits(ctx, w, tips, squashed)
+	}
 	return losses, err
+}
+
+// countOwnCommits counts those below some tips that no other branch, tag or remote has, nor any of some saved commits.
+func (g git) countOwnCommits(ctx context.Context, w *Workspace, tips, saved []string) (int, error) {
+	commits, err := g.run(ctx, slices.Concat([]string{"rev-list", "--ignore-missing", "--max-count=10000"}, tips,
+		[]string{"--not", "--exclude=" + w.Branch, "--branches", "--tags", "--remotes"}, saved, []string{"--"})...)
+	return len(strings.Fields(commits)), err
 }
 
 func (l *Losses) count(status []string) {

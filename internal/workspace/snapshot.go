@@ -160,13 +160,20 @@ func (r repository) copyIndex(ctx context.Context) (index string, done func(), e
 		return "", nil, err
 	}
 	done = func() { _ = r.host.Remove(context.WithoutCancel(ctx), index) }
-	// Git compares the index's time with the files', so the copy must keep it.
-	const script = `mkdir -p "${2%/*}" && if [ -e "$1" ]; then cp -p "$1" "$2"; fi`
-	if err := utility(ctx, r.host, "sh", "-c", script, "sh", r.index, index); err != nil {
+	if err := r.copyIndexTo(ctx, index); err != nil {
 		done()
-		return "", nil, fmt.Errorf("copy the index of %s: %w", r.dir, err)
+		return "", nil, err
 	}
 	return index, done, nil
+}
+
+// copyIndexTo keeps the index's time, which git compares with the files'. A new repository has none to copy.
+func (r repository) copyIndexTo(ctx context.Context, path string) error {
+	const script = `mkdir -p "${2%/*}" && if [ -e "$1" ]; then cp -p "$1" "$2"; fi`
+	if err := utility(ctx, r.host, "sh", "-c", script, "sh", r.index, path); err != nil {
+		return fmt.Errorf("copy the index of %s: %w", r.dir, err)
+	}
+	return nil
 }
 
 // add puts every file in the index, but for those skipped and those that git

@@ -158,7 +158,11 @@ func (r repository) originsAgainst(ctx context.Context, b base, stands standing)
 }
 
 // squashedWork returns the commits of a worktree, at or below some tips, whose work its base has by a squash.
-func (r repository) squashedWork(ctx context.Context, w *Workspace, tips []string) (commits []string, err error) {
+func (g git) squashedWork(ctx context.Context, w *Workspace, tips []string) (commits []string, err error) {
+	r, err := open(ctx, g.host, g.dir)
+	if err != nil {
+		return nil, err
+	}
 	b, err := r.baseOf(ctx, w)
 	if err != nil || b.commit == "" {
 		return nil, err

@@ -107,6 +107,12 @@ type change struct {
 
 func (c change) isUnmerged() bool { return c.kind == 'u' }
 
+func (c change) isStaged() bool { return c.kind != '?' && c.code[0] != '.' }
+
+func (c change) isUnstaged() bool { return c.code[1] != '.' }
+
+func (c change) isSubmodule() bool { return strings.HasPrefix(c.submodule, "S") }
+
 // isDirtySubmodule reports whether it is a submodule with uncommitted changes of its own.
 func (c change) isDirtySubmodule() bool { return strings.ContainsAny(c.submodule, "MU") }
 

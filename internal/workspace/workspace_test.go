@@ -98,11 +98,14 @@ func (f fixture) changes(origin *Origin) (Diff, []string) {
 	f.Helper()
 	diff, err := Changes(f.Context(), f.host, f.dir, origin)
 	require.NoError(f, err)
-	var summary []string
+	return diff, summarize(diff)
+}
+
+func summarize(diff Diff) (summary []string) {
 	for _, file := range diff.Files {
 		summary = append(summary, fmt.Sprintf("%s %s +%d -%d", file.Status, file.Path, file.Additions, file.Deletions))
 	}
-	return diff, summary
+	return summary
 }
 
 func TestChangesAreMeasuredFromWhereTheBlockBegan(t *testing.T) {

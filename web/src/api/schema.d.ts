@@ -248,6 +248,23 @@ export interface paths {
         patch: operations["updateBlock"];
         trace?: never;
     };
+    "/blocks/{id}/abort": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Take back a merge or a rebase that has stopped at a conflict */
+        post: operations["abortConflict"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/blocks/{id}/broadcast": {
         parameters: {
             query?: never;
@@ -316,6 +333,23 @@ export interface paths {
         head?: never;
         /** Reword a comment that has not been sent */
         patch: operations["editComment"];
+        trace?: never;
+    };
+    "/blocks/{id}/commit": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Commit the block's changes */
+        post: operations["commit"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
         trace?: never;
     };
     "/blocks/{id}/diff": {
@@ -437,6 +471,40 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/blocks/{id}/git/action": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get the latest commit, update, merge or push, with its hooks' output so far */
+        get: operations["getGitAction"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/blocks/{id}/git/cancel": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Cancel the commit, update, merge or push that is under way */
+        post: operations["cancelGitAction"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/blocks/{id}/losses": {
         parameters: {
             query?: never;
@@ -465,6 +533,23 @@ export interface paths {
         get: operations["getMenu"];
         put?: never;
         post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/blocks/{id}/merge": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Merge the block's work into its base */
+        post: operations["merge"];
         delete?: never;
         options?: never;
         head?: never;
@@ -535,6 +620,23 @@ export interface paths {
         put?: never;
         /** Go on with another profile, and take up what a usage limit stopped */
         post: operations["moveBlock"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/blocks/{id}/push": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Push the block's branch */
+        post: operations["push"];
         delete?: never;
         options?: never;
         head?: never;
@@ -739,6 +841,23 @@ export interface paths {
         get: operations["listTurns"];
         put?: never;
         post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/blocks/{id}/update": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Bring the base into the block's branch */
+        post: operations["updateFromBase"];
         delete?: never;
         options?: never;
         head?: never;
@@ -1524,6 +1643,9 @@ export interface components {
         CommentList: {
             comments: components["schemas"]["Comment"][];
         };
+        Committed: {
+            commit: string;
+        };
         ContextFill: {
             /**
              * Format: int64
@@ -1565,7 +1687,7 @@ export interface components {
         Deletion: {
             /**
              * Format: int64
-             * @description That no other branch, tag or remote has.
+             * @description That no other branch, tag or remote has, and whose work the base lacks.
              */
             commits: number;
             /** @description The first 100 files and directories that git ignores, such as .env. They do not count as unsaved work. */
@@ -1802,6 +1924,17 @@ export interface components {
             /** @description The best 50, relative to the block's cwd. */
             files: string[];
         };
+        GitAction: {
+            /** @description Why it failed. */
+            error?: string;
+            /** @enum {string} */
+            kind: "commit" | "update" | "merge" | "push" | "abort";
+            /** @description The commit message that it was given. */
+            message?: string;
+            /** @description The last 64 KiB that git and its hooks have printed. */
+            output: string;
+            running: boolean;
+        };
         GitStatus: {
             /** Format: int64 */
             additions: number;
@@ -1970,6 +2103,10 @@ export interface components {
             text: string;
             /** @description Of all its attempts. */
             usage: components["schemas"]["Usage"];
+        };
+        LatestAction: {
+            /** @description Null if there has been none in the last hour, or since the server started. */
+            action: components["schemas"]["GitAction"] | null;
         };
         Limits: {
             /**
@@ -2163,6 +2300,11 @@ export interface components {
             side?: "old" | "new";
             text: string;
         };
+        NewCommit: {
+            message: string;
+            /** @description Files or directories, from the top of the repository. By default, all that the block has changed. */
+            paths?: string[];
+        };
         NewFork: {
             /** @description By default, the first that is installed. */
             agent?: string;
@@ -2187,6 +2329,15 @@ export interface components {
             worker?: string;
             /** @description Work in a new git worktree, on a new branch. */
             worktree?: boolean;
+        };
+        NewMerge: {
+            /** @description By default it is made from the block's name and its commits. */
+            message?: string;
+            /**
+             * @description By default, squash.
+             * @enum {string}
+             */
+            strategy?: "squash" | "merge";
         };
         NewMessage: {
             attachments?: components["schemas"]["NewAttachment"][];
@@ -2352,6 +2503,12 @@ export interface components {
             teardown: string;
             worker: string;
         };
+        Pushed: {
+            branch: string;
+            remote: string;
+            /** @description The link for a pull request. Empty if the remote gave none. */
+            url: string;
+        };
         Reason: {
             code: string;
             message: string;
@@ -2365,7 +2522,7 @@ export interface components {
             branch: string;
             /**
              * Format: int64
-             * @description That no other branch, tag or remote has.
+             * @description That no other branch, tag or remote has, and whose work the base lacks.
              */
             commits: number;
             /** @description The first 100 files and directories that git ignores, such as .env. They do not count as unsaved work. */
@@ -3424,6 +3581,37 @@ export interface operations {
             };
         };
     };
+    abortConflict: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["GitStatus"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     broadcast: {
         parameters: {
             query?: never;
@@ -3609,6 +3797,41 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Comment"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    commit: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewCommit"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Committed"];
                 };
             };
             /** @description A problem */
@@ -3879,6 +4102,68 @@ export interface operations {
             };
         };
     };
+    getGitAction: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LatestAction"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    cancelGitAction: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LatestAction"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     getLosses: {
         parameters: {
             query?: never;
@@ -3928,6 +4213,41 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Menu"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    merge: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["NewMerge"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Committed"];
                 };
             };
             /** @description A problem */
@@ -4158,6 +4478,37 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Block"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    push: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Pushed"];
                 };
             };
             /** @description A problem */
@@ -4557,6 +4908,37 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["TurnList"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    updateFromBase: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["GitStatus"];
                 };
             };
             /** @description A problem */
