@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import type { Page } from "@playwright/test";
 import { expect, test } from "./support/fixtures";
 
@@ -32,6 +33,15 @@ function timeToOpen(page: Page, id: string): Promise<number> {
         return performance.now() - start;
     }
   }, id);
+}
+
+function countNodes(page: Page): Promise<number> {
+  return page.evaluate(() => {
+    const walker = document.createTreeWalker(document);
+    let count = 0;
+    while (walker.nextNode()) count++;
+    return count;
+  });
 }
 
 /** For each key of a sentence, the milliseconds from its press until after the next frame. */
@@ -78,16 +88,30 @@ test("opening a long block", async ({ belay, app, page }) => {
     times.short.push(await timeToOpen(page, short));
     times.long.push(await timeToOpen(page, long));
   }
-  const nodes = await page.evaluate(() => {
-    const walker = document.createTreeWalker(document);
-    let count = 0;
-    while (walker.nextNode()) count++;
-    return count;
-  });
+  const nodes = await countNodes(page);
   expect
     .soft(report("Opening 50,000 events, against 20", median(times.long), median(times.short), "ms"))
     .toBeLessThanOrEqual(1.3);
   expect.soft(report("DOM nodes, against the budget", nodes, 3000, "nodes")).toBeLessThan(1);
+});
+
+test("a diff of 1,000 files", async ({ sandbox, belay, app, page }) => {
+  const paths = Array.from({ length: 1000 }, (_, index) => `src/part${index % 20}/file${index}.ts`);
+  const code = (unit: string) =>
+    Array.from({ length: 40 }, (_, n) => `export const size${n} = measure(${n}, "${n % 4 ? "cm" : unit}");\n`).join("");
+  sandbox.repository(sandbox.work, Object.fromEntries(paths.map((path) => [path, code("cm")])));
+  const id = await belay.newBlock("Large");
+  for (const path of paths) sandbox.write(join(sandbox.work, path), code("mm"));
+  await app.open(`/b/${id}:changes`);
+  await expect(app.main).toContainText("1,000 files changed");
+  await expect(page.locator(".hljs-keyword").first()).toBeVisible();
+  expect.soft(report("DOM nodes, against the budget", await countNodes(page), 3000, "nodes")).toBeLessThan(1);
+
+  await app.button("Side by side").click();
+  await page.getByRole("region", { name: "Diff" }).evaluate((list) => list.scrollTo(0, list.scrollHeight / 2));
+  await expect(page.getByLabel("Viewed src/part0/file0.ts")).toBeHidden();
+  await expect(page.locator(".review-pair").first()).toBeVisible();
+  expect.soft(report("Side by side and half-way down", await countNodes(page), 3000, "nodes")).toBeLessThan(1);
 });
 
 test("ten streaming agents", async ({ belay, app, page, context }) => {

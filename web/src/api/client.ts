@@ -3,12 +3,12 @@ import type * as T from "./types";
 
 type Page<Items> = Items & { next_cursor?: string | null };
 
-const get = <Reply>(route: string, query?: Query) => json<Reply>("GET", route, { query });
-const post = <Reply>(route: string, body?: unknown) => json<Reply>("POST", route, { body });
+export const get = <Reply>(route: string, query?: Query) => json<Reply>("GET", route, { query });
+export const post = <Reply>(route: string, body?: unknown) => json<Reply>("POST", route, { body });
 const bytes = async (route: string, query?: Query) => (await send("GET", route, { query })).blob();
 
 /** Builds a route, escaping each value as one path segment. */
-function at(parts: TemplateStringsArray, ...values: string[]): string {
+export function at(parts: TemplateStringsArray, ...values: string[]): string {
   return String.raw(parts, ...values.map(encodeURIComponent));
 }
 
@@ -49,7 +49,6 @@ export const api = {
   withdraw: (id: string, messageId: string) => send("DELETE", at`/blocks/${id}/messages/${messageId}`),
   menu: (id: string) => get<T.AgentMenu>(at`/blocks/${id}/menu`),
   files: (id: string, q: string) => get<{ files: string[] }>(at`/blocks/${id}/files`, { q }),
-  diff: (id: string) => get<T.Diff>(at`/blocks/${id}/diff`),
 
   tree: (id: string) => get<{ blocks: T.Block[] }>(at`/blocks/${id}/tree`),
   broadcast: (id: string, body: T.Broadcast) => post<{ block_ids: string[] }>(at`/blocks/${id}/broadcast`, body),

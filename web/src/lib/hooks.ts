@@ -1,5 +1,5 @@
 import { computed } from "@preact/signals";
-import { useCallback, useEffect, useMemo, useRef, useState } from "preact/hooks";
+import { useCallback, useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { messageOf } from "../api/http";
 
 export interface Resource<T> {
@@ -67,6 +67,20 @@ export function useOverflow(element: { current: HTMLElement | null }): boolean {
     return () => resizes.disconnect();
   }, [element]);
   return overflows;
+}
+
+/** An element's width in pixels, from before its first paint. */
+export function useWidth(element: { current: HTMLElement | null }): number {
+  const [width, setWidth] = useState(0);
+  useLayoutEffect(() => {
+    const box = element.current;
+    if (!box) return undefined;
+    setWidth(box.clientWidth);
+    const resizes = new ResizeObserver(() => setWidth(box.clientWidth));
+    resizes.observe(box);
+    return () => resizes.disconnect();
+  }, [element]);
+  return width;
 }
 
 /** Runs one action at a time, and keeps its failure for display. */

@@ -1,6 +1,7 @@
 import { Ellipsis } from "lucide-preact";
 import { memo } from "preact/compat";
 import type { Block } from "../api/types";
+import { BranchState } from "../blocks/BranchState";
 import { blockCommands } from "../blocks/commands";
 import { BlockName, BlockTime, StatusMark, UnreadMark } from "../blocks/StatusMark";
 import { activityOf, kindOf, nameOf, statusOf } from "../blocks/status";
@@ -20,6 +21,7 @@ export const BlockRow = memo(({ block }: { block: Block }) => (
         <UnreadMark block={block} />
       </span>
       <span class="block-action truncate muted">{activityOf(block)}</span>
+      <BranchState block={block} />
       <span class="block-agent truncate small muted">{block.agent}</span>
       <span class="block-time small muted">
         <BlockTime block={block} />

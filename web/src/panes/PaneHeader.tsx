@@ -1,5 +1,6 @@
 import { Columns2, Ellipsis, FileDiff, GitBranch, MessageSquare, X } from "lucide-preact";
 import type { Block } from "../api/types";
+import { BranchTag } from "../blocks/BranchState";
 import { substituteOf } from "../blocks/choices";
 import { blockCommands, toggleView } from "../blocks/commands";
 import { BlockName, StatusMark } from "../blocks/StatusMark";
@@ -45,6 +46,7 @@ export function PaneHeader({ block, pane, count }: { block: Block; pane: Pane; c
               <span class="truncate">{block.worktree.branch}</span>
             </span>
           )}
+          <BranchTag block={block} />
           {block.parent_id && (
             <a class="link truncate" href={blockHref(block.parent_id)}>
               {lead ? nameOf(lead) : "Its lead"}

@@ -15,7 +15,7 @@ import { DrawerButton } from "../ui/Page";
 import { Conversation } from "./Conversation";
 import { PaneHeader } from "./PaneHeader";
 
-const Changes = lazy(async () => (await import("./Changes")).Changes);
+const Review = lazy(async () => (await import("../review/Review")).Review);
 const SubagentsView = lazy(async () => (await import("../subagents/SubagentsView")).SubagentsView);
 
 export function Panes({ panes }: { panes: Pane[] }) {
@@ -79,7 +79,7 @@ function PaneFrame({ pane, active, count }: { pane: Pane; active: boolean; count
         <>
           <PaneHeader block={block} pane={pane} count={count} />
           {pane.view === "chat" && <Conversation key={pane.seq} block={block} pane={pane} />}
-          {pane.view === "changes" && <Changes block={block} />}
+          {pane.view === "changes" && <Review block={block} source={pane.source} />}
           {pane.view === "subagents" && <SubagentsView lead={block} />}
         </>
       ) : (

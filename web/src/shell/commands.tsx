@@ -29,6 +29,7 @@ import type { Block } from "../api/types";
 import { blockCommands, permissionItems } from "../blocks/commands";
 import { openNewBlock } from "../blocks/NewBlockDialog";
 import { resumable, resumeAll } from "../overview/Inbox";
+import { viewCommands } from "../panes/viewCommands";
 import { blocks, projects } from "../state/blocks";
 import { focusPane, focusRequestInView } from "../state/focus";
 import { inbox } from "../state/inbox";
@@ -63,7 +64,7 @@ export const openNewBatch = () => openDialog(<NewBatchDialog />);
 export function allCommands(): MenuItem[] {
   const block = blocks.value.get(activePane.value?.id ?? "");
   const onBlock = block ? [...blockCommands(block), ...permissionCommands(block)] : [];
-  return [...globalCommands(), ...paneCommands(), ...onBlock, ...preferenceCommands()];
+  return [...globalCommands(), ...paneCommands(), ...viewCommands(block?.id), ...onBlock, ...preferenceCommands()];
 }
 
 function permissionCommands(block: Block): MenuItem[] {

@@ -69,7 +69,7 @@ export function keepFocus(): () => void {
     "focusin",
     ({ target }) => {
       holder = target as Element;
-      transcript = holder.closest("[role=log]");
+      transcript = holder.closest("[role=log], .review-diff");
     },
     options,
   );

@@ -1,7 +1,7 @@
 import { batch, computed, signal } from "@preact/signals";
 import { randomId } from "../lib/browser";
 import { stored } from "../lib/storage";
-import { hrefOf, MAX_PANES, type Pane, type PaneView, parseRoute, type Route } from "./routes";
+import { type DiffSource, hrefOf, MAX_PANES, type Pane, type PaneView, parseRoute, type Route } from "./routes";
 
 const hash = signal("");
 /** Names the entry of the browser's history that is shown. Back and Forward bring an earlier name again. */
@@ -49,7 +49,7 @@ export function closePane(id: string): void {
   if (panes.value.some((pane) => pane.id === id)) showPanes(panes.value.filter((pane) => pane.id !== id));
 }
 
-export function showView(id: string, view: PaneView): void {
+export function showView(id: string, view: PaneView, source?: DiffSource): void {
   openBlock(id);
-  showPanes(panes.value.map((pane) => (pane.id === id ? { id, view } : pane)));
+  showPanes(panes.value.map((pane) => (pane.id === id ? { id, view, source } : pane)));
 }

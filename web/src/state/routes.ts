@@ -1,8 +1,13 @@
 export type PaneView = "chat" | "changes" | "subagents";
 
+/** What a block's changes are measured from: where it began or its base. A number is that turn alone. */
+export type DiffSource = "start" | "base" | number;
+
 export interface Pane {
   id: string;
   view: PaneView;
+  /** Which changes it shows, if not the block's usual ones. */
+  source?: DiffSource;
   /** The event to show first, in place of the newest. */
   seq?: number;
   /** The search that found that event. */
@@ -17,7 +22,9 @@ export type Route =
 
 export const MAX_PANES = 4;
 
-/** Reads a URL fragment. Panes are written `#/b/ID,ID:changes,ID@SEQ`. Anything unknown is the overview. */
+const PANE = /^([^:@]+)(?::(changes|subagents)(?:\.(start|base|[1-9]\d*))?)?(?:@(\d+))?$/;
+
+/** Reads a URL fragment. Panes are written `#/b/ID,ID:changes,ID:changes.SOURCE,ID@SEQ`. Anything unknown is the overview. */
 export function parseRoute(hash: string): Route {
   const [path = "", search] = hash.replace(/^#\/?/, "").split("?");
   const [page, rest] = path.split("/");
@@ -64,14 +71,15 @@ export function blockHref(id: string, found?: Pick<Pane, "seq" | "query">): stri
 function parsePanes(list: string): Pane[] {
   const panes = new Map<string, Pane>();
   for (const part of list.split(",")) {
-    const [, name, view = "chat", seq] = /^([^:@]+)(?::(changes|subagents))?(?:@(\d+))?$/.exec(part) ?? [];
-    if (name) panes.set(name, { id: decode(name), view: view as PaneView, seq: seq ? Number(seq) : undefined });
+    const [, name, view = "chat", from, seq] = PANE.exec(part) ?? [];
+    const source = (Number(from) || from) as DiffSource | undefined;
+    if (name) panes.set(name, { id: decode(name), view: view as PaneView, source, seq: seq ? Number(seq) : undefined });
   }
   return [...panes.values()].slice(0, MAX_PANES);
 }
 
-function formatPane({ id, view, seq }: Pane): string {
-  return `${encodeURIComponent(id)}${view === "chat" ? "" : `:${view}`}${seq ? `@${seq}` : ""}`;
+function formatPane({ id, view, source, seq }: Pane): string {
+  return `${encodeURIComponent(id)}${view === "chat" ? "" : `:${view}`}${source ? `.${source}` : ""}${seq ? `@${seq}` : ""}`;
 }
 
 function formatQuery(q: string | undefined): string {

@@ -8,7 +8,7 @@ const LONGEST_HIGHLIGHTED = 12_000;
 const highlighter = signal<typeof import("./highlight")>();
 
 /** The highlighter, once it has been fetched. Code stays plain until then, or if that fails. */
-function loadedHighlighter() {
+export function loadedHighlighter() {
   if (!highlighter.value) {
     import("./highlight").then(
       (module) => {

@@ -47,12 +47,12 @@ export function ChangeCount({ additions, deletions }: { additions: number; delet
     <span class="change-count numeric small">
       {additions > 0 && (
         <span class="toned" data-tone="green">
-          +{additions}
+          +{additions.toLocaleString("en")}
         </span>
       )}
       {deletions > 0 && (
         <span class="toned" data-tone="red">
-          −{deletions}
+          −{deletions.toLocaleString("en")}
         </span>
       )}
     </span>

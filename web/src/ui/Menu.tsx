@@ -85,7 +85,7 @@ export function Menu({ label, items, children, class: extra = "", ...button }: M
         onKeyDown={onKeyDown}
       >
         {shown.map((item) => (
-          <Fragment key={item.label}>
+          <Fragment key={`${item.label} ${item.hint}`}>
             {item.divided && <hr />}
             <Item item={item} onChosen={close} />
           </Fragment>

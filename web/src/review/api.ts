@@ -1,0 +1,22 @@
+import { at, get, post } from "../api/client";
+import { json, send } from "../api/http";
+import type { Comment, Diff, GitStatus, Message, NewComment } from "../api/types";
+import type { DiffSource } from "../state/routes";
+
+const queryOf = (source: DiffSource) => (typeof source === "number" ? { turn: source } : { against: source });
+
+/** The routes that only the review pane uses. */
+export const reviewApi = {
+  diff: (id: string, source: DiffSource) => get<Diff>(at`/blocks/${id}/diff`, queryOf(source)),
+  oldLines: async (id: string, source: DiffSource, path: string) =>
+    (await get<{ lines: string[] }>(at`/blocks/${id}/diff/lines`, { ...queryOf(source), path, side: "old" })).lines,
+  status: (id: string) => get<GitStatus>(at`/blocks/${id}/git`),
+
+  comments: async (id: string) => (await get<{ comments: Comment[] }>(at`/blocks/${id}/comments`)).comments,
+  addComment: (id: string, body: NewComment) => post<Comment>(at`/blocks/${id}/comments`, body),
+  rewordComment: (id: string, comment: string, text: string) =>
+    json<Comment>("PATCH", at`/blocks/${id}/comments/${comment}`, { body: { text } }),
+  deleteComment: (id: string, comment: string) => send("DELETE", at`/blocks/${id}/comments/${comment}`),
+  sendComments: (id: string, messageId: string, text: string) =>
+    post<Message>(at`/blocks/${id}/messages`, { id: messageId, text, comments: true }),
+};
