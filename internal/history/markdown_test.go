@@ -88,7 +88,7 @@ func TestACallIsExportedByItsKindAndSubject(t *testing.T) {
 func TestAResultThatDoesNotFollowItsCallNamesIt(t *testing.T) {
 	var out bytes.Buffer
 	doc := document{out: bufio.NewWriter(&out)}
-	for _, step := range strings.Fields("call:ls result:ls call:pwd call:date result:pwd result:date") {
+	for step := range strings.FieldsSeq("call:ls result:ls call:pwd call:date result:pwd result:date") {
 		kind, command, _ := strings.Cut(step, ":")
 		doc.add(event.Event{Type: event.Type("tool_" + kind), CallID: command, ToolKind: event.ToolCommand, Subject: command})
 	}

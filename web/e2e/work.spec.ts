@@ -1,5 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import type { Route } from "@playwright/test";
 import type { Agent } from "../src/api/types";
 import { expect, test } from "./support/fixtures";
 import { inspect } from "./support/inspect";
@@ -34,7 +35,10 @@ test("the checklist, a built-in subagent, tasks and timers are shown, and can be
   const task = (text: string) => app.dialog.getByRole("listitem").filter({ hasText: text });
   await app.button("Output", task("echo")).click();
   await expect(task("echo").locator("pre")).toHaveText("on belay");
+  const stopping = new Promise<Route>((resolve) => void page.route("**/stop", resolve, { times: 1 }));
   await app.button("Stop", task("Wake up")).click();
+  await expect(task("Wake up")).toContainText("Stopping");
+  await (await stopping).continue();
   await expect(task("Wake up")).toContainText("Stopped");
   await inspect(page, "work-tasks");
   await app.button("Stop", task("echo")).click();

@@ -43,13 +43,16 @@ test("a worker is added, chosen for a block, shown with its load, drained and re
   const defaults = { agent: "demo", cwd: sandbox.work, worker: "build-1" };
   await server.api("POST", "/batches", { defaults, items: [{ prompt: "hang" }] });
   await expect.poll(() => server.api("GET", "/batches")).toMatchObject({ batches: [{ counts: { running: 1 } }] });
+  await server.ask(await server.newBlock("Sleeper", { worker: "build-1" }), "timer 1h");
   await app.choose("Actions for build-1", "Drain");
   await expect(row).toContainText("Draining");
   await app.choose("Actions for build-1", "Remove");
-  await expect(app.dialog).toContainText(/ends 1 turn: say from afar.*ends 1 batch item/);
+  await expect(app.dialog).toContainText(/ends 1 turn: say from afar.*ends 1 batch item.*ends 1 timer/);
   await app.button("Remove", app.dialog).click();
   await expect(page.getByText("Every agent runs on this machine")).toBeVisible();
 
+  await app.sidebar.getByRole("link", { name: "Sleeper" }).click();
+  await expect(app.main).toContainText("Its worker, build-1, was removed.It lost 1 timer");
   await app.sidebar.getByRole("link", { name: "say from afar" }).click();
   await expect(app.main.getByRole("status").filter({ hasText: "interrupted" })).toContainText('"build-1" was removed');
   await expect(app.transcript.locator(".divider")).toContainText("was removed");

@@ -79,11 +79,15 @@ function Dismiss({ block, what }: Props & { what: Parameters<typeof dismiss>[1] 
   );
 }
 
+function useWorkerRemoved({ worker }: Block): boolean {
+  const known = useResource(() => (worker ? api.workers() : undefined), [worker, worker && dialog.value]).data?.workers;
+  return known !== undefined && !known.some(({ name }) => name === worker);
+}
+
 /** Resume or, if the block's worker has been removed, the step that must come first. */
 export function Resume({ block }: Props) {
   const { worker } = block;
-  const known = useResource(() => (worker ? api.workers() : undefined), [worker, worker && dialog.value]).data?.workers;
-  return known && !known.some(({ name }) => name === worker) ? (
+  return useWorkerRemoved(block) ? (
     <Button compact variant="primary" onClick={() => openAddWorker(worker)}>
       Add {worker} again
     </Button>
@@ -100,6 +104,7 @@ function Interruption({ block }: Props) {
   const sequel = hasCutSubagents(block)
     ? "Resume continues its subagents."
     : "The next message picks the conversation up.";
+  const account = useWorkerRemoved(block) ? `Its worker, ${block.worker}, was removed.` : `${cause} ${sequel}`;
   const tasks = cutTasksOf(block);
   return (
     <Callout
@@ -115,7 +120,7 @@ function Interruption({ block }: Props) {
         </>
       }
     >
-      {cutTurn?.error?.message ?? `${cause} ${sequel}`}
+      {cutTurn?.error?.message ?? account}
       {tasks.length > 0 && <p>It lost {nameTasks(tasks)}.</p>}
     </Callout>
   );

@@ -27,7 +27,7 @@ const STATUSES: Record<BackgroundTask["status"], [label: string, tone: Tone]> = 
 };
 
 /** Some tasks end only when the model has been told to end them, which takes a turn. */
-const ASKED_TO_STOP = ["Asked to stop", "amber"] as const;
+const STOPPING = ["Stopping", "amber"] as const;
 
 const POLL_MS = 1000;
 
@@ -59,10 +59,8 @@ interface TaskProps {
 
 function TaskRow({ blockId, task, open, onToggle }: TaskProps & { open: boolean; onToggle(): void }) {
   const { busy, error, run } = useAction();
-  const [asked, setAsked] = useState(false);
-  const stop = () => api.stopTask(blockId, task.id).then(() => setAsked(true));
   const Icon = ICONS[task.kind];
-  const [label, tone] = asked && isUnfinished(task) ? ASKED_TO_STOP : STATUSES[task.status];
+  const [label, tone] = busy && isUnfinished(task) ? STOPPING : STATUSES[task.status];
   return (
     <li>
       <div class="list-row">
@@ -79,7 +77,7 @@ function TaskRow({ blockId, task, open, onToggle }: TaskProps & { open: boolean;
           </Button>
         )}
         {isUnfinished(task) && (
-          <Button compact disabled={busy} onClick={() => run(stop)}>
+          <Button compact disabled={busy} onClick={() => run(() => api.stopTask(blockId, task.id))}>
             Stop
           </Button>
         )}

@@ -4,7 +4,7 @@ import type { Worker } from "../../api/types";
 import { nameOf } from "../../blocks/status";
 import { formatList, plural } from "../../lib/format";
 import { usePolling, useResource } from "../../lib/hooks";
-import { allPages } from "../../state/blocks";
+import { allPages, blocks } from "../../state/blocks";
 import { openDialog } from "../../state/overlay";
 import { attempt } from "../../state/toasts";
 import { Button } from "../../ui/Button";
@@ -12,6 +12,7 @@ import { FormDialog } from "../../ui/Dialog";
 import { Empty, Loaded, Meter } from "../../ui/feedback";
 import { Menu } from "../../ui/Menu";
 import { Page } from "../../ui/Page";
+import { isUnfinished, nameTasks } from "../../work/work";
 import { openAddWorker, openReinvite } from "./invitations";
 
 export function WorkersPage() {
@@ -96,6 +97,8 @@ async function confirmRemoval(name: string, onChange: () => void): Promise<void>
   if (!busy) return;
   const turns = busy.filter(({ batch_id }) => !batch_id);
   const items = busy.length - turns.length;
+  const there = [...blocks.peek().values()].filter(({ worker }) => worker === name);
+  const tasks = there.flatMap((block) => block.tasks ?? []).filter(isUnfinished);
   openDialog(
     <FormDialog
       title={`Remove ${name}?`}
@@ -109,6 +112,7 @@ async function confirmRemoval(name: string, onChange: () => void): Promise<void>
         </p>
       )}
       {items > 0 && <p>It ends {plural(items, "batch item")}.</p>}
+      {tasks.length > 0 && <p class="plain-text">It ends {nameTasks(tasks)}.</p>}
       <p>Its credential stops working. Its blocks cannot go on until a worker of this name is added again.</p>
     </FormDialog>,
   );
