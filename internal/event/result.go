@@ -48,6 +48,7 @@ type Result struct {
 	Error  *Error          `json:"error,omitempty" doc:"Set unless the status is ok."`
 	Denied []Denial        `json:"denied,omitempty" doc:"The calls that were refused because nobody could approve them."`
 	Blob   *Blob           `json:"blob,omitempty" doc:"Where to get a field that was too large to be held here whole."`
+	Grade
 }
 
 // Error says why a turn did not end well.

@@ -54,6 +54,9 @@ type Spec struct {
 	Timeout        string                     `json:"timeout,omitempty" doc:"For each attempt, from its spawn. 10m by default."`
 	Retries        *int                       `json:"retries,omitempty" doc:"Further attempts after a failure. None by default."`
 	MaxCostUSD     *float64                   `json:"max_cost_usd,omitempty" doc:"For all its attempts together."`
+	Copy           *bool                      `json:"copy,omitempty" doc:"Each attempt works in a private copy of cwd or of base, as a new repository with one commit."`
+	Data           json.RawMessage            `json:"data,omitempty" doc:"Any JSON object. It is returned with the result, and commands get its fields as ITEM_ variables."`
+	Checks         []Check                    `json:"checks,omitzero" required:"false" doc:"It passes if all of these do."`
 }
 
 // Item is one run of a batch.
@@ -164,6 +167,11 @@ func (s Spec) Check() error {
 		return fault.Field("prompt", "is empty")
 	case len(s.Prompt) > MaxPrompt:
 		return fault.New(fault.TooLarge, "too_large", "prompt: has %d bytes, and the limit is %d", len(s.Prompt), MaxPrompt)
+	case s.Data != nil && !bytes.HasPrefix(s.Data, []byte("{")) && string(s.Data) != "null":
+		return fault.Field("data", "must be an object")
+	}
+	if _, err := s.FilledChecks(); err != nil {
+		return err
 	}
 	return cmp.Or(s.CheckOptions(), CheckWorktree(s.HasWorktree(), s.Base, s.Branch))
 }
