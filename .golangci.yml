@@ -37,7 +37,7 @@ linters:
         entry:
           files:
             - "${base-path}/{api,ws,web,persistent,sessionrecovery,blocks,filestore}/**"
-            - "${base-path}/internal/{metrics,engine,review,delegate,batches,oneshot,comments,placement,gate,turn,setup,history,webhooks,workers,workspace,batchfile,runspec,rules,usage,fact,db,agent,cluster,proc,sched,config,event,fault,wake}/**"
+            - "${base-path}/internal/{metrics,engine,review,delegate,batches,oneshot,comments,placement,gate,turn,setup,grading,history,webhooks,workers,workspace,batchfile,runspec,rules,usage,fact,db,agent,cluster,proc,sched,config,event,fault,wake}/**"
             - "!$test"
           deny:
             - pkg: github.com/belay/belay/internal/cli
@@ -45,7 +45,7 @@ linters:
         edge:
           files:
             - "${base-path}/{persistent,sessionrecovery,blocks,filestore}/**"
-            - "${base-path}/internal/{engine,review,delegate,batches,oneshot,comments,placement,gate,turn,setup,history,webhooks,workers,workspace,batchfile,runspec,rules,usage,fact,db,agent,cluster,proc,sched,config,event,fault,wake}/**"
+            - "${base-path}/internal/{engine,review,delegate,batches,oneshot,comments,placement,gate,turn,setup,grading,history,webhooks,workers,workspace,batchfile,runspec,rules,usage,fact,db,agent,cluster,proc,sched,config,event,fault,wake}/**"
             - "!$test"
           deny:
             - pkg: github.com/belay/belay/api
@@ -55,14 +55,14 @@ linters:
         use-cases:
           files:
             - "${base-path}/{persistent,sessionrecovery,blocks,filestore}/**"
-            - "${base-path}/internal/{review,delegate,batches,oneshot,comments,placement,gate,turn,setup,history,webhooks,workers,workspace,batchfile,runspec,rules,usage,fact,db,agent,cluster,proc,sched,config,event,fault,wake}/**"
+            - "${base-path}/internal/{review,delegate,batches,oneshot,comments,placement,gate,turn,setup,grading,history,webhooks,workers,workspace,batchfile,runspec,rules,usage,fact,db,agent,cluster,proc,sched,config,event,fault,wake}/**"
             - "!$test"
           deny:
             - pkg: github.com/belay/belay/internal/engine
         owners:
           files:
             - "${base-path}/{blocks,filestore}/**"
-            - "${base-path}/internal/{comments,placement,gate,turn,setup,history,webhooks,workers,workspace,batchfile,runspec,rules,usage,fact,db,agent,cluster,proc,sched,config,event,fault,wake}/**"
+            - "${base-path}/internal/{comments,placement,gate,turn,setup,grading,history,webhooks,workers,workspace,batchfile,runspec,rules,usage,fact,db,agent,cluster,proc,sched,config,event,fault,wake}/**"
             - "!$test"
           deny:
             - pkg: github.com/belay/belay/internal/review
@@ -81,6 +81,7 @@ linters:
             - pkg: github.com/belay/belay/internal/comments
             - pkg: github.com/belay/belay/internal/gate
             - pkg: github.com/belay/belay/internal/setup
+            - pkg: github.com/belay/belay/internal/grading
             - pkg: github.com/belay/belay/internal/placement
             - pkg: github.com/belay/belay/internal/history
             - pkg: github.com/belay/belay/internal/webhooks

@@ -2,7 +2,10 @@ package api
 
 import (
 	"context"
+	"io"
 	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/oneshot"
@@ -11,6 +14,10 @@ import (
 type newRun struct {
 	WaitQuery
 	Body oneshot.NewRun
+}
+
+type runPath struct {
+	ID string `path:"id"`
 }
 
 func (s *server) runRoutes() {
@@ -33,4 +40,21 @@ func (s *server) runRoutes() {
 			}
 			return s.awaitBlock(ctx, id, in.Wait, http.StatusOK)
 		})
+
+	handle(s, route{
+		id: "getRunPatch", method: http.MethodGet, path: "/runs/{id}/patch", summary: "Get what a run changed in its copy or worktree",
+		responses: map[string]*huma.Response{"200": content("A patch for git apply, of at most 8 MiB", "text/plain", &huma.Schema{Type: huma.TypeString})},
+	}, s.getRunPatch)
+}
+
+func (s *server) getRunPatch(_ context.Context, in *runPath) (*huma.StreamResponse, error) {
+	id, err := s.Runs.FindRun(in.ID)
+	if err != nil {
+		return nil, err
+	}
+	patch, err := s.Runs.Patch(id)
+	return streamed("text/plain; charset=utf-8", func(_ context.Context, out stream) error {
+		_, err := io.Copy(out, patch)
+		return err
+	}), err
 }

@@ -71,7 +71,7 @@ func (b *Block) state() State {
 		return Done
 	case len(b.Requests) > 0:
 		return NeedsInput
-	case p.Turn != nil, b.Kind == Run && p.Process != "":
+	case p.Turn != nil, b.Kind == Run && p.Process != "", p.Assessing != nil:
 		return Running
 	case b.Kind == Run:
 		return Queued
@@ -99,6 +99,8 @@ func (b *Block) reason() *event.Reason {
 		return nil
 	case p.Delay != nil:
 		return p.Delay
+	case p.Assessing != nil:
+		return &event.Reason{Code: event.ReasonChecking, Message: "The agent has ended, and its work is being checked"}
 	case p.Turn != nil && p.Lost != nil && p.Lost.Rejected:
 		return &event.Reason{Code: event.ReasonReconnecting, Message: "The agent could not find this conversation. Belay is getting it back."}
 	case p.Waiting != nil:
@@ -123,9 +125,9 @@ func (b *Block) needsPerson() bool {
 }
 
 // hasUnseenFailure leaves out what is reported elsewhere: a subagent's failure
-// goes to its lead, and an interrupted session has its banner.
+// goes to its lead, a judge's to its run, and an interrupted session has its banner.
 func (b *Block) hasUnseenFailure() bool {
-	if b.Result == nil || !b.State.Settled() || b.ParentID != nil || b.Meta.Flag(MetaResultDismissed) {
+	if b.Result == nil || !b.State.Settled() || b.ParentID != nil || b.IsJudge() || b.Meta.Flag(MetaResultDismissed) {
 		return false
 	}
 	status := b.Result.Status

@@ -58,6 +58,12 @@ type Private struct {
 	Cut *Cut `json:"cut,omitempty"`
 	// Finished marks a run that has had its last attempt.
 	Finished bool `json:"finished,omitempty"`
+	// Assessing is set between the end of a run's turn and that of its attempt.
+	Assessing *Assessment `json:"assessing,omitempty"`
+	// HasPatch says that what a run's latest attempt changed is stored.
+	HasPatch bool `json:"has_patch,omitempty"`
+	// Judges is the run that this one grades.
+	Judges string `json:"judges,omitempty"`
 
 	// Rules are what a person has allowed always.
 	Rules []string `json:"rules,omitempty"`

@@ -133,7 +133,7 @@ func (m *Manager) checkPlaces(ctx context.Context, n *NewBatch) error {
 		if err != nil {
 			return err
 		}
-		if err := m.placer.CheckWorktree(ctx, b, oneshot.CheckoutOf(spec)); err != nil {
+		if err := m.placer.CheckAttempt(ctx, b, oneshot.AttemptOf(spec)); err != nil {
 			return err
 		}
 		if spec.Agent == "" {

@@ -167,16 +167,12 @@ func (d *dispatcher) startNext(b *Batch) (alarm time.Time, err error) {
 		return alarm, d.show(b, why)
 	}
 	next, started := d.queued[i], false
-	if err = d.open(next); err == nil {
-		err = d.m.env.DB.Write(func(tx *db.Tx) (err error) {
-			started, err = d.start(tx, next)
-			return err
-		})
-	}
+	err = d.m.env.DB.Write(func(tx *db.Tx) (err error) {
+		started, err = d.start(tx, next)
+		return err
+	})
 	if started && err == nil {
 		d.queued = slices.Delete(d.queued, i, i+1) // the item's owner has its lease
-	} else {
-		d.m.placer.Abandon(d.m.ctx, next.Draft)
 	}
 	d.leaveQueue()
 	wake.Up(d.woken)
@@ -250,7 +246,7 @@ func (d *dispatcher) prepare(row *itemRow) (next *candidate, err error) {
 		if err != nil {
 			return nil, err
 		}
-		next.stays = staysPut(next.Spec, stored)
+		next.stays = staysPut(next.Spec)
 		if next.stays {
 			next.Draft = &placement.Draft{Block: stored}
 			return next, nil

@@ -40,6 +40,11 @@ func (m *Manager) OnTurnEnded(tx *db.Tx, f fact.TurnEnded) error {
 	return m.updateBatch(tx, f.BatchID, func(b *Batch) { b.Usage = b.Usage.Plus(f.Usage) })
 }
 
+// OnJudged adds what an item's judge spent to its batch.
+func (m *Manager) OnJudged(tx *db.Tx, f fact.Judged) error {
+	return m.OnTurnEnded(tx, fact.TurnEnded{Block: f.Block, Usage: f.Usage})
+}
+
 // OnDelayed pauses a batch while one item's CLI waits out a rate limit, so that no other walks into it.
 func (m *Manager) OnDelayed(tx *db.Tx, f fact.Delayed) error {
 	if f.BatchID == "" || f.Reason.Code != event.ReasonRateLimited {

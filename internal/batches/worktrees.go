@@ -1,12 +1,7 @@
 package batches
 
 import (
-	"errors"
-
-	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/oneshot"
-	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/runspec"
 	"github.com/belay/belay/internal/workers"
 )
@@ -27,23 +22,6 @@ func (claims branchClaims) claim(index int, spec runspec.Spec) error {
 }
 
 // staysPut reports whether an item's next attempt is where its last one was, without being placed again.
-func staysPut(spec runspec.Spec, last *blocks.Block) bool {
-	if spec.HasWorktree() {
-		return last.Worktree != nil
-	}
-	return spec.Worker != workers.Any
-}
-
-// open makes the worktree of an item that has its slot, so that a long batch has none for the items that wait.
-// It fails only where a later try may work: any other failure is the item's own.
-func (d *dispatcher) open(next *candidate) error {
-	if next.stays {
-		return nil
-	}
-	err := d.m.placer.Share(d.m.ctx, next.Draft, oneshot.CheckoutOf(next.Spec))
-	if errors.Is(err, proc.ErrUnreachable) || fault.Is(err, fault.StorageFull) || d.m.ctx.Err() != nil {
-		return errors.Join(err, d.m.ctx.Err())
-	}
-	next.Unopened = err
-	return nil
+func staysPut(spec runspec.Spec) bool {
+	return !spec.HasOwnTree() && spec.Worker != workers.Any
 }

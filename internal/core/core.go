@@ -161,7 +161,7 @@ func build(ctx context.Context, config Config, opened *Closers) (*Core, error) {
 		Env: env, Sessions: sessions, Placer: placer, Keys: keys, Known: agents.All(), RoleDirs: config.RoleDirs, Version: config.Version,
 	})
 	keeper := limits.NewKeeper(database, files, store, log)
-	runs := oneshot.New(oneshot.Config{Env: env, Slots: slots, Placer: placer, Limits: keeper})
+	runs := oneshot.New(oneshot.Config{Env: env, Workers: pool, Slots: slots, Placer: placer, Limits: keeper})
 	return &Core{
 		Env: env, Slots: slots, Workers: pool, History: past, Placer: placer, Review: desk, Sessions: sessions, Trees: trees, Runs: runs,
 		Batches: batches.New(batches.Config{Env: env, Runs: runs, Placer: placer, Limits: keeper}), Limits: keeper,

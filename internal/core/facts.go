@@ -39,6 +39,7 @@ func (c *Core) subscribe() {
 	fact.Handle(facts, c.Runs.OnLimitGivenUp)
 	fact.Handle(facts, c.Batches.OnLimitGivenUp)
 
+	fact.Handle(facts, c.Batches.OnJudged)
 	fact.Handle(facts, c.Batches.OnRunRequeued)
 	fact.Handle(facts, c.Batches.OnRunFinished)
 	fact.Handle(facts, c.Batches.OnRunDeleted)

@@ -48,6 +48,7 @@ type Result struct {
 	Error  *Error          `json:"error,omitempty" doc:"Set unless the status is ok."`
 	Denied []Denial        `json:"denied,omitempty" doc:"The calls that were refused because nobody could approve them."`
 	Blob   *Blob           `json:"blob,omitempty" doc:"Where to get a field that was too large to be held here whole."`
+	Data   json.RawMessage `json:"data,omitempty" doc:"That which a run was given."`
 	Grade
 }
 
@@ -87,6 +88,7 @@ const (
 	ReasonWorkerSilent = "worker_silent"
 	ReasonScheduled    = "scheduled"
 	ReasonSettingUp    = "setting_up"
+	ReasonChecking     = "checking"
 	ReasonStopping     = "stopping"
 )
 

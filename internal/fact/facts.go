@@ -136,6 +136,11 @@ type (
 		Item     int  `json:"item"`
 		Finished bool `json:"finished"`
 	}
+	// Judged says what one judge of a run has spent.
+	Judged struct {
+		Block
+		Usage event.Usage `json:"usage"`
+	}
 	// RunFinished follows a run's last attempt.
 	RunFinished struct {
 		Block

@@ -25,9 +25,14 @@ func launchOf(b *blocks.Block, options runspec.Spec) agent.Launch {
 	return launch
 }
 
-// attempt gives a run whose turn has begun a process, sees that to its end, and releases the lease.
-func (m *Manager) attempt(ctx context.Context, id string, lease *sched.Lease) {
+// attemptIn is attempt in the slot of a lease, which it releases.
+func (m *Manager) attemptIn(ctx context.Context, id string, lease *sched.Lease) {
 	defer lease.Release()
+	m.attempt(ctx, id)
+}
+
+// attempt gives a run whose turn has begun a process, and sees that to its end.
+func (m *Manager) attempt(ctx context.Context, id string) {
 	r, ok := m.load(id)
 	if !ok || !r.underWay() {
 		return
@@ -37,9 +42,9 @@ func (m *Manager) attempt(ctx context.Context, id string, lease *sched.Lease) {
 	case err == nil:
 		m.follow(ctx, id, pump)
 	case ctx.Err() != nil:
-		m.store(id, turn.EndWith(whyKilled(ctx)))
+		m.store(ctx, id, turn.EndWith(whyKilled(ctx)))
 	default:
-		m.store(id, turn.EndWith(turn.Explain(err)))
+		m.store(ctx, id, turn.EndWith(turn.Explain(err)))
 	}
 }
 
@@ -50,7 +55,7 @@ func (m *Manager) start(ctx context.Context, r *run) (*turn.Pump, error) {
 	} else if len(prompts) == 0 {
 		return nil, blocks.NotFound(r.ID)
 	}
-	if err := m.env.Prepare(ctx, r.Block); err != nil {
+	if err := m.prepare(ctx, r); err != nil {
 		return nil, err
 	}
 	pump, err := m.env.Start(ctx, r.Block, launchOf(r.Block, r.options), r.options.Limit(), turn.Hooks{})
@@ -88,9 +93,10 @@ func (m *Manager) follow(ctx context.Context, id string, pump *turn.Pump) {
 			}
 		}
 	}
-	m.store(id, pump.Close())
+	m.store(ctx, id, pump.Close())
 }
 
-func (m *Manager) store(id string, end turn.End) {
+func (m *Manager) store(ctx context.Context, id string, end turn.End) {
 	m.retryWrite(id, func(tx *db.Tx) error { return m.settle(tx, id, end) })
+	m.assess(ctx, id)
 }

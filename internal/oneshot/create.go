@@ -17,6 +17,9 @@ import (
 	"github.com/belay/belay/internal/usage"
 )
 
+// maxData is the most that a block's result holds. An item may have more, which only its batch's results show.
+const maxData = 256 << 10
+
 // NewRun asks for a run.
 type NewRun struct {
 	ID string `json:"id,omitempty" doc:"The client's own, which makes a retry safe. The run can be fetched by it too."`
@@ -28,6 +31,9 @@ func (m *Manager) CreateRun(ctx context.Context, request NewRun) (id string, err
 	if err := cmp.Or(runspec.CheckLabel("id", request.ID), request.Check()); err != nil {
 		return "", err
 	}
+	if len(request.Data) > maxData {
+		return "", fault.New(fault.TooLarge, "too_large", "data: has %d bytes, and the limit is %d", len(request.Data), maxData)
+	}
 	receipt := Receipt{ClientID: request.ID, Digest: blocks.Digest(request.Spec)}
 	if id, err = receipt.earlierRun(m.env.DB.Read); id != "" || err != nil {
 		return id, err
@@ -36,7 +42,7 @@ func (m *Manager) CreateRun(ctx context.Context, request NewRun) (id string, err
 	if err != nil {
 		return "", err
 	}
-	if err := m.placer.Share(ctx, d, CheckoutOf(request.Spec)); err != nil {
+	if err := m.placer.CheckAttempt(ctx, d, AttemptOf(request.Spec)); err != nil {
 		return "", err
 	}
 	lease := m.RequestSlot(d.Block)
@@ -57,7 +63,6 @@ func (m *Manager) CreateRun(ctx context.Context, request NewRun) (id string, err
 	})
 	if err != nil || id != d.ID {
 		lease.Release()
-		m.placer.Abandon(ctx, d)
 	}
 	return id, err
 }
@@ -74,7 +79,12 @@ func (m *Manager) Place(ctx context.Context, spec runspec.Spec) (*placement.Draf
 			return nil, err
 		}
 	}
-	return d, m.placer.CheckLaunch(ctx, d.Block, launchOf(d.Block, spec))
+	if !spec.HasOwnTree() {
+		if err := m.placer.Share(ctx, d, placement.Checkout{Setup: spec.Setup}); err != nil {
+			return nil, err
+		}
+	}
+	return d, cmp.Or(m.placer.CheckLaunch(ctx, d.Block, launchOf(d.Block, spec)), spec.CheckSchema(), m.checkJudges(ctx, d, spec.Checks))
 }
 
 // Unchecked is Place for a spec that was valid once, and no longer is. Its attempt fails, with the proper code.
@@ -91,11 +101,6 @@ func requestOf(spec runspec.Spec) placement.Request {
 	}}
 }
 
-// CheckoutOf returns which files a spec asks to work on.
-func CheckoutOf(spec runspec.Spec) placement.Checkout {
-	return placement.Checkout{Worktree: spec.HasWorktree(), Base: spec.Base, Branch: spec.Branch, Setup: spec.Setup}
-}
-
 func label(d *placement.Draft, spec runspec.Spec) {
 	d.GiveName(spec.Name)
 	d.Name, d.MaxCostUSD = cmp.Or(d.Name, event.Title(spec.Prompt)), spec.MaxCostUSD
@@ -107,24 +112,27 @@ func (m *Manager) create(tx *db.Tx, d *placement.Draft, spec runspec.Spec, item 
 	}
 	// The column not_before is of format 1. The block itself says how long it waits.
 	if err := tx.Do(`INSERT INTO runs (block_id, client_id, digest, item, attempts, not_before, stopped, options)
-		VALUES (?, nullif(?, ''), ?, ?, 0, 0, false, ?)`, d.ID, receipt.ClientID, receipt.Digest, item, optionsOf(spec)); err != nil {
+		VALUES (?, nullif(?, ''), ?, ?, 0, 0, false, ?)`, d.ID, receipt.ClientID, receipt.Digest, item, optionsOf(spec, d)); err != nil {
 		return fmt.Errorf("store run %s: %w", d.ID, err)
 	}
 	return m.post(tx, d.Block, spec.Prompt)
 }
 
 // optionsOf encodes the part of a spec that neither the block nor its message holds.
-func optionsOf(spec runspec.Spec) driver.Valuer {
-	spec.Prompt, spec.SystemPrompt = "", ""
+// That includes the directory, since a block shows its attempt's own.
+func optionsOf(spec runspec.Spec, d *placement.Draft) driver.Valuer {
+	spec.Prompt, spec.SystemPrompt, spec.Cwd = "", "", d.Cwd
 	return db.JSON(spec)
 }
 
-// post queues the prompt for an attempt. A batch's comes from a file and not
+// post queues the prompt for an attempt. A batch's or a judge's does not come
 // from a person, which keeps the CLI from taking any of it for a command.
 func (m *Manager) post(tx *db.Tx, b *blocks.Block, prompt string) error {
 	message := blocks.Message{Text: prompt}
 	if b.BatchID != nil {
 		message.From = "batch"
+	} else if b.IsJudge() {
+		message.From = "check"
 	}
 	_, err := m.env.Blocks.Post(tx, b.ID, message)
 	return err

@@ -35,6 +35,9 @@ func (m *Manager) OnDeleted(tx *db.Tx, f fact.Deleted) error {
 		return nil
 	}
 	tx.OnCommit(func() { m.kill(f.BlockID, stopped()) })
+	if err := m.deleteJudges(tx, f.BlockID); err != nil {
+		return err
+	}
 	state, err := blocks.StateOf(tx, f.BlockID)
 	if err != nil {
 		return err

@@ -6,7 +6,6 @@ import (
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/db"
-	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/placement"
 	"github.com/belay/belay/internal/runspec"
 	"github.com/belay/belay/internal/sched"
@@ -20,8 +19,6 @@ type Item struct {
 	Draft *placement.Draft
 	// IsFirst says that its block is not stored yet.
 	IsFirst bool
-	// Unopened, unless nil, is why it could not be given its worktree. It then fails without a process.
-	Unopened error
 }
 
 // StartItem begins an attempt in the slot of lease, which is the run's to release once tx has committed.
@@ -37,15 +34,8 @@ func (m *Manager) StartItem(tx *db.Tx, item Item, lease *sched.Lease) error {
 	if err != nil {
 		return err
 	}
-	tx.OnCommit(func() { m.own(id, func(ctx context.Context) { m.attempt(ctx, id, lease) }) })
-	if item.Unopened == nil {
-		return m.begin(tx, id)
-	}
-	r, err := loadRun(tx, id)
-	if err != nil {
-		return err
-	}
-	return m.endUnstarted(tx, r, event.Failed(event.CodeSetupFailed, "Its worktree could not be made: %v", item.Unopened))
+	tx.OnCommit(func() { m.own(id, func(ctx context.Context) { m.attemptIn(ctx, id, lease) }) })
+	return m.begin(tx, id)
 }
 
 // reopen sees that an item which has run before has its prompt queued.
@@ -59,16 +49,16 @@ func (m *Manager) reopen(tx *db.Tx, item Item) error {
 	if err != nil {
 		return err
 	}
-	// A further attempt need not wait for the worker of the last, and may have a worktree that the last could not get.
+	// A further attempt need not wait for the worker of the last, and leaves the working tree that the last had.
 	if b.Worker != item.Draft.Worker || b.Cwd != item.Draft.Cwd {
 		if err := m.placer.Move(tx, item.Draft); err != nil {
 			return err
 		}
 	}
-	if !wasDone {
-		return nil
+	if err := tx.Do(`UPDATE runs SET options = ? WHERE block_id = ?`, optionsOf(item.Spec, item.Draft), b.ID); err != nil || !wasDone {
+		return db.While("store a run's options", err)
 	}
-	if err := tx.Do(`UPDATE runs SET attempts = 0, stopped = false, options = ? WHERE block_id = ?`, optionsOf(item.Spec), b.ID); err != nil {
+	if err := tx.Do(`UPDATE runs SET attempts = 0, stopped = false WHERE block_id = ?`, b.ID); err != nil {
 		return fmt.Errorf("reopen run %s: %w", b.ID, err)
 	}
 	return m.post(tx, b, item.Spec.Prompt)

@@ -1,6 +1,7 @@
 // Package oneshot drives runs: blocks of a single turn. An attempt starts the CLI,
 // gives it one prompt, and kills its tree at once when it has reported, is stopped
-// or runs out of time: nothing here waits for a polite exit.
+// or runs out of time: nothing here waits for a polite exit. An attempt that has checks, or
+// a working tree of its own, is then assessed, and keeps its slot until that is over.
 //
 // The database says what is to be done. A goroutine exists only for a run that is
 // under way, or queued on its own and not for a usage limit. When a batch's items start is left to
@@ -16,24 +17,27 @@ import (
 	"github.com/belay/belay/internal/limits"
 	"github.com/belay/belay/internal/placement"
 	"github.com/belay/belay/internal/sched"
+	"github.com/belay/belay/internal/setup"
 	"github.com/belay/belay/internal/turn"
 	"github.com/belay/belay/internal/wake"
 )
 
 // Config is what a Manager works with.
 type Config struct {
-	Env    *turn.Env
-	Slots  *sched.Scheduler
-	Placer *placement.Placer
-	Limits *limits.Keeper
+	Env     *turn.Env
+	Slots   *sched.Scheduler
+	Placer  *placement.Placer
+	Workers setup.Hosts
+	Limits  *limits.Keeper
 }
 
 // Manager is the owners of all runs.
 type Manager struct {
-	env    *turn.Env
-	slots  *sched.Scheduler
-	placer *placement.Placer
-	limits *limits.Keeper
+	env     *turn.Env
+	slots   *sched.Scheduler
+	placer  *placement.Placer
+	workers setup.Hosts
+	limits  *limits.Keeper
 
 	ctx      context.Context // ends at Close
 	shutDown context.CancelCauseFunc
@@ -65,7 +69,10 @@ func interrupted() event.Result {
 // New returns a manager. It starts nothing before Recover.
 func New(config Config) *Manager {
 	ctx, shutDown := context.WithCancelCause(context.Background())
-	return &Manager{env: config.Env, slots: config.Slots, placer: config.Placer, limits: config.Limits, ctx: ctx, shutDown: shutDown, owners: map[string]*owner{}}
+	return &Manager{
+		env: config.Env, workers: config.Workers, slots: config.Slots, placer: config.Placer, limits: config.Limits,
+		ctx: ctx, shutDown: shutDown, owners: map[string]*owner{},
+	}
 }
 
 // Close kills every process that cannot outlive the server, whose runs are then
@@ -103,16 +110,21 @@ func (m *Manager) own(id string, drive func(context.Context)) {
 
 // kill has a run's owner end it with this result. The channel closes once it has.
 func (m *Manager) kill(id string, result event.Result) <-chan struct{} {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	o := m.owners[id]
-	if o == nil {
-		done := make(chan struct{})
-		close(done)
-		return done
-	}
+	o := m.ownerOf(id)
 	o.cancel(killed{result})
 	return o.done
+}
+
+// ownerOf returns, for a run without an owner, one that is already done.
+func (m *Manager) ownerOf(id string) *owner {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if o := m.owners[id]; o != nil {
+		return o
+	}
+	none := &owner{cancel: func(error) {}, done: make(chan struct{})}
+	close(none.done)
+	return none
 }
 
 func (m *Manager) retry(id string, step func() error) bool {

@@ -31,7 +31,7 @@ func (m *Manager) Recover(ctx context.Context) error {
 	}
 	for _, b := range others {
 		if b.State != blocks.Queued {
-			err := m.env.DB.Write(func(tx *db.Tx) error { return m.settle(tx, b.ID, turn.EndWith(interrupted())) })
+			err := m.env.DB.Write(func(tx *db.Tx) error { return m.interrupt(tx, b.ID) })
 			if db.IsMachinesFault(err) {
 				return fmt.Errorf("recover run %s: %w", b.ID, err)
 			} else if err != nil {
@@ -43,7 +43,9 @@ func (m *Manager) Recover(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("recover run %s: %w", b.ID, err)
 		}
-		if b.BatchID == nil && !inLine {
+		if b.State != blocks.Queued {
+			m.own(b.ID, func(ctx context.Context) { m.carryOn(ctx, b) })
+		} else if b.BatchID == nil && !inLine {
 			lease := m.leaseIfDue(b)
 			m.own(b.ID, func(ctx context.Context) { m.drive(ctx, b.ID, lease) })
 		}
@@ -51,9 +53,17 @@ func (m *Manager) Recover(ctx context.Context) error {
 	return nil
 }
 
+// carryOn ends an attempt of the last server's, and takes a run outside a batch through any others.
+func (m *Manager) carryOn(ctx context.Context, b *blocks.Block) {
+	m.assess(ctx, b.ID)
+	if b.BatchID == nil {
+		m.drive(ctx, b.ID, nil)
+	}
+}
+
 // leaseIfDue keeps the runs that only waited for a slot in the order in which they came.
 func (m *Manager) leaseIfDue(b *blocks.Block) *sched.Lease {
-	if b.State != blocks.Queued || b.HasReason(event.ReasonRetrying) {
+	if b.HasReason(event.ReasonRetrying) {
 		return nil
 	}
 	return m.RequestSlot(b)
@@ -72,8 +82,8 @@ func (m *Manager) attach(ctx context.Context, b *blocks.Block) bool {
 	}
 	lease := m.RequestSlot(b)
 	m.own(b.ID, func(ctx context.Context) {
-		if r, ok := m.load(b.ID); ok && (r.stopped || pump.Ending()) {
-			pump.Kill(stopped()) // the last server's kill may not have reached it
+		if r, ok := m.load(b.ID); ok && (r.stopped || r.IsJudge() || pump.Ending()) {
+			pump.Kill(stopped()) // the last server's kill may not have reached it, and nothing waits for a judge any more
 		}
 		m.follow(ctx, b.ID, pump)
 		lease.Release()

@@ -28,7 +28,9 @@ type run struct {
 	damaged  bool // its options cannot be read, and it must not run without them
 }
 
-func (r *run) underWay() bool { return r.InTurn() || r.Private.Process != "" }
+func (r *run) underWay() bool {
+	return r.InTurn() || r.Private.Process != "" || r.Private.Assessing != nil
+}
 
 func loadRun(from db.Reader, id string) (*run, error) {
 	b, err := blocks.Get(from, id)
@@ -87,7 +89,7 @@ func (m *Manager) drive(ctx context.Context, id string, lease *sched.Lease) {
 		if !r.underWay() && !m.awaitSlot(ctx, r, lease) {
 			break
 		}
-		m.attempt(ctx, id, lease)
+		m.attemptIn(ctx, id, lease)
 		lease = nil
 	}
 	if lease != nil {
@@ -95,6 +97,7 @@ func (m *Manager) drive(ctx context.Context, id string, lease *sched.Lease) {
 	}
 	if ctx.Err() != nil {
 		m.retryWrite(id, func(tx *db.Tx) error { return m.abandon(tx, id, whyKilled(ctx)) })
+		m.assess(ctx, id)
 	}
 }
 

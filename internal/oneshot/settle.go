@@ -14,8 +14,11 @@ import (
 	"github.com/belay/belay/internal/wake"
 )
 
-// reasonBilling pauses a batch whose account can spend no more.
-const reasonBilling = "billing"
+// Why a batch is paused, besides the code of an item's failure.
+const (
+	reasonBilling     = "billing" // its account can spend no more
+	reasonStorageFull = "storage_full"
+)
 
 const (
 	firstBackoff = time.Second
@@ -23,11 +26,11 @@ const (
 )
 
 // settle ends an attempt whose process is gone: the run is done, or queued for
-// another. end counts only if the agent did not report. It works from what is
+// another, or left to assess. end counts only if the agent did not report. It works from what is
 // stored alone, so it also serves after a crash.
 func (m *Manager) settle(tx *db.Tx, id string, end turn.End) error {
 	before, err := loadRun(tx, id)
-	if err != nil || !before.underWay() {
+	if err != nil || !before.underWay() || before.Private.Assessing != nil {
 		return err
 	}
 	if before.stopped && end.Status == event.StatusInterrupted {
@@ -36,18 +39,27 @@ func (m *Manager) settle(tx *db.Tx, id string, end turn.End) error {
 	if err := m.env.Exited(tx, id, end); err != nil {
 		return err
 	}
+	if before.needsAssessment() {
+		return m.env.Blocks.Edit(tx, id, func(b *blocks.Block) {
+			b.BeginAssessment(blocks.Assessment{Started: before.Private.Process != "", Delay: before.Private.Delay})
+		})
+	}
 	r, err := loadRun(tx, id)
 	if err != nil {
 		return err
 	}
+	return m.decide(tx, r, obstacleOf(r.Block, before.Private.Delay))
+}
 
-	obstacle := obstacleOf(r.Block, before.Private.Delay)
+// decide says what follows an attempt that is over.
+func (m *Manager) decide(tx *db.Tx, r *run, obstacle *event.Reason) error {
+	cutTrial := r.isGraded() && r.Result.Status == event.StatusInterrupted
 	switch {
-	case r.Result.Status == event.StatusOK || r.Result.Status == event.StatusCancelled:
-		return m.conclude(tx, r, r.Result.Status)
-	case obstacle != nil && r.BatchID != nil && !r.stopped:
+	case (obstacle != nil || cutTrial) && r.BatchID != nil && !r.stopped:
 		// It is no fault of this item, so the attempt does not count.
 		return m.requeue(tx, r, event.Reason{Code: event.ReasonQueued, Message: "Waiting for its batch to go on"}, obstacle)
+	case r.Result.Status == event.StatusOK || r.Result.Status == event.StatusCancelled:
+		return m.conclude(tx, r, r.Result.Status)
 	case r.stopped || !worthRetrying(r.Result.Error) || r.options.Retries == nil || r.attempts >= *r.options.Retries:
 		return m.conclude(tx, r, r.Result.Status)
 	default:
@@ -103,6 +115,9 @@ func (m *Manager) requeue(tx *db.Tx, r *run, why event.Reason, obstacle *event.R
 	if err := tx.Do(`UPDATE runs SET attempts = ? WHERE block_id = ?`, r.attempts, r.ID); err != nil {
 		return fmt.Errorf("count the attempts of run %s: %w", r.ID, err)
 	}
+	if err := m.placer.DiscardAttempt(tx, r.ID); err != nil {
+		return err
+	}
 	first, _, err := blocks.ListMessages(tx, r.ID, "", blocks.Page{Limit: 1})
 	if err != nil {
 		return err
@@ -128,7 +143,22 @@ func (m *Manager) conclude(tx *db.Tx, r *run, status event.Status) error {
 	if err := tx.Do(`UPDATE runs SET options = '{}' WHERE block_id = ?`, r.ID); err != nil {
 		return fmt.Errorf("forget the options of run %s: %w", r.ID, err)
 	}
+	if r.IsJudge() {
+		if err := m.reportJudge(tx, r.Block); err != nil {
+			return err
+		}
+	}
+	judges, err := judgeUsage(tx, r.ID)
+	if err != nil {
+		return err
+	}
 	return m.env.Blocks.Edit(tx, r.ID, func(b *blocks.Block) {
+		result := *b.Result
+		result.JudgeUsage = judges
+		if len(r.options.Data) <= maxData {
+			result.Data = r.options.Data
+		}
+		b.Result = &result
 		b.FinishRun()
 		b.Emit(fact.RunFinished{Block: b.Ref(), Item: r.item, Status: status, Denied: b.Result != nil && len(b.Result.Denied) > 0})
 	})

@@ -126,7 +126,7 @@ func (p *Placer) letGo(tx *db.Tx, w *row) (hasFiles bool, err error) {
 		return false, p.showWorktree(tx, first)
 	case stillHeld:
 		return false, nil
-	case !w.IsWorktree() && w.Origin.Snapshot == "":
+	case !w.IsWorktree() && !w.IsCopy() && w.Origin.Snapshot == "":
 		return false, tx.Do(`DELETE FROM workspaces WHERE id = ?`, w.ID)
 	}
 	if err := tx.Do(`UPDATE workspaces SET state = ? WHERE id = ?`, released, w.ID); err != nil {

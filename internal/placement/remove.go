@@ -58,7 +58,7 @@ func (p *Placer) RemoveReleased(ctx context.Context, f fact.WorkspaceReleased) e
 		if err := p.settleFate(ctx, w); err != nil {
 			return err
 		}
-		if w.IsWorktree() && w.Fate != Keep {
+		if w.IsCopy() || w.IsWorktree() && w.Fate != Keep {
 			if err := p.config.Setup.Teardown(ctx, w.ID); err != nil {
 				return err
 			}

@@ -195,7 +195,7 @@ func TestRun(t *testing.T) {
 	captured, err = host.Run(t.Context(), Command{Path: "yes"})
 	require.NoError(t, err)
 	assert.True(t, captured.Truncated)
-	assert.Len(t, captured.Stdout, maxCapturedStdout)
+	assert.Len(t, captured.Stdout, MaxCaptured)
 
 	brief, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 	defer cancel()

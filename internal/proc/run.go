@@ -10,7 +10,7 @@ import (
 
 // The limits of what Run captures. A command that passes the first is killed.
 const (
-	maxCapturedStdout = 8 << 20
+	MaxCaptured       = 8 << 20
 	maxCapturedStderr = 64 << 10
 )
 
@@ -39,7 +39,7 @@ func (l *Local) Run(ctx context.Context, command Command) (Captured, error) {
 		}, func() {})
 	}
 	var readers sync.WaitGroup
-	readers.Go(func() { capture(tree.Stdout, &captured.Stdout, maxCapturedStdout, func() { tree.End(0) }) })
+	readers.Go(func() { capture(tree.Stdout, &captured.Stdout, MaxCaptured, func() { tree.End(0) }) })
 	readers.Go(func() { capture(tree.Stderr, &captured.Stderr, maxCapturedStderr, func() {}) })
 	captured.Code = l.await(tree).Code
 	readers.Wait()

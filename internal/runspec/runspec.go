@@ -39,8 +39,8 @@ type Spec struct {
 	Agent          string                     `json:"agent,omitempty"`
 	Worker         string                     `json:"worker,omitempty" doc:"A worker's name, or any."`
 	Cwd            string                     `json:"cwd,omitempty"`
-	Worktree       *bool                      `json:"worktree,omitempty" doc:"Work in a new git worktree, on a new branch. All its attempts share that."`
-	Base           string                     `json:"base,omitempty" doc:"The branch or commit that the worktree is cut from. By default, what cwd has checked out."`
+	Worktree       *bool                      `json:"worktree,omitempty" doc:"Each attempt works in a new git worktree, on a new branch. The last one's stays, unless the run has checks."`
+	Base           string                     `json:"base,omitempty" doc:"The branch or commit that the worktree or the copy is made from. By default, what cwd has checked out."`
 	Branch         string                     `json:"branch,omitempty" doc:"The worktree's branch, which must not exist. By default belay/ID."`
 	Setup          string                     `json:"setup,omitempty" doc:"A shell command that must succeed there first. It replaces the project's, and needs no approval."`
 	Model          string                     `json:"model,omitempty"`
@@ -129,9 +129,7 @@ func describe(t reflect.Type) string {
 
 // Over returns the spec with its empty fields taken from defaults.
 func (s Spec) Over(defaults Spec) Spec {
-	if s.Worktree != nil && !*s.Worktree {
-		defaults.Base, defaults.Branch = "", ""
-	}
+	defaults = s.treeDefaults(defaults)
 	own, other := reflect.ValueOf(&s).Elem(), reflect.ValueOf(&defaults).Elem()
 	for i := range own.NumField() {
 		if own.Field(i).IsZero() {
@@ -173,7 +171,7 @@ func (s Spec) Check() error {
 	if _, err := s.FilledChecks(); err != nil {
 		return err
 	}
-	return cmp.Or(s.CheckOptions(), CheckWorktree(s.HasWorktree(), s.Base, s.Branch))
+	return cmp.Or(s.CheckOptions(), s.checkTree(), s.checkVariables())
 }
 
 // CheckOptions is Check for all but the prompt.

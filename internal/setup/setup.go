@@ -61,8 +61,8 @@ func (f *Failure) Error() string { return f.message }
 
 func failed(format string, args ...any) error { return &Failure{fmt.Sprintf(format, args...)} }
 
-// Prepare returns once a block's directory is set up. The end of ctx kills the command.
-func (r *Runner) Prepare(ctx context.Context, b *blocks.Block) error {
+// Prepare returns once a block's directory is set up. The command also gets variables, and the end of ctx kills it.
+func (r *Runner) Prepare(ctx context.Context, b *blocks.Block, variables map[string]string) error {
 	sites, err := sitesOf(r.config.DB.Read, b)
 	if err != nil {
 		return err
@@ -78,13 +78,22 @@ func (r *Runner) Prepare(ctx context.Context, b *blocks.Block) error {
 		if command == "" {
 			err = r.markDone(site)
 		} else {
-			err = r.setUp(ctx, b.ID, site, command)
+			err = r.setUp(ctx, b.ID, site, command, variables)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// HasCommand reports whether Prepare would have anything to run in a site, or to complain of.
+func (r *Runner) HasCommand(ctx context.Context, site Site) (bool, error) {
+	if site.Command != "" {
+		return true, nil
+	}
+	project, err := r.Project(ctx, site.Worker, site.Project, site.Source)
+	return project.Setup != "" || !project.Approved, err
 }
 
 // commandFor returns the command that sets a site up, or "" if there is none that may run.
@@ -110,7 +119,7 @@ func (r *Runner) commandFor(ctx context.Context, b *blocks.Block, site *Site) (s
 }
 
 // setUp runs a site's command, unless another block that works there does so first.
-func (r *Runner) setUp(ctx context.Context, blockID string, site *Site, command string) error {
+func (r *Runner) setUp(ctx context.Context, blockID string, site *Site, command string, variables map[string]string) error {
 	if err := r.show(blockID, &event.Reason{Code: event.ReasonSettingUp, Message: "The first turn waits for the workspace's set-up"}); err != nil {
 		return err
 	}
@@ -129,7 +138,7 @@ func (r *Runner) setUp(ctx context.Context, blockID string, site *Site, command 
 	if err := log.add("$ " + command); err != nil {
 		return err
 	}
-	ended, err := r.run(ctx, site, command, setupLimit, log.add)
+	ended, err := r.run(ctx, site, command, variables, setupLimit, log.add)
 	if err != nil {
 		return fmt.Errorf("run its set-up: %w", err)
 	}
@@ -188,7 +197,7 @@ func (r *Runner) tearDown(ctx context.Context, site *Site) (problem string, err 
 	if approved, err := isApproved(r.config.DB.Read, project); !approved {
 		return "it is not approved", err
 	}
-	ended, err := r.run(ctx, site, project.Teardown, teardownLimit, func(string) error { return nil })
+	ended, err := r.run(ctx, site, project.Teardown, nil, teardownLimit, func(string) error { return nil })
 	if err != nil || ended.succeeded() {
 		return "", err
 	}

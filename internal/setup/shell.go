@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 	"time"
 
@@ -55,7 +56,7 @@ func (e *ending) describe() string {
 
 // run runs a command in a site, under a keeper, and passes on its output as that comes.
 // Whatever the command leaves running is killed at its end.
-func (r *Runner) run(ctx context.Context, site *Site, command string, limit time.Duration, printed func(string) error) (*ending, error) {
+func (r *Runner) run(ctx context.Context, site *Site, command string, extra map[string]string, limit time.Duration, printed func(string) error) (*ending, error) {
 	host, err := r.config.Hosts.Host(site.Worker)
 	if err != nil {
 		return nil, err
@@ -64,6 +65,7 @@ func (r *Runner) run(ctx context.Context, site *Site, command string, limit time
 	if err != nil {
 		return nil, err
 	}
+	maps.Copy(variables, extra)
 	spec := proc.Spec{ID: blocks.NewID(), Timeout: limit, Command: proc.Command{
 		Path: "sh", Args: []string{"-c", "exec 2>&1; " + command}, Dir: site.Dir, Env: variables,
 	}}

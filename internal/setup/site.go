@@ -18,7 +18,7 @@ const (
 	portRanges = 1200
 )
 
-// Site is a directory that is set up: a worktree, or the directory of a block that has a command of its own.
+// Site is a directory that is set up: a worktree (which a run's copy counts as), or the directory of a block that has a command of its own.
 type Site struct {
 	// ID is that of the block that it was made for, and so of its worktree.
 	ID      string `db:"id"`
@@ -36,8 +36,8 @@ type Site struct {
 
 // Register stores a new site.
 func Register(tx *db.Tx, site Site) error {
-	return db.While("store what is to be set up", tx.Do(`INSERT OR REPLACE INTO setups (id, worker, project, dir, source, worktree, command)
-		VALUES (?, ?, ?, ?, ?, ?, ?)`, site.ID, site.Worker, site.Project, site.Dir, site.Source, site.Worktree, site.Command))
+	return db.While("store what is to be set up", tx.Do(`INSERT OR REPLACE INTO setups (id, worker, project, dir, source, worktree, command, done)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?)`, site.ID, site.Worker, site.Project, site.Dir, site.Source, site.Worktree, site.Command, site.Done))
 }
 
 // ForgetBlock follows the deletion of a block. A worktree that was made for it may outlive it.

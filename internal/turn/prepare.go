@@ -25,7 +25,10 @@ type Prepared struct {
 // Prepare makes a block's directory ready for its next turn. It is the one step
 // before a prompt that may be slow: call it off the writer, with a ctx that a stop ends.
 // Explain turns its error into a result.
-func (e *Env) Prepare(ctx context.Context, b *blocks.Block) error {
+func (e *Env) Prepare(ctx context.Context, b *blocks.Block) error { return e.PrepareWith(ctx, b, nil) }
+
+// PrepareWith is Prepare with variables for the set-up, which the agent does not get.
+func (e *Env) PrepareWith(ctx context.Context, b *blocks.Block, variables map[string]string) error {
 	host, err := e.Hosts.Host(b.Worker)
 	if err != nil {
 		return err
@@ -41,7 +44,7 @@ func (e *Env) Prepare(ctx context.Context, b *blocks.Block) error {
 			return err
 		}
 	}
-	err = e.Setup.Prepare(e.WaitForWorker(ctx, b.ID), b)
+	err = e.Setup.Prepare(e.WaitForWorker(ctx, b.ID), b, variables)
 	if failed, ok := errors.AsType[*setup.Failure](err); ok {
 		return failure(event.CodeSetupFailed, "%v", failed)
 	}

@@ -121,6 +121,9 @@ type startError struct{ result event.Result }
 
 func (e startError) Error() string { return e.result.Error.Message }
 
+// CannotStart returns an error that Explain turns into this result.
+func CannotStart(result event.Result) error { return startError{result} }
+
 func failure(code, format string, args ...any) error {
 	return startError{event.Failed(code, format, args...)}
 }

@@ -24,7 +24,7 @@ func (m *Manager) OnCameToRest(tx *db.Tx, f fact.CameToRest) error {
 		return err
 	}
 	kind, code := ending(b)
-	if kind == "" {
+	if kind == "" || b.IsJudge() {
 		return nil
 	}
 	notice := blockNotice(kind, b)

@@ -30,6 +30,8 @@ type Workspace struct {
 // Origin is the state of a working tree when the work began.
 type Origin struct {
 	Commit string `json:"commit,omitempty"` // empty before the first
+	// Copied says that the whole repository is a private copy, and Commit its first.
+	Copied bool `json:"copied,omitempty"`
 	// Tree, if there were uncommitted changes, is a git tree that has them. Its
 	// objects are in the host's snapshot of this name.
 	Tree     string `json:"tree,omitempty"`
@@ -42,6 +44,9 @@ type Origin struct {
 
 // IsWorktree reports whether the working tree is Belay's to remove.
 func (w *Workspace) IsWorktree() bool { return w.Branch != "" }
+
+// IsCopy reports whether the repository is Belay's to remove.
+func (w *Workspace) IsCopy() bool { return w.Origin.Copied }
 
 // Contains reports whether a directory is in the working tree.
 func (w *Workspace) Contains(dir string) bool { return strings.HasPrefix(dir+"/", w.Path+"/") }
@@ -75,12 +80,15 @@ func (m *Manager) Locate(ctx context.Context, worker, dir string) (*Workspace, e
 	return &Workspace{Worker: worker, Repository: repo.project(), Path: repo.dir, Origin: Origin{Commit: repo.head}}, nil
 }
 
-// Release removes all that Belay made for a workspace: its snapshot and, unless
+// Release removes all that Belay made for a workspace: its snapshot, a copy and, unless
 // keepWorktree, its worktree and branch, whatever they hold. It is safe to repeat.
 func (m *Manager) Release(ctx context.Context, w *Workspace, keepWorktree bool) error {
 	host, err := m.hosts.Host(w.Worker)
 	if err != nil {
 		return err
+	}
+	if w.IsCopy() {
+		return removeCopy(ctx, host, w)
 	}
 	if w.IsWorktree() && !keepWorktree {
 		if err := m.removeWorktree(ctx, host, w); err != nil {

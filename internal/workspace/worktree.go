@@ -183,10 +183,15 @@ func (m *Manager) Furnish(ctx context.Context, w *Workspace, from, source string
 		notes = append(notes, fmt.Sprintf("Left empty, as %s does not have their commits: the submodules %s. `git submodule update --init` fetches them.", from, nameSome(empty)))
 	}
 	left, err := include(ctx, host, source, w.Path)
-	if len(left) > 0 {
-		notes = append(notes, fmt.Sprintf("Not copied, though %s names them: %s. Each is tracked or not ignored on this branch, or leads outside the repository.", includeFile, nameSome(left)))
+	return append(notes, notCopied(left)...), err
+}
+
+// notCopied returns a note on the included files that were left out, if any were.
+func notCopied(left []string) []string {
+	if len(left) == 0 {
+		return nil
 	}
-	return notes, err
+	return []string{fmt.Sprintf("Not copied, though %s names them: %s. Each is tracked or not ignored on this branch, or leads outside the repository.", includeFile, nameSome(left))}
 }
 
 func (m *Manager) removeWorktree(ctx context.Context, host proc.Host, w *Workspace) error {

@@ -20,6 +20,7 @@ const STATUSES = {
   new: { label: "New", tone: "grey" },
   scheduled: { label: "Scheduled", tone: "grey" },
   queued: { label: "Queued", tone: "grey" },
+  checking: { label: "Checking", tone: "blue" },
   setting_up: { label: "Setting up", tone: "blue" },
   setup_failed: { label: "Set-up failed", tone: "red" },
   working: { label: "Working", tone: "blue" },

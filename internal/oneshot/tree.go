@@ -1,0 +1,104 @@
+package oneshot
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/filestore"
+	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/fact"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/placement"
+	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/runspec"
+	"github.com/belay/belay/internal/turn"
+	"github.com/belay/belay/internal/workspace"
+)
+
+// AttemptOf returns where the attempts of a spec work, if it has a tree of its own.
+func AttemptOf(spec runspec.Spec) placement.Attempt {
+	return placement.Attempt{
+		Checkout: placement.Checkout{Worktree: spec.HasWorktree(), Base: spec.Base, Branch: spec.Branch, Setup: spec.Setup},
+		Copy:     spec.HasCopy(), Source: spec.Cwd,
+	}
+}
+
+// prepare gives an attempt its own working tree, if it is to have one, and sets its directory up.
+func (m *Manager) prepare(ctx context.Context, r *run) error {
+	if !r.options.HasOwnTree() {
+		return m.env.PrepareWith(ctx, r.Block, r.options.Variables())
+	}
+	patient := m.env.WaitForWorker(ctx, r.ID)
+	hasSetup, err := m.placer.OpenAttempt(patient, r.Block, AttemptOf(r.options))
+	if err != nil {
+		return unopened(err)
+	}
+	if r.Block, err = blocks.Get(m.env.DB.Read, r.ID); err != nil || !hasSetup {
+		return err
+	}
+	if err := m.env.PrepareWith(ctx, r.Block, r.options.Variables()); err != nil {
+		return err
+	}
+	if err := m.placer.StartFromHere(patient, r.ID); err != nil {
+		return unopened(err)
+	}
+	return nil
+}
+
+func unopened(err error) error {
+	code := event.CodeSetupFailed
+	if workspace.IsDiskFull(err) {
+		code = event.CodeStorage
+	}
+	return turn.CannotStart(event.Failed(code, "Its working tree could not be made: %v", err))
+}
+
+func patchFile(id string) filestore.File { return filestore.File{BlockID: id, Name: "patch"} }
+
+// keepPatch stores what an attempt has changed. Where that fails, its transcript says so.
+func (m *Manager) keepPatch(ctx context.Context, r *run, tree *workspace.Workspace) {
+	patch, cut, failure := m.placer.Patch(m.env.WaitForWorker(ctx, r.ID), tree)
+	if m.ctx.Err() != nil {
+		return
+	}
+	var note string
+	if failure != nil {
+		note = fmt.Sprintf("Its patch could not be kept: %v", failure)
+	} else if cut {
+		note = fmt.Sprintf("The patch is larger than %d MiB, so only its first files are kept.", proc.MaxCaptured>>20)
+		patch = append(patch, "["+note+"]\n"...)
+	}
+	m.retryWrite(r.ID, func(tx *db.Tx) error {
+		if err := m.env.Blocks.Edit(tx, r.ID, func(b *blocks.Block) { b.SetHasPatch(failure == nil) }); err != nil {
+			return err
+		}
+		if note != "" {
+			if _, err := m.env.Files.Append(tx, r.ID, event.Notice(note)); err != nil {
+				return err
+			}
+		}
+		return db.While("store a patch", patchFile(r.ID).Replace(tx, patch))
+	})
+}
+
+// Patch returns what a run's latest attempt has changed.
+func (m *Manager) Patch(id string) (io.Reader, error) {
+	b, err := blocks.Get(m.env.DB.Read, id)
+	if err != nil {
+		return nil, err
+	}
+	if !b.Private.HasPatch {
+		return nil, fault.New(fault.NotFound, "not_found", "run %q has no patch; one is kept when an attempt in a copy or a worktree is over", id)
+	}
+	return patchFile(id).Open(m.env.DB.Read, 0), nil
+}
+
+// removeTree removes an attempt's working tree while the run still has its slot. The outbox sees to one that this leaves.
+func (m *Manager) removeTree(ctx context.Context, r *run, tree *workspace.Workspace) {
+	if m.retryWrite(r.ID, func(tx *db.Tx) error { return m.placer.DiscardAttempt(tx, r.ID) }) {
+		_ = m.placer.RemoveReleased(ctx, fact.WorkspaceReleased{WorkspaceID: tree.ID})
+	}
+}
