@@ -1034,6 +1034,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/runs/{id}/patch": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get what a run changed in its copy or worktree */
+        get: operations["getRunPatch"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/search": {
         parameters: {
             query?: never;
@@ -1601,6 +1618,32 @@ export interface components {
             changed: components["schemas"]["Block"][];
             deleted: string[];
         };
+        Check: {
+            /** @description Passes if it exits 0 in the attempt's directory. The answer is on its stdin. */
+            command?: string;
+            contains?: string;
+            /** @description Passes if the answer is this, apart from space at the ends. */
+            equals?: string;
+            /** @description For the command, by path. They are written once the agent has gone. */
+            files?: {
+                [key: string]: string;
+            };
+            judge?: components["schemas"]["Judge"];
+            /** @description A regular expression, in RE2's syntax. */
+            matches?: string;
+            /** @description By default its position, from 1. */
+            name?: string;
+            /** @description Fills each {{column}} from the run's data: in all but the command and the paths. */
+            template?: boolean;
+            /** @description For the command. 5m by default. */
+            timeout?: string;
+        };
+        CheckResult: {
+            name: string;
+            output: string;
+            /** @description Null if the check itself failed to work. */
+            passed: boolean | null;
+        };
         Choice: {
             description?: string;
             name: string;
@@ -2044,11 +2087,17 @@ export interface components {
             agent?: string;
             /** @description Tools that need no approval. Whatever else would need it is denied. */
             allowed_tools?: string[];
-            /** @description The branch or commit that the worktree is cut from. By default, what cwd has checked out. */
+            /** @description The branch or commit that the worktree or the copy is made from. By default, what cwd has checked out. */
             base?: string;
             /** @description The worktree's branch, which must not exist. By default belay/ID. */
             branch?: string;
+            /** @description It passes if all of these do. */
+            checks?: components["schemas"]["Check"][];
+            /** @description Each attempt works in a private copy of cwd or of base, as a new repository with one commit. */
+            copy?: boolean;
             cwd?: string;
+            /** @description Any JSON object. It is returned with the result, and commands get its fields as ITEM_ variables. */
+            data?: unknown;
             /** @description One of the agent's efforts. By default its own. */
             effort?: string;
             /** @description Leaves out the project's hooks and MCP servers. */
@@ -2084,7 +2133,7 @@ export interface components {
             timeout?: string;
             /** @description A worker's name, or any. */
             worker?: string;
-            /** @description Work in a new git worktree, on a new branch. All its attempts share that. */
+            /** @description Each attempt works in a new git worktree, on a new branch. The last one's stays, unless the run has checks. */
             worktree?: boolean;
         };
         ItemList: {
@@ -2103,6 +2152,12 @@ export interface components {
             text: string;
             /** @description Of all its attempts. */
             usage: components["schemas"]["Usage"];
+        };
+        Judge: {
+            /** @description By default, the run's own. */
+            agent?: string;
+            model?: string;
+            rubric: string;
         };
         LatestAction: {
             /** @description Null if there has been none in the last hour, or since the server started. */
@@ -2363,11 +2418,17 @@ export interface components {
             agent?: string;
             /** @description Tools that need no approval. Whatever else would need it is denied. */
             allowed_tools?: string[];
-            /** @description The branch or commit that the worktree is cut from. By default, what cwd has checked out. */
+            /** @description The branch or commit that the worktree or the copy is made from. By default, what cwd has checked out. */
             base?: string;
             /** @description The worktree's branch, which must not exist. By default belay/ID. */
             branch?: string;
+            /** @description It passes if all of these do. */
+            checks?: components["schemas"]["Check"][];
+            /** @description Each attempt works in a private copy of cwd or of base, as a new repository with one commit. */
+            copy?: boolean;
             cwd?: string;
+            /** @description Any JSON object. It is returned with the result, and commands get its fields as ITEM_ variables. */
+            data?: unknown;
             /** @description One of the agent's efforts. By default its own. */
             effort?: string;
             /** @description The client's own, which makes a retry safe. The run can be fetched by it too. */
@@ -2403,7 +2464,7 @@ export interface components {
             timeout?: string;
             /** @description A worker's name, or any. */
             worker?: string;
-            /** @description Work in a new git worktree, on a new branch. All its attempts share that. */
+            /** @description Each attempt works in a new git worktree, on a new branch. The last one's stays, unless the run has checks. */
             worktree?: boolean;
         };
         NewSession: {
@@ -2551,16 +2612,26 @@ export interface components {
         Result: {
             /** @description Where to get a field that was too large to be held here whole. */
             blob?: components["schemas"]["Blob"];
+            checks?: components["schemas"]["CheckResult"][];
+            /** @description That which a run was given. */
+            data?: unknown;
             /** @description The calls that were refused because nobody could approve them. */
             denied?: components["schemas"]["Denial"][];
             /** @description Set unless the status is ok. */
             error?: components["schemas"]["Error"];
+            /** @description What its judges spent, which is not in its own usage. */
+            judge_usage?: components["schemas"]["Usage"];
             /** @description Structured output. */
             output?: unknown;
             /** @enum {string} */
             status: "ok" | "error" | "timeout" | "cancelled" | "interrupted";
             /** @description The final answer, or as much as there was. */
             text: string;
+            /**
+             * @description Null unless it has checks and could be graded.
+             * @enum {string|null}
+             */
+            verdict?: "pass" | "fail" | null;
         };
         Role: {
             agent?: string;
@@ -2622,11 +2693,17 @@ export interface components {
             agent?: string;
             /** @description Tools that need no approval. Whatever else would need it is denied. */
             allowed_tools?: string[];
-            /** @description The branch or commit that the worktree is cut from. By default, what cwd has checked out. */
+            /** @description The branch or commit that the worktree or the copy is made from. By default, what cwd has checked out. */
             base?: string;
             /** @description The worktree's branch, which must not exist. By default belay/ID. */
             branch?: string;
+            /** @description It passes if all of these do. */
+            checks?: components["schemas"]["Check"][];
+            /** @description Each attempt works in a private copy of cwd or of base, as a new repository with one commit. */
+            copy?: boolean;
             cwd?: string;
+            /** @description Any JSON object. It is returned with the result, and commands get its fields as ITEM_ variables. */
+            data?: unknown;
             /** @description One of the agent's efforts. By default its own. */
             effort?: string;
             /** @description Leaves out the project's hooks and MCP servers. */
@@ -2660,7 +2737,7 @@ export interface components {
             timeout?: string;
             /** @description A worker's name, or any. */
             worker?: string;
-            /** @description Work in a new git worktree, on a new branch. All its attempts share that. */
+            /** @description Each attempt works in a new git worktree, on a new branch. The last one's stays, unless the run has checks. */
             worktree?: boolean;
         };
         Status: {
@@ -5271,6 +5348,37 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Block"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    getRunPatch: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description A patch for git apply, of at most 8 MiB */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/plain": string;
                 };
             };
             /** @description A problem */

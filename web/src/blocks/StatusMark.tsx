@@ -27,6 +27,7 @@ const SHAPES: Record<StatusName, LucideIcon> = {
   scheduled: CalendarClock,
   queued: CircleDashed,
   setting_up: Wrench,
+  checking: Wrench,
   setup_failed: CircleX,
   working: LoaderCircle,
   waiting: CircleEllipsis,
