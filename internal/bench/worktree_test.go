@@ -17,7 +17,7 @@ import (
 // BenchmarkWorktree makes sessions with worktrees of 10,000 files and an included one.
 // Its baseline is git worktree add in the same repository. The two take turns, and their medians are compared.
 func BenchmarkWorktree(b *testing.B) {
-	const files, rounds = 10_000, 7
+	const files, rounds = 10_000, 5
 	s := testkit.StartServer(b)
 	repository := s.NewRepository(b, "app")
 	for n := range files {

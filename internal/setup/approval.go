@@ -133,7 +133,7 @@ func (r *Runner) await(ctx context.Context, blockID string, p ProjectSetup, chan
 func (r *Runner) open(tx *db.Tx, blockID string, p ProjectSetup) error {
 	request, err := r.config.Files.Append(tx, blockID, event.Event{
 		Type: event.TypeRequest, RequestID: requestPrefix + blocks.NewID(), Kind: event.RequestPermission,
-		Tool: requestTool, ToolKind: event.ToolCommand, Subject: p.Commands.String(), Input: event.JSON(p),
+		Tool: requestTool, ToolKind: event.ToolCommand, Subject: p.String(), Input: event.JSON(p),
 	})
 	if err != nil {
 		return err

@@ -124,8 +124,8 @@ func (m *Manager) AddWorktree(ctx context.Context, w *Workspace, dir string) (st
 	if err := worktree.shareKeys(ctx, gitDir, filepath.Join(w.Repository, ".git")); err != nil {
 		return "", fmt.Errorf("give the worktree the keys of git-crypt: %w", err)
 	}
-	// The slow part needs no lock, so worktrees are filled side by side.
-	if _, err := worktree.run(ctx, "reset", "--quiet", "--hard", "--no-recurse-submodules"); err != nil {
+	// The slow part needs no lock, so worktrees are filled side by side, and each with all the cores.
+	if _, err := worktree.run(ctx, "-c", "checkout.workers=0", "reset", "--quiet", "--hard", "--no-recurse-submodules"); err != nil {
 		return "", err
 	}
 	inside := filepath.Join(w.Path, prefix)
