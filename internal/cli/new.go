@@ -33,6 +33,8 @@ type newCommand struct {
 	Branch         string   `placeholder:"NAME" help:"The new branch, for one agent (default: named from the prompt)."`
 	Setup          string   `placeholder:"COMMAND" help:"A shell command to run first, in place of the project's set-up."`
 	Name           string   `help:"Shown in lists (default: the beginning of the prompt)."`
+
+	ContinueAfterLimit *bool `negatable:"" help:"Go on unasked once a usage limit has lifted (default: as the server has it)."`
 	Format
 	Server
 }
@@ -87,6 +89,7 @@ func (n *newCommand) sessions(prompt string) []engine.NewSession {
 			model = n.Model
 		}
 		request := engine.NewSession{
+			ContinueAfterLimit: n.ContinueAfterLimit,
 			Choice: placement.Choice{
 				Agent: name, Model: model, Effort: n.Effort, PermissionMode: agent.Mode(n.PermissionMode), Cwd: n.Cwd, Worker: n.Worker,
 			},

@@ -160,7 +160,7 @@ func build(ctx context.Context, config Config, opened *Closers) (*Core, error) {
 	trees := delegate.New(delegate.Config{
 		Env: env, Sessions: sessions, Placer: placer, Keys: keys, Known: agents.All(), RoleDirs: config.RoleDirs, Version: config.Version,
 	})
-	keeper := limits.NewKeeper(database, files, store, log)
+	keeper := limits.NewKeeper(limits.Config{DB: database, Files: files, Blocks: store, AwaitOwner: sessions.AwaitOwner, Log: log})
 	runs := oneshot.New(oneshot.Config{Env: env, Workers: pool, Slots: slots, Placer: placer, Limits: keeper})
 	return &Core{
 		Env: env, Slots: slots, Workers: pool, History: past, Placer: placer, Review: desk, Sessions: sessions, Trees: trees, Runs: runs,

@@ -482,3 +482,20 @@ func TestATreeIsOneNoticeForItsLimitAndOneForGivingUp(t *testing.T) {
 		assert.True(t, s.block(lead).Attention)
 	})
 }
+
+func TestWhatWaitedGetsTheSlotsInTheOrderInWhichItCame(t *testing.T) {
+	inBubble(t, func(t *testing.T, s *server) {
+		s.withSlots(1, true)
+		texts := strings.Fields("a b c d e f g h")
+		for _, text := range texts[:5] {
+			s.send(s.newSession(), text)
+		}
+		s.refuse(time.Hour)
+		for _, text := range texts[5:] {
+			s.run(runspec.Spec{Prompt: text, Retries: new(1)})
+		}
+		s.sleep(time.Hour)
+		s.answerAll()
+		assert.Equal(t, texts, s.prompts()[1:])
+	})
+}

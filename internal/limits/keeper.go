@@ -22,17 +22,32 @@ const (
 	patience = 5 * time.Minute
 	// watchEvery is how often one with a pass is looked at, as it may be stopped or fail in many ways.
 	watchEvery = time.Second
+	// headStart is the longest that the next in line waits for a session to ask for its slot.
+	headStart = time.Second
 	// toldAtOnce bounds the waiters that one commit brings up to date.
 	toldAtOnce = 100
 )
 
+// Config is what a Keeper works with.
+type Config struct {
+	DB     *db.DB
+	Files  *filestore.Store
+	Blocks *blocks.Store
+	// AwaitOwner returns once a session that was let go has asked for its slot.
+	AwaitOwner func(ctx context.Context, blockID string) error
+	Log        zerolog.Logger
+}
+
 // Keeper moves the lines of all limits, with one goroutine. It works from what is stored alone.
 type Keeper struct {
-	db     *db.DB
-	files  *filestore.Store
-	blocks *blocks.Store
-	log    zerolog.Logger
+	db         *db.DB
+	files      *filestore.Store
+	blocks     *blocks.Store
+	awaitOwner func(context.Context, string) error
+	log        zerolog.Logger
 
+	// freed is the session that the last step let go, if any.
+	freed   string
 	woken   chan struct{}
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -40,9 +55,12 @@ type Keeper struct {
 }
 
 // NewKeeper returns a keeper. It lets nothing go before Start.
-func NewKeeper(database *db.DB, files *filestore.Store, store *blocks.Store, log zerolog.Logger) *Keeper {
+func NewKeeper(config Config) *Keeper {
 	ctx, stop := context.WithCancel(context.Background())
-	return &Keeper{db: database, files: files, blocks: store, log: log, woken: make(chan struct{}, 1), ctx: ctx, stop: stop}
+	return &Keeper{
+		db: config.DB, files: config.Files, blocks: config.Blocks, awaitOwner: config.AwaitOwner, log: config.Log,
+		woken: make(chan struct{}, 1), ctx: ctx, stop: stop,
+	}
 }
 
 // Start follows the recovery of the owners, which leave alone what is in a line.
@@ -66,8 +84,20 @@ func (k *Keeper) run() {
 				return err
 			})
 		})
+		k.letAskFirst()
 		wake.Wait(k.ctx, k.woken, alarm)
 	}
+}
+
+// letAskFirst keeps the next in line from overtaking the session that has just been let go.
+func (k *Keeper) letAskFirst() {
+	if k.freed == "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(k.ctx, headStart)
+	defer cancel()
+	_ = k.awaitOwner(ctx, k.freed) // it only loses its place
+	k.freed = ""
 }
 
 // step does a little of what is due. It returns when to call it again, or the zero time if no limit is known.
@@ -153,8 +183,8 @@ func (k *Keeper) try(tx *db.Tx, l *Limit) (alarm time.Time, err error) {
 		return now, err
 	case len(next) == 0 && len(holders) == 0:
 		return now, l.forget(tx)
-	case len(next) == 0:
-		return now.Add(watchEvery), nil
+	case len(next) == 0: // nothing is held up
+		return now.Add(patience), nil
 	}
 	if err := givePass(tx, next[0].ID); err != nil {
 		return now, err
@@ -185,6 +215,7 @@ func (k *Keeper) letGo(tx *db.Tx, w waiter) error {
 			b.SetWaiting(nil)
 			b.Emit(fact.LimitWaitEnded{Block: b.Ref()})
 		case b.AwaitsReset() && !b.Private.Stopping:
+			k.freed = b.ID
 			return inbox.GoOnAfterLimit()
 		default:
 			b.ShowLimit(mayHaveLifted())

@@ -3,6 +3,7 @@ package oneshot
 import (
 	"context"
 
+	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/fact"
@@ -42,11 +43,19 @@ func (m *Manager) joinLine(id string) (joined bool) {
 	return joined
 }
 
-// OnLimitWaitEnded gives a run an owner again.
+// OnLimitWaitEnded gives a run an owner again. It asks for its slot before the next in line is let go.
 func (m *Manager) OnLimitWaitEnded(tx *db.Tx, f fact.LimitWaitEnded) error {
-	if f.BatchID == "" {
-		tx.OnCommit(func() { m.own(f.BlockID, func(ctx context.Context) { m.drive(ctx, f.BlockID, nil) }) })
+	if f.BatchID != "" {
+		return nil
 	}
+	b, err := blocks.Get(tx, f.BlockID)
+	if err != nil {
+		return err
+	}
+	tx.OnCommit(func() {
+		lease := m.RequestSlot(b)
+		m.own(b.ID, func(ctx context.Context) { m.drive(ctx, b.ID, lease) })
+	})
 	return nil
 }
 

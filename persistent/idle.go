@@ -20,3 +20,8 @@ func (m *Manager) EndIdleProcess(ctx context.Context, id string) error {
 		}
 	})
 }
+
+// AwaitOwner returns once a session's owner has acted on what is stored, and so has asked for any slot that it needs.
+func (m *Manager) AwaitOwner(ctx context.Context, id string) error {
+	return m.ask(ctx, id, func(*owner) (condition, error) { return func() bool { return true }, nil })
+}
