@@ -195,14 +195,3 @@ type reply[Body any] struct{ Body Body }
 func replyWith[Body any](body Body, err error) (*reply[Body], error) {
 	return &reply[Body]{body}, err
 }
-
-// waited is a response that is 200 if what it describes is done, and otherwise 202.
-type waited[Body any] struct {
-	Status int
-	Body   Body
-}
-
-// WaitQuery is embedded in the input of a route that can wait.
-type WaitQuery struct {
-	Wait engine.Wait `query:"wait" enum:"false,true,done" doc:"true answers 200 when it is done, or 202 as soon as it needs a person. done waits through that."`
-}

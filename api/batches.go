@@ -10,7 +10,6 @@ import (
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/batches"
 	"github.com/belay/belay/internal/batchfile"
-	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/placement"
 	"github.com/belay/belay/internal/runspec"
 )
@@ -65,7 +64,8 @@ type batchFile struct {
 }
 
 type parsedItems struct {
-	Items []runspec.Item `json:"items"`
+	Items       []runspec.Item `json:"items"`
+	DataDropped bool           `json:"data_dropped,omitempty" doc:"The items have no data, since with it they would be too large for a batch."`
 }
 
 func (s *server) batchRoutes() {
@@ -84,7 +84,7 @@ func (s *server) batchRoutes() {
 		if err != nil || !in.Wait.Wanted() {
 			return &waited[*batches.Batch]{http.StatusCreated, b}, err
 		}
-		return s.awaitBatch(ctx, b.ID, in.Wait)
+		return s.awaitBatch(ctx, b.ID, in.WaitQuery)
 	})
 	// huma would check this body by building a map of each item, at many times its size.
 	s.api.OpenAPI().Paths["/batches"].Post.RequestBody.Content = map[string]*huma.MediaType{jsonType: {Schema: schemaOf[batches.NewBatch](s)}}
@@ -92,7 +92,7 @@ func (s *server) batchRoutes() {
 	handle(s, route{id: "parseBatchFile", method: http.MethodPost, path: "/batches/parse", summary: "Read a JSONL or CSV file's items, and start nothing", maxBody: runspec.MaxBatchBytes},
 		func(_ context.Context, in *batchFile) (*reply[parsedItems], error) {
 			file, err := batchfile.Parse(in.Name, in.RawBody, in.Prompt)
-			return replyWith(parsedItems{file.Items}, err)
+			return replyWith(parsedItems{file.Items, file.DataDropped}, err)
 		})
 
 	handle(s, route{id: "listBatches", method: http.MethodGet, path: "/batches", summary: "List batches, newest first"},
@@ -105,7 +105,7 @@ func (s *server) batchRoutes() {
 		id: "getBatch", method: http.MethodGet, path: "/batches/{id}", summary: "Get a batch, or wait for it",
 		responses: alsoReplies[batches.Batch](s, "202", "It needs a person"),
 	}, func(ctx context.Context, in *awaitedBatch) (*waited[*batches.Batch], error) {
-		return s.awaitBatch(ctx, in.ID, in.Wait)
+		return s.awaitBatch(ctx, in.ID, in.WaitQuery)
 	})
 
 	handle(s, route{id: "listBatchItems", method: http.MethodGet, path: "/batches/{id}/items", summary: "List a batch's items, in order"},
@@ -122,6 +122,7 @@ func (s *server) batchRoutes() {
 	}, s.batchResults)
 
 	s.batchControlRoutes()
+	s.reportRoutes()
 }
 
 func (s *server) batchControlRoutes() {
@@ -154,16 +155,4 @@ func (s *server) batchControlRoutes() {
 		func(_ context.Context, in *BatchPath) (*batchReply, error) {
 			return replyWith(s.Batches.RetryBatch(in.ID))
 		})
-}
-
-func (s *server) awaitBatch(ctx context.Context, id string, wait engine.Wait) (*waited[*batches.Batch], error) {
-	if !wait.Wanted() {
-		b, err := s.Batches.Batch(id)
-		return &waited[*batches.Batch]{http.StatusOK, b}, err
-	}
-	b, err := s.Batches.AwaitBatch(ctx, id, wait == engine.UntilPersonNeeded)
-	if err == nil && b.State != batches.BatchDone {
-		return &waited[*batches.Batch]{http.StatusAccepted, b}, nil
-	}
-	return &waited[*batches.Batch]{http.StatusOK, b}, err
 }

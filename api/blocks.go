@@ -69,7 +69,7 @@ func (s *server) blockRoutes() {
 		id: "getBlock", method: http.MethodGet, path: "/blocks/{id}", summary: "Get a block, or wait for it to settle",
 		responses: alsoReplies[blocks.Block](s, "202", "It needs a person"),
 	}, func(ctx context.Context, in *awaitedBlock) (*waited[*blocks.Block], error) {
-		return s.awaitBlock(ctx, in.ID, in.Wait, http.StatusOK)
+		return s.awaitBlock(ctx, in.ID, in.WaitQuery, http.StatusOK)
 	})
 
 	handle(s, route{id: "updateBlock", method: http.MethodPatch, path: "/blocks/{id}", summary: "Change a block's name or settings"},
@@ -121,20 +121,6 @@ func orZero[Body any](body *Body) (value Body) {
 		value = *body
 	}
 	return value
-}
-
-// awaitBlock replies with a block: at once with the given status, unless the client waits.
-func (s *server) awaitBlock(ctx context.Context, id string, wait engine.Wait, status int) (*waited[*blocks.Block], error) {
-	if !wait.Wanted() {
-		b, err := s.Engine.Block(id)
-		return &waited[*blocks.Block]{status, b}, err
-	}
-	b, needs, err := s.Engine.AwaitBlock(ctx, id, wait)
-	if needs == nil {
-		return &waited[*blocks.Block]{http.StatusOK, b}, err
-	}
-	b.Reason = needs
-	return &waited[*blocks.Block]{http.StatusAccepted, b}, err
 }
 
 func (s *server) listBlocks(_ context.Context, in *blockQuery) (*huma.StreamResponse, error) {

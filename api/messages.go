@@ -61,7 +61,7 @@ func (s *server) messageRoutes() {
 		if err != nil {
 			return nil, err
 		}
-		return s.awaitMessage(ctx, in.ID, m, in.Wait, http.StatusAccepted)
+		return s.awaitMessage(ctx, in.ID, m, in.WaitQuery, http.StatusAccepted)
 	})
 
 	handle(s, route{id: "listMessages", method: http.MethodGet, path: "/blocks/{id}/messages", summary: "List a block's messages, oldest first"},
@@ -81,7 +81,7 @@ func (s *server) messageRoutes() {
 		if err != nil {
 			return nil, err
 		}
-		return s.awaitMessage(ctx, in.ID, m, in.Wait, http.StatusOK)
+		return s.awaitMessage(ctx, in.ID, m, in.WaitQuery, http.StatusOK)
 	})
 
 	handle(s, route{id: "withdrawMessage", method: http.MethodDelete, path: "/blocks/{id}/messages/{mid}", summary: "Withdraw a message that has not started"},
@@ -108,21 +108,9 @@ func (s *server) resume(ctx context.Context, in *awaitedBlock) (*waited[any], er
 		return nil, err
 	}
 	if m == nil {
-		out, err := s.awaitBlock(ctx, in.ID, in.Wait, http.StatusOK)
+		out, err := s.awaitBlock(ctx, in.ID, in.WaitQuery, http.StatusOK)
 		return &waited[any]{out.Status, out.Body}, err
 	}
-	out, err := s.awaitMessage(ctx, in.ID, m, in.Wait, http.StatusAccepted)
+	out, err := s.awaitMessage(ctx, in.ID, m, in.WaitQuery, http.StatusAccepted)
 	return &waited[any]{out.Status, out.Body}, err
-}
-
-// awaitMessage replies with a message: at once with the given status, unless the client waits.
-func (s *server) awaitMessage(ctx context.Context, blockID string, m *blocks.Message, wait engine.Wait, status int) (*waited[messageStatus], error) {
-	if !wait.Wanted() {
-		return &waited[messageStatus]{status, messageStatus{Message: m}}, nil
-	}
-	m, needs, err := s.Engine.AwaitMessage(ctx, blockID, m.ID, wait)
-	if status = http.StatusOK; needs != nil {
-		status = http.StatusAccepted
-	}
-	return &waited[messageStatus]{status, messageStatus{m, needs}}, err
 }

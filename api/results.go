@@ -49,6 +49,7 @@ func writeCSV(out stream, results iter.Seq2[batches.ItemResult, error]) error {
 	if err := table.Write([]string{
 		"key", "block_id", "status", "text", "output", "error_code", "error",
 		"input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "cost_usd",
+		"verdict", "arm", "repeat", "agent", "model", "duration", "attempts", "judge_cost_usd", "checks", "denied", "data",
 	}); err != nil {
 		return err
 	}
@@ -73,10 +74,23 @@ func csvRow(item batches.ItemResult) []string {
 	for _, tokens := range []int64{used.InputTokens, used.OutputTokens, used.CacheReadTokens, used.CacheWriteTokens} {
 		row = append(row, strconv.FormatInt(tokens, 10))
 	}
-	if used.CostUSD == nil {
-		return append(row, "")
+	row = append(row, number(used.CostUSD), string(*cmp.Or(item.Verdict, new(event.Verdict))), inert(item.Arm), strconv.Itoa(item.Repeat))
+	row = append(row, inert(item.Agent), inert(item.Model), number(item.Duration), strconv.Itoa(item.Attempts))
+	return append(row, number(cmp.Or(item.JudgeUsage, &event.Usage{}).CostUSD), jsonCell(item.Checks), jsonCell(item.Denied), jsonCell(item.Data))
+}
+
+func number(value *float64) string {
+	if value == nil {
+		return ""
 	}
-	return append(row, strconv.FormatFloat(used.Cost(), 'f', -1, 64))
+	return strconv.FormatFloat(*value, 'f', -1, 64)
+}
+
+func jsonCell[List ~[]T, T any](list List) string {
+	if len(list) == 0 {
+		return ""
+	}
+	return string(event.JSON(list))
 }
 
 // inert puts an apostrophe before a cell that a spreadsheet would take for a formula.

@@ -29,7 +29,7 @@ func (s *server) runRoutes() {
 		if err != nil {
 			return nil, err
 		}
-		return s.awaitBlock(ctx, id, in.Wait, http.StatusCreated)
+		return s.awaitBlock(ctx, id, in.WaitQuery, http.StatusCreated)
 	})
 
 	handle(s, route{id: "getRun", method: http.MethodGet, path: "/runs/{id}", summary: "Get a run, or wait for its last attempt"},
@@ -38,7 +38,7 @@ func (s *server) runRoutes() {
 			if err != nil {
 				return nil, err
 			}
-			return s.awaitBlock(ctx, id, in.Wait, http.StatusOK)
+			return s.awaitBlock(ctx, id, in.WaitQuery, http.StatusOK)
 		})
 
 	handle(s, route{

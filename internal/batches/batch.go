@@ -45,7 +45,10 @@ type Batch struct {
 	Name        string        `json:"name"`
 	State       BatchState    `json:"state" enum:"running,paused,done"`
 	Reason      *event.Reason `json:"reason" doc:"Why it is paused, or waits for a slot. With until, it goes on by itself."`
-	Total       int           `json:"total"`
+	Total       int           `json:"total" doc:"Its trials: each item, in each arm, for each repeat."`
+	Arms        []string      `json:"arms,omitempty" doc:"Their names, if it was given arms or repeats."`
+	Repeats     int           `json:"repeats,omitempty"`
+	Graded      bool          `json:"graded,omitempty" doc:"Some of its trials have checks."`
 	Counts      Counts        `json:"counts"`
 	Denied      int           `json:"denied,omitempty" doc:"How many of the ok items were refused a call, with nobody to ask."`
 	Concurrency int           `json:"concurrency"`

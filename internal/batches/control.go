@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
+	"slices"
 	"time"
 
+	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/fault"
@@ -58,9 +61,19 @@ func (m *Manager) checkCosted(id string) error {
 		return err
 	}
 	var names []string
-	if err := m.env.DB.Read.Select(&names, `SELECT DISTINCT coalesce(item.spec ->> 'agent', defaults.spec ->> 'agent')
+	if err := m.env.DB.Read.Select(&names, `SELECT DISTINCT coalesce(item.spec ->> 'agent', defaults.spec ->> 'agent', '')
 		FROM batch_items item JOIN batch_defaults defaults USING (batch_id) WHERE batch_id = ?`, b.ID); err != nil {
 		return err
+	}
+	l, err := loadLayout(m.env.DB.Read, b.ID)
+	if err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(l.Arms, func(arm Arm) bool { return arm.Agent == "" }) {
+		names = nil
+	}
+	for _, arm := range l.Arms {
+		names = append(names, arm.Agent)
 	}
 	for _, name := range names {
 		if a, err := m.env.Agents.Get(name); err == nil {
@@ -142,18 +155,41 @@ func (m *Manager) cancelItems(b *Batch) (dying []<-chan struct{}) {
 	return dying
 }
 
-// RetryBatch queues again the items that finished other than ok, and lets the batch go on.
+// RetryBatch queues again the items that finished other than ok or could not be graded, and lets the batch go on.
 func (m *Manager) RetryBatch(id string) (*Batch, error) {
 	b, err := m.Batch(id)
 	if err != nil {
 		return nil, err
 	}
-	if err := m.sweep(b, itemQueued, func(_ *db.Tx, row itemRow) (bool, error) {
-		return row.Status != itemQueued && row.Status != itemRunning && row.Status != string(event.StatusOK), nil
+	l, err := loadLayout(m.env.DB.Read, b.ID)
+	if err != nil {
+		return nil, err
+	}
+	if err := m.sweep(b, itemQueued, func(tx *db.Tx, row itemRow) (again bool, err error) {
+		again = row.Status != itemQueued && row.Status != itemRunning
+		if row.Status == string(event.StatusOK) {
+			again, err = lacksVerdict(tx, b, l.at(row.Item))
+		}
+		if !again || err != nil {
+			return false, err
+		}
+		return true, errors.Join(forgetTrial(tx, b.ID, l.at(row.Item)), m.uncountDenial(tx, b.ID, row))
 	}); err != nil {
 		return nil, err
 	}
 	return m.ResumeBatch(b.ID)
+}
+
+// uncountDenial takes an item that is to run again out of its batch's Denied.
+func (m *Manager) uncountDenial(tx *db.Tx, batchID string, row itemRow) error {
+	if row.Status != string(event.StatusOK) || row.BlockID == nil {
+		return nil
+	}
+	run, err := blocks.Get(tx, *row.BlockID)
+	if err != nil || run.Result == nil || len(run.Result.Denied) == 0 {
+		return err
+	}
+	return m.updateBatch(tx, batchID, func(b *Batch) { b.Denied-- })
 }
 
 // sweep visits each of a batch's items once, in bounded commits, and gives a status to those that it picks.

@@ -33,8 +33,12 @@ type NewBatch struct {
 	Name        string       `json:"name,omitempty"`
 	Defaults    runspec.Spec `json:"defaults,omitzero" required:"false"`
 	Items       []RawItem    `json:"items"`
+	Arms        []Arm        `json:"arms,omitempty" doc:"Every item runs in each. Their fields replace the item's."`
+	Repeats     *int         `json:"repeats,omitempty" doc:"How often each item runs in each arm. Once by default."`
 	Concurrency *int         `json:"concurrency,omitempty" doc:"16 by default."`
 	MaxCostUSD  *float64     `json:"max_cost_usd,omitempty" doc:"Once the items have spent this much, no other starts."`
+
+	graded bool // known once it is checked
 }
 
 // RawItem is a runspec.Item as JSON, which is how 100,000 of them take the least memory.
@@ -92,19 +96,33 @@ func (n *NewBatch) check() (oneshot.Receipt, error) {
 		return oneshot.Receipt{}, fault.New(fault.TooLarge, "too_large", "items: there are %d, and the limit is %d", len(n.Items), runspec.MaxItems)
 	}
 	if err := cmp.Or(runspec.CheckLabel("id", n.ID), runspec.CheckLabel("name", n.Name), runspec.CheckCap(n.MaxCostUSD),
-		checkConcurrency(n.Concurrency), within("defaults", n.Defaults.CheckOptions())); err != nil {
+		checkConcurrency(n.Concurrency), within("defaults", n.Defaults.CheckOptions()), n.layout().check()); err != nil {
 		return oneshot.Receipt{}, err
 	}
 	digest, keys, branches := sha256.New(), map[string]int{}, branchClaims{}
 	digest.Write(event.JSON([]any{n.Name, n.Defaults, n.Concurrency, n.MaxCostUSD}))
+	if n.hasLayout() {
+		digest.Write(event.JSON(n.layout()))
+	}
 	err := n.eachItem(func(index int, item runspec.Item) error {
 		if first, taken := keys[item.Key]; taken {
 			return fault.Field("key", "%q is also the key of items[%d]", item.Key, first)
 		}
 		keys[item.Key] = index
+		if err := cmp.Or(runspec.CheckLabel("key", item.Key), n.inEachArm(item.Spec, func(spec runspec.Spec) error {
+			n.graded = n.graded || len(spec.Checks) > 0
+			if spec.Branch != "" && n.layout().Repeats > 1 {
+				return fault.Field("branch", "each repeat needs its own: leave it out")
+			}
+			return cmp.Or(spec.Check(), branches.claim(index, spec))
+		})); err != nil {
+			return err
+		}
+		if !n.graded {
+			item.Data = nil // a file that an earlier release read had none, and must still be the same batch
+		}
 		digest.Write(event.JSON(item))
-		item.Spec = item.Over(n.Defaults)
-		return cmp.Or(item.Check(), branches.claim(index, item.Spec))
+		return nil
 	})
 	return oneshot.Receipt{ClientID: n.ID, Digest: hex.EncodeToString(digest.Sum(nil))}, err
 }
@@ -120,20 +138,10 @@ func checkConcurrency(n *int) error {
 // and directory into the request, so that a restart cannot change them.
 func (m *Manager) checkPlaces(ctx context.Context, n *NewBatch) error {
 	tried, localCwd, anyRemote := map[string]bool{}, "", false
-	err := n.eachItem(func(_ int, item runspec.Item) error {
-		item.Prompt, item.Name = "", ""
-		options := blocks.Digest(item.Spec)
-		if tried[options] {
-			return nil
-		}
-		tried[options] = true
-		spec := item.Over(n.Defaults)
+	try := func(spec runspec.Spec) error {
 		spec.MaxCostUSD = cmp.Or(spec.MaxCostUSD, n.MaxCostUSD) // either needs an agent that reports its cost
 		b, err := m.runs.Place(ctx, spec)
 		if err != nil {
-			return err
-		}
-		if err := m.placer.CheckAttempt(ctx, b, oneshot.AttemptOf(spec)); err != nil {
 			return err
 		}
 		if spec.Agent == "" {
@@ -143,7 +151,15 @@ func (m *Manager) checkPlaces(ctx context.Context, n *NewBatch) error {
 		if spec.Cwd == "" {
 			localCwd = b.Cwd
 		}
-		return nil
+		return m.placer.CheckAttempt(ctx, b, oneshot.AttemptOf(spec))
+	}
+	err := n.eachItem(func(_ int, item runspec.Item) error {
+		options := placeOptions(item.Spec)
+		if tried[options] {
+			return nil
+		}
+		tried[options] = true
+		return n.inEachArm(item.Spec, try)
 	})
 	if !anyRemote { // each worker has a default of its own
 		n.Defaults.Cwd = cmp.Or(n.Defaults.Cwd, localCwd)
@@ -151,13 +167,32 @@ func (m *Manager) checkPlaces(ctx context.Context, n *NewBatch) error {
 	return err
 }
 
+// placeOptions returns a digest of as much of a spec as can keep it from being placed.
+func placeOptions(spec runspec.Spec) string {
+	var judges []string
+	for _, check := range spec.Checks {
+		if check.Judge != nil {
+			judges = append(judges, check.Judge.Agent, check.Judge.Model)
+		}
+	}
+	spec.Prompt, spec.Name, spec.Data, spec.Checks = "", "", nil, nil
+	return blocks.Digest([]any{spec, judges})
+}
+
 // storeBatch adds the items to a batch that stays hidden until its last commit.
 func (m *Manager) storeBatch(request NewBatch, receipt oneshot.Receipt) (id string, err error) {
+	l := request.layout()
 	b := &Batch{
-		ID: blocks.NewID(), Name: request.Name, State: BatchRunning, Total: len(request.Items), Counts: Counts{Queued: len(request.Items)},
+		ID: blocks.NewID(), Name: request.Name, State: BatchRunning, Total: l.trials(), Counts: Counts{Queued: l.trials()}, Graded: request.graded,
 		Concurrency: *cmp.Or(request.Concurrency, new(defaultConcurrency)), MaxCostUSD: request.MaxCostUSD, CreatedAt: db.Now(),
 	}
+	if request.hasLayout() {
+		b.Arms, b.Repeats = l.armNames(), l.Repeats
+	}
 	if err := m.env.DB.Write(func(tx *db.Tx) error {
+		if err := tx.Do(`INSERT INTO batch_layouts (batch_id, layout) SELECT ?, ? WHERE ?`, b.ID, db.JSON(l), request.hasLayout()); err != nil {
+			return err
+		}
 		if err := tx.Do(`INSERT INTO batch_defaults (batch_id, spec) VALUES (?, ?)`, b.ID, db.JSON(request.Defaults)); err != nil {
 			return err
 		}
@@ -186,13 +221,18 @@ func (m *Manager) storeBatch(request NewBatch, receipt oneshot.Receipt) (id stri
 
 func (m *Manager) storeItems(batchID string, request *NewBatch) error {
 	var rows [][]any
-	size := 0
+	l, size := request.layout(), 0
 	return request.eachItem(func(index int, item runspec.Item) error {
 		spec, err := event.Encode(item.Spec)
 		if err != nil {
 			return err
 		}
-		rows, size = append(rows, []any{batchID, index, item.Key, string(spec)}), size+len(spec)
+		size += len(spec)
+		for n := range len(l.Arms) * l.Repeats {
+			position := l.position(trial{item: index, arm: n % len(l.Arms), repeat: n / len(l.Arms)})
+			rows = append(rows, []any{batchID, position, item.Key, string(spec)})
+			spec = []byte("{}")
+		}
 		if len(rows) < itemsAtOnce && size < bytesAtOnce && index < len(request.Items)-1 {
 			return nil
 		}

@@ -2,6 +2,7 @@ package batches
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/belay/belay/internal/db"
@@ -62,11 +63,16 @@ func (m *Manager) purgeSome(tx *db.Tx, id string) (workspaces []string, more boo
 		workspaces, err = m.placer.Delete(tx, blockIDs...)
 		return workspaces, true, err
 	}
-	removed, err := tx.Count(`DELETE FROM batch_items WHERE rowid IN (SELECT rowid FROM batch_items WHERE batch_id = ? LIMIT ?)`, id, itemsAtOnce)
+	removed, err := tx.Count(`DELETE FROM batch_trials WHERE (batch_id, item, arm, repeat) IN
+		(SELECT batch_id, item, arm, repeat FROM batch_trials WHERE batch_id = ? LIMIT ?)`, id, itemsAtOnce)
 	if err != nil || removed > 0 {
 		return nil, true, err
 	}
-	if err := tx.Do(`DELETE FROM batch_defaults WHERE batch_id = ?`, id); err != nil {
+	removed, err = tx.Count(`DELETE FROM batch_items WHERE rowid IN (SELECT rowid FROM batch_items WHERE batch_id = ? LIMIT ?)`, id, itemsAtOnce)
+	if err != nil || removed > 0 {
+		return nil, true, err
+	}
+	if err := errors.Join(tx.Do(`DELETE FROM batch_defaults WHERE batch_id = ?`, id), tx.Do(`DELETE FROM batch_layouts WHERE batch_id = ?`, id)); err != nil {
 		return nil, false, err
 	}
 	return nil, false, tx.Do(`DELETE FROM batches WHERE id = ?`, id)

@@ -29,6 +29,7 @@ type dispatcher struct {
 	id       string
 	woken    chan struct{}
 	defaults *runspec.Spec
+	layout   layout
 	// queued is the next item, once for each place where it waits: one that
 	// may run on any worker starts on the first to have room.
 	queued []*candidate
@@ -212,7 +213,7 @@ func (d *dispatcher) enqueue() (alarm time.Time, why *event.Reason, err error) {
 func (d *dispatcher) nextItem() (*itemRow, time.Time, error) {
 	first := func(clauses string) (*itemRow, error) {
 		row := new(itemRow)
-		err := d.m.env.DB.Read.Get(row, `SELECT item, not_before, block_id, spec FROM batch_items `+clauses+` LIMIT 1`, d.id)
+		err := d.m.env.DB.Read.Get(row, `SELECT item, not_before, block_id FROM batch_items `+clauses+` LIMIT 1`, d.id)
 		if errors.Is(err, sql.ErrNoRows) {
 			return nil, nil
 		}
@@ -231,16 +232,10 @@ func (d *dispatcher) nextItem() (*itemRow, time.Time, error) {
 }
 
 func (d *dispatcher) prepare(row *itemRow) (next *candidate, err error) {
-	if d.defaults == nil {
-		if d.defaults, err = loadDefaults(d.m.env.DB.Read, d.id); err != nil {
-			return nil, fmt.Errorf("read the batch's defaults: %w", err)
-		}
-	}
 	next = &candidate{Item: oneshot.Item{Position: row.Item, IsFirst: row.BlockID == nil}}
-	if err := json.Unmarshal(row.Spec, &next.Spec); err != nil {
-		return nil, fmt.Errorf("read item %d: %w", row.Item, err)
+	if next.Spec, err = d.specAt(row.Item); err != nil {
+		return nil, err
 	}
-	next.Spec = next.Spec.Over(*d.defaults)
 	if !next.IsFirst {
 		stored, err := blocks.Get(d.m.env.DB.Read, *row.BlockID)
 		if err != nil {
@@ -260,6 +255,27 @@ func (d *dispatcher) prepare(row *itemRow) (next *candidate, err error) {
 	}
 	next.Draft.ID, next.Draft.BatchID = *cmp.Or(row.BlockID, &next.Draft.ID), &d.id
 	return next, nil
+}
+
+// specAt returns the whole spec of the trial at a position.
+func (d *dispatcher) specAt(position int) (spec runspec.Spec, err error) {
+	from := d.m.env.DB.Read
+	if d.defaults == nil {
+		if d.layout, err = loadLayout(from, d.id); err != nil {
+			return spec, err
+		}
+		if d.defaults, err = loadDefaults(from, d.id); err != nil {
+			return spec, fmt.Errorf("read the batch's defaults: %w", err)
+		}
+	}
+	var data []byte
+	if err = from.Get(&data, `SELECT spec FROM batch_items WHERE batch_id = ? AND item = ?`, d.id, d.layout.first(position)); err == nil {
+		err = json.Unmarshal(data, &spec)
+	}
+	if err != nil {
+		return spec, fmt.Errorf("read item %d: %w", position, err)
+	}
+	return d.layout.Arms[d.layout.at(position).arm].Over(spec.Over(*d.defaults)), nil
 }
 
 // start begins an item's attempt, unless the item or the batch has changed since it was chosen.

@@ -80,10 +80,13 @@ func (m *Manager) OnRunFinished(tx *db.Tx, f fact.RunFinished) error {
 	if f.BatchID == "" {
 		return nil
 	}
+	if err := recordTrial(tx, f.BatchID, f.Item, f.BlockID); err != nil {
+		return err
+	}
 	if err := m.moveItem(tx, f.BatchID, f.Item, string(f.Status), 0); err != nil || f.Status != event.StatusOK || !f.Denied {
 		return err
 	}
-	return m.updateBatch(tx, f.BatchID, func(b *Batch) { b.Denied++ }) // an ok item never runs again
+	return m.updateBatch(tx, f.BatchID, func(b *Batch) { b.Denied++ })
 }
 
 // OnRunDeleted leaves an item that had finished its status, without its answer. Any other is cancelled.

@@ -23,7 +23,9 @@ type Config struct {
 	Env    *turn.Env
 	Runs   *oneshot.Manager
 	Placer *placement.Placer
-	Limits *limits.Keeper
+	// PauseFound has Recover pause the batches that it finds, for a server that is there for only one.
+	PauseFound bool
+	Limits     *limits.Keeper
 }
 
 // Manager is the dispatchers of all batches.
@@ -34,6 +36,8 @@ type Manager struct {
 	limits *limits.Keeper
 	// resumed has the ids of the batches whose next item a person has asked for, despite any usage limit.
 	resumed sync.Map
+
+	pauseFound bool
 
 	ctx      context.Context // ends at Close
 	shutDown context.CancelFunc
@@ -48,7 +52,7 @@ type Manager struct {
 func New(config Config) *Manager {
 	ctx, shutDown := context.WithCancel(context.Background())
 	return &Manager{
-		env: config.Env, runs: config.Runs, placer: config.Placer, limits: config.Limits, ctx: ctx, shutDown: shutDown,
+		env: config.Env, runs: config.Runs, placer: config.Placer, pauseFound: config.PauseFound, limits: config.Limits, ctx: ctx, shutDown: shutDown,
 		dispatchers: map[string]chan struct{}{}, waiters: map[string]map[chan struct{}]struct{}{},
 	}
 }
@@ -78,6 +82,10 @@ func (m *Manager) Recover() error {
 		}
 		if b.cancelling() {
 			m.cancelItems(b) // before serving, or it could undo a retry
+		} else if m.pauseFound {
+			if _, err := m.PauseBatch(id); err != nil {
+				return err
+			}
 		}
 		m.wakeBatch(id)
 	}

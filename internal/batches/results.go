@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/runspec"
+	"github.com/belay/belay/internal/turn"
 )
 
 // shownPrompt is how many characters of its prompt a listed item has.
@@ -26,6 +27,14 @@ type ItemResult struct {
 	Error   *event.Error    `json:"error"`
 	Denied  []event.Denial  `json:"denied,omitempty"`
 	Usage   event.Usage     `json:"usage" doc:"Of all its attempts."`
+	event.Grade
+	Arm      string          `json:"arm"`
+	Repeat   int             `json:"repeat" doc:"From 1."`
+	Data     json.RawMessage `json:"data"`
+	Agent    string          `json:"agent"`
+	Model    string          `json:"model" doc:"The one that answered, or else the one that was asked for."`
+	Duration *float64        `json:"duration" doc:"Of its last attempt, in seconds."`
+	Attempts int             `json:"attempts"`
 }
 
 // ListedItem is an ItemResult for a table, where a very long answer has only its beginning.
@@ -41,8 +50,10 @@ type itemRow struct {
 	NotBefore int64   `db:"not_before"`
 	BlockID   *string `db:"block_id"`
 	Key       string  `db:"key"`
-	Spec      []byte  `db:"spec"`
 	Prompt    string  `db:"prompt"`
+	Data      []byte  `db:"data"`
+	Agent     string  `db:"agent"`
+	Model     string  `db:"model"`
 }
 
 func loadDefaults(from db.Reader, batchID string) (*runspec.Spec, error) {
@@ -64,7 +75,11 @@ func (m *Manager) Items(id, status string, page blocks.Page) ([]ListedItem, *str
 	if err != nil {
 		return nil, nil, err
 	}
-	rows, err := m.itemRows(b.ID, status, after, page.Limit+1)
+	l, err := loadLayout(m.env.DB.Read, b.ID)
+	if err != nil {
+		return nil, nil, err
+	}
+	rows, err := m.itemRows(b.ID, l, status, after, page.Limit+1)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -72,7 +87,7 @@ func (m *Manager) Items(id, status string, page blocks.Page) ([]ListedItem, *str
 	items := make([]ListedItem, len(rows))
 	for i, row := range rows {
 		items[i] = ListedItem{Index: row.Item, Prompt: row.Prompt}
-		if items[i].ItemResult, err = m.resultOf(row, false); err != nil {
+		if items[i].ItemResult, err = m.resultOf(row, l, false); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -82,14 +97,33 @@ func (m *Manager) Items(id, status string, page blocks.Page) ([]ListedItem, *str
 // Results yields every item of a batch with its whole answer, in order, holding one answer at a time.
 func (m *Manager) Results(b *Batch) iter.Seq2[ItemResult, error] {
 	return func(yield func(ItemResult, error) bool) {
+		l, err := loadLayout(m.env.DB.Read, b.ID)
+		if err != nil {
+			yield(ItemResult{}, err)
+			return
+		}
+		for row, err := range m.everyRow(b, l) {
+			var result ItemResult
+			if err == nil {
+				result, err = m.resultOf(row, l, true)
+			}
+			if !yield(result, err) {
+				return
+			}
+		}
+	}
+}
+
+func (m *Manager) everyRow(b *Batch, l layout) iter.Seq2[itemRow, error] {
+	return func(yield func(itemRow, error) bool) {
 		for done := 0; done < b.Total; {
-			rows, err := m.itemRows(b.ID, "", int64(done-1), blocksAtOnce)
+			rows, err := m.itemRows(b.ID, l, "", int64(done-1), blocksAtOnce)
 			if len(rows) == 0 {
-				yield(ItemResult{}, cmp.Or(err, fault.New(fault.NotFound, "not_found", "batch %q has been deleted", b.ID)))
+				yield(itemRow{}, cmp.Or(err, fault.New(fault.NotFound, "not_found", "batch %q has been deleted", b.ID)))
 				return
 			}
 			for _, row := range rows {
-				if !yield(m.resultOf(row, true)) {
+				if !yield(row, nil) {
 					return
 				}
 			}
@@ -98,19 +132,30 @@ func (m *Manager) Results(b *Batch) iter.Seq2[ItemResult, error] {
 	}
 }
 
-func (m *Manager) itemRows(batchID, status string, after int64, limit int) (rows []itemRow, err error) {
-	where, args := `batch_id = ? AND item > ?`, []any{shownPrompt, batchID, after}
+func (m *Manager) itemRows(batchID string, l layout, status string, after int64, limit int) (rows []itemRow, err error) {
+	where, args := `trial.batch_id = ? AND trial.item > ?`, []any{shownPrompt, len(l.Arms), l.Items, len(l.Arms), batchID, after}
 	if status != "" {
-		where, args = where+` AND status = ?`, append(args, status)
+		where, args = where+` AND trial.status = ?`, append(args, status)
 	}
-	err = m.env.DB.Read.Select(&rows, `SELECT item, status, block_id, key,
-		substr(coalesce(item.spec ->> 'prompt', defaults.spec ->> 'prompt'), 1, ?) AS prompt
-		FROM batch_items item JOIN batch_defaults defaults USING (batch_id) WHERE `+where+` ORDER BY item LIMIT ?`, append(args, limit)...)
-	return rows, err
+	err = m.env.DB.Read.Select(&rows, `SELECT trial.item, trial.status, trial.block_id, trial.key,
+			substr(coalesce(own.spec ->> 'prompt', defaults.spec ->> 'prompt'), 1, ?) AS prompt,
+			coalesce(own.spec -> 'data', defaults.spec -> 'data') AS data,
+			coalesce(own.spec ->> 'agent', defaults.spec ->> 'agent', '') AS agent,
+			coalesce(own.spec ->> 'model', defaults.spec ->> 'model', '') AS model
+		FROM batch_items trial
+		CROSS JOIN batch_items own ON own.batch_id = trial.batch_id AND own.item = trial.item / ? % ? * ?
+		CROSS JOIN batch_defaults defaults ON defaults.batch_id = trial.batch_id
+		WHERE `+where+` ORDER BY trial.item LIMIT ?`, append(args, limit)...)
+	return rows, db.While("read a batch's items", err)
 }
 
-func (m *Manager) resultOf(row itemRow, whole bool) (ItemResult, error) {
-	item := ItemResult{Key: row.Key, BlockID: row.BlockID, Status: row.Status}
+func (m *Manager) resultOf(row itemRow, l layout, whole bool) (ItemResult, error) {
+	t := l.at(row.Item)
+	arm := l.Arms[t.arm]
+	item := ItemResult{
+		Key: row.Key, BlockID: row.BlockID, Status: row.Status, Arm: arm.Name, Repeat: t.repeat + 1, Data: row.Data,
+		Agent: cmp.Or(arm.Agent, row.Agent), Model: cmp.Or(arm.Model, row.Model),
+	}
 	finished := row.Status != itemQueued && row.Status != itemRunning
 	if finished && row.Status != string(event.StatusOK) {
 		item.Error = &event.Error{Code: row.Status, Message: "The item did not start, or its run has been deleted."}
@@ -124,10 +169,18 @@ func (m *Manager) resultOf(row itemRow, whole bool) (ItemResult, error) {
 	} else if err != nil {
 		return item, err
 	}
-	item.Usage = b.Usage.Own
+	attempts, took, err := turn.Tally(m.env.DB.Read, b.ID)
+	if err != nil {
+		return item, err
+	}
+	item.Usage, item.Attempts, item.Agent, item.Model = b.Usage.Own, attempts, b.Agent, cmp.Or(b.AnsweredBy, b.Model)
 	if !finished || b.Result == nil || string(b.Result.Status) != row.Status {
 		return item, nil // its block's result, if any, is of an earlier attempt
 	}
+	if attempts > 0 {
+		item.Duration = new(took.Seconds())
+	}
+	item.Grade = b.Result.Grade
 	result := *b.Result
 	if whole {
 		result, err = filestore.WholeResult(m.env.DB.Read, result)

@@ -86,7 +86,7 @@ func (m *Manager) Batches(page blocks.Page) ([]*Batch, *string, error) {
 	return list, next, nil
 }
 
-// AwaitBatch returns a batch once it is done or, with orStuck, once it needs a person.
+// AwaitBatch returns a batch once it is done or, with orStuck, once it needs a person. If ctx ends first, it comes as it stands.
 func (m *Manager) AwaitBatch(ctx context.Context, id string, orStuck bool) (*Batch, error) {
 	b, err := m.Batch(id)
 	if err != nil {
@@ -99,7 +99,7 @@ func (m *Manager) AwaitBatch(ctx context.Context, id string, orStuck bool) (*Bat
 			return b, err
 		}
 		if err := wake.Await(ctx, changed); err != nil {
-			return nil, err
+			return b, err
 		}
 	}
 }

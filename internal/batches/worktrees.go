@@ -14,7 +14,9 @@ func (claims branchClaims) claim(index int, spec runspec.Spec) error {
 		return nil
 	}
 	key := [3]string{spec.Worker, spec.Cwd, spec.Branch}
-	if first, taken := claims[key]; taken {
+	if first, taken := claims[key]; taken && first == index {
+		return fault.Field("branch", "each arm needs its own")
+	} else if taken {
 		return fault.Field("branch", "%q is also the branch of items[%d]", spec.Branch, first)
 	}
 	claims[key] = index

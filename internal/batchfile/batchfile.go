@@ -17,6 +17,8 @@ import (
 type File struct {
 	Items []runspec.Item
 	Lines []int
+	// DataDropped says that the items were left without their columns, which would have made the batch too large.
+	DataDropped bool
 }
 
 // Parse reads a file. The name, which may be empty, hints at the format. A
@@ -47,6 +49,9 @@ func Parse(name string, data []byte, prompt string) (File, error) {
 	if err := read(text, tmpl, &found); err != nil {
 		return File{}, err
 	}
+	if found.bytes+found.dataBytes > maxWithData && (tmpl != nil || !isJSON(name, text)) {
+		found.dropData()
+	}
 	return found.finish()
 }
 
@@ -62,9 +67,20 @@ func isJSON(name, text string) bool {
 // collector checks items as they are read.
 type collector struct {
 	File
-	ids   []string
-	keys  map[string]int // the line of each
-	bytes int
+	ids  []string
+	keys map[string]int // the line of each
+	// Of the prompts, and of the data.
+	bytes, dataBytes int
+}
+
+// maxWithData leaves a batch's body room for JSON's escapes, and for the items' other fields.
+const maxWithData = runspec.MaxBatchBytes / 2
+
+func (c *collector) dropData() {
+	c.DataDropped = c.dataBytes > 0
+	for i := range c.Items {
+		c.Items[i].Data = nil
+	}
 }
 
 // add takes an item, and its id column if it has one.
@@ -79,6 +95,7 @@ func (c *collector) add(line int, item runspec.Item, id string) error {
 	}
 	c.Items, c.Lines = append(c.Items, item), append(c.Lines, line)
 	c.ids, c.bytes = append(c.ids, id), c.bytes+len(item.Prompt)
+	c.dataBytes += len(item.Data)
 	switch {
 	case len(c.Items) > runspec.MaxItems:
 		return tooLarge("line %d: a batch holds at most %d items", line, runspec.MaxItems)

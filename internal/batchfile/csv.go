@@ -2,6 +2,7 @@ package batchfile
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 
@@ -35,9 +36,10 @@ type header struct {
 
 func readCSV(text string, tmpl *template, to *collector) error {
 	wanted, used, add := []string{"prompt"}, slices.Concat(textColumns(), jsonColumns()), addColumns
+	options := used
 	if tmpl != nil {
-		wanted = slices.Compact(slices.Sorted(slices.Values(tmpl.columns)))
-		used, add = append([]string{"key"}, wanted...), tmpl.addRow
+		wanted = slices.Compact(slices.Sorted(slices.Values(tmpl.Columns)))
+		used, options, add = append([]string{"key"}, wanted...), nil, tmpl.addRow
 	}
 	head := findHeader(text, wanted)
 	if err := head.check(wanted, used, tmpl != nil); err != nil {
@@ -67,7 +69,7 @@ func readCSV(text string, tmpl *template, to *collector) error {
 			return atLine(line, "there are %d cells, and the header has %d: put quotes around a cell that holds %q",
 				len(cells), len(head.names), rows.separator)
 		}
-		if err := add(line, head.row(cells), to); err != nil {
+		if err := add(line, head.row(cells), head.data(cells, options), to); err != nil {
 			return err
 		}
 	}
@@ -107,7 +109,7 @@ func headerAt(at records, wanted []string) header {
 		h.records.separator = ""
 	}
 	for _, cell := range trimEmpty(cells) {
-		h.names = append(h.names, normalise(cell))
+		h.names = append(h.names, runspec.ColumnName(cell))
 	}
 	for _, name := range wanted {
 		if slices.Contains(h.names, name) {
@@ -137,28 +139,43 @@ func (h header) check(wanted, used []string, templated bool) error {
 
 // repeatedBy recognises the header of a second file that was appended to the first.
 func (h header) repeatedBy(cells []string) bool {
-	return slices.EqualFunc(h.names, cells, func(name, cell string) bool { return len(cell) < 2*len(name)+8 && name == normalise(cell) })
+	return slices.EqualFunc(h.names, cells, func(name, cell string) bool { return len(cell) < 2*len(name)+8 && name == runspec.ColumnName(cell) })
 }
 
-func (h header) row(cells []string) row {
-	values := make(row, len(h.names))
+func (h header) row(cells []string) runspec.Cells {
+	values := make(runspec.Cells, len(h.names))
 	for i, name := range h.names {
 		if values[name] = ""; i < len(cells) {
-			values[name] = cells[i]
+			values[name] = strings.TrimSpace(cells[i])
 		}
 	}
 	return values
 }
 
+// data returns the cells that set no option, or nil. One of several lines keeps the space at its ends, as code needs.
+func (h header) data(cells, options []string) json.RawMessage {
+	values := h.row(cells)
+	for i, cell := range cells {
+		if strings.Contains(cell, "\n") {
+			values[h.names[i]] = cell
+		}
+	}
+	maps.DeleteFunc(values, func(name, _ string) bool { return name == "" || slices.Contains(options, name) })
+	if len(values) == 0 {
+		return nil
+	}
+	return event.JSON(values)
+}
+
 func trimEmpty(cells []string) []string {
-	for len(cells) > 0 && cells[len(cells)-1] == "" {
+	for len(cells) > 0 && strings.TrimSpace(cells[len(cells)-1]) == "" {
 		cells = cells[:len(cells)-1]
 	}
 	return cells
 }
 
-// addColumns adds a row whose columns are run fields. Any others are the user's own notes.
-func addColumns(line int, values row, to *collector) error {
+// addColumns adds a row whose columns are run fields. Any others are its data.
+func addColumns(line int, values runspec.Cells, data json.RawMessage, to *collector) error {
 	fields := map[string]any{}
 	for _, name := range textColumns() {
 		if cell := values[name]; cell != "" {
@@ -180,5 +197,6 @@ func addColumns(line int, values row, to *collector) error {
 	if err != nil {
 		return atLine(line, "%v", err)
 	}
+	item.Data = data
 	return to.add(line, item, values["id"])
 }

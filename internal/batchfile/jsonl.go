@@ -6,6 +6,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/runspec"
 )
 
@@ -56,21 +57,9 @@ func addObject(line int, value json.RawMessage, tmpl *template, to *collector) e
 		}
 		return to.add(line, item, "")
 	}
-	var fields map[string]json.RawMessage
-	if err := json.Unmarshal(value, &fields); err != nil {
+	cells, err := runspec.CellsOf(value)
+	if err != nil {
 		return atLine(line, "%v", err)
 	}
-	values := row{}
-	for name, field := range fields {
-		var text string
-		if json.Unmarshal(field, &text) != nil {
-			text = string(field)
-		}
-		name = normalise(name)
-		if other, twice := values[name]; twice && other != text {
-			return atLine(line, "two fields are both named %q, apart from case and spacing", name)
-		}
-		values[name] = text
-	}
-	return tmpl.addRow(line, values, to)
+	return tmpl.addRow(line, cells, event.JSON(value), to)
 }

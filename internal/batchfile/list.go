@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/runspec"
 )
 
@@ -14,7 +15,7 @@ func isList(name, text string, tmpl *template) bool {
 	if !strings.EqualFold(path.Ext(name), ".txt") {
 		return false
 	}
-	if tmpl != nil && slices.ContainsFunc(tmpl.columns, func(column string) bool { return column != "prompt" }) {
+	if tmpl != nil && slices.ContainsFunc(tmpl.Columns, func(column string) bool { return column != "prompt" }) {
 		return false
 	}
 	first, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
@@ -30,7 +31,7 @@ func readList(text string, tmpl *template, to *collector) error {
 		switch prompt := strings.TrimSpace(line); {
 		case prompt == "":
 		case tmpl != nil:
-			err = tmpl.addRow(number, row{"prompt": prompt}, to)
+			err = tmpl.addRow(number, runspec.Cells{"prompt": prompt}, event.JSON(runspec.Cells{"prompt": prompt}), to)
 		default:
 			err = to.add(number, runspec.Item{Spec: runspec.Spec{Prompt: prompt}}, "")
 		}

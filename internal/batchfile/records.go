@@ -29,7 +29,7 @@ func (r *records) next() (cells []string, err error) {
 	}
 }
 
-// cell reads up to a separator or the end of the line, and trims what it finds.
+// cell reads up to a separator or the end of the line, and trims what is not in quotes.
 func (r *records) cell() (string, error) {
 	if quoted, ok := strings.CutPrefix(strings.TrimLeft(r.rest, " "), `"`); ok {
 		return r.quotedCell(quoted)
@@ -64,5 +64,5 @@ func (r *records) quotedCell(text string) (string, error) {
 		return "", atLine(r.line, `%.20q follows a quoted cell: close each quote, and write one inside a cell as ""`, extra)
 	}
 	r.line += strings.Count(text[:end], "\n")
-	return strings.TrimSpace(strings.ReplaceAll(text[:end], `""`, `"`)), nil
+	return strings.ReplaceAll(text[:end], `""`, `"`), nil
 }

@@ -1,77 +1,43 @@
 package batchfile
 
 import (
+	"encoding/json"
 	"fmt"
-	"regexp"
+	"slices"
 	"strings"
-	"unicode"
-
-	"golang.org/x/text/unicode/norm"
 
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/runspec"
 )
 
-// A placeholder holds no quotes, so that JSON in a template stays as written.
-var placeholder = regexp.MustCompile(`\{\{([^{}"\n]+)\}\}`)
-
-// template is text with {{column}} placeholders. A cell is put in as it is,
-// and is never searched for placeholders itself.
-type template struct {
-	texts   []string // one more than columns
-	columns []string // normalised
-}
+// template makes each item's prompt.
+type template struct{ runspec.Template }
 
 // parseTemplate returns nil for an empty source.
 func parseTemplate(source string) (*template, error) {
 	if source == "" {
 		return nil, nil
 	}
-	t := &template{texts: placeholder.Split(source, -1)}
-	for _, match := range placeholder.FindAllStringSubmatch(source, -1) {
-		column := normalise(match[1])
-		if column == "" {
-			return nil, fault.Field("prompt", "the template's %s names no column", match[0])
-		}
-		t.columns = append(t.columns, column)
+	t := &template{runspec.ParseTemplate(source)}
+	if slices.Contains(t.Columns, "") {
+		return nil, fault.Field("prompt", "one of the template's {{ }} names no column")
 	}
-	if len(t.columns) == 0 {
+	if len(t.Columns) == 0 {
 		return nil, fault.Field("prompt", "the template names no column, so every item would be the same: write one as {{title}}")
 	}
 	return t, nil
 }
 
-// normalise makes "Ticket  Title", "ticket-title" and "ticket_title" one name.
-func normalise(name string) string {
-	return strings.Join(strings.FieldsFunc(strings.ToLower(norm.NFC.String(name)), func(r rune) bool {
-		return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) || r == '_' || r == '-'
-	}), "_")
-}
-
-// row is one item's values, by normalised name.
-type row map[string]string
-
-func (t *template) addRow(line int, values row, to *collector) error {
-	var prompt strings.Builder
-	filled := false
-	for i, column := range t.columns {
-		value, ok := values[column]
-		if !ok {
-			return atLine(line, "there is no %q for the template", column)
-		}
-		filled = filled || strings.TrimSpace(value) != ""
-		prompt.WriteString(t.texts[i])
-		prompt.WriteString(value)
-		if prompt.Len() > runspec.MaxPrompt {
-			break // and be refused for it
-		}
+func (t *template) addRow(line int, cells runspec.Cells, data json.RawMessage, to *collector) error {
+	prompt, err := t.Fill(cells, nil)
+	if err != nil {
+		return atLine(line, "%v", err)
 	}
-	if !filled {
-		return atLine(line, "there is nothing under %s for the template to work on", quoteAll(t.columns))
+	if !slices.ContainsFunc(t.Columns, func(column string) bool { return strings.TrimSpace(cells[column]) != "" }) {
+		return atLine(line, "there is nothing under %s for the template to work on", quoteAll(t.Columns))
 	}
-	prompt.WriteString(t.texts[len(t.columns)])
-	item := runspec.Item{Key: strings.TrimSpace(values["key"]), Spec: runspec.Spec{Prompt: prompt.String()}}
-	return to.add(line, item, strings.TrimSpace(values["id"]))
+	item := runspec.Item{Key: strings.TrimSpace(cells["key"]), Spec: runspec.Spec{Prompt: prompt, Data: data}}
+	return to.add(line, item, strings.TrimSpace(cells["id"]))
 }
 
 func quoteAll(names []string) string {
