@@ -26,7 +26,7 @@ func main() {
 	}
 	ctx := kong.Parse(&commands{}, kong.Name("belay"), kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
 		kong.Description("Run coding agents as supervised subprocesses, from a browser or a script."))
-	ctx.FatalIfErrorf(ctx.Run(cli.Version(version())))
+	ctx.FatalIfErrorf(ctx.Run(cli.Version(version()), cli.OwnServer(serveAlone)))
 }
 
 type openAPICommand struct{}

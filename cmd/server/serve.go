@@ -25,7 +25,10 @@ import (
 // drainTimeout is how long requests have to end at shutdown.
 const drainTimeout = 2 * time.Second
 
-type serveCommand struct{ config.Server }
+type serveCommand struct {
+	config.Server
+	alone bool // it serves one client command, in that command's process
+}
 
 func (c *serveCommand) Run() (err error) {
 	ctx, stopListening := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
@@ -36,42 +39,11 @@ func (c *serveCommand) Run() (err error) {
 	}()
 	log := newLogger(c.LogLevel)
 
-	data, err := lockDataDir(c.DataDir)
+	login, failed, err := c.open(ctx, log, &opened)
 	if err != nil {
 		return err
 	}
-	opened.Add(data.Close)
-	token, err := data.token()
-	if err != nil {
-		return err
-	}
-	listener, url, err := c.listen(ctx)
-	if err != nil {
-		return err
-	}
-	defer listener.Close()
-	// Agents have a port of their own, where no certificate, host name or base path is in their way.
-	toolPort, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
-	if err != nil {
-		return err
-	}
-	defer toolPort.Close()
-
-	served, err := c.wire(ctx, data, token, "http://"+toolPort.Addr().String()+"/mcp", log, &opened)
-	if err != nil {
-		return err
-	}
-	failed := serveHTTP(listener, log, &opened, api.New(served))
-	tools := served.Trees.Handler()
-	serveHTTP(api.LimitConnections(toolPort.(*net.TCPListener)), log, &opened, tools)
-	serveHTTP(served.Workers.Tools, log, &opened, tools)
-
-	withdraw, err := data.advertise(url, c.TLSCert, c.TLSKey)
-	if err != nil {
-		return err
-	}
-	opened.Add(withdraw)
-	fmt.Printf("Belay is running. Open %s/#code=%s\n", url, served.Auth.LoginCode())
+	fmt.Printf("Belay is running. Open %s\n", login)
 
 	select {
 	case <-ctx.Done():
@@ -79,6 +51,54 @@ func (c *serveCommand) Run() (err error) {
 		return nil
 	case err := <-failed:
 		return err
+	}
+}
+
+// open starts to serve, and returns the URL that logs a browser in.
+func (c *serveCommand) open(ctx context.Context, log zerolog.Logger, opened *core.Closers) (login string, failed <-chan error, err error) {
+	data, err := lockDataDir(c.DataDir)
+	if err != nil {
+		return "", nil, err
+	}
+	opened.Add(data.Close)
+	token, err := data.token()
+	if err != nil {
+		return "", nil, err
+	}
+	listener, url, err := c.listen(ctx)
+	if err != nil {
+		return "", nil, err
+	}
+	opened.Add(closeIfOpen(listener))
+	// Agents have a port of their own, where no certificate, host name or base path is in their way.
+	toolPort, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", nil, err
+	}
+	opened.Add(closeIfOpen(toolPort))
+
+	served, err := c.wire(ctx, data, token, "http://"+toolPort.Addr().String()+"/mcp", log, opened)
+	if err != nil {
+		return "", nil, err
+	}
+	failed = serveHTTP(listener, log, opened, api.New(served))
+	tools := served.Trees.Handler()
+	serveHTTP(api.LimitConnections(toolPort.(*net.TCPListener)), log, opened, tools)
+	serveHTTP(served.Workers.Tools, log, opened, tools)
+
+	withdraw, err := data.advertise(url, c.TLSCert, c.TLSKey)
+	if err != nil {
+		return "", nil, err
+	}
+	opened.Add(withdraw)
+	return url + "/#code=" + served.Auth.LoginCode(), failed, nil
+}
+
+// closeIfOpen is for a listener that its server may already have closed.
+func closeIfOpen(listener net.Listener) func() error {
+	return func() error {
+		_ = listener.Close()
+		return nil
 	}
 }
 

@@ -32,7 +32,7 @@ func (c *serveCommand) wire(ctx context.Context, data *dataDir, token, toolsURL 
 		DataDir: data.path, Local: local, Agents: agents, MaxAgents: c.MaxAgents, Token: token, RoleDirs: c.RoleDirs(), Version: version(), Log: log,
 		IdleAfter: c.IdleAfter, StartTimeout: c.StartTimeout, StallAfter: c.StallAfter, ContinueAfterLimit: c.ContinueAfterLimit,
 		ClusterListen: c.ClusterListen, ClusterAdvertise: c.ClusterAdvertise, KeepAgents: c.keptWorkerArgs(),
-		PublicURL: c.PublicURL,
+		PublicURL: c.PublicURL, PauseFound: c.alone,
 	})
 	if err != nil {
 		return api.Config{}, err

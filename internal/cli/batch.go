@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -14,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/batches"
 	"github.com/belay/belay/internal/batchfile"
 	"github.com/belay/belay/internal/event"
@@ -27,6 +29,8 @@ type batchCommand struct {
 	Prompt string `short:"p" placeholder:"TEMPLATE" help:"Make each prompt from the columns, as in 'Summarise {{title}}'."`
 	DryRun bool   `help:"Print the items as JSONL, and start nothing. Needs no server."`
 	Options
+	Trials
+	Verdicts
 	Concurrency *int     `short:"j" placeholder:"16" help:"Most items running at once."`
 	MaxCostUSD  *float64 `name:"max-cost-usd" placeholder:"USD" help:"Start no more items once the batch has spent this much."`
 	Name        string   `help:"Shown in lists (default: the file's)."`
@@ -38,14 +42,17 @@ type batchCommand struct {
 	Retry  bool   `help:"With --attach: run again the items that are not ok."`
 
 	Output string `short:"o" placeholder:"FILE" help:"Write the results here, and not to stdout."`
-	As     string `name:"format" enum:",jsonl,csv" default:"" placeholder:"jsonl|csv" help:"Of the results (default: jsonl, or csv for an output file named so)."`
+	As     string `name:"format" enum:",jsonl,csv,junit" default:"" placeholder:"jsonl|csv|junit" help:"Of the results (default: jsonl, or csv for an output file named so)."`
 	JSON   bool   `help:"Print JSON: results as JSONL, and with --detach the whole batch."`
+	Lone
 	Server
+
+	bookmark bookmark
 }
 
 type batchReply = decoded[batches.Batch]
 
-func (b *batchCommand) Run() error {
+func (b *batchCommand) Run(serve OwnServer) error {
 	request, err := b.request()
 	if err != nil {
 		return err
@@ -57,17 +64,32 @@ func (b *batchCommand) Run() error {
 		}
 		return emit(&lines)
 	}
+	if !b.Standalone {
+		return b.run(request)
+	}
+	// The batches of one file share a directory, so that each can be compared with an earlier one.
+	file, _ := filepath.Abs(b.File)
+	stop, err := b.startOwn(serve, blocks.Digest(file)[:16])
+	if err != nil {
+		return err
+	}
+	return cmp.Or(b.run(request), stop())
+}
+
+func (b *batchCommand) run(request batchRequest) error {
 	c, err := b.connect()
 	if err != nil {
 		return err
 	}
 	ctx := context.Background()
+	if err := b.findEarlier(ctx, c); err != nil {
+		return err
+	}
 	var batch batchReply
 	if b.Attach != "" {
 		batch, err = b.attach(ctx, c)
 	} else {
-		batch, err = call[batches.Batch](ctx, c, http.MethodPost, "/batches", request.body(c))
-		err = inLines(err, b.File, request.file.Lines)
+		batch, err = b.create(ctx, c, request)
 	}
 	switch {
 	case err != nil:
@@ -78,6 +100,22 @@ func (b *batchCommand) Run() error {
 		return emitLine(batch.value.ID)
 	}
 	return b.follow(c, batch.value)
+}
+
+// create makes the batch, unless the same command has made it before.
+func (b *batchCommand) create(ctx context.Context, c *client, request batchRequest) (batch batchReply, err error) {
+	body := request.body(c)
+	if b.Standalone && body.ID == "" {
+		b.bookmark = bookmarkOf(b.DataDir, body)
+		if body.ID, err = b.bookmark.id(); err != nil {
+			return batch, refused(err)
+		}
+	}
+	batch, err = call[batches.Batch](ctx, c, http.MethodPost, "/batches", body)
+	if err == nil && b.Standalone && batch.value.State == batches.BatchPaused {
+		return call[batches.Batch](ctx, c, http.MethodPost, "/batches/"+batch.value.ID+"/resume", nil)
+	}
+	return batch, inLines(err, b.File, request.file.Lines)
 }
 
 // batchRequest is a batch as read from the command line and its file.
@@ -93,16 +131,24 @@ func (b *batchCommand) request() (r batchRequest, err error) {
 		return r, exit(exitRefused, "give either a file, or --attach and a batch's id")
 	case b.Attach == "" && (b.Resume || b.Retry):
 		return r, exit(exitRefused, "--resume and --retry go with --attach")
-	case b.Attach != "" && (b.anySet() || b.Prompt != "" || b.Name != "" || b.ID != ""):
+	case b.Attach != "" && (b.Options.anySet() || b.Trials.anySet() || b.Prompt != "" || b.Name != "" || b.ID != ""):
 		return r, exit(exitRefused, "of a batch that exists, only --concurrency and --max-cost-usd can be changed")
-	case b.JSON && b.As == "csv":
-		return r, exit(exitRefused, "--json and --format csv contradict each other")
+	case b.JSON && b.As != "" && b.As != "jsonl":
+		return r, exit(exitRefused, "--json and --format %s contradict each other", b.As)
+	case b.Detach && (b.Standalone || b.Verdicts != Verdicts{}):
+		return r, exit(exitRefused, "--standalone, --min-pass and --against wait for the batch, so they cannot go with --detach")
+	case b.Standalone && b.Attach != "" && b.DataDir == "":
+		return r, exit(exitRefused, "--standalone --attach needs the batch's --data-dir")
 	}
-	if err := checkOutput(b.Output, b.File); err != nil || b.Attach != "" {
+	if err := cmp.Or(b.check(), checkOutput(b.Output, b.File)); err != nil || b.Attach != "" {
 		return r, err
 	}
 	r.ID, r.Name, r.Concurrency, r.MaxCostUSD = b.ID, cmp.Or(b.Name, filepath.Base(b.File)), b.Concurrency, b.MaxCostUSD
 	if r.Defaults, err = b.spec(); err != nil {
+		return r, err
+	}
+	r.Arms, r.Repeats = b.arms(), b.Repeats
+	if r.Defaults.Checks, err = b.checks(); err != nil {
 		return r, err
 	}
 	data, err := readBatchFile(b.File)
@@ -111,6 +157,11 @@ func (b *batchCommand) request() (r batchRequest, err error) {
 	}
 	if r.file, err = batchfile.Parse(b.File, data, b.Prompt); err != nil {
 		return r, exit(exitRefused, "%s: %v", b.File, err)
+	}
+	if r.file.DataDropped && (r.Defaults.Checks != nil || r.Defaults.Setup != "") {
+		return r, exit(exitRefused, "%s: its prompts and cells together are too large for commands to get the cells: split it", b.File)
+	} else if r.file.DataDropped {
+		note("%s is large, so its cells are left out of the results.", b.File)
 	}
 	return r, nil
 }
@@ -178,7 +229,7 @@ func (b *batchCommand) attach(ctx context.Context, c *client) (batchReply, error
 	switch {
 	case b.Retry:
 		return call[batches.Batch](ctx, c, http.MethodPost, path+"/retry", nil)
-	case b.Resume:
+	case b.Resume || b.Standalone:
 		return call[batches.Batch](ctx, c, http.MethodPost, path+"/resume", nil)
 	default:
 		return call[batches.Batch](ctx, c, http.MethodGet, path, nil)
@@ -189,8 +240,14 @@ func (b *batchCommand) attach(ctx context.Context, c *client) (batchReply, error
 func (b *batchCommand) follow(c *client, batch batches.Batch) error {
 	ctx, done := untilInterrupt()
 	defer done()
-	note("Batch %s: %d items. Ctrl-C leaves it running.", batch.ID, batch.Total)
 	path, again := "/batches/"+batch.ID, "belay batch --attach "+batch.ID
+	afterCtrlC := fmt.Sprintf("the batch goes on: follow it with `%s`, or end it with `belay stop %s`", again, batch.ID)
+	if b.Standalone {
+		again, afterCtrlC = fmt.Sprintf("%s --standalone --data-dir %q", again, b.DataDir), "the same command again takes the batch up"
+		note("Batch %s: %s, kept in %s.", batch.ID, sizeOf(batch), b.DataDir)
+	} else {
+		note("Batch %s: %s. Ctrl-C leaves it running.", batch.ID, sizeOf(batch))
+	}
 	bar := newProgress(batch)
 	for batch.State != batches.BatchDone && (!batch.NeedsPerson() || batch.Counts.Running > 0) {
 		bar.show(batch)
@@ -199,7 +256,7 @@ func (b *batchCommand) follow(c *client, batch batches.Batch) error {
 		if err != nil {
 			bar.finish(batch)
 			if ctx.Err() != nil {
-				return exit(exitCancelled, "the batch goes on: follow it with `%s`, or end it with `belay stop %s`", again, batch.ID)
+				return exit(exitCancelled, "%s", afterCtrlC)
 			}
 			return err
 		}
@@ -209,11 +266,34 @@ func (b *batchCommand) follow(c *client, batch batches.Batch) error {
 	if err := b.saveResults(ctx, c, path); err != nil {
 		return err
 	}
+	if batch.State == batches.BatchDone {
+		b.bookmark.remove()
+	}
+	return b.conclude(ctx, c, batch, again)
+}
+
+func sizeOf(batch batches.Batch) string {
+	if batch.Arms == nil {
+		return fmt.Sprintf("%d items", batch.Total)
+	}
+	return fmt.Sprintf("%d trials", batch.Total)
+}
+
+// conclude sums a graded batch up, and returns the exit status. again is the command that attaches to the batch.
+func (b *batchCommand) conclude(ctx context.Context, c *client, batch batches.Batch, again string) (err error) {
+	var report batches.BatchReport
+	if batch.Graded || b.Verdicts != (Verdicts{}) {
+		if report, err = b.summarise(ctx, c, batch.ID); err != nil {
+			return err
+		}
+	}
 	switch {
 	case batch.State != batches.BatchDone && batch.Reason.Code == event.CodeBudget:
 		return exit(exitNeedsPerson, "%s Use `%s --max-cost-usd N`.", batch.Reason.Message, again)
 	case batch.State != batches.BatchDone:
 		return exit(exitNeedsPerson, "the batch is paused: %s\nWhen it can go on: %s --resume", batch.Reason.Message, again)
+	case b.MinPass != nil:
+		return b.judge(report)
 	case batch.Counts.OK < batch.Total:
 		return exit(exitFailed, "%d of %d items are not ok: run those again with `%s --retry`", batch.Total-batch.Counts.OK, batch.Total, again)
 	}
@@ -221,9 +301,13 @@ func (b *batchCommand) follow(c *client, batch batches.Batch) error {
 }
 
 func (b *batchCommand) saveResults(ctx context.Context, c *client, path string) error {
-	path += "/results"
-	if b.As == "csv" || b.As == "" && !b.JSON && strings.EqualFold(filepath.Ext(b.Output), ".csv") {
-		path += "?format=csv"
+	switch {
+	case b.As == "junit":
+		path += "/report?format=junit"
+	case b.As == "csv" || b.As == "" && !b.JSON && strings.EqualFold(filepath.Ext(b.Output), ".csv"):
+		path += "/results?format=csv"
+	default:
+		path += "/results"
 	}
 	_, err := c.download(ctx, path, cmp.Or(b.Output, "-"))
 	return err

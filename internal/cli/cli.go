@@ -11,7 +11,7 @@ import (
 	"syscall"
 )
 
-// Commands is embedded in the program's kong grammar, which must bind a Version.
+// Commands is embedded in the program's kong grammar, which must bind a Version and an OwnServer.
 type Commands struct {
 	New       newCommand     `cmd:"" help:"Start a session on a prompt: one for each agent, each in a worktree."`
 	RunPrompt runCommand     `cmd:"" name:"run" help:"Give an agent one prompt, and print its answer."`
@@ -36,6 +36,7 @@ const (
 	exitRefused     = 2
 	exitNoServer    = 3
 	exitNeedsPerson = 4
+	exitUngraded    = 5
 	exitTimeout     = 124
 	exitCancelled   = 130
 )

@@ -22,6 +22,7 @@ type Options struct {
 	Cwd            string   `short:"C" placeholder:"DIR" help:"Where it works (default: here, on a local server)."`
 	Worker         string   `help:"A worker's name, or any."`
 	Worktree       *bool    `help:"Work in a new git worktree, on a new branch."`
+	Copy           *bool    `help:"Work in a private copy, which goes when the attempt is over."`
 	Base           string   `placeholder:"REF" help:"The worktree's branch or commit to start from (default: what is checked out)."`
 	Branch         string   `placeholder:"NAME" help:"The worktree's new branch (default: belay/ID)."`
 	Setup          string   `placeholder:"COMMAND" help:"A shell command that must succeed first, in place of the project's set-up."`
@@ -41,7 +42,7 @@ func (o Options) spec() (runspec.Spec, error) {
 	spec := runspec.Spec{
 		Agent: o.Agent, Model: o.Model, Effort: o.Effort, Cwd: o.Cwd, Worker: o.Worker, SystemPrompt: o.SystemPrompt,
 		PermissionMode: agent.Mode(o.PermissionMode), AllowedTools: o.AllowedTools, Isolated: o.Isolated, Timeout: o.Timeout, Retries: o.Retries,
-		Worktree: o.Worktree, Base: o.Base, Branch: o.Branch, Setup: o.Setup,
+		Worktree: o.Worktree, Copy: o.Copy, Base: o.Base, Branch: o.Branch, Setup: o.Setup,
 	}
 	var err error
 	if spec.MCPServers, err = readMCPConfig(o.MCPConfig); err != nil {

@@ -58,9 +58,11 @@ func emitLine(text string) error {
 
 func emitJSON(value any) error { return emitLine(string(event.JSON(value))) }
 
-// emitTable prints rows in columns, each cell on one line.
-func emitTable(rows [][]string) error {
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+func emitTable(rows [][]string) error { return writeTable(os.Stdout, rows) }
+
+// writeTable prints rows in columns, each cell on one line.
+func writeTable(out io.Writer, rows [][]string) error {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		for i, cell := range row {
 			row[i] = oneLine(cell, 160)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"os"
 	"strings"
 
 	"github.com/belay/belay/blocks"
@@ -19,10 +20,30 @@ type runCommand struct {
 	ID         string   `help:"An id of your own. The same command again then gives the first run's answer."`
 	Detach     bool     `short:"d" help:"Print the run's id, and do not wait."`
 	Format
+	Lone
 	Server
 }
 
-func (r *runCommand) Run() error {
+func (r *runCommand) Run(serve OwnServer) error {
+	if !r.Standalone {
+		return r.run()
+	}
+	if r.Detach {
+		return exit(exitRefused, "--detach needs a server that outlasts the command, so it cannot go with --standalone")
+	}
+	scratch := r.DataDir == "" && r.Worktree == nil // a worktree is in the data directory
+	stop, err := r.startOwn(serve, blocks.NewID())
+	if err != nil {
+		return err
+	}
+	err = cmp.Or(r.run(), stop())
+	if scratch {
+		return cmp.Or(err, os.RemoveAll(r.DataDir))
+	}
+	return err
+}
+
+func (r *runCommand) run() error {
 	spec, err := r.spec()
 	if err != nil {
 		return err

@@ -58,6 +58,8 @@ type Config struct {
 	// See workers.Config.
 	ClusterListen, ClusterAdvertise string
 	KeepAgents                      []string
+	// See batches.Config.
+	PauseFound bool
 	// See webhooks.Config.
 	PublicURL string
 	Transport http.RoundTripper
@@ -164,7 +166,7 @@ func build(ctx context.Context, config Config, opened *Closers) (*Core, error) {
 	runs := oneshot.New(oneshot.Config{Env: env, Workers: pool, Slots: slots, Placer: placer, Limits: keeper})
 	return &Core{
 		Env: env, Slots: slots, Workers: pool, History: past, Placer: placer, Review: desk, Sessions: sessions, Trees: trees, Runs: runs,
-		Batches: batches.New(batches.Config{Env: env, Runs: runs, Placer: placer, Limits: keeper}), Limits: keeper,
+		Batches: batches.New(batches.Config{Env: env, PauseFound: config.PauseFound, Runs: runs, Placer: placer, Limits: keeper}), Limits: keeper,
 		Engine: engine.New(engine.Config{
 			Env: env, Catalog: agents, History: past, Placer: placer, Review: desk, Sessions: sessions, Trees: trees, Runs: runs, Workers: pool,
 			ContinueAfterLimit: config.ContinueAfterLimit,
