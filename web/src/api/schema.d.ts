@@ -109,6 +109,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/batches/{id}/grid": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List a batch's verdicts, as items by arms */
+        get: operations["getBatchGrid"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/batches/{id}/items": {
         parameters: {
             query?: never;
@@ -137,6 +154,23 @@ export interface paths {
         put?: never;
         /** Start no more items */
         post: operations["pauseBatch"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/batches/{id}/report": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get a batch's pass rates, as far as it has come */
+        get: operations["getBatchReport"];
+        put?: never;
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -1354,6 +1388,109 @@ export interface components {
         AgentList: {
             agents: components["schemas"]["Status"][];
         };
+        Arm: {
+            agent?: string;
+            /** @description Tools that need no approval. Whatever else would need it is denied. */
+            allowed_tools?: string[];
+            /** @description The branch or commit that the worktree or the copy is made from. By default, what cwd has checked out. */
+            base?: string;
+            /** @description The worktree's branch, which must not exist. By default belay/ID. */
+            branch?: string;
+            /** @description It passes if all of these do. */
+            checks?: components["schemas"]["Check"][];
+            /** @description Each attempt works in a private copy of cwd or of base, as a new repository with one commit. */
+            copy?: boolean;
+            cwd?: string;
+            /** @description Any JSON object. It is returned with the result, and commands get its fields as ITEM_ variables. */
+            data?: unknown;
+            /** @description One of the agent's efforts. By default its own. */
+            effort?: string;
+            /** @description Leaves out the project's hooks and MCP servers. */
+            isolated?: boolean;
+            /** @description The JSON Schema of the result's output. */
+            json_schema?: unknown;
+            /**
+             * Format: double
+             * @description For all its attempts together.
+             */
+            max_cost_usd?: number;
+            /** @description Never shown again. */
+            mcp_servers?: {
+                [key: string]: components["schemas"]["MCPServer"];
+            };
+            model?: string;
+            name: string;
+            /** @enum {string} */
+            permission_mode?: "default" | "accept_edits" | "plan" | "bypass";
+            prompt?: string;
+            /**
+             * Format: int64
+             * @description Further attempts after a failure. None by default.
+             */
+            retries?: number;
+            /** @description A shell command that must succeed there first. It replaces the project's, and needs no approval. */
+            setup?: string;
+            system_prompt?: string;
+            /** @description For each attempt, from its spawn. 10m by default. */
+            timeout?: string;
+            /** @description A worker's name, or any. */
+            worker?: string;
+            /** @description Each attempt works in a new git worktree, on a new branch. The last one's stays, unless the run has checks. */
+            worktree?: boolean;
+        };
+        ArmReport: {
+            /** Format: double */
+            cost_per_pass_usd: number | null;
+            /**
+             * Format: double
+             * @description Of its finished trials, without their judges. Null if that of any is unknown.
+             */
+            cost_usd: number | null;
+            /** @description 95%, over items. */
+            interval: number[];
+            /**
+             * Format: int64
+             * @description Those with a graded trial.
+             */
+            items: number;
+            /**
+             * Format: double
+             * @description The part that is known.
+             */
+            judge_cost_usd: number;
+            /**
+             * Format: double
+             * @description Of a graded trial, in seconds.
+             */
+            mean_duration: number | null;
+            name: string;
+            /** @description By k, over the items that have k graded trials or more. */
+            pass_at_k: {
+                [key: string]: number;
+            };
+            /**
+             * Format: double
+             * @description The mean of its items' rates. Null if nothing was graded.
+             */
+            pass_rate: number | null;
+            /** Format: int64 */
+            passes: number;
+            /**
+             * Format: int64
+             * @description Trials that have yet to end.
+             */
+            pending: number;
+            /**
+             * Format: int64
+             * @description Those that were graded.
+             */
+            trials: number;
+            /**
+             * Format: int64
+             * @description Trials that ended with no verdict.
+             */
+            ungraded: number;
+        };
         Attachment: {
             /** Format: int64 */
             bytes: number;
@@ -1382,6 +1519,8 @@ export interface components {
             status: "running" | "pending" | "completed" | "failed" | "stopped" | "lost";
         };
         Batch: {
+            /** @description Their names, if it was given arms or repeats. */
+            arms?: string[];
             /** Format: int64 */
             concurrency: number;
             counts: components["schemas"]["Counts"];
@@ -1392,15 +1531,22 @@ export interface components {
              * @description How many of the ok items were refused a call, with nobody to ask.
              */
             denied?: number;
+            /** @description Some of its trials have checks. */
+            graded?: boolean;
             id: string;
             /** Format: double */
             max_cost_usd: number | null;
             name: string;
             /** @description Why it is paused, or waits for a slot. With until, it goes on by itself. */
             reason: components["schemas"]["Reason"] | null;
+            /** Format: int64 */
+            repeats?: number;
             /** @enum {string} */
             state: "running" | "paused" | "done";
-            /** Format: int64 */
+            /**
+             * Format: int64
+             * @description Its trials: each item, in each arm, for each repeat.
+             */
             total: number;
             usage: components["schemas"]["Usage"];
         };
@@ -1414,6 +1560,10 @@ export interface components {
             /** @description A number, or null for no cap. Raising it lets a batch at its cap go on. */
             max_cost_usd?: unknown;
             name?: string;
+        };
+        BatchReport: {
+            arms: components["schemas"]["ArmReport"][];
+            comparisons: components["schemas"]["Comparison"][];
         };
         Blob: {
             /** Format: int64 */
@@ -1688,6 +1838,27 @@ export interface components {
         };
         Committed: {
             commit: string;
+        };
+        Comparison: {
+            /** @description The arm that is compared with. */
+            a: string;
+            /** @description The earlier batch that a is of, if it is not of this one. */
+            against?: string;
+            b: string;
+            /** @description The keys of the items that b passed more often than a did. */
+            better: string[];
+            /**
+             * Format: double
+             * @description The pass rate of b, less that of a. Null if they share no graded item.
+             */
+            difference: number | null;
+            /** @description 95%, over items. */
+            interval: number[];
+            /** Format: int64 */
+            items: number;
+            /** @description The interval does not rule out that the two are equal. */
+            within_noise: boolean;
+            worse: string[];
         };
         ContextFill: {
             /**
@@ -2035,6 +2206,41 @@ export interface components {
             /** @description Its commits and the base's conflict. */
             would_conflict: boolean;
         };
+        Grid: {
+            items: components["schemas"]["GridRow"][];
+            next_cursor: string | null;
+        };
+        GridCell: {
+            finished: components["schemas"]["GridTrial"][];
+            /** Format: int64 */
+            passes: number;
+            /**
+             * Format: int64
+             * @description Those that were graded.
+             */
+            trials: number;
+        };
+        GridRow: {
+            /** @description In the order of the batch's. */
+            arms: components["schemas"]["GridCell"][];
+            /**
+             * Format: int64
+             * @description From 0.
+             */
+            index: number;
+            key: string;
+        };
+        GridTrial: {
+            /** @description Null if its run has been deleted. */
+            block_id: string | null;
+            /**
+             * Format: int64
+             * @description From 1.
+             */
+            repeat: number;
+            /** @enum {string|null} */
+            verdict: "pass" | "fail" | null;
+        };
         Group: {
             /** @description The batch that the group is, or is an item of. An item that has been deleted has none. */
             batch_id?: string;
@@ -2141,17 +2347,48 @@ export interface components {
             next_cursor: string | null;
         };
         ItemResult: {
+            agent: string;
+            arm: string;
+            /** Format: int64 */
+            attempts: number;
             /** @description Null until it first starts. */
             block_id: string | null;
+            checks?: components["schemas"]["CheckResult"][];
+            data: unknown;
             denied?: components["schemas"]["Denial"][];
+            /**
+             * Format: double
+             * @description Of its last attempt, in seconds.
+             */
+            duration: number | null;
             error: components["schemas"]["Error"] | null;
+            /** @description What its judges spent, which is not in its own usage. */
+            judge_usage?: components["schemas"]["Usage"];
             key: string;
+            /** @description The one that answered, or else the one that was asked for. */
+            model: string;
             output: unknown;
+            /**
+             * Format: int64
+             * @description From 1.
+             */
+            repeat: number;
             /** @enum {string} */
             status: "queued" | "running" | "ok" | "error" | "timeout" | "cancelled" | "interrupted";
             text: string;
             /** @description Of all its attempts. */
             usage: components["schemas"]["Usage"];
+            /**
+             * @description Null unless it has checks and could be graded.
+             * @enum {string|null}
+             */
+            verdict?: "pass" | "fail" | null;
+        };
+        Judge: {
+            /** @description By default, the run's own. */
+            agent?: string;
+            model?: string;
+            rubric: string;
         };
         Judge: {
             /** @description By default, the run's own. */
@@ -2188,24 +2425,49 @@ export interface components {
             recursive_roles?: boolean;
         };
         ListedItem: {
+            agent: string;
+            arm: string;
+            /** Format: int64 */
+            attempts: number;
             /** @description Null until it first starts. */
             block_id: string | null;
+            checks?: components["schemas"]["CheckResult"][];
+            data: unknown;
             denied?: components["schemas"]["Denial"][];
+            /**
+             * Format: double
+             * @description Of its last attempt, in seconds.
+             */
+            duration: number | null;
             error: components["schemas"]["Error"] | null;
             /**
              * Format: int64
              * @description From 0.
              */
             index: number;
+            /** @description What its judges spent, which is not in its own usage. */
+            judge_usage?: components["schemas"]["Usage"];
             key: string;
+            /** @description The one that answered, or else the one that was asked for. */
+            model: string;
             output: unknown;
             /** @description Its first 2,000 characters. */
             prompt: string;
+            /**
+             * Format: int64
+             * @description From 1.
+             */
+            repeat: number;
             /** @enum {string} */
             status: "queued" | "running" | "ok" | "error" | "timeout" | "cancelled" | "interrupted";
             text: string;
             /** @description Of all its attempts. */
             usage: components["schemas"]["Usage"];
+            /**
+             * @description Null unless it has checks and could be graded.
+             * @enum {string|null}
+             */
+            verdict?: "pass" | "fail" | null;
         };
         Listing: {
             directories: string[];
@@ -2318,6 +2580,8 @@ export interface components {
             name?: string;
         };
         NewBatch: {
+            /** @description Every item runs in each. Their fields replace the item's. */
+            arms?: components["schemas"]["Arm"][];
             /**
              * Format: int64
              * @description 16 by default.
@@ -2333,6 +2597,11 @@ export interface components {
              */
             max_cost_usd?: number;
             name?: string;
+            /**
+             * Format: int64
+             * @description How often each item runs in each arm. Once by default.
+             */
+            repeats?: number;
         };
         NewComment: {
             /**
@@ -2539,6 +2808,8 @@ export interface components {
             oref: string;
         };
         ParsedItems: {
+            /** @description The items have no data, since with it they would be too large for a batch. */
+            data_dropped?: boolean;
             items: components["schemas"]["Item"][];
         };
         Problem: {
@@ -3045,6 +3316,8 @@ export interface operations {
             query?: {
                 /** @description true answers 200 when it is done, or 202 as soon as it needs a person. done waits through that. */
                 wait?: "false" | "true" | "done";
+                /** @description With wait: answer 202 after this long, such as 60s. The work goes on. */
+                timeout?: string;
             };
             header?: never;
             path?: never;
@@ -3137,6 +3410,8 @@ export interface operations {
             query?: {
                 /** @description true answers 200 when it is done, or 202 as soon as it needs a person. done waits through that. */
                 wait?: "false" | "true" | "done";
+                /** @description With wait: answer 202 after this long, such as 60s. The work goes on. */
+                timeout?: string;
             };
             header?: never;
             path: {
@@ -3273,6 +3548,43 @@ export interface operations {
             };
         };
     };
+    getBatchGrid: {
+        parameters: {
+            query?: {
+                limit?: number;
+                /** @description The next_cursor of the page before. */
+                cursor?: string;
+                /** @description Only the items whose pass rate is not the same in every arm. */
+                disagree?: boolean;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Grid"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     listBatchItems: {
         parameters: {
             query?: {
@@ -3327,6 +3639,43 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Batch"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    getBatchReport: {
+        parameters: {
+            query?: {
+                /** @description An earlier batch to compare with, item by item. */
+                against?: string;
+                /** @description json by default. */
+                format?: "json" | "junit";
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Each arm's pass rate, and how the arms compare */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BatchReport"];
+                    "application/xml": string;
                 };
             };
             /** @description A problem */
@@ -3553,6 +3902,8 @@ export interface operations {
             query?: {
                 /** @description true answers 200 when it is done, or 202 as soon as it needs a person. done waits through that. */
                 wait?: "false" | "true" | "done";
+                /** @description With wait: answer 202 after this long, such as 60s. The work goes on. */
+                timeout?: string;
             };
             header?: never;
             path: {
@@ -4380,6 +4731,8 @@ export interface operations {
             query?: {
                 /** @description true answers 200 when it is done, or 202 as soon as it needs a person. done waits through that. */
                 wait?: "false" | "true" | "done";
+                /** @description With wait: answer 202 after this long, such as 60s. The work goes on. */
+                timeout?: string;
             };
             header?: never;
             path: {
@@ -4427,6 +4780,8 @@ export interface operations {
             query?: {
                 /** @description true answers 200 when it is done, or 202 as soon as it needs a person. done waits through that. */
                 wait?: "false" | "true" | "done";
+                /** @description With wait: answer 202 after this long, such as 60s. The work goes on. */
+                timeout?: string;
             };
             header?: never;
             path: {
@@ -4640,6 +4995,8 @@ export interface operations {
             query?: {
                 /** @description true answers 200 when it is done, or 202 as soon as it needs a person. done waits through that. */
                 wait?: "false" | "true" | "done";
+                /** @description With wait: answer 202 after this long, such as 60s. The work goes on. */
+                timeout?: string;
             };
             header?: never;
             path: {
@@ -5287,6 +5644,8 @@ export interface operations {
             query?: {
                 /** @description true answers 200 when it is done, or 202 as soon as it needs a person. done waits through that. */
                 wait?: "false" | "true" | "done";
+                /** @description With wait: answer 202 after this long, such as 60s. The work goes on. */
+                timeout?: string;
             };
             header?: never;
             path?: never;
@@ -5332,6 +5691,8 @@ export interface operations {
             query?: {
                 /** @description true answers 200 when it is done, or 202 as soon as it needs a person. done waits through that. */
                 wait?: "false" | "true" | "done";
+                /** @description With wait: answer 202 after this long, such as 60s. The work goes on. */
+                timeout?: string;
             };
             header?: never;
             path: {
