@@ -177,7 +177,9 @@ func TestABatchStopsAtItsCapAndGoesOnWhenThatIsRaised(t *testing.T) {
 
 func TestAPersonDoesNotWaitBehindTenThousandItems(t *testing.T) {
 	t.Parallel()
-	s := testkit.StartWithScripted(t, "--max-agents", "3")
+	s := testkit.NewServer(t, "--max-agents", "3").UnderLoad()
+	s.UseScripted(t)
+	s.Start()
 	big := startBatch(t, s, nil, slices.Repeat([]string{"stubborn\nhang"}, 10_000)...)
 	big.await("counts.running", "2")
 	small := startBatch(t, s, nil, "say mine")
@@ -272,7 +274,9 @@ func TestABadItemRefusesTheWholeBatch(t *testing.T) {
 
 func TestABatchIsMadeOnceAndWholeOrNotAtAll(t *testing.T) {
 	t.Parallel()
-	s := testkit.StartWithScripted(t)
+	s := testkit.NewServer(t).UnderLoad()
+	s.UseScripted(t)
+	s.Start()
 	prompts := make([]string, 20_000)
 	for i := range prompts {
 		prompts[i] = fmt.Sprint("say item ", i)

@@ -51,7 +51,7 @@ func TestKillingTheServerAtRandomLosesNothing(t *testing.T) {
 	t.Parallel()
 	seed := cmp.Or(*chaosSeed, rand.Uint64())
 	fmt.Printf("The crash test has -chaos.seed %d\n", seed) // t.Log's would be lost if the test timed out
-	c := &chaos{t: t, s: testkit.StartServer(t, "--max-agents", "5"), random: rand.New(rand.NewPCG(seed, 0)), cut: map[string]int{"run": 0}}
+	c := &chaos{t: t, s: testkit.StartUnderLoad(t, "--max-agents", "5"), random: rand.New(rand.NewPCG(seed, 0)), cut: map[string]int{"run": 0}}
 	for round := range *chaosRounds {
 		c.prepare(round)
 		c.loadAndKill(round)

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"flag"
 	"io/fs"
 	"net/http"
 	"os"
@@ -63,12 +62,10 @@ type trial struct {
 	can   agent.Capabilities
 }
 
-var everySubject = flag.Bool("every-subject", false, "run all of the conformance suite on every subject, and not only its main part")
-
-// forEachAgent runs a test once for each built-in agent, as it is pinned.
+// forEachAgent runs a test once for each built-in agent, as it is pinned. When tests are thorough, it is forEachSubject.
 func forEachAgent(t *testing.T, test func(t *testing.T, c *trial)) {
 	t.Helper()
-	forEach(t, slices.DeleteFunc(subjects(), func(s subject) bool { return !*everySubject && (s.variant != "" || s.plain()) }), test)
+	forEach(t, slices.DeleteFunc(subjects(), func(s subject) bool { return !testkit.Thorough() && (s.variant != "" || s.plain()) }), test)
 }
 
 // forEachSubject runs a test on the variants and the plain profile too.

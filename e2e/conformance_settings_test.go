@@ -17,7 +17,7 @@ import (
 )
 
 func TestConformanceEffortFilesAndAStricterMode(t *testing.T) {
-	forEachSubject(t, func(t *testing.T, c *trial) {
+	forEachAgent(t, func(t *testing.T, c *trial) {
 		settings := testkit.JSON{"cwd": c.Work, "permission_mode": "accept_edits"}
 		if c.can.Effort {
 			settings["effort"], settings["model"] = "high", map[string]string{"pi": "thinker", "opencode": "mock/thinker"}[c.name]

@@ -100,7 +100,7 @@ func checkImageAndMenu(t *testing.T, c *trial, id string) {
 }
 
 func TestConformanceSteerAndCancel(t *testing.T) {
-	forEachSubject(t, func(t *testing.T, c *trial) {
+	forEachAgent(t, func(t *testing.T, c *trial) {
 		id := c.NewBlock(nil)
 
 		first, _ := c.startCommand(id, "until [ -e go-on ]; do sleep 0.05; done", "say unsteered")
@@ -196,7 +196,7 @@ func TestConformanceStaleSessionID(t *testing.T) {
 }
 
 func TestConformancePermissionModes(t *testing.T) {
-	forEachSubject(t, func(t *testing.T, c *trial) {
+	forEachAgent(t, func(t *testing.T, c *trial) {
 		id := c.NewBlock(nil)
 		outside := filepath.Join(c.Mkdir(t, "elsewhere"), "outside.txt")
 		// asked plays an action in a mode, refusing any request, and reports whether there was one.
@@ -251,7 +251,7 @@ func TestConformancePermissionModes(t *testing.T) {
 
 // Plan mode is the hardest case: a CLI may refuse there, without asking, any tool that it does not know.
 func TestConformanceLeadsSubagentsUnasked(t *testing.T) {
-	forEachSubject(t, func(t *testing.T, c *trial) {
+	forEachAgent(t, func(t *testing.T, c *trial) {
 		require.True(t, c.can.MCP)
 		mode := agent.ModePlan
 		if c.plain() {

@@ -41,7 +41,9 @@ func TestLongLinesAreKeptWholeUpToTheLimitAndTheResultIsStillRead(t *testing.T) 
 
 func TestEndlessBytesAndFloodsAreBounded(t *testing.T) {
 	t.Parallel()
-	s := testkit.StartWithScripted(t)
+	s := testkit.NewServer(t).UnderLoad()
+	s.UseScripted(t)
+	s.Start()
 	id := s.NewBlock(nil)
 	endless := 600 << 20
 	if testkit.Racing() { // which is slow, and makes memory meaningless

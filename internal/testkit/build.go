@@ -21,6 +21,7 @@ import (
 // Each program is built once per test binary.
 var (
 	belayBinary    = sync.OnceValues(func() (string, error) { return build("belay", "./cmd/server", Racing()) })
+	quickBinary    = sync.OnceValues(func() (string, error) { return build("belay", "./cmd/server", false) })
 	scriptedBinary = sync.OnceValues(func() (string, error) { return build("scripted", "./internal/testkit/scripted", false) })
 )
 
@@ -34,6 +35,20 @@ func Binary(t testing.TB) string {
 	path, err := belayBinary()
 	require.NoError(t, err)
 	return path
+}
+
+// Thorough reports whether BELAY_TEST_THOROUGH=1 asks for what would take too long on every change.
+func Thorough() bool { return os.Getenv("BELAY_TEST_THOROUGH") == "1" }
+
+// UnderLoad has a server that is about to do a great deal of work run without the race detector, unless Thorough.
+func (s *Server) UnderLoad() *Server {
+	s.t.Helper()
+	if Racing() && !Thorough() {
+		var err error
+		s.Program, err = quickBinary()
+		require.NoError(s.t, err)
+	}
+	return s
 }
 
 // ScriptedBinary returns the path of the scripted CLI.
