@@ -100,9 +100,12 @@ func (o outcome) explain(code, format string, args ...any) error {
 	return fault.New(fault.Conflict, code, "%s", strings.TrimSpace(fmt.Sprintf(format, args...)+"\n"+printed))
 }
 
+// gitScript turns off the housekeeping that git would start in the background. That would be killed when git exits, and leave its locks.
+const gitScript = `exec git -c maintenance.auto=false -c gc.auto=0 "$@"`
+
 // asPerson runs git in a directory.
 func (a *Action) asPerson(ctx context.Context, dir string, args ...string) (outcome, error) {
-	return a.script(ctx, dir, `exec git "$@"`, args...)
+	return a.script(ctx, dir, gitScript, args...)
 }
 
 // script runs a shell script in a directory. It goes to a file, so that its output can be read while it runs, on any host.

@@ -31,7 +31,7 @@ type Advance struct {
 // advance moves a branch and its checkout, or else changes nothing. The caller has the repository's lock.
 func (a *Action) advance(ctx context.Context, move Advance, reason string, record func(Advance) error) error {
 	home := git{host: a.host, dir: move.Repository}
-	script, args := `exec git "$@"`, []string{"update-ref", "-m", reason, move.Ref, move.New, move.Old}
+	script, args := gitScript, []string{"update-ref", "-m", reason, move.Ref, move.New, move.Old}
 	if move.Checkout != "" {
 		checkout, err := open(ctx, a.host, move.Checkout)
 		if err != nil {

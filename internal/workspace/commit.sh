@@ -6,7 +6,8 @@ copy=$1 pathspecs=$2
 shift 2
 before=$(git rev-parse --quiet --verify HEAD)
 
-GIT_INDEX_FILE=$copy git commit --quiet "$@" &
+# Housekeeping in the background would be killed half-way when this ends.
+GIT_INDEX_FILE=$copy git -c maintenance.auto=false -c gc.auto=0 commit --quiet "$@" &
 trap 'kill $!' TERM
 wait $!
 status=$?

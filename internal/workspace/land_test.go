@@ -242,7 +242,7 @@ func TestHookThatRefusesOrIsCancelledLeavesTheStaging(t *testing.T) {
 	assert.Equal(t, before, k.do(state))
 	assert.Empty(t, f.sh(traces))
 
-	f.hook("pre-commit", `true`)
+	f.hook("pre-commit", `[ "$(git config maintenance.auto)" = false ]`)
 	f.refused(second(k.Commit(t.Context(), "Work", []string{"d"})), "invalid_value")
 	require.NoError(t, second(k.Commit(t.Context(), "Some", []string{"a", "c", "dir"})))
 	assert.Equal(t, "a\nc\ndir/*\nM  b", k.do(`git show --name-only --format=; git status --porcelain`))

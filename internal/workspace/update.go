@@ -47,7 +47,7 @@ func (a *Action) fetchBase(ctx context.Context, s state) error {
 	if remote == "" {
 		return nil
 	}
-	out, err := a.asPerson(ctx, s.dir, "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--", remote, "+"+headsPrefix+branch+":"+s.base.ref)
+	out, err := a.asPerson(ctx, s.dir, "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--", remote, "+"+headsPrefix+branch+":"+s.base.ref)
 	if err == nil && out.code != 0 {
 		return out.explain("fetch_failed", "%s could not be fetched. %s", s.base.name(), cannotAsk)
 	}
@@ -122,7 +122,7 @@ func (a *Action) withSubmodules(ctx context.Context, dir string, change func() e
 			return err // it has work of its own
 		}
 		const script = `have() { git cat-file -e "$1^{commit}" 2>/dev/null; }
-			have "$1" || git fetch --quiet --no-tags -- "$2" "$1" || git fetch --quiet origin
+			have "$1" || git fetch --quiet --no-auto-gc --no-tags -- "$2" "$1" || git fetch --quiet --no-auto-gc origin
 			exec git checkout --quiet --detach "$1"`
 		out, err := a.script(ctx, own.dir, script, sub.commit, filepath.Join(a.worktree.Repository, sub.path))
 		if err == nil && out.code != 0 {
