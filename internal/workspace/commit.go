@@ -184,7 +184,7 @@ func (a *Action) commit(ctx context.Context, s state, message string, chosen []c
 	}
 	out, cut := a.script(ctx, s.dir, commitScript, args...)
 	if out.code != 0 {
-		return "", out.explain("commit_refused", "nothing was committed, as a hook or git refused:")
+		return "", out.explain("commit_refused", "a hook or git refused the commit:")
 	}
 	ctx, cancel := tidying(ctx)
 	defer cancel()

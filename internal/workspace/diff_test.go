@@ -8,7 +8,7 @@ import (
 )
 
 func TestSnapshotOutlastsWhatTheRepositoryPrunes(t *testing.T) {
-	f := setUp(t, committed+`echo staged >new; git add new; git write-tree`)
+	f := setUpPlain(t, committed+`echo staged >new; git add new; git write-tree`)
 	origin := f.begin()
 	f.sh(`echo again >>new; git add new; git gc -q --prune=now`)
 	_, summary := f.changes(origin)
@@ -16,7 +16,7 @@ func TestSnapshotOutlastsWhatTheRepositoryPrunes(t *testing.T) {
 }
 
 func TestEachFileIsNamedForWhatItIs(t *testing.T) {
-	f := setUp(t, committed+`seq 500000 >log; git add .; git commit -qm log`)
+	f := setUpPlain(t, committed+`seq 500000 >log; git add .; git commit -qm log`)
 	f.sh(`chmod +x a; mv b renamed; touch empty; seq 3 >>log; printf '\0' >image`)
 	diff, summary := f.changes(nil)
 	require.Equal(t, []string{"modified a +0 -0", "added empty +0 -0", "added image +0 -0", "modified log +3 -0", "renamed renamed +0 -0"}, summary)
@@ -29,7 +29,7 @@ func TestEachFileIsNamedForWhatItIs(t *testing.T) {
 }
 
 func TestEarlierEditsInASubmoduleAreNotTheBlocks(t *testing.T) {
-	f := setUp(t, `mkdir lib; (cd lib; `+committed+`); `+committed+`echo mine >>lib/a; echo mine >>lib/b`)
+	f := setUpPlain(t, `mkdir lib; (cd lib; `+committed+`); `+committed+`echo mine >>lib/a; echo mine >>lib/b`)
 	origin := f.begin()
 	f.sh(`echo work >>lib/a`)
 	_, summary := f.changes(origin)
@@ -37,7 +37,7 @@ func TestEarlierEditsInASubmoduleAreNotTheBlocks(t *testing.T) {
 }
 
 func TestLinesOfEitherSideStayInTheRepository(t *testing.T) {
-	f := setUp(t, committed+`echo before >a; echo secret >../outside`)
+	f := setUpPlain(t, committed+`echo before >a; echo secret >../outside`)
 	k := f.taskIn(&Workspace{Path: f.dir, Origin: *f.begin()}, `printf 'one\r\n\r\nlast' >a; ln -s ../outside link; ln -s .. up; printf '\0' >image`)
 	lines := func(side Side, path string) []string {
 		lines, err := k.Lines(t.Context(), AgainstStart, side, path)

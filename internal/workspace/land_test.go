@@ -2,116 +2,18 @@ package workspace
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/proc"
 )
 
-// task is a worktree of a fixture's repository.
-type task struct {
-	fixture
-	*Action
-	w     *Workspace
-	moves []Advance
-}
-
-func (f fixture) task(script string) *task {
-	f.Helper()
-	w, _ := f.worktree("one", f.dir)
-	return f.taskIn(w, script)
-}
-
-func (f fixture) taskIn(w *Workspace, script string) *task {
-	f.Helper()
-	f.shIn(w.Path, script)
-	worktree := w
-	if !w.IsWorktree() {
-		worktree = nil
-	}
-	checkout, err := f.Checkout("", w.Path, w, worktree)
-	require.NoError(f, err)
-	action, err := checkout.Begin(f.Context())
-	require.NoError(f, err)
-	return &task{fixture: f, Action: action, w: w}
-}
-
-func (k *task) do(script string) string { return k.shIn(k.w.Path, script) }
-
-func (k *task) merge(squash bool, message string) (string, error) {
-	return k.Merge(k.Context(), Merge{
-		Squash: squash, Message: message, Title: "The task", CheckIdle: func(string) error { return nil },
-		Record: func(move Advance) error {
-			k.moves = append(k.moves, move)
-			return nil
-		},
-	})
-}
-
-func (k *task) mustMerge(squash bool, message string) string {
-	k.Helper()
-	commit, err := k.merge(squash, message)
-	require.NoError(k, err)
-	return commit
-}
-
-func (k *task) status() GitStatus {
-	k.Helper()
-	status, err := k.Status(k.Context())
-	require.NoError(k, err)
-	return status
-}
-
-func (k *task) unsaved() string {
-	k.Helper()
-	losses, err := k.Losses(k.Context(), k.w)
-	require.NoError(k, err)
-	return losses.Unsaved()
-}
-
-func (k *task) againstBase() []string {
-	k.Helper()
-	diff, err := k.Diff(k.Context(), AgainstBase)
-	require.NoError(k, err)
-	return summarize(diff)
-}
-
-// refused checks an error's code, and some words of its detail.
-func (f fixture) refused(err error, code string, words ...string) {
-	f.Helper()
-	known, ok := errors.AsType[*fault.Error](err)
-	require.True(f, ok, "%v", err)
-	assert.Equal(f, code, known.Code, known.Detail)
-	for _, word := range words {
-		assert.Contains(f, known.Detail, word)
-	}
-}
-
-func (f fixture) hook(name, script string) {
-	f.Helper()
-	require.NoError(f, os.MkdirAll(filepath.Join(f.dir, ".git", "hooks"), 0o700))
-	require.NoError(f, os.WriteFile(filepath.Join(f.dir, ".git", "hooks", name), []byte("#!/bin/sh\n"+script+"\n"), 0o700))
-}
-
-func second[T any](_ T, err error) error { return err }
-
-// traces prints what a merge must never leave in a repository.
-const traces = `find .git -name '*.lock' -o -name '*.belay' -o -name SQUASH_MSG -o -name MERGE_HEAD -o -name stash`
-
 func TestSquashLeavesThePersonsWorkAndLetsTheBranchGoOn(t *testing.T) {
-	f := setUp(t, committed)
+	f := setUpPlain(t, committed)
 	k := f.task(`echo one >>a; git commit -qam First; echo new >new`)
 	f.sh(`echo moved >>d; git commit -qam moved; echo staged >>b; git add b; echo edited >>b; echo edited >>c; echo note >note`)
 	f.hook("commit-msg", `echo 'Passed: yes' >>"$1"`)
@@ -142,7 +44,7 @@ func TestSquashLeavesThePersonsWorkAndLetsTheBranchGoOn(t *testing.T) {
 }
 
 func TestMergeIsRefusedByNameAndMovesOnlyTheRefOfAnotherBranch(t *testing.T) {
-	f := setUp(t, committed+`echo .env >.git/info/exclude`)
+	f := setUpPlain(t, committed+`echo .env >.git/info/exclude`)
 	k := f.task(`echo one >>a; echo new >new; echo theirs >.env; git add -f .env`)
 	before := f.sh(`sed -i.old 1d a; rm a.old; echo mine >new; echo secret >.env; git rev-parse main`)
 	f.refused(second(k.merge(true, "")), "conflict", ".env, a, new")
@@ -163,7 +65,7 @@ func TestMergeIsRefusedByNameAndMovesOnlyTheRefOfAnotherBranch(t *testing.T) {
 }
 
 func TestConflictIsAStateThatCanBeAbortedOrResolved(t *testing.T) {
-	f := setUp(t, committed+`printf '\0' >image; git add .; git commit -qm image`)
+	f := setUpPlain(t, committed+`printf '\0' >image; git add .; git commit -qm image`)
 	k := f.task(`echo ours >a; echo ours >>c; printf '\0ours' >image`)
 	before := f.sh(`echo theirs >a; echo more >>b; git rm -q c; printf '\0theirs' >image; git commit -qam moved; git rev-parse main`)
 	all := []string{"a", "c", "image"}
@@ -192,7 +94,7 @@ func TestConflictIsAStateThatCanBeAbortedOrResolved(t *testing.T) {
 }
 
 func TestRebaseThatStopsIsAConflictAndAfterwardsTheDiffIsItsOwn(t *testing.T) {
-	f := setUp(t, committed)
+	f := setUpPlain(t, committed)
 	k := f.task(`echo ours >a; git commit -qam ours`)
 	f.sh(`echo theirs >a; echo more >>b; git commit -qam moved`)
 	k.do(`git rebase main >/dev/null 2>&1 || true`)
@@ -208,7 +110,7 @@ func TestRebaseThatStopsIsAConflictAndAfterwardsTheDiffIsItsOwn(t *testing.T) {
 }
 
 func TestMergedMeansThatItDidWorkWhichTheBaseHas(t *testing.T) {
-	f := setUp(t, committed)
+	f := setUpPlain(t, committed)
 	k := f.task(`true`)
 	k.w.Base = "" // as for a worktree of the first release
 	f.sh(`echo more >>b; git commit -qam moved`)
@@ -247,7 +149,7 @@ func TestHookThatRefusesOrIsCancelledLeavesTheStaging(t *testing.T) {
 	require.NoError(t, second(k.Commit(t.Context(), "Some", []string{"a", "c", "dir"})))
 	assert.Equal(t, "a\nc\ndir/*\nM  b", k.do(`git show --name-only --format=; git status --porcelain`))
 
-	f.sh(`echo more >>d; git commit -qam moved`)
+	f.sh(`echo more >>d; git commit -qnam moved`)
 	f.hook("pre-merge-commit", `echo not today; exit 1`)
 	f.refused(k.Update(t.Context(), "Work"), "merge_refused", "not today")
 	f.refused(second(k.merge(false, "")), "commit_refused", "not today")
@@ -255,7 +157,7 @@ func TestHookThatRefusesOrIsCancelledLeavesTheStaging(t *testing.T) {
 }
 
 func TestCommitInThePersonsCheckoutLeavesTheirChanges(t *testing.T) {
-	f := setUp(t, committed+`echo mine >>a; echo mine >>b; git add b; echo mine >note`)
+	f := setUpPlain(t, committed+`echo mine >>a; echo mine >>b; git add b; echo mine >note`)
 	k := f.taskIn(&Workspace{Path: f.dir, Origin: *f.begin()}, `echo work >>c; echo work >new`)
 	require.NoError(t, second(k.Commit(t.Context(), "Work", nil)))
 	assert.Equal(t, "c\nnew\n M a\nM  b\n?? note", f.sh(`git show --name-only --format=; git status --porcelain`))
@@ -266,7 +168,7 @@ func TestCommitInThePersonsCheckoutLeavesTheirChanges(t *testing.T) {
 }
 
 func TestPushGoesUnderItsOwnNameAndIsNeverForced(t *testing.T) {
-	f := setUp(t, committed+`git init -q --bare ../remote`)
+	f := setUpPlain(t, committed+`git init -q --bare ../remote`)
 	k := f.task(`echo work >>a; git commit -qam work`)
 	f.refused(second(k.Push(t.Context())), "no_remote", "git remote add")
 
@@ -306,7 +208,7 @@ func TestPushThatWouldAskForAPasswordFails(t *testing.T) {
 }
 
 func TestWorkInASubmoduleIsShownAndLanded(t *testing.T) {
-	f := setUp(t, `mkdir ../lib; (cd ../lib; `+committed+`); `+committed+`git -c protocol.file.allow=always submodule -q add ../lib lib; git commit -qm lib`)
+	f := setUpPlain(t, `mkdir ../lib; (cd ../lib; `+committed+`); `+committed+`git -c protocol.file.allow=always submodule -q add ../lib lib; git commit -qm lib`)
 	w, _ := f.worktree("one", f.dir)
 	require.NoError(t, second(cloneSubmodules(t.Context(), f.host, f.dir, w.Path)))
 	k := f.taskIn(w, `echo edited >>lib/a; echo new >lib/new`)
@@ -327,74 +229,4 @@ func TestWorkInASubmoduleIsShownAndLanded(t *testing.T) {
 	f.sh(`git submodule -q update --no-fetch; cd lib; echo later >>new; git commit -qam later; cd ..; git commit -qam later`)
 	require.NoError(t, k.Update(t.Context(), "Work"))
 	assert.Equal(t, "new\nlater", k.do(`git status --porcelain; cat lib/new`))
-}
-
-// watchedHost calls a function after every command.
-type watchedHost struct {
-	proc.Host
-	after func()
-}
-
-func (h watchedHost) Run(ctx context.Context, command proc.Command) (proc.Captured, error) {
-	defer h.after()
-	return h.Host.Run(ctx, command)
-}
-
-// A server that dies between two commands leaves just what the first has left.
-func TestBaseIsWholeBetweenAnyTwoCommandsOfAMerge(t *testing.T) {
-	f := setUp(t, committed)
-	k := f.task(`echo work >a; rm b; echo work >new`)
-	var states []string
-	k.Action.host = watchedHost{f.host, func() {
-		look := exec.Command("sh", "-c", `git log --format=%s; git --no-optional-locks status --porcelain; `+traces)
-		look.Dir = f.dir
-		state, err := look.CombinedOutput()
-		assert.NoError(t, err)
-		states = append(states, string(state))
-	}}
-	k.mustMerge(true, "")
-	assert.Equal(t, []string{"first\n", "The task\nfirst\n"}, slices.Compact(states))
-}
-
-// mortalHost answers nothing once it has run the script that moves a branch.
-type mortalHost struct {
-	proc.Host
-	dead *bool
-}
-
-func (h mortalHost) Run(ctx context.Context, command proc.Command) (proc.Captured, error) {
-	if *h.dead {
-		return proc.Captured{}, proc.ErrUnreachable
-	}
-	*h.dead = slices.ContainsFunc(command.Args, func(arg string) bool { return strings.HasSuffix(arg, advanceScript) })
-	return h.Host.Run(ctx, command)
-}
-
-func TestMoveThatIsKilledOutrightIsFinishedOrTakenBack(t *testing.T) {
-	// Each command has a process group of its own, which is all that this kills.
-	const killOnce = `if [ -e .git/index.belay ] && mkdir .git/killed 2>/dev/null; then kill -9 0; fi`
-	for name, step := range map[string]struct {
-		arm    func(fixture)
-		merged bool
-	}{
-		"reading the files":   {func(f fixture) { f.sh(`git config filter.f.clean '` + killOnce + `; cat'; touch -t 200001010000 c`) }, false},
-		"with the ref locked": {func(f fixture) { f.hook("reference-transaction", `[ $1 = prepared ] || exit 0; `+killOnce) }, false},
-		"with the ref moved":  {func(f fixture) { f.hook("reference-transaction", `[ $1 = committed ] || exit 0; `+killOnce) }, true},
-		"writing the files":   {func(f fixture) { f.sh(`git config filter.f.smudge '` + killOnce + `; cat'`) }, true},
-	} {
-		t.Run(name, func(t *testing.T) {
-			f := setUp(t, committed+`echo 'c filter=f' >.git/info/attributes`)
-			k := f.task(`echo work >a; rm b; echo work >c; echo work >d; echo work >new; git add .; git commit -qm work`)
-			f.sh(`echo mine >note`)
-			step.arm(f)
-			k.Action.host = mortalHost{f.host, new(false)}
-			require.Error(t, second(k.merge(true, "")))
-			require.Contains(t, f.sh(traces), "index.lock")
-
-			f.sh(`echo 'edited after the crash' >d`)
-			require.NoError(t, f.FinishAdvance(t.Context(), k.moves[0]))
-			assert.Equal(t, step.merged, f.sh(`git log -1 --format=%s`) == "work")
-			assert.Equal(t, "M d\n?? note\nedited after the crash", f.sh(`git status --porcelain; cat d; `+traces))
-		})
-	}
 }

@@ -36,7 +36,7 @@ func (a *Action) Merge(ctx context.Context, merge Merge) (string, error) {
 		return "", err
 	}
 	if s, err = a.commitAll(ctx, s, cmp.Or(merge.Message, merge.Title)); err != nil {
-		return "", reword(err, "nothing was merged: the uncommitted work must be committed first, and ")
+		return "", reword(err, "nothing was merged, as the work must be committed first: ")
 	}
 	if _, err := s.mergedTree(ctx, s.trial()); err != nil { // before any hook runs for it
 		return "", err

@@ -29,7 +29,7 @@ func (a *Action) Update(ctx context.Context, title string) error {
 		return err
 	}
 	if s, err = a.commitAll(ctx, s, title); err != nil {
-		return reword(err, "nothing was updated: the uncommitted work must be committed first, and ")
+		return reword(err, "nothing was updated, as the work must be committed first: ")
 	}
 	return a.withSubmodules(ctx, s.dir, func() error { return a.mergeBase(ctx, s) })
 }
