@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -199,6 +200,40 @@ func TestATrialThatACrashCutRunsAgainAndAFinishedOneDoesNot(t *testing.T) {
 		}
 		s.WaitNoWorkspaces(repository)
 	})
+}
+
+func TestATrialWhoseWorkerDiesInItsCheckRunsAgain(t *testing.T) {
+	t.Parallel()
+	s := testkit.StartServer(t, "--cluster-listen", "127.0.0.1:0")
+	w := s.NewWorker("box")
+	w.Start()
+	mark := filepath.Join(s.Dir, "checking")
+	batch := startTrials(s, testkit.JSON{"cwd": w.Work, "worker": w.Name, "copy": true},
+		testkit.JSON{"prompt": "say hi", "checks": []testkit.JSON{{"command": "if mkdir " + mark + "; then sleep 600; fi"}}})
+	testkit.WaitForFile(t, mark)
+	w.Signal(syscall.SIGKILL)
+	w.Wait()
+	w.Start()
+	s.Get("/batches/" + batch + "?wait=done")
+	assert.Equal(t, []string{"pass"}, trialsOf(s, batch, "result.verdict"))
+	testkit.WaitFor(t, "the copies to go", func() bool {
+		left, _ := os.ReadDir(filepath.Join(w.DataDir, "copies"))
+		return len(left) == 0
+	})
+}
+
+func TestACopyLeavesOutTheDataDirectoryAndALargePatchIsCut(t *testing.T) {
+	t.Parallel()
+	s := testkit.StartServer(t)
+	inside, err := filepath.Rel(s.Dir, s.DataDir)
+	require.NoError(t, err)
+	b := gradedRun(s, testkit.JSON{
+		"cwd": s.Dir, "copy": true, "checks": []testkit.JSON{{"command": "[ -e server.log ] && [ ! -e " + inside + " ]"}},
+		"prompt": "run echo small >a; git add a; git -c user.name=A -c user.email=a@example.com commit -m A; seq 1500000 >b; mkdir -p c/d; chmod a-w c",
+	})
+	assert.Equal(t, "pass", verdictOf(b.Result), "%s", event.JSON(b.Result))
+	assert.Regexp(t, `^diff --git a/a b/a\n(.*\n){5}\+small\n\[The patch is larger than 8 MiB.*\n$`, string(s.Get("/runs/"+b.ID+"/patch").Body))
+	assertNoCopies(t, s)
 }
 
 func TestAJudgeWorksInItsRunsSlotAndIsCountedApart(t *testing.T) {

@@ -57,25 +57,29 @@ type Site struct {
 	Env      map[string]string
 }
 
-// Run carries out a check's command as the process with this id. It returns once all that the command started has gone.
-func (s Site) Run(ctx context.Context, id string, c runspec.Check, answer string) event.CheckResult {
+// Run carries out a check's command as the process with this id. It returns once all
+// that the command started has gone, and says whether that is because its host has.
+func (s Site) Run(ctx context.Context, id string, c runspec.Check, answer string) (result event.CheckResult, lost bool) {
 	process, err := s.Host.Start(ctx, s.spec(id, c))
 	if errors.Is(err, proc.ErrNoDir) && s.Top != "" {
-		return event.CheckResult{Name: c.Name, Passed: new(false), Output: "The agent has removed its directory."}
+		return event.CheckResult{Name: c.Name, Passed: new(false), Output: "The agent has removed its directory."}, false
 	} else if err != nil {
-		return Broken(c, "It could not be started: %v.", err)
+		return Broken(c, "It could not be started: %v.", err), errors.Is(err, proc.ErrUnreachable)
 	}
 	defer process.Detach()
 	process.Write(proc.Input{Seq: 1, Data: []byte(answer), Close: true})
 	printed, trouble, exit := follow(ctx, process)
+	if exit == nil || exit.Lost {
+		return Broken(c, "It ended with its worker."), true
+	}
+	return resultOf(c, *exit, printed, trouble), false
+}
+
+func resultOf(c runspec.Check, exit proc.Exit, printed, trouble *output) event.CheckResult {
 	failed := func(why string) event.CheckResult {
 		return event.CheckResult{Name: c.Name, Passed: new(false), Output: printed.String() + "[" + why + "]"}
 	}
 	switch {
-	case ctx.Err() != nil:
-		return Broken(c, "It was stopped.")
-	case exit == nil || exit.Lost:
-		return Broken(c, "It ended with its worker.")
 	case exit.Cause != "":
 		return Broken(c, "It could not run: %s.", exit.Cause)
 	case trouble.lines > 0 && exit.Code != 0 && printed.lines == 0:
@@ -98,7 +102,7 @@ func (s Site) spec(id string, c runspec.Check) proc.Spec {
 	if s.Top != "" {
 		top, inside, removal = s.Top, "."+strings.TrimPrefix(s.Dir, s.Top), "-rf"
 	}
-	spec := proc.Spec{ID: id, Timeout: c.Limit(), Files: map[string][]byte{}, Command: proc.Command{
+	spec := proc.Spec{ID: id, Timeout: c.Limit(), LineLimit: maxLine, Files: map[string][]byte{}, Command: proc.Command{
 		Path: "sh", Args: []string{"-c", commandScript, "sh", c.Command, proc.FilesDir, top, inside, removal}, Dir: top, Env: s.Env,
 	}}
 	for i, path := range slices.Sorted(maps.Keys(c.Files)) {

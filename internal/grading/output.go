@@ -11,6 +11,7 @@ const (
 	// Of a check's output, this much is kept from each end.
 	maxHead = 4 << 10
 	maxTail = 12 << 10
+	maxLine = 1 << 20 // what is held in memory of one line
 	// A command that prints more than either is killed.
 	maxPrinted = 1 << 30
 	maxLines   = 10_000_000

@@ -28,6 +28,17 @@ type assessment struct {
 	obstacle *event.Reason
 }
 
+// checked is how one check went.
+type checked struct {
+	event.CheckResult
+	lost     bool          // its process ended with its worker
+	obstacle *event.Reason // that its judge met, as any other would
+}
+
+func broken(c runspec.Check, format string, args ...any) checked {
+	return checked{CheckResult: grading.Broken(c, format, args...)}
+}
+
 func (r *run) isGraded() bool { return len(r.options.Checks) > 0 }
 
 // needsAssessment reports whether there is more to do for an attempt once its agent has gone.
@@ -97,19 +108,21 @@ func (m *Manager) runChecks(ctx context.Context, r *run, tree *workspace.Workspa
 	}
 	answer := grading.Answer(whole)
 	for _, c := range checks {
-		var result event.CheckResult
+		var done checked
 		switch {
 		case c.Command != "":
-			result = m.runCommand(ctx, r, tree, c, answer)
+			done = m.runCommand(ctx, r, tree, c, answer)
 		case c.Judge != nil:
-			result, found.obstacle = m.judge(ctx, r, c, answer)
+			done = m.judge(ctx, r, c, answer)
 		default:
-			result = grading.Compare(c, answer)
+			done.CheckResult = grading.Compare(c, answer)
 		}
 		if ctx.Err() != nil {
 			return assessment{instead: new(whyKilled(ctx))}
+		} else if done.lost {
+			return assessment{instead: new(workerLost())}
 		}
-		found.grade.Checks = append(found.grade.Checks, result)
+		found.grade.Checks, found.obstacle = append(found.grade.Checks, done.CheckResult), done.obstacle
 		if found.obstacle != nil && r.BatchID != nil {
 			return found
 		}
@@ -118,14 +131,14 @@ func (m *Manager) runChecks(ctx context.Context, r *run, tree *workspace.Workspa
 	return found
 }
 
-func (m *Manager) runCommand(ctx context.Context, r *run, tree *workspace.Workspace, c runspec.Check, answer string) event.CheckResult {
+func (m *Manager) runCommand(ctx context.Context, r *run, tree *workspace.Workspace, c runspec.Check, answer string) checked {
 	host, err := m.env.Hosts.Host(r.Worker)
 	if err != nil {
-		return grading.Broken(c, "Its machine was not found: %v.", err)
+		return broken(c, "Its machine was not found: %v.", err)
 	}
 	shared, err := m.env.Setup.Variables(r.Block)
 	if err != nil {
-		return grading.Broken(c, "Its variables could not be read: %v.", err)
+		return broken(c, "Its variables could not be read: %v.", err)
 	}
 	site := grading.Site{Host: host, Dir: r.Cwd, Env: r.options.Variables()}
 	maps.Copy(site.Env, shared)
@@ -134,7 +147,8 @@ func (m *Manager) runCommand(ctx context.Context, r *run, tree *workspace.Worksp
 	}
 	id := blocks.NewID()
 	defer m.workers.Release(r.Worker, id)
-	return site.Run(m.env.WaitForWorker(ctx, r.ID), id, c, answer)
+	result, lost := site.Run(m.env.WaitForWorker(ctx, r.ID), id, c, answer)
+	return checked{CheckResult: result, lost: lost}
 }
 
 func (m *Manager) endAssessment(tx *db.Tx, id string, found assessment) error {

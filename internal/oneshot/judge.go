@@ -66,11 +66,11 @@ func (m *Manager) checkJudge(ctx context.Context, d *placement.Draft, judge runs
 }
 
 // judge has another run grade an attempt. That works in the slot which the attempt still
-// holds, so it waits for none. It also returns any obstacle that would befall every other judge.
-func (m *Manager) judge(ctx context.Context, r *run, c runspec.Check, answer string) (event.CheckResult, *event.Reason) {
+// holds, so it waits for none.
+func (m *Manager) judge(ctx context.Context, r *run, c runspec.Check, answer string) checked {
 	id, err := m.startJudge(ctx, r, *c.Judge, answer)
 	if err != nil {
-		return grading.Broken(c, "The judge could not be started: %v.", err), nil
+		return broken(c, "The judge could not be started: %v.", err)
 	}
 	select {
 	case <-m.ownerOf(id).done:
@@ -79,17 +79,17 @@ func (m *Manager) judge(ctx context.Context, r *run, c runspec.Check, answer str
 	}
 	b, err := blocks.Get(m.env.DB.Read, id)
 	if err != nil || b.Result == nil {
-		return grading.Broken(c, "The judge ended without a result."), nil
+		return broken(c, "The judge ended without a result.")
 	}
 	result, err := filestore.WholeResult(m.env.DB.Read, *b.Result)
 	if err != nil {
-		return grading.Broken(c, "The judge's answer could not be read: %v.", err), nil
+		return broken(c, "The judge's answer could not be read: %v.", err)
 	}
 	obstacle := obstacleOf(b, nil)
 	if obstacle != nil {
 		obstacle.Message = "Its judge: " + obstacle.Message
 	}
-	return grading.Judged(c, result), obstacle
+	return checked{grading.Judged(c, result), result.Status == event.StatusInterrupted, obstacle}
 }
 
 // startJudge never puts it in the attempt's directory, where the agent could have left instructions for it.

@@ -66,6 +66,10 @@ func interrupted() event.Result {
 	return event.CutShort(event.StatusInterrupted, "The server stopped during this run.")
 }
 
+func workerLost() event.Result {
+	return event.CutShort(event.StatusInterrupted, "Its worker was lost during this run.")
+}
+
 // New returns a manager. It starts nothing before Recover.
 func New(config Config) *Manager {
 	ctx, shutDown := context.WithCancelCause(context.Background())

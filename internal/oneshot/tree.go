@@ -2,8 +2,10 @@ package oneshot
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/filestore"
@@ -31,8 +33,16 @@ func (m *Manager) prepare(ctx context.Context, r *run) error {
 	if !r.options.HasOwnTree() {
 		return m.env.PrepareWith(ctx, r.Block, r.options.Variables())
 	}
+	// A silent worker is waited for only here, since the steps of making a tree are not safe to send twice.
 	patient := m.env.WaitForWorker(ctx, r.ID)
-	hasSetup, err := m.placer.OpenAttempt(patient, r.Block, AttemptOf(r.options))
+	host, err := m.env.Hosts.Host(r.Worker)
+	if err != nil {
+		return err
+	}
+	if _, err := host.Stat(patient, r.options.Cwd); err != nil {
+		return unopened(err)
+	}
+	hasSetup, err := m.placer.OpenAttempt(ctx, r.Block, AttemptOf(r.options))
 	if err != nil {
 		return unopened(err)
 	}
@@ -49,11 +59,16 @@ func (m *Manager) prepare(ctx context.Context, r *run) error {
 }
 
 func unopened(err error) error {
-	code := event.CodeSetupFailed
-	if workspace.IsDiskFull(err) {
-		code = event.CodeStorage
+	result := event.Failed(event.CodeSetupFailed, "Its working tree could not be made: %v", err)
+	switch {
+	case errors.Is(err, proc.ErrUnreachable):
+		result = workerLost()
+	case errors.Is(err, fs.ErrNotExist):
+		result.Error.Code = event.CodeCwdMissing
+	case workspace.IsDiskFull(err):
+		result.Error.Code = event.CodeStorage
 	}
-	return turn.CannotStart(event.Failed(code, "Its working tree could not be made: %v", err))
+	return turn.CannotStart(result)
 }
 
 func patchFile(id string) filestore.File { return filestore.File{BlockID: id, Name: "patch"} }

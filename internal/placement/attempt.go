@@ -172,7 +172,7 @@ func (p *Placer) discard(tx *db.Tx, runID string, w *row) error {
 	if !w.IsWorktree() {
 		return nil
 	}
-	return p.config.Blocks.Edit(tx, runID, func(b *blocks.Block) { b.Worktree = nil })
+	return p.config.Blocks.Edit(tx, runID, func(b *blocks.Block) { b.Worktree, b.Git = nil, nil })
 }
 
 // DiskIsFull reports whether the disk on which a worker keeps its copies and worktrees has no room.

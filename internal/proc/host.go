@@ -116,6 +116,8 @@ type Spec struct {
 	Files map[string][]byte
 	// Timeout, unless zero, is when the host kills the tree.
 	Timeout time.Duration
+	// LineLimit, unless zero, takes the place of MaxLine.
+	LineLimit int `json:",omitempty"`
 }
 
 // Process is a running agent and all its descendants. Only Lingering waits

@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"sync"
@@ -30,13 +31,13 @@ func (l *Local) Start(ctx context.Context, spec Spec) (Process, error) {
 		return nil, err
 	}
 	p := &process{tree: tree, stdin: inputQueue{pipe: tree.Stdin}, output: make(chan Output, 1), detached: make(chan struct{})}
-	go p.supervise(l)
+	go p.supervise(l, cmp.Or(spec.LineLimit, MaxLine))
 	return p, nil
 }
 
-func (p *process) supervise(host *Local) {
+func (p *process) supervise(host *Local, lineLimit int) {
 	var readers sync.WaitGroup
-	readers.Go(func() { p.relay(&host.pipes, p.tree.Stdout, &framer{limit: MaxLine}) })
+	readers.Go(func() { p.relay(&host.pipes, p.tree.Stdout, &framer{limit: lineLimit}) })
 	readers.Go(func() { p.relay(&host.pipes, p.tree.Stderr, &framer{limit: maxStderrLine, stderr: true}) })
 	exit := host.await(p.tree)
 	p.stdin.stop()

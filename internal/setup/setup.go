@@ -55,11 +55,15 @@ type Runner struct {
 func New(config Config) *Runner { return &Runner{config: config} }
 
 // Failure says why a set-up did not succeed, and what to do about it.
-type Failure struct{ message string }
+type Failure struct {
+	message string
+	// Lost says that it ended with its worker.
+	Lost bool
+}
 
 func (f *Failure) Error() string { return f.message }
 
-func failed(format string, args ...any) error { return &Failure{fmt.Sprintf(format, args...)} }
+func failed(format string, args ...any) error { return &Failure{message: fmt.Sprintf(format, args...)} }
 
 // Prepare returns once a block's directory is set up. The command also gets variables, and the end of ctx kills it.
 func (r *Runner) Prepare(ctx context.Context, b *blocks.Block, variables map[string]string) error {
@@ -143,7 +147,7 @@ func (r *Runner) setUp(ctx context.Context, blockID string, site *Site, command 
 		return fmt.Errorf("run its set-up: %w", err)
 	}
 	if !ended.succeeded() {
-		return failed("The set-up command %s", ended.describe())
+		return &Failure{message: "The set-up command " + ended.describe(), Lost: ended.Lost}
 	}
 	return r.markDone(site)
 }

@@ -46,6 +46,9 @@ func (e *Env) PrepareWith(ctx context.Context, b *blocks.Block, variables map[st
 	}
 	err = e.Setup.Prepare(e.WaitForWorker(ctx, b.ID), b, variables)
 	if failed, ok := errors.AsType[*setup.Failure](err); ok {
+		if failed.Lost && b.Kind == blocks.Run {
+			return CannotStart(event.CutShort(event.StatusInterrupted, failed.Error()))
+		}
 		return failure(event.CodeSetupFailed, "%v", failed)
 	}
 	return err
