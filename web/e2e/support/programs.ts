@@ -10,6 +10,8 @@ export const programs = {
   scripted: join(built, "scripted"),
   mockModel: join(built, "serve"),
   claude: join(root, ".tools/bin/claude"),
+  codex: join(root, ".tools/bin/codex"),
+  node: join(root, ".tools/bin/node"),
 };
 
 export default function build(): void {

@@ -68,6 +68,21 @@ export class Sandbox {
     return url;
   }
 
+  /** Installs the real Codex, beside Claude Code and on the same mock model. */
+  installCodex(model: string): void {
+    for (const name of ["codex", "node"] as const) this.install(name, realpathSync(programs[name]));
+    this.env.MOCK_KEY = "made-up";
+    const config = [
+      'model = "m1"',
+      'model_provider = "mock"',
+      "check_for_update_on_startup = false",
+      "analytics.enabled = false",
+      "features = { plugins = false, apps = false, shell_snapshot = false }",
+      `model_providers.mock = { name = "mock", base_url = "${model}/v1", wire_api = "responses", env_key = "MOCK_KEY" }`,
+    ];
+    this.write(join(this.home, ".codex/config.toml"), config.join("\n"));
+  }
+
   /** Saves a conversation of one prompt, as Claude Code does in a terminal, and returns its id. */
   conversation(cwd: string, prompt: string, timestamp = new Date()): string {
     const sessionId = crypto.randomUUID();
@@ -81,15 +96,16 @@ export class Sandbox {
   /** Makes a directory a git repository that holds these files. */
   repository(dir: string, files: Record<string, string>): string {
     for (const [name, content] of Object.entries(files)) this.write(join(dir, name), content);
-    const identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"];
-    for (const args of [
-      ["init", "-qb", "main"],
-      ["add", "."],
-      [...identity, "commit", "-qm", "Begin"],
-    ]) {
-      execFileSync("git", args, { cwd: dir, env: this.env });
-    }
+    this.git(dir, "init", "-qb", "main");
+    this.git(dir, "add", ".");
+    this.git(dir, "commit", "-qm", "Begin");
     return dir;
+  }
+
+  /** Runs git in a directory, and returns what it prints. */
+  git(dir: string, ...args: string[]): string {
+    const identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"];
+    return execFileSync("git", [...identity, ...args], { cwd: dir, env: this.env, encoding: "utf8" });
   }
 
   /** Starts a program that ends with the sandbox, and waits until it prints something that matches. */

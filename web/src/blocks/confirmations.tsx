@@ -50,7 +50,7 @@ export async function askToStop(block: Block): Promise<void> {
 }
 
 /** What would go with the worktrees. Where there are several, each is named by its branch. */
-function describeLosses({ removals }: Losses): string {
+function describeLosses(removals: Losses["removals"]): string {
   const several = removals.length > 1;
   return removals
     .map((removal) => {
@@ -125,9 +125,11 @@ function DeleteDialog({ block }: Props) {
   const survey = useResource(() => Promise.all([api.tree(block.id), api.losses(block.id).catch(() => undefined)]), []);
   const [tree, losses] = survey.data ?? [];
   const subagents = tree?.blocks.filter(({ id }) => id !== block.id) ?? [];
-  const atRisk = losses ? describeLosses(losses) : "";
   const removals = losses?.removals ?? [];
   const several = removals.length > 1;
+  // Once its work is merged, what git ignores is what the set-up left. That is named, but is no cause for a warning.
+  const leftovers = block.git?.merged && !several ? (removals[0]?.ignored ?? []) : [];
+  const atRisk = describeLosses(leftovers.length > 0 ? removals.map((each) => ({ ...each, ignored: [] })) : removals);
   const worktree = useWorktreeChoice(atRisk, several);
 
   async function remove() {
@@ -165,6 +167,7 @@ function DeleteDialog({ block }: Props) {
           {losses?.kept && !losses.shared && " It stays, as was chosen before."}
           {!losses && " What it holds could not be checked."}
           {losses && !losses.shared && !losses.kept && !worktree.choice && " Both go too, and hold no work."}
+          {leftovers.length > 0 && ` The files that git ignores go with it: ${formatList(leftovers)}.`}
         </p>
       )}
       {worktree.choice}

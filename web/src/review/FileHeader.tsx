@@ -40,7 +40,7 @@ export function FileHeader({ file, open, seen, remarks, onFold, onViewed }: File
           checked={seen === "viewed"}
           onChange={(event) => onViewed(event.currentTarget.checked)}
         />
-        <span class="if-roomy">Viewed</span>
+        Viewed
       </label>
     </div>
   );

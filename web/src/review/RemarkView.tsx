@@ -54,7 +54,10 @@ function Editor({ remark, draft, actions }: Omit<RemarkProps, "adrift"> & { draf
 
   // One that was kept from before does not take the keyboard.
   useLayoutEffect(() => {
-    if (actions.takeFocus(remark)) requestAnimationFrame(() => area.current?.focus());
+    if (!actions.takeFocus(remark)) return;
+    area.current?.focus();
+    // The list hides a row until it has measured it.
+    if (document.activeElement !== area.current) requestAnimationFrame(() => area.current?.focus());
   });
 
   function close() {

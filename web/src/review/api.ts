@@ -1,6 +1,6 @@
 import { at, get, post } from "../api/client";
 import { json, send } from "../api/http";
-import type { Comment, Diff, GitStatus, Message, NewComment } from "../api/types";
+import type { Comment, Diff, GitAction, GitStatus, Message, NewComment, NewMerge, Pushed } from "../api/types";
 import type { DiffSource } from "../state/routes";
 
 const queryOf = (source: DiffSource) => (typeof source === "number" ? { turn: source } : { against: source });
@@ -19,4 +19,12 @@ export const reviewApi = {
   deleteComment: (id: string, comment: string) => send("DELETE", at`/blocks/${id}/comments/${comment}`),
   sendComments: (id: string, messageId: string, text: string) =>
     post<Message>(at`/blocks/${id}/messages`, { id: messageId, text, comments: true }),
+
+  commit: (id: string, message: string) => post<{ commit: string }>(at`/blocks/${id}/commit`, { message }),
+  update: (id: string) => post<GitStatus>(at`/blocks/${id}/update`),
+  abort: (id: string) => post<GitStatus>(at`/blocks/${id}/abort`),
+  merge: (id: string, body: NewMerge) => post<{ commit: string }>(at`/blocks/${id}/merge`, body),
+  push: (id: string) => post<Pushed>(at`/blocks/${id}/push`),
+  action: async (id: string) => (await get<{ action: GitAction | null }>(at`/blocks/${id}/git/action`)).action,
+  cancel: (id: string) => send("POST", at`/blocks/${id}/git/cancel`),
 };

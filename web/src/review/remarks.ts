@@ -86,6 +86,7 @@ export function useRemarks(scope: Scope) {
       return;
     }
     const quote = covered.map(({ text }) => text).join("\n");
+    for (const other of remarks) if (other !== last && isUntouched(other)) close(other.id);
     const keys = covered.map(({ key }) => key);
     open({ id: last?.id ?? randomId(), place: { ...place, quote, keys, digest: file?.digest, source } });
   }
@@ -116,6 +117,11 @@ export function useRemarks(scope: Scope) {
     },
   };
   return { remarks, begin, actions };
+}
+
+/** Whether it is an editor in which nothing has been typed. */
+function isUntouched({ draft }: Remark): boolean {
+  return draft !== undefined && draftNamed(draft).value.peek() === undefined;
 }
 
 function remarksOf(scope: Scope, editors: Editor[]): Remark[] {

@@ -1,5 +1,6 @@
 import { useState } from "preact/hooks";
 import { arrowTarget } from "../lib/keys";
+import { hasTouchScreen } from "../state/display";
 import type { Side } from "./patch";
 
 /** Some lines of one side of a file. */
@@ -39,14 +40,15 @@ function between(from: Spot, to: Spot): Place | undefined {
 const isGutter = (target: EventTarget | null) => (target as Element).matches(".gutter");
 
 /**
- * Lets the reader pick lines by their numbers: with a click, a drag or the arrow keys. Shift widens the last pick.
- * The handlers go on an element that holds the lines.
+ * Lets the reader pick lines by their numbers: with a click, a drag or the arrow keys. Shift widens the last pick,
+ * as does any tap on a touch screen. The handlers go on an element that holds the lines.
  */
 export function usePicking(onPick: (place: Place, widen: boolean) => void) {
   const [dragged, setDragged] = useState<Place>();
 
   function onPointerDown(press: PointerEvent) {
     const from = spotAt(press.target);
+    (press.currentTarget as HTMLElement).dataset.selecting = from?.side ?? "";
     if (!from || !isGutter(press.target) || press.button !== 0 || press.pointerType === "touch") return;
     const listening = new AbortController();
     const options = { signal: listening.signal };
@@ -73,7 +75,7 @@ export function usePicking(onPick: (place: Place, widen: boolean) => void) {
   function onClick({ target, shiftKey }: MouseEvent) {
     const spot = isGutter(target) ? spotAt(target) : undefined;
     const place = spot && between(spot, spot);
-    if (place) onPick(place, shiftKey);
+    if (place) onPick(place, shiftKey || hasTouchScreen);
   }
 
   function onKeyDown(event: KeyboardEvent) {
