@@ -37,7 +37,7 @@ linters:
         entry:
           files:
             - "${base-path}/{api,ws,web,persistent,sessionrecovery,blocks,filestore}/**"
-            - "${base-path}/internal/{metrics,engine,review,delegate,batches,oneshot,comments,placement,gate,turn,setup,grading,history,webhooks,workers,workspace,batchfile,runspec,rules,usage,fact,db,agent,cluster,proc,sched,stats,config,event,fault,wake}/**"
+            - "${base-path}/internal/{metrics,engine,review,delegate,rewind,batches,oneshot,comments,placement,gate,turn,turnfiles,snapshot,setup,grading,history,webhooks,workers,workspace,batchfile,runspec,rules,usage,fact,db,agent,cluster,proc,sched,stats,config,event,fault,wake}/**"
             - "!$test"
           deny:
             - pkg: github.com/belay/belay/internal/cli
@@ -45,7 +45,7 @@ linters:
         edge:
           files:
             - "${base-path}/{persistent,sessionrecovery,blocks,filestore}/**"
-            - "${base-path}/internal/{engine,review,delegate,batches,oneshot,comments,placement,gate,turn,setup,grading,history,webhooks,workers,workspace,batchfile,runspec,rules,usage,fact,db,agent,cluster,proc,sched,stats,config,event,fault,wake}/**"
+            - "${base-path}/internal/{engine,review,delegate,rewind,batches,oneshot,comments,placement,gate,turn,turnfiles,snapshot,setup,grading,history,webhooks,workers,workspace,batchfile,runspec,rules,usage,fact,db,agent,cluster,proc,sched,stats,config,event,fault,wake}/**"
             - "!$test"
           deny:
             - pkg: github.com/belay/belay/api
@@ -55,20 +55,21 @@ linters:
         use-cases:
           files:
             - "${base-path}/{persistent,sessionrecovery,blocks,filestore}/**"
-            - "${base-path}/internal/{review,delegate,batches,oneshot,comments,placement,gate,turn,setup,grading,history,webhooks,workers,workspace,batchfile,runspec,rules,usage,fact,db,agent,cluster,proc,sched,stats,config,event,fault,wake}/**"
+            - "${base-path}/internal/{review,delegate,rewind,batches,oneshot,comments,placement,gate,turn,turnfiles,snapshot,setup,grading,history,webhooks,workers,workspace,batchfile,runspec,rules,usage,fact,db,agent,cluster,proc,sched,stats,config,event,fault,wake}/**"
             - "!$test"
           deny:
             - pkg: github.com/belay/belay/internal/engine
         owners:
           files:
             - "${base-path}/{blocks,filestore}/**"
-            - "${base-path}/internal/{comments,placement,gate,turn,setup,grading,history,webhooks,workers,workspace,batchfile,runspec,rules,usage,fact,db,agent,cluster,proc,sched,stats,config,event,fault,wake}/**"
+            - "${base-path}/internal/{comments,placement,gate,turn,turnfiles,snapshot,setup,grading,history,webhooks,workers,workspace,batchfile,runspec,rules,usage,fact,db,agent,cluster,proc,sched,stats,config,event,fault,wake}/**"
             - "!$test"
           deny:
             - pkg: github.com/belay/belay/internal/review
             - pkg: github.com/belay/belay/internal/delegate
             - pkg: github.com/belay/belay/persistent
             - pkg: github.com/belay/belay/internal/oneshot
+            - pkg: github.com/belay/belay/internal/rewind
             - pkg: github.com/belay/belay/internal/batches
             - pkg: github.com/belay/belay/sessionrecovery
         shared-work:
@@ -78,6 +79,7 @@ linters:
             - "!$test"
           deny:
             - pkg: github.com/belay/belay/internal/turn
+            - pkg: github.com/belay/belay/internal/snapshot
             - pkg: github.com/belay/belay/internal/comments
             - pkg: github.com/belay/belay/internal/gate
             - pkg: github.com/belay/belay/internal/setup

@@ -29,6 +29,7 @@ import (
 	"github.com/belay/belay/internal/history"
 	"github.com/belay/belay/internal/oneshot"
 	"github.com/belay/belay/internal/review"
+	"github.com/belay/belay/internal/rewind"
 	"github.com/belay/belay/internal/webhooks"
 	"github.com/belay/belay/internal/workers"
 )
@@ -53,6 +54,7 @@ type Config struct {
 	Catalog *catalog.Catalog
 
 	Webhooks *webhooks.Manager
+	Rewinder *rewind.Rewinder
 
 	// DB, Files and Blocks are only read.
 	DB     *db.DB
@@ -107,6 +109,7 @@ func register(routes chi.Router, config Config) huma.API {
 	s.blockRoutes()
 	s.messageRoutes()
 	s.turnRoutes()
+	s.rewindRoutes()
 	s.taskRoutes()
 	s.ruleRoutes()
 	s.eventRoutes()

@@ -19,10 +19,11 @@ const problemType = "application/problem+json"
 
 // problem is an error as RFC 9457 has it.
 type problem struct {
-	Title  string `json:"title"`
-	Status int    `json:"status"`
-	Code   string `json:"code" doc:"Stable, for programs."`
-	Detail string `json:"detail" doc:"The cause, and the field if one is at fault."`
+	Title  string   `json:"title"`
+	Status int      `json:"status"`
+	Code   string   `json:"code" doc:"Stable, for programs."`
+	Detail string   `json:"detail" doc:"The cause, and the field if one is at fault."`
+	Files  []string `json:"files,omitempty" doc:"With the code conflict: the files at fault."`
 }
 
 func newProblem(status int, code, detail string) *problem {
@@ -53,7 +54,7 @@ func problemFor(err error) *problem {
 	if !ok {
 		return newProblem(http.StatusInternalServerError, "internal", "the server failed; its log says why")
 	}
-	return newProblem(map[fault.Kind]int{
+	p := newProblem(map[fault.Kind]int{
 		fault.Malformed:    http.StatusBadRequest,
 		fault.Unauthorized: http.StatusUnauthorized,
 		fault.Forbidden:    http.StatusForbidden,
@@ -64,6 +65,8 @@ func problemFor(err error) *problem {
 		fault.Unavailable:  http.StatusServiceUnavailable,
 		fault.StorageFull:  http.StatusInsufficientStorage,
 	}[known.Kind], known.Code, known.Detail)
+	p.Files = known.Files
+	return p
 }
 
 // restateProblem gives huma's own errors our shape. It leaves out the values

@@ -103,6 +103,8 @@ func (b *Block) reason() *event.Reason {
 		return &event.Reason{Code: event.ReasonChecking, Message: "The agent has ended, and its work is being checked"}
 	case p.Turn != nil && p.Lost != nil && p.Lost.Rejected:
 		return &event.Reason{Code: event.ReasonReconnecting, Message: "The agent could not find this conversation. Belay is getting it back."}
+	case p.Rewinding:
+		return &event.Reason{Code: event.ReasonRewinding, Message: "It is being rewound"}
 	case p.Waiting != nil:
 		return p.Waiting
 	case b.HeldByLimit() && (p.HeldMessages > 0 || p.Cut.GoesOn || p.Cut.GaveUp):

@@ -32,12 +32,13 @@ type outline struct {
 	standing          fact.Standing
 	queued, pending   int
 	hasWork, stopping bool
+	rewinding         bool
 }
 
 func (b *Block) outline() outline {
 	return outline{
 		name: b.Name, mode: b.PermissionMode, standing: b.Standing(), queued: b.Private.QueuedMessages, pending: b.Pending,
-		hasWork: b.HasWork(), stopping: b.Private.Stopping,
+		hasWork: b.HasWork(), stopping: b.Private.Stopping, rewinding: b.Private.Rewinding,
 	}
 }
 
@@ -48,8 +49,8 @@ func (b *Block) takeFacts(was outline) (facts []fact.Fact) {
 		facts = append(facts, fact.Renamed{Block: b.Ref()})
 	}
 	cameToRest := was.hasWork && !is.hasWork && b.Private.Process != ""
-	stopEnded := was.stopping && !is.stopping
-	if b.Kind == Session && (is.queued != was.queued || is.mode != was.mode || cameToRest || stopEnded) {
+	gateOpened := was.stopping && !is.stopping || was.rewinding && !is.rewinding
+	if b.Kind == Session && (is.queued != was.queued || is.mode != was.mode || cameToRest || gateOpened) {
 		facts = append(facts, fact.WorkChanged{Block: b.Ref()})
 	}
 	if b.ParentID != nil && is.standing != was.standing {

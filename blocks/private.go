@@ -36,6 +36,8 @@ type Private struct {
 	FormerGuards *Guards `json:"former_guards,omitempty"`
 	// Stopping is set while a subtree that it is in is being stopped. Meanwhile it starts nothing.
 	Stopping bool `json:"stopping,omitempty"`
+	// Rewinding is set while a rewind is being made or taken back. Meanwhile it starts nothing.
+	Rewinding bool `json:"rewinding,omitempty"`
 	// QueuedMessages and HeldMessages count its inbox.
 	QueuedMessages int `json:"queued_messages,omitempty"`
 	HeldMessages   int `json:"held_messages,omitempty"`

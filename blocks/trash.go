@@ -45,7 +45,7 @@ func (s *Store) purgeSomeOf(tx *db.Tx, id string) error {
 	if err != nil {
 		return err
 	}
-	for _, table := range []string{"messages", "turns"} {
+	for _, table := range []string{"messages", "turns", "rewinds", "dropped_events"} {
 		removed, err := tx.Count(`DELETE FROM `+table+` WHERE rowid IN (SELECT rowid FROM `+table+` WHERE block_id = ? LIMIT 128)`, id)
 		if err != nil {
 			return err

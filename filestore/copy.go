@@ -45,8 +45,10 @@ func (s *Store) CopyLog(ctx context.Context, from, to string, upTo int64) error 
 	}
 	for after := int64(0); after < upTo; {
 		last, size, err := s.nextStep(from, after, upTo)
-		if err != nil || last == after {
+		if err != nil {
 			return err
+		} else if last == after {
+			return s.copyBeginning(ctx, from, to, after, upTo)
 		}
 		if err := s.copySome(ctx, size, `INSERT INTO log_chunks (block_id, first_seq, last_seq, data) SELECT ?, first_seq, last_seq, data
 			FROM log_chunks WHERE block_id = ? AND last_seq > ? AND last_seq <= ? ORDER BY last_seq`, to, from, after, last); err != nil {
@@ -55,6 +57,16 @@ func (s *Store) CopyLog(ctx context.Context, from, to string, upTo int64) error 
 		after = last
 	}
 	return nil
+}
+
+// copyBeginning copies the events up to upTo, which is in the middle of a chunk.
+func (s *Store) copyBeginning(ctx context.Context, from, to string, after, upTo int64) error {
+	part, err := Read(s.db.Read, from, after, upTo)
+	if err != nil || part.Empty() {
+		return err
+	}
+	return s.copySome(ctx, int64(len(part.Data)), `INSERT INTO log_chunks (block_id, first_seq, last_seq, data) VALUES (?, ?, ?, ?)`,
+		to, part.First, part.Last, part.Data)
 }
 
 // nextStep returns the last event, and the size, of the chunks after a given event that make one commit.

@@ -30,6 +30,9 @@ func (o *owner) finishExit() error {
 		if !o.pump.Rejected() {
 			o.mirror()
 		}
+		if !o.retry {
+			o.m.snapshotAfter(o.id)
+		}
 	}
 	if err := fault.OKIfDeleted(o.env.DB.Write(o.storeExit)); err != nil && !o.closing {
 		return err

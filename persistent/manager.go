@@ -28,6 +28,7 @@ import (
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/sched"
 	"github.com/belay/belay/internal/turn"
+	"github.com/belay/belay/internal/turnfiles"
 	"github.com/belay/belay/internal/wake"
 	"github.com/belay/belay/sessionrecovery"
 )
@@ -37,6 +38,8 @@ type Config struct {
 	Env     *turn.Env
 	Slots   *sched.Scheduler
 	History *history.History
+	// Snapshots, unless nil, records what each turn does to the files.
+	Snapshots *turnfiles.Recorder
 	// Tools returns the MCP servers for a block's next process.
 	Tools func(context.Context, *blocks.Block) (map[string]agent.MCPServer, error)
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/history"
 )
@@ -66,8 +67,8 @@ func (m *Manager) outdated(ctx context.Context, id string) bool {
 }
 
 // mirrorPosition returns nil if the position is unknown.
-func (m *Manager) mirrorPosition(b *blocks.Block, sessionID string) *history.Position {
-	position, err := m.config.History.Position(b, sessionID)
+func (m *Manager) mirrorPosition(r db.Reader, b *blocks.Block, sessionID string) *history.Position {
+	position, err := m.config.History.Position(r, b, sessionID)
 	if err != nil {
 		m.env.Log.Warn().Err(err).Str("block", b.ID).Msg("the mirror could not be read")
 		return nil

@@ -65,8 +65,11 @@ func (o *owner) prepareNext(b *blocks.Block) error {
 		if err := o.env.Prepare(ctx, b); err != nil {
 			return outcome{err: err}
 		}
-		outdated := o.m.outdated(ctx, b.ID)
-		return outcome{block: b, outdated: outdated, prepared: turn.Prepared{Mirror: o.m.mirrorPosition(b, b.SessionID())}}
+		if o.m.outdated(ctx, b.ID) {
+			return outcome{block: b, outdated: true}
+		}
+		prepared := turn.Prepared{Mirror: o.m.mirrorPosition(o.env.DB.Read, b, b.SessionID()), Snapshot: o.m.snapshotBefore(ctx, b)}
+		return outcome{block: b, prepared: prepared}
 	})
 	return nil
 }

@@ -99,6 +99,7 @@ func (m *Manager) addDivider(tx *db.Tx, id string, outcome event.Outcome) error 
 // hooks move a block along the ladder as its process starts, and is accepted or rejected.
 func (m *Manager) hooks(id string, rejectedBefore bool) turn.Hooks {
 	return turn.Hooks{
+		BeforeResult: func() { m.snapshotAfter(id) },
 		Started: func(tx *db.Tx, pid int) error {
 			m.recovery.MarkActivePID(tx, id, pid)
 			return nil

@@ -59,6 +59,7 @@ func (m *Manager) launchAgent(ctx context.Context, b *blocks.Block, hooks turn.H
 	if err := m.env.Prepare(ctx, b); err != nil {
 		return outcome{err: err}
 	}
+	snapshot := m.snapshotBefore(ctx, b)
 	awaitingWorker := m.env.WaitForWorker(ctx, b.ID)
 	plan, err := m.plan(awaitingWorker, b)
 	if err != nil {
@@ -85,7 +86,7 @@ func (m *Manager) launchAgent(ctx context.Context, b *blocks.Block, hooks turn.H
 		maps.Copy(servers, launch.MCPServers)
 		launch.MCPServers = servers
 	}
-	prepared := turn.Prepared{Preamble: plan.preamble, Mirror: m.mirrorPosition(b, plan.sessionID)}
+	prepared := turn.Prepared{Preamble: plan.preamble, Mirror: m.mirrorPosition(m.env.DB.Read, b, plan.sessionID), Snapshot: snapshot}
 	pump, err := m.env.Start(ctx, b, launch, 0, hooks)
 	return outcome{block: b, prepared: prepared, pump: pump, err: err}
 }

@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
+	"syscall"
 
 	"github.com/alecthomas/kong"
 
 	"github.com/belay/belay/api"
 	"github.com/belay/belay/internal/agent/demo"
 	"github.com/belay/belay/internal/cli"
+	"github.com/belay/belay/internal/snapshot"
 )
 
 type commands struct {
@@ -23,6 +25,10 @@ type commands struct {
 func main() {
 	if len(os.Args) > 1 && os.Args[1] == demo.Subcommand {
 		os.Exit(demo.Main(os.Args[2:]))
+	}
+	if len(os.Args) > 1 && os.Args[1] == snapshot.Subcommand {
+		_ = snapshot.Main(os.Args[2:], os.Stdout) // only printing can fail, and then nobody is listening
+		syscall.Exit(0)                           // os.Exit would pause for a second under the race detector
 	}
 	ctx := kong.Parse(&commands{}, kong.Name("belay"), kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
 		kong.Description("Run coding agents as supervised subprocesses, from a browser or a script."))

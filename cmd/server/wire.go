@@ -31,6 +31,7 @@ func (c *serveCommand) wire(ctx context.Context, data *dataDir, token, toolsURL 
 	parts, err := core.Open(ctx, core.Config{
 		DataDir: data.path, Local: local, Agents: agents, MaxAgents: c.MaxAgents, Token: token, RoleDirs: c.RoleDirs(), Version: version(), Log: log,
 		IdleAfter: c.IdleAfter, StartTimeout: c.StartTimeout, StallAfter: c.StallAfter, ContinueAfterLimit: c.ContinueAfterLimit,
+		SnapshotWait: c.SnapshotWait, SnapshotLimit: int64(c.SnapshotLimit) << 20,
 		ClusterListen: c.ClusterListen, ClusterAdvertise: c.ClusterAdvertise, KeepAgents: c.keptWorkerArgs(),
 		PublicURL: c.PublicURL, PauseFound: c.alone,
 	})
@@ -41,7 +42,7 @@ func (c *serveCommand) wire(ctx context.Context, data *dataDir, token, toolsURL 
 	return api.Config{
 		Engine: parts.Engine, Runs: parts.Runs, Batches: parts.Batches, Trees: parts.Trees, History: parts.History, Review: parts.Review, Workers: parts.Workers,
 		Webhooks: parts.Webhooks, Catalog: agents, DB: parts.Env.DB, Files: parts.Env.Files, Blocks: parts.Env.Blocks, Log: log,
-		Auth: api.NewAuth(token), UI: web.Handler(), Metrics: parts.Metrics,
+		Auth: api.NewAuth(token), UI: web.Handler(), Metrics: parts.Metrics, Rewinder: parts.Rewinder,
 		BasePath: c.BasePath, Hosts: slices.Concat(c.AllowHost, []string{c.Listen}), Version: version(), MaxAgents: c.MaxAgents,
 	}, nil
 }

@@ -98,3 +98,9 @@ type Expiring interface {
 	// Renewal returns the line that marks a conversation as used at a time.
 	Renewal(now time.Time) string
 }
+
+// TurnMarking is a Store whose CLI writes some lines of a turn before that of its prompt.
+type TurnMarking interface {
+	// OpensTurn reports whether a line is of that kind.
+	OpensTurn(line string) bool
+}

@@ -32,7 +32,9 @@ type Server struct {
 	TLSKey       string        `env:"BELAY_TLS_KEY" path:"" check:"file" placeholder:"FILE" help:"The certificate's private key."`
 	LogLevel     string        `env:"BELAY_LOG_LEVEL" default:"info" enum:"debug,info,warn,error" help:"Least level to log: ${enum}."`
 
-	ContinueAfterLimit bool `env:"BELAY_CONTINUE_AFTER_LIMIT" help:"Have new sessions go on by themselves once a usage limit has lifted."`
+	ContinueAfterLimit bool          `env:"BELAY_CONTINUE_AFTER_LIMIT" help:"Have new sessions go on by themselves once a usage limit has lifted."`
+	SnapshotWait       time.Duration `env:"BELAY_SNAPSHOT_WAIT" default:"3s" check:"positive" help:"How long a turn waits for a snapshot of its files."`
+	SnapshotLimit      int           `env:"BELAY_SNAPSHOT_LIMIT" default:"512" check:"positive" placeholder:"MIB" help:"Most MiB of snapshots that one workspace keeps (default: ${default})."`
 
 	KeepAgents       bool          `env:"BELAY_KEEP_AGENTS" help:"Run agents on a worker of the server's own, so that they outlast it."`
 	KeepFor          time.Duration `env:"BELAY_KEEP_FOR" default:"1h" check:"positive" help:"How long kept agents go on without a server."`

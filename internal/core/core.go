@@ -30,9 +30,11 @@ import (
 	"github.com/belay/belay/internal/placement"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/review"
+	"github.com/belay/belay/internal/rewind"
 	"github.com/belay/belay/internal/sched"
 	"github.com/belay/belay/internal/setup"
 	"github.com/belay/belay/internal/turn"
+	"github.com/belay/belay/internal/turnfiles"
 	"github.com/belay/belay/internal/webhooks"
 	"github.com/belay/belay/internal/workers"
 	"github.com/belay/belay/persistent"
@@ -55,6 +57,9 @@ type Config struct {
 	IdleAfter, StartTimeout, StallAfter time.Duration
 	// See engine.Config.
 	ContinueAfterLimit bool
+	// See turnfiles.Config.
+	SnapshotWait  time.Duration
+	SnapshotLimit int64
 	// See workers.Config.
 	ClusterListen, ClusterAdvertise string
 	KeepAgents                      []string
@@ -82,6 +87,9 @@ type Core struct {
 	Metrics  *metrics.Metrics
 	Outbox   *fact.Outbox
 	Webhooks *webhooks.Manager
+
+	Snapshots *turnfiles.Recorder
+	Rewinder  *rewind.Rewinder
 
 	opened *Closers
 }
@@ -154,9 +162,12 @@ func build(ctx context.Context, config Config, opened *Closers) (*Core, error) {
 	placer := placement.New(placement.Config{DB: database, Files: files, Blocks: store, Setup: setups, Catalog: agents, Workers: pool, Log: log})
 	desk := review.New(review.Config{DB: database, Blocks: store, Placer: placer, Log: log})
 	env := &turn.Env{DB: database, Files: files, Blocks: store, Hosts: pool, Agents: agents, Setup: setups, Git: desk, Log: log}
+	snapshots := turnfiles.New(turnfiles.Config{
+		DB: database, Blocks: store, Hosts: pool, Placer: placer, Log: log, Wait: config.SnapshotWait, Limit: config.SnapshotLimit,
+	})
 	keys := delegate.NewKeys(env, config.Token)
 	sessions := persistent.NewManager(persistent.Config{
-		Env: env, Slots: slots, History: past, Tools: keys.Servers,
+		Env: env, Slots: slots, History: past, Snapshots: snapshots, Tools: keys.Servers,
 		IdleAfter: config.IdleAfter, StartTimeout: config.StartTimeout, StallAfter: config.StallAfter,
 	})
 	trees := delegate.New(delegate.Config{
@@ -169,21 +180,28 @@ func build(ctx context.Context, config Config, opened *Closers) (*Core, error) {
 		Batches: batches.New(batches.Config{Env: env, PauseFound: config.PauseFound, Runs: runs, Placer: placer, Limits: keeper}), Limits: keeper,
 		Engine: engine.New(engine.Config{
 			Env: env, Catalog: agents, History: past, Placer: placer, Review: desk, Sessions: sessions, Trees: trees, Runs: runs, Workers: pool,
-			ContinueAfterLimit: config.ContinueAfterLimit,
+			Snapshots: snapshots, ContinueAfterLimit: config.ContinueAfterLimit,
 		}),
 		Metrics: metrics.New(database, slots), Outbox: fact.NewOutbox(database, log), Webhooks: hooks, opened: opened,
+		Snapshots: snapshots, Rewinder: rewind.New(rewind.Config{Env: env, History: past, Snapshots: snapshots, Sessions: sessions, Workers: pool}),
 	}, nil
 }
 
 // start recovers each part after those that it depends on. They close in the opposite order.
 func (c *Core) start(ctx context.Context) error {
-	for _, part := range []io.Closer{c.Placer, c.Outbox, c.Review, c.Sessions, c.Trees, c.Runs, c.Batches, c.Limits} {
+	for _, part := range []io.Closer{c.Placer, c.Outbox, c.Review, c.Snapshots, c.Sessions, c.Rewinder, c.Trees, c.Runs, c.Batches, c.Limits} {
 		c.opened.Add(part.Close)
 	}
 	if err := c.Placer.Recover(); err != nil {
 		return err
 	}
 	if err := c.Env.Setup.Recover(); err != nil {
+		return err
+	}
+	if err := c.Snapshots.Recover(); err != nil {
+		return err
+	}
+	if err := c.Rewinder.Recover(); err != nil {
 		return err
 	}
 	if err := c.Sessions.Recover(ctx); err != nil {

@@ -15,6 +15,7 @@ func (c *Core) subscribe() {
 	fact.Handle(facts, c.Trees.OnDeleted)
 	fact.Handle(facts, c.Runs.OnDeleted)
 	fact.Handle(facts, comments.OnDeleted)
+	fact.Handle(facts, c.Snapshots.OnDeleted)
 
 	fact.Handle(facts, c.Sessions.OnWorkChanged)
 	fact.Handle(facts, c.Sessions.OnMessageScheduled)
@@ -22,6 +23,9 @@ func (c *Core) subscribe() {
 	fact.Handle(facts, c.Batches.OnDelayed)
 	fact.Handle(facts, c.Runs.OnSpendSeen)
 	fact.Handle(facts, c.Limits.OnTurnEnded)
+	fact.Handle(facts, c.Sessions.OnAgentBeganTurn)
+	fact.Handle(facts, c.Snapshots.OnAgentBeganTurn)
+	fact.Handle(facts, c.Snapshots.OnTurnEnded)
 	fact.Handle(facts, c.Trees.OnTurnEnded)
 	fact.Handle(facts, c.Batches.OnTurnEnded)
 	fact.Handle(facts, c.Metrics.OnTurnEnded)
@@ -56,5 +60,6 @@ func (c *Core) subscribe() {
 
 	fact.Consume(facts, c.Outbox, "remove workspace", c.Placer.RemoveReleased)
 	fact.Consume(facts, c.Outbox, "finish merge", c.Review.FinishAdvance)
+	fact.Consume(facts, c.Outbox, "remove snapshots", c.Snapshots.RemoveReleased)
 	fact.Consume(facts, c.Outbox, "remove attachments", c.Env.RemoveAttachments)
 }

@@ -73,7 +73,7 @@ func inBubble(t *testing.T, test func(t *testing.T, s *server)) {
 		s := &server{t: t, host: &fakeHost{}, log: &logBuffer{}}
 		s.config = core.Config{
 			DataDir: t.TempDir(), Local: s.host, Agents: agents, MaxAgents: 1, Log: zerolog.New(s.log),
-			IdleAfter: idleAfter, StallAfter: stallAfter,
+			IdleAfter: idleAfter, StallAfter: stallAfter, SnapshotWait: time.Minute,
 		}
 		s.start()
 		defer func() {

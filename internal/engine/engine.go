@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/placement"
 	"github.com/belay/belay/internal/review"
 	"github.com/belay/belay/internal/turn"
+	"github.com/belay/belay/internal/turnfiles"
 	"github.com/belay/belay/internal/workers"
 	"github.com/belay/belay/persistent"
 )
@@ -29,6 +30,8 @@ type Config struct {
 	Trees    *delegate.Trees
 	Runs     *oneshot.Manager
 	Workers  *workers.Pool
+
+	Snapshots *turnfiles.Recorder
 	// ContinueAfterLimit is the default for new sessions.
 	ContinueAfterLimit bool
 }
@@ -45,13 +48,14 @@ type Engine struct {
 	runs     *oneshot.Manager
 	workers  *workers.Pool
 
+	snapshots          *turnfiles.Recorder
 	continueAfterLimit bool
 }
 
 // New returns an engine.
 func New(c Config) *Engine {
 	return &Engine{
-		env: c.Env, catalog: c.Catalog, history: c.History, placer: c.Placer, review: c.Review,
+		env: c.Env, catalog: c.Catalog, history: c.History, placer: c.Placer, review: c.Review, snapshots: c.Snapshots,
 		sessions: c.Sessions, trees: c.Trees, runs: c.Runs, workers: c.Workers, continueAfterLimit: c.ContinueAfterLimit,
 	}
 }
@@ -61,5 +65,13 @@ func (e *Engine) Block(id string) (*blocks.Block, error) { return blocks.Get(e.e
 
 // Turns returns a page of a block's turns, oldest first, and the cursor of the next.
 func (e *Engine) Turns(ctx context.Context, id string, page blocks.Page) ([]turn.Turn, *string, error) {
-	return e.env.List(ctx, id, page)
+	turns, next, err := e.env.List(ctx, id, page)
+	if err != nil {
+		return nil, nil, err
+	}
+	b, err := e.Block(id)
+	if err != nil {
+		return nil, nil, err
+	}
+	return turns, next, turnfiles.Describe(e.env.DB.Read, b, turns)
 }

@@ -18,7 +18,8 @@ import (
 type NewFork struct {
 	placement.Choice
 	placement.Checkout
-	Name string `json:"name,omitempty" maxLength:"200"`
+	Name      string `json:"name,omitempty" maxLength:"200"`
+	AfterTurn int64  `json:"after_turn,omitempty" minimum:"1" doc:"Take the past only up to the end of this turn, which may have been rewound. A worktree then has the files as that turn left them."`
 }
 
 // Fork makes a session with the past of a block, and nothing else in common with it.
@@ -30,6 +31,9 @@ func (e *Engine) Fork(ctx context.Context, id string, request NewFork) (*blocks.
 	fork, err := e.planFork(ctx, source, request)
 	if err != nil {
 		return nil, err
+	}
+	if request.AfterTurn != 0 {
+		return fork.Block, e.forkAfterTurn(ctx, id, fork, request)
 	}
 	if err := e.placer.Open(ctx, fork, request.Checkout); err != nil {
 		return nil, err

@@ -105,6 +105,8 @@ type Event struct {
 	Outcome   Outcome     `json:"outcome,omitempty" doc:"request_resolved, divider. notice: not_sent or returned, for messages that the model did not get. stderr: setup, for the output of a set-up."`
 	Until     *time.Time  `json:"until,omitempty" doc:"notice: when the limit that it speaks of resets."`
 	TurnCut   *bool       `json:"turn_cut,omitempty" doc:"divider, when interrupted: whether a turn was under way."`
+	Rewind    *Rewind     `json:"rewind,omitempty" doc:"divider, when rewound or rewind_undone."`
+	Rewound   bool        `json:"rewound,omitempty" doc:"Only in an export: a rewind has dropped the event."`
 
 	Status     Status   `json:"status,omitempty" doc:"result, subagent"`
 	Error      *Error   `json:"error,omitempty" doc:"result"`

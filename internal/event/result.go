@@ -90,6 +90,7 @@ const (
 	ReasonSettingUp    = "setting_up"
 	ReasonChecking     = "checking"
 	ReasonStopping     = "stopping"
+	ReasonRewinding    = "rewinding"
 )
 
 // Reason says why a block or a batch is not getting on.

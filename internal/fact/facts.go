@@ -37,7 +37,7 @@ type (
 // A block's work.
 type (
 	// WorkChanged says that what a session's owner should do may have changed:
-	// its queue or its mode has, or a stop has ended, or it has settled while it has a process.
+	// its queue or its mode has, or a stop or a rewind has ended, or it has settled while it has a process.
 	WorkChanged struct{ Block }
 	// MessageScheduled follows a message that must wait for its not_before.
 	MessageScheduled struct{ Block }
@@ -54,6 +54,11 @@ type (
 	}
 	// SpendSeen says that a running turn under a cost cap has used more.
 	SpendSeen struct{ Block }
+	// AgentBeganTurn follows the beginning of a session's turn that no prompt was prepared for.
+	AgentBeganTurn struct {
+		Block
+		TurnID int64 `json:"turn_id"`
+	}
 	// TurnEnded follows a turn's result. Usage is the turn's own.
 	TurnEnded struct {
 		Block
@@ -61,6 +66,9 @@ type (
 		Status  event.Status `json:"status"`
 		Usage   event.Usage  `json:"usage"`
 		BeganAt time.Time    `json:"began_at"`
+		// TurnID is that of its row, if it has one. InSession is false for a run's attempt.
+		TurnID    int64 `json:"turn_id,omitempty"`
+		InSession bool  `json:"in_session,omitempty"`
 	}
 	// CameToRest says that a block with no lead has no work left that could go on, in itself or below it.
 	CameToRest struct {
@@ -157,3 +165,11 @@ type WorkspaceReleased struct {
 }
 
 func (WorkspaceReleased) isFact() {}
+
+// SnapshotsReleased says that a store of turns' snapshots has lost its workspace, so that its files can go.
+type SnapshotsReleased struct {
+	Name   string `json:"name" db:"name"`
+	Worker string `json:"worker" db:"worker"`
+}
+
+func (SnapshotsReleased) isFact() {}

@@ -28,6 +28,8 @@ type Error struct {
 	Kind   Kind
 	Code   string
 	Detail string
+	// Files are those at fault, if any are.
+	Files []string
 }
 
 func (e *Error) Error() string { return e.Detail }

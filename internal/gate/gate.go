@@ -71,6 +71,9 @@ func CheckDespiteLimit(r db.Reader, b *blocks.Block) (Verdict, error) {
 	if b.Private.Stopping {
 		return wait(&event.Reason{Code: event.ReasonStopping, Message: "It is being stopped"}), nil
 	}
+	if b.Private.Rewinding {
+		return wait(&event.Reason{Code: event.ReasonRewinding, Message: "It is being rewound"}), nil
+	}
 	if b.InTurn() {
 		return Verdict{Decision: Go}, nil // a turn that goes on in a new process has already passed
 	}

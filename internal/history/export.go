@@ -15,11 +15,15 @@ import (
 	"github.com/belay/belay/internal/event"
 )
 
-// ExportJSONL writes a block's events, one a line, with their large fields whole.
+// ExportJSONL writes a block's events, one a line, with their large fields whole, and those that were rewound marked.
 func (h *History) ExportJSONL(w io.Writer, b *blocks.Block) error {
+	dropped, err := DroppedBy(h.deps.DB.Read, b.ID, b.LastSeq)
+	if err != nil {
+		return err
+	}
 	for part, err := range filestore.Scan(h.deps.DB.Read, b.ID, 0, b.LastSeq) {
 		if err == nil {
-			err = h.writeWhole(w, part.Data)
+			err = h.writeWhole(w, part, dropped)
 		}
 		if err != nil {
 			return err
@@ -28,14 +32,16 @@ func (h *History) ExportJSONL(w io.Writer, b *blocks.Block) error {
 	return h.stillThere(b)
 }
 
-func (h *History) writeWhole(w io.Writer, events []byte) error {
+func (h *History) writeWhole(w io.Writer, events filestore.Lines, dropped Dropped) error {
 	const blobField = `"blob":{`
-	if !bytes.Contains(events, []byte(blobField)) {
-		_, err := w.Write(events)
+	if len(dropped) == 0 && !bytes.Contains(events.Data, []byte(blobField)) {
+		_, err := w.Write(events.Data)
 		return err
 	}
-	for text := range bytes.Lines(events) {
-		if bytes.Contains(text, []byte(blobField)) {
+	seq := events.First - 1
+	for text := range bytes.Lines(events.Data) {
+		seq++
+		if rewound := dropped.Has(seq); rewound || bytes.Contains(text, []byte(blobField)) {
 			var ev event.Event
 			err := json.Unmarshal(text, &ev)
 			if err == nil {
@@ -44,6 +50,7 @@ func (h *History) writeWhole(w io.Writer, events []byte) error {
 			if err != nil {
 				return err
 			}
+			ev.Rewound = rewound
 			text = append(event.JSON(ev), '\n')
 		}
 		if _, err := w.Write(text); err != nil {
@@ -61,6 +68,10 @@ func (h *History) stillThere(b *blocks.Block) error {
 
 // ExportMarkdown writes a block's transcript for people to read.
 func (h *History) ExportMarkdown(w io.Writer, b *blocks.Block) error {
+	dropped, err := DroppedBy(h.deps.DB.Read, b.ID, b.LastSeq)
+	if err != nil {
+		return err
+	}
 	doc := document{out: bufio.NewWriterSize(w, 64<<10)}
 	doc.paragraph("# " + inline(cmp.Or(b.Name, b.ID)))
 	doc.paragraph(inline(b.Agent) + " in " + inline(b.Cwd) + ", begun " + b.CreatedAt.Format(time.DateOnly))
@@ -71,6 +82,7 @@ func (h *History) ExportMarkdown(w io.Writer, b *blocks.Block) error {
 		if err = cmp.Or(err, doc.err); err != nil {
 			return err
 		}
+		doc.setRewound(dropped.Has(ev.Seq))
 		doc.add(ev)
 	}
 	return cmp.Or(doc.out.Flush(), h.stillThere(b))
@@ -80,6 +92,7 @@ func (h *History) ExportMarkdown(w io.Writer, b *blocks.Block) error {
 type document struct {
 	out     *bufio.Writer
 	speaker string
+	rewound bool // the events at hand are dropped
 	err     error
 	// awaited names the calls that have no result yet, by their ids. lastCall is the id of the one just written, if any.
 	awaited  map[string]string
@@ -96,7 +109,37 @@ func (d *document) paragraph(text string) {
 func (d *document) speak(speaker string) {
 	if speaker != d.speaker {
 		d.speaker = speaker
+		if d.rewound {
+			speaker += " (rewound)"
+		}
 		d.paragraph("## " + speaker)
+	}
+}
+
+func (d *document) setRewound(rewound bool) {
+	if rewound == d.rewound {
+		return
+	}
+	d.rewound, d.speaker = rewound, ""
+	if rewound {
+		d.paragraph("---")
+		d.aside("From here up to the rewind, nothing is part of the conversation any more")
+	}
+}
+
+func dividerText(ev event.Event) string {
+	rewind := ev.Rewind
+	switch {
+	case rewind == nil:
+		return "Conversation " + strings.Replace(string(ev.Outcome), "fresh", "started fresh", 1)
+	case ev.Outcome == event.DividerRewindUndone:
+		return fmt.Sprintf("Rewind to before turn %d undone", rewind.BeforeTurn)
+	case !rewind.Conversation:
+		return fmt.Sprintf("Files rewound to before turn %d", rewind.BeforeTurn)
+	case !rewind.Files:
+		return fmt.Sprintf("Conversation rewound to before turn %d", rewind.BeforeTurn)
+	default:
+		return fmt.Sprintf("Conversation and files rewound to before turn %d", rewind.BeforeTurn)
 	}
 }
 
@@ -151,7 +194,7 @@ func (d *document) add(ev event.Event) {
 		d.result(ev)
 	case event.TypeDivider:
 		d.paragraph("---")
-		d.aside("Conversation " + strings.Replace(string(ev.Outcome), "fresh", "started fresh", 1))
+		d.aside(dividerText(ev))
 	case event.TypeSubagent:
 		d.aside(fmt.Sprintf("Subagent %s: %s", ev.Name, ev.Status))
 	case event.TypeNotice:

@@ -3,6 +3,7 @@ package history
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/google/uuid"
 
@@ -19,10 +20,40 @@ import (
 // continuation record. Nothing of it is visible until all of it is there:
 // create stores the block, in the last transaction.
 func (h *History) Fork(ctx context.Context, source, fork *blocks.Block, create func(*db.Tx) error) error {
+	return h.staged(fork, func() error { return h.fill(ctx, source, fork, create) })
+}
+
+// ForkAt is Fork with only the past up to the end of a turn, which may have been rewound since.
+func (h *History) ForkAt(ctx context.Context, source, fork *blocks.Block, at Boundary, create func(*db.Tx) error) error {
+	return h.staged(fork, func() error {
+		from, err := h.prefixAt(ctx, source, at, at.Seq)
+		if err != nil {
+			return fmt.Errorf("find the turn in the agent's conversation: %w", err)
+		}
+		if err := h.deps.Files.CopyLog(ctx, source.ID, fork.ID, at.Seq); err != nil {
+			return err
+		}
+		past, err := h.shorten(ctx, source, fork, from, at.Seq, uuid.NewString(), h.deps.DB.Write)
+		if err != nil {
+			return err
+		}
+		fork.SwitchConversation(past.conversation)
+		fork.LastSeq = at.Seq
+		return h.deps.DB.Write(func(tx *db.Tx) error {
+			if err := adopt(tx, source.ID, fork, past); err != nil {
+				return err
+			}
+			return create(tx)
+		})
+	})
+}
+
+// staged lets fill write the rows of a block that does not exist yet, and discards them if it fails.
+func (h *History) staged(fork *blocks.Block, fill func() error) error {
 	if err := h.deps.DB.Write(func(tx *db.Tx) error { return filestore.Stage(tx, fork.ID) }); err != nil {
 		return err
 	}
-	err := h.fill(ctx, source, fork, create)
+	err := fill()
 	if err != nil {
 		err = errors.Join(err, h.deps.DB.Write(func(tx *db.Tx) error { return filestore.DiscardStaged(tx, fork.ID) }))
 	}
@@ -50,7 +81,7 @@ func (h *History) fill(ctx context.Context, source, fork *blocks.Block, create f
 	}
 	var to *mirror
 	if from != nil && h.sameDriver(source, fork) {
-		if to, err = from.forkInto(ctx, fork); err != nil {
+		if to, err = from.forkInto(ctx, fork, uuid.NewString(), h.deps.DB.Write); err != nil {
 			return err
 		}
 	}
@@ -80,18 +111,18 @@ func (m *mirror) measure() (err error) {
 	return nil
 }
 
-// forkInto copies a mirror to a new session of another block. It returns nil if there is no conversation in it.
-func (m *mirror) forkInto(ctx context.Context, fork *blocks.Block) (*mirror, error) {
+// forkInto copies a mirror to a new session of some block. It returns nil if there is no conversation in it.
+func (m *mirror) forkInto(ctx context.Context, fork *blocks.Block, sessionID string, commit func(func(*db.Tx) error) error) (*mirror, error) {
 	if usable, err := m.usable(ctx); err != nil || !usable {
 		return nil, err
 	}
-	to := &mirror{site: m.site, deps: m.deps, block: fork, sessionID: uuid.NewString()}
+	to := &mirror{site: m.site, deps: m.deps, block: fork, sessionID: sessionID}
 	to.state = state{Cwd: m.Cwd, BlockCwd: m.BlockCwd, Lacks: m.Lacks, Unplaced: true}
 	var err error
 	if to.Files, err = m.entriesFor(ctx, agent.SessionRef{ID: to.sessionID, Cwd: m.Cwd}); err != nil {
 		return nil, err
 	}
-	if err := m.rekeyInto(ctx, to, m.deps.DB.Write); err != nil {
+	if err := m.rekeyInto(ctx, to, commit); err != nil {
 		return nil, err
 	}
 	now := mirror{deps: m.deps, block: m.block, sessionID: m.sessionID}
@@ -102,9 +133,6 @@ func (m *mirror) forkInto(ctx context.Context, fork *blocks.Block) (*mirror, err
 }
 
 func (h *History) finishFork(tx *db.Tx, source, fork *blocks.Block, to *mirror) error {
-	if _, err := blocks.Get(tx, source.ID); err != nil {
-		return err // it was deleted under the copy
-	}
 	var ending filestore.Batch
 	for _, request := range source.Requests {
 		ending.Add(event.Event{Type: event.TypeRequestResolved, RequestID: request.RequestID, Outcome: event.Expired})
@@ -117,11 +145,19 @@ func (h *History) finishFork(tx *db.Tx, source, fork *blocks.Block, to *mirror) 
 	if fork.LastSeq, err = h.deps.Files.AppendBatch(tx, fork.ID, &ending); err != nil {
 		return err
 	}
-	if to != nil {
-		to.Covered, to.Audited.Seq = fork.LastSeq, fork.LastSeq
-		if err := to.storeState(tx); err != nil {
-			return err
-		}
+	return adopt(tx, source.ID, fork, &Shortened{mirror: to})
+}
+
+// adopt makes what has been copied a fork's own.
+func adopt(tx *db.Tx, sourceID string, fork *blocks.Block, past *Shortened) error {
+	if _, err := blocks.Get(tx, sourceID); err != nil {
+		return err // it was deleted under the copy
+	}
+	if err := past.store(tx, fork.LastSeq); err != nil {
+		return err
+	}
+	if err := copyDropped(tx, sourceID, fork.ID, fork.LastSeq); err != nil {
+		return err
 	}
 	return filestore.Unstage(tx, fork.ID)
 }

@@ -17,9 +17,15 @@ import (
 const maxLookBack = 32 << 20
 
 // backward yields, newest first, the events of the given types that follow
-// after and do not pass upTo. Others are passed over without being decoded.
+// after and do not pass upTo. Others are passed over without being
+// decoded, and so are those that a rewind had dropped by then.
 func backward(r db.Reader, blockID string, after, upTo int64, types ...event.Type) iter.Seq2[event.Event, error] {
 	return func(yield func(event.Event, error) bool) {
+		dropped, err := DroppedBy(r, blockID, upTo)
+		if err != nil {
+			yield(event.Event{}, err)
+			return
+		}
 		for next, read := upTo, 0; next > after && read < maxLookBack; {
 			chunk, err := filestore.ReadBack(r, blockID, next)
 			if err != nil {
@@ -33,11 +39,15 @@ func backward(r db.Reader, blockID string, after, upTo int64, types ...event.Typ
 					continue
 				}
 				var ev event.Event
-				if err := json.Unmarshal(text, &ev); !yield(ev, err) || err != nil {
+				if err := json.Unmarshal(text, &ev); err != nil {
+					yield(ev, err)
+					return
+				}
+				if !dropped.Has(ev.Seq) && !yield(ev, nil) {
 					return
 				}
 			}
-			next, read = chunk.First-1, read+len(chunk.Data)
+			next, read = dropped.lastKept(chunk.First-1), read+len(chunk.Data)
 		}
 	}
 }

@@ -1,23 +1,35 @@
 package history
 
 import (
+	"encoding/json"
+
 	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/event"
 )
 
-// Position is how much of a conversation the mirror held at some moment.
+// Position is how a conversation stood at some moment. The JSON names are in people's data directories: never change one.
 type Position struct {
 	SessionID  string `json:"session_id"`
 	Generation int    `json:"generation"`
-	// Size is that of the main copy, in bytes.
-	Size int64 `json:"size"`
+	// Size is that of the main copy, in bytes. The CLI may not yet have saved the end of the turn before.
+	Size  int64  `json:"size"`
+	Lacks *int64 `json:"lacks,omitempty"`
+
+	Memo    json.RawMessage    `json:"memo,omitempty"`
+	Context *event.ContextFill `json:"context,omitempty"`
+	Todos   []event.Todo       `json:"todos,omitempty"`
 }
 
-// Position returns where the mirror of a block's conversation stands. It reads none of the CLI's files.
-func (h *History) Position(b *blocks.Block, sessionID string) (Position, error) {
+// Position returns where a block's conversation stands. It reads none of the CLI's files.
+func (h *History) Position(r db.Reader, b *blocks.Block, sessionID string) (Position, error) {
+	p := Position{SessionID: sessionID, Memo: b.Private.Memo, Context: b.Context, Todos: b.Todos}
 	m := mirror{deps: h.deps, block: b, sessionID: sessionID}
-	if err := m.load(); err != nil || len(m.Files) == 0 {
-		return Position{SessionID: sessionID}, err
+	err := m.loadFrom(r)
+	if err != nil || len(m.Files) == 0 {
+		return p, err
 	}
-	size, err := m.main().Size(h.deps.DB.Read)
-	return Position{SessionID: sessionID, Generation: m.Generation, Size: size}, err
+	p.Generation, p.Lacks = m.Generation, m.Lacks
+	p.Size, err = m.main().Size(r)
+	return p, err
 }

@@ -74,7 +74,11 @@ func withoutRecord(saved string) string {
 }
 
 func buildRecord(r db.Reader, blockID string, after, before int64, preface string) (string, error) {
-	inHand, err := firstRequest(r, blockID, before-1, before)
+	inHand, err := firstRequest(r, blockID, nil, before-1, before)
+	if err != nil {
+		return "", err
+	}
+	dropped, err := DroppedBy(r, blockID, before-1)
 	if err != nil {
 		return "", err
 	}
@@ -96,7 +100,8 @@ func buildRecord(r db.Reader, blockID string, after, before int64, preface strin
 	if !rec.hasContent {
 		return "", nil
 	}
-	first, err := firstRequest(r, blockID, after, min(after+searchWithin, rec.oldest-1))
+	after = dropped.firstKept(after+1) - 1
+	first, err := firstRequest(r, blockID, dropped, after, min(after+searchWithin, rec.oldest-1))
 	if err != nil {
 		return "", err
 	}
@@ -112,9 +117,9 @@ func buildRecord(r db.Reader, blockID string, after, before int64, preface strin
 	return recordOpen + preface + caution + strings.Join(rec.entries, "") + recordClose, nil
 }
 
-func firstRequest(r db.Reader, blockID string, after, upTo int64) (*event.Event, error) {
+func firstRequest(r db.Reader, blockID string, dropped Dropped, after, upTo int64) (*event.Event, error) {
 	for ev, err := range filestore.Events(r, blockID, after, upTo) {
-		if err != nil || ev.Type == event.TypeUser {
+		if err != nil || ev.Type == event.TypeUser && !dropped.Has(ev.Seq) {
 			return &ev, err
 		}
 	}

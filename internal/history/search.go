@@ -19,6 +19,7 @@ type SearchQuery struct {
 type SearchHit struct {
 	filestore.Hit
 	BlockName string `json:"block_name"`
+	Rewound   bool   `json:"rewound,omitempty" doc:"A rewind has dropped the event from the conversation."`
 }
 
 // Search returns a page of hits, the newest block's first, and the cursor of the next.
@@ -37,12 +38,15 @@ func (h *History) Search(ctx context.Context, q SearchQuery) ([]SearchHit, *stri
 	found, next := blocks.Paginate(q.Page, found, func(hit filestore.Hit) int64 { return hit.Position })
 	hits := make([]SearchHit, 0, len(found))
 	var b *blocks.Block
+	var dropped Dropped
 	for _, hit := range found {
 		if b == nil || b.ID != hit.BlockID {
-			b, err = blocks.Get(h.deps.DB.Read, hit.BlockID)
+			if b, err = blocks.Get(h.deps.DB.Read, hit.BlockID); err == nil {
+				dropped, err = DroppedBy(h.deps.DB.Read, b.ID, b.LastSeq)
+			}
 		}
 		if err == nil {
-			hits = append(hits, SearchHit{Hit: hit, BlockName: b.Name})
+			hits = append(hits, SearchHit{Hit: hit, BlockName: b.Name, Rewound: dropped.Has(hit.Seq)})
 		} else if !fault.Is(err, fault.NotFound) {
 			return nil, nil, err
 		}

@@ -92,8 +92,10 @@ func (m *mirror) stateFile() filestore.File {
 	return filestore.File{BlockID: m.block.ID, Name: "mirror/" + m.sessionID}
 }
 
-func (m *mirror) load() (err error) {
-	if m.saved, err = m.stateFile().ReadAll(m.deps.DB.Read); err != nil || len(m.saved) == 0 {
+func (m *mirror) load() error { return m.loadFrom(m.deps.DB.Read) }
+
+func (m *mirror) loadFrom(r db.Reader) (err error) {
+	if m.saved, err = m.stateFile().ReadAll(r); err != nil || len(m.saved) == 0 {
 		return err
 	}
 	m.state, err = decodeState(m.saved)

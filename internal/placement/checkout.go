@@ -23,6 +23,8 @@ type Checkout struct {
 	Branch     string `json:"branch,omitempty" maxLength:"200" doc:"The worktree's branch, which must not exist. By default belay/ID."`
 	BranchHint string `json:"branch_hint,omitempty" maxLength:"1000" doc:"Without a branch: words to name it by, as in belay/fix-login. A name that is taken gets a number."`
 	Setup      string `json:"setup,omitempty" doc:"A shell command that must succeed there before the first turn. It replaces the project's, and needs no approval."`
+	// StartAt is as in workspace.Plan.
+	StartAt string `json:"-"`
 }
 
 // Check refuses fields that do not go together.

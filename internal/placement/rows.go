@@ -166,3 +166,8 @@ func (p *Placer) showWorktree(tx *db.Tx, blockID string) error {
 func describe(w *workspace.Workspace) *blocks.Worktree {
 	return &blocks.Worktree{Path: w.Path, Branch: w.Branch}
 }
+
+// Workspace returns the workspace that a block works in, or nil outside a repository.
+func (p *Placer) Workspace(ctx context.Context, blockID string) (*workspace.Workspace, error) {
+	return p.current(ctx, blockID)
+}

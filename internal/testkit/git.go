@@ -1,6 +1,9 @@
 package testkit
 
 import (
+	"fmt"
+	"io/fs"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -50,4 +53,37 @@ func (s *Server) WaitNoWorkspaces(repository string) {
 		return len(left) == 0
 	})
 	assert.Empty(s.t, left, "what is left of deleted blocks' workspaces")
+}
+
+// Files describes everything below a directory but its .git, by path: a file's content, after its
+// permissions unless those are the usual; a link's target; or that a directory is empty.
+func Files(t testing.TB, dir string) map[string]string {
+	t.Helper()
+	files := map[string]string{}
+	require.NoError(t, filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
+		name := strings.TrimPrefix(path, dir+"/")
+		switch {
+		case err != nil || path == dir:
+			return err
+		case name == ".git" && info.IsDir():
+			return fs.SkipDir
+		case name == ".git":
+		case info.IsDir():
+			if entries, _ := os.ReadDir(path); len(entries) == 0 {
+				files[name] = "an empty directory"
+			}
+		case info.Mode()&fs.ModeSymlink != 0:
+			target, err := os.Readlink(path)
+			files[name] = "-> " + target
+			return err
+		default:
+			content, err := os.ReadFile(path)
+			if files[name] = string(content); info.Mode().Perm()&0o744 != 0o644 {
+				files[name] = fmt.Sprintf("%o %s", info.Mode().Perm(), content)
+			}
+			return err
+		}
+		return nil
+	}))
+	return files
 }

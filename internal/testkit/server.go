@@ -60,6 +60,7 @@ func newServer(t testing.TB, sandbox *Sandbox, args []string) *Server {
 	s := &Server{Sandbox: sandbox, Client: &Client{t: t}, Args: args, t: t, listen: "127.0.0.1:0"}
 	s.DataDir = filepath.Join(s.Dir, "data")
 	s.Env["GORACE"] = "atexit_sleep_ms=0 log_path=" + filepath.Join(s.Dir, "race")
+	s.Env["BELAY_SNAPSHOT_WAIT"] = Patience.String() // or a busy machine would leave turns without snapshots
 	t.Cleanup(s.finish)
 	return s
 }

@@ -21,6 +21,11 @@ type Turn struct {
 	StartedAt  time.Time   `json:"started_at"`
 	EndedAt    *time.Time  `json:"ended_at"`
 	Usage      event.Usage `json:"usage"`
+
+	Changes      *struct{ Files, Additions, Deletions int } `json:"changes"`
+	NoSnapshot   event.Reason                               `json:"no_snapshot"`
+	Rewound      bool                                       `json:"rewound"`
+	FilesRewound bool                                       `json:"files_rewound"`
 }
 
 // Turns returns a block's first thousand turns.

@@ -49,7 +49,10 @@ func (e *Env) finish(tx *db.Tx, b *blocks.Block, inbox blocks.Inbox, end End) er
 	if err := usage.Record(tx, e.Blocks, b, b.Private.Turn.ID, spend); err != nil {
 		return err
 	}
-	b.Emit(fact.TurnEnded{Block: b.Ref(), Agent: b.Agent, Status: result.Status, Usage: *stored.Usage, BeganAt: b.Private.Turn.BeganAt})
+	b.Emit(fact.TurnEnded{
+		Block: b.Ref(), Agent: b.Agent, Status: result.Status, Usage: *stored.Usage, BeganAt: b.Private.Turn.BeganAt,
+		TurnID: b.Private.Turn.ID, InSession: b.Kind == blocks.Session,
+	})
 	if !goesOn {
 		if err := cutIfLimited(b, inbox, end, answered); err != nil {
 			return err
@@ -57,7 +60,7 @@ func (e *Env) finish(tx *db.Tx, b *blocks.Block, inbox blocks.Inbox, end End) er
 	}
 	showResult(b, result)
 	if goesOn {
-		return begin(tx, b, inbox)
+		return beginUnprompted(tx, b, inbox)
 	}
 	return nil
 }

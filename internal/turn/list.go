@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/internal/history"
 )
 
 // List returns a page of a block's turns, oldest first, and the cursor of the next.
@@ -18,27 +19,41 @@ func (e *Env) List(ctx context.Context, blockID string, page blocks.Page) ([]Tur
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := e.index(ctx, b); err != nil {
-		return nil, nil, fmt.Errorf("find the turns in the log of block %s: %w", blockID, err)
+	turns, err := e.turnsAfter(ctx, b, before, page.Limit+1)
+	if err != nil {
+		return nil, nil, err
+	}
+	turns, next := blocks.Paginate(page, turns, func(t Turn) int64 { return t.N })
+	return turns, next, nil
+}
+
+// turnsAfter returns up to limit of the turns that follow the first few.
+func (e *Env) turnsAfter(ctx context.Context, b *blocks.Block, before int64, limit int) ([]Turn, error) {
+	if err := e.Index(ctx, b); err != nil {
+		return nil, err
+	}
+	dropped, err := history.DroppedBy(e.DB.Read, b.ID, b.LastSeq)
+	if err != nil {
+		return nil, err
 	}
 	// A turn that began after the block was read may follow an imported one that has no row yet.
 	var rows []row
 	if err := e.DB.Read.Select(&rows, `SELECT id, first_seq, last_seq, status, message_ids, model, started_at, ended_at, usage
-		FROM turns WHERE block_id = ? AND first_seq <= ? ORDER BY first_seq LIMIT ? OFFSET ?`, blockID, b.LastSeq, page.Limit+1, before); err != nil {
-		return nil, nil, fmt.Errorf("list the turns of block %s: %w", blockID, err)
+		FROM turns WHERE block_id = ? AND first_seq <= ? ORDER BY first_seq LIMIT ? OFFSET ?`, b.ID, b.LastSeq, limit, before); err != nil {
+		return nil, fmt.Errorf("list the turns of block %s: %w", b.ID, err)
 	}
 	turns := make([]Turn, len(rows))
 	for i, stored := range rows {
 		turns[i] = stored.decode(e.DB.Read)
 		turns[i].N = before + int64(i) + 1
+		turns[i].Rewound = dropped.Has(stored.FirstSeq)
 		if stored.Status == statusRunning {
 			if err := e.describeRunning(b, &turns[i]); err != nil {
-				return nil, nil, err
+				return nil, err
 			}
 		}
 	}
-	turns, next := blocks.Paginate(page, turns, func(t Turn) int64 { return t.N })
-	return turns, next, nil
+	return turns, nil
 }
 
 func (e *Env) describeRunning(b *blocks.Block, t *Turn) error {

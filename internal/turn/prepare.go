@@ -20,6 +20,8 @@ type Prepared struct {
 	Preamble string
 	// Mirror, unless nil, is where the conversation stands.
 	Mirror *history.Position
+	// Snapshot, unless nil, stores how the files stand.
+	Snapshot func(*db.Tx) error
 }
 
 // Prepare makes a block's directory ready for its next turn. It is the one step

@@ -32,6 +32,7 @@ type Pump struct {
 
 	state        state
 	staged       entry
+	resultStaged bool
 	drafts       drafts
 	rules        []string       // digests of what is allowed for this session
 	projectRules *rules.Session // nil if they do not apply
@@ -157,6 +158,10 @@ func (p *Pump) flush() {
 }
 
 func (p *Pump) submit() {
+	if p.resultStaged && p.hooks.BeforeResult != nil {
+		p.hooks.BeforeResult()
+	}
+	p.resultStaged = false
 	if p.process.Durable() {
 		p.saveDrafts()
 		saved, err := p.checkpoint()
@@ -224,8 +229,9 @@ func (p *Pump) Send(m *blocks.Message, with Prepared) error {
 			p.write(func(tx *db.Tx) error { return p.env.Begin(tx, p.blockID, m.ID) })
 		}
 		if with.Mirror != nil {
-			p.write(func(tx *db.Tx) error { return noteMirror(tx, p.blockID, *with.Mirror) })
+			p.write(func(tx *db.Tx) error { return NoteMirror(tx, p.blockID, *with.Mirror) })
 		}
+		p.write(with.Snapshot)
 		if p.delayedFor(event.ReasonWorkerSilent) {
 			p.setDelay(p.state.Delay) // an idle block showed no reason
 		}

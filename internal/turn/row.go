@@ -34,6 +34,12 @@ type Turn struct {
 	Usage      event.Usage `json:"usage" doc:"What it adds to the block's own: nothing while it runs, or if a fork inherited it."`
 	Changes    *FileCounts `json:"changes" doc:"What it did to the files. Null where there are no snapshots to compare."`
 	Rewound    bool        `json:"rewound" doc:"It is no longer part of the conversation."`
+
+	NoSnapshot   *event.Reason `json:"no_snapshot,omitempty" doc:"Why its changes are unknown, and files cannot be rewound to before it: not_a_repository, not_recorded, snapshot_too_large, snapshot_too_slow, snapshot_expired or snapshot_failed."`
+	FilesRewound bool          `json:"files_rewound,omitempty" doc:"A rewind has undone its changes."`
+
+	// ID is that of its row.
+	ID int64 `json:"-"`
 }
 
 // FileCounts is the size of a change to files.
@@ -57,7 +63,7 @@ type row struct {
 }
 
 func (stored row) decode(r db.Reader) Turn {
-	t := Turn{FirstSeq: stored.FirstSeq, Status: stored.Status, Model: stored.Model, StartedAt: time.UnixMilli(stored.StartedAt).UTC()}
+	t := Turn{ID: stored.ID, FirstSeq: stored.FirstSeq, Status: stored.Status, Model: stored.Model, StartedAt: time.UnixMilli(stored.StartedAt).UTC()}
 	if stored.LastSeq != nil {
 		t.LastSeq = *stored.LastSeq
 	}
@@ -94,8 +100,8 @@ func closeRow(tx *db.Tx, id int64, result event.Event, model string) error {
 	return nil
 }
 
-// noteMirror records where the mirror stood before the prompt of the turn in hand.
-func noteMirror(tx *db.Tx, blockID string, position history.Position) error {
+// NoteMirror records where the mirror stood before the prompt of the turn in hand.
+func NoteMirror(tx *db.Tx, blockID string, position history.Position) error {
 	if err := tx.Do(`UPDATE turns SET mirror = coalesce(mirror, ?) WHERE last_seq IS NULL
 		AND id = (SELECT id FROM turns WHERE block_id = ? ORDER BY first_seq DESC LIMIT 1)`, db.JSON(position), blockID); err != nil {
 		return fmt.Errorf("note the mirror's position: %w", err)

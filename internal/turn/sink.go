@@ -114,7 +114,7 @@ func (s sink) BeginTurn() {
 		p.state.InTurn = true
 		p.restartClock()
 		p.write(func(tx *db.Tx) error {
-			return p.env.update(tx, p.blockID, "begin a turn", func(b *blocks.Block, inbox blocks.Inbox) error { return begin(tx, b, inbox) })
+			return p.env.update(tx, p.blockID, "begin a turn", func(b *blocks.Block, inbox blocks.Inbox) error { return beginUnprompted(tx, b, inbox) })
 		})
 	}
 }
@@ -158,6 +158,7 @@ func (p *Pump) finish(report agent.TurnEnd) {
 		end.Unread = slices.Clone(st.Unread)
 	}
 	p.write(func(tx *db.Tx) error { return p.env.Finish(tx, p.blockID, end) })
+	p.resultStaged = true
 
 	isOver := func(id string) bool { return !slices.Contains(report.Unanswered, id) }
 	st.Sent, st.Unread = slices.DeleteFunc(st.Sent, isOver), slices.DeleteFunc(st.Unread, isOver)

@@ -25,6 +25,8 @@ type Hooks struct {
 	Ready func(tx *db.Tx) error
 	// Rejected runs when the agent refuses to resume.
 	Rejected func(tx *db.Tx) error
+	// BeforeResult is no part of a transaction. The pump waits for it before it stores a result that the agent gave.
+	BeforeResult func()
 }
 
 // Launch returns the launch that a block's record asks for, with no conversation to resume.

@@ -145,6 +145,16 @@ func begin(tx *db.Tx, b *blocks.Block, inbox blocks.Inbox, messageIDs ...string)
 	return nil
 }
 
+// beginUnprompted opens a turn that the agent has begun by itself, unless one is open.
+func beginUnprompted(tx *db.Tx, b *blocks.Block, inbox blocks.Inbox) error {
+	wasInTurn := b.InTurn()
+	if err := begin(tx, b, inbox); err != nil || wasInTurn || b.Kind != blocks.Session {
+		return err
+	}
+	b.Emit(fact.AgentBeganTurn{Block: b.Ref(), TurnID: b.Private.Turn.ID})
+	return nil
+}
+
 func (e *Env) forgetProcess(tx *db.Tx, b *blocks.Block, stopped bool) error {
 	if err := e.endTasks(tx, b, stopped); err != nil {
 		return err

@@ -24,6 +24,8 @@ type Plan struct {
 	// Branch is by default belay/ID or, given a BranchHint, named by its first words.
 	Branch     string
 	BranchHint string
+	// StartAt, without a Base, is the commit that the branch begins at, if the repository still has it.
+	StartAt string
 }
 
 // PlanWorktree returns the workspace of a new worktree, on a new branch. It makes nothing: that is left to AddWorktree.
@@ -54,6 +56,11 @@ func (m *Manager) PlanWorktree(ctx context.Context, plan Plan) (*Workspace, erro
 		w.Base, err = repo.checkedOut(ctx)
 	} else {
 		w.Base, w.Origin.Commit, err = repo.resolveBase(ctx, plan.Base)
+	}
+	if err == nil && plan.Base == "" && plan.StartAt != "" {
+		var commit string
+		commit, err = repo.lookUp(ctx, plan.StartAt+"^{commit}")
+		w.Origin.Commit = cmp.Or(commit, w.Origin.Commit)
 	}
 	if err != nil {
 		return nil, err

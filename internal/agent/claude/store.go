@@ -115,6 +115,11 @@ func (s store) Describe(ctx context.Context, files proc.Files, file proc.FileInf
 
 func (store) LinkFields() (id, parent string) { return "uuid", "parentUuid" }
 
+// OpensTurn implements agent.TurnMarking. A prompt is first written as an entry in the CLI's queue.
+func (store) OpensTurn(line string) bool {
+	return gjson.Get(line, "type").Str == "queue-operation" && gjson.Get(line, "operation").Str == "enqueue"
+}
+
 func (store) NewImporter() agent.Importer { return &importer{recent: map[uint64]struct{}{}} }
 
 func (store) TerminalArgs(sessionID string) []string { return []string{"--resume", sessionID} }

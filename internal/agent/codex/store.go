@@ -105,6 +105,12 @@ func (store) Titles(ctx context.Context, files proc.Files, root string) (map[str
 	return titles, nil
 }
 
+// OpensTurn implements agent.TurnMarking. The model's copy of a prompt comes before the event that shows it.
+func (store) OpensTurn(line string) bool {
+	kind := gjson.Get(line, "payload.type").Str
+	return kind == "task_started" || kind == "turn_started" || kind == "message" && gjson.Get(line, "payload.role").Str == "user"
+}
+
 func (store) NewImporter() agent.Importer { return &importer{} }
 
 func (store) TerminalArgs(sessionID string) []string { return []string{"resume", sessionID} }

@@ -711,6 +711,40 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/blocks/{id}/rewind": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Take a session's conversation and files back to before a turn */
+        post: operations["rewindBlock"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/blocks/{id}/rewind/undo": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Take back the latest rewind */
+        post: operations["undoRewind"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/blocks/{id}/roles": {
         parameters: {
             query?: never;
@@ -2045,6 +2079,10 @@ export interface components {
             partial?: boolean;
             /** @description request, request_resolved */
             request_id?: string;
+            /** @description divider, when rewound or rewind_undone. */
+            rewind?: components["schemas"]["Rewind"];
+            /** @description Only in an export: a rewind has dropped the event. */
+            rewound?: boolean;
             /** @description request: what allow_always or allow_project would cover. Without it they allow once. */
             rule?: string;
             /**
@@ -2630,6 +2668,11 @@ export interface components {
             paths?: string[];
         };
         NewFork: {
+            /**
+             * Format: int64
+             * @description Take the past only up to the end of this turn, which may have been rewound. A worktree then has the files as that turn left them.
+             */
+            after_turn?: number;
             /** @description By default, the first that is installed. */
             agent?: string;
             /** @description The branch or commit that the worktree is cut from. By default, what cwd has checked out. */
@@ -2817,6 +2860,8 @@ export interface components {
             code: string;
             /** @description The cause, and the field if one is at fault. */
             detail: string;
+            /** @description With the code conflict: the files at fault. */
+            files?: string[];
             /** Format: int64 */
             status: number;
             title: string;
@@ -2880,6 +2925,15 @@ export interface components {
             /** @description Of all groups, on every page. */
             total: components["schemas"]["Usage"];
         };
+        RestoredFile: {
+            /** @description Relative to the top of the repository. */
+            path: string;
+            /**
+             * @description What the rewind does to it: a file that a dropped turn made is deleted.
+             * @enum {string}
+             */
+            status: "added" | "modified" | "deleted";
+        };
         Result: {
             /** @description Where to get a field that was too large to be held here whole. */
             blob?: components["schemas"]["Blob"];
@@ -2903,6 +2957,45 @@ export interface components {
              * @enum {string|null}
              */
             verdict?: "pass" | "fail" | null;
+        };
+        Rewind: {
+            /** Format: int64 */
+            before_turn: number;
+            /** @description The events from first_seq up to the divider rewound are dropped, unless that rewind is undone. */
+            conversation: boolean;
+            files: boolean;
+            /**
+             * Format: int64
+             * @description The first event of before_turn.
+             */
+            first_seq: number;
+            /**
+             * Format: int64
+             * @description rewind_undone: the seq of the divider rewound.
+             */
+            undoes?: number;
+        };
+        RewindRequest: {
+            /**
+             * Format: int64
+             * @description This turn and all later ones are taken back.
+             */
+            before_turn: number;
+            /** @description True by default. */
+            conversation?: boolean;
+            /** @description Give the answer that the rewind would, and change nothing. */
+            dry_run?: boolean;
+            /** @description True by default. */
+            files?: boolean;
+        };
+        Rewound: {
+            /** @description Those of the prompt. */
+            attachments: components["schemas"]["Attachment"][];
+            files: components["schemas"]["RestoredFile"][];
+            /** @description Files that the turns changed and that stay as they are, since they were too large for a snapshot. */
+            left_out: string[];
+            /** @description That of before_turn. Empty if the agent began the turn, and after an undo. */
+            prompt: string;
         };
         Role: {
             agent?: string;
@@ -2936,6 +3029,8 @@ export interface components {
         SearchHit: {
             block_id: string;
             block_name: string;
+            /** @description A rewind has dropped the event from the conversation. */
+            rewound?: boolean;
             /** Format: int64 */
             seq: number;
             /** @description Plain text around the match. */
@@ -3114,6 +3209,8 @@ export interface components {
             changes: components["schemas"]["FileCounts"] | null;
             /** Format: date-time */
             ended_at: string | null;
+            /** @description A rewind has undone its changes. */
+            files_rewound?: boolean;
             /** Format: int64 */
             first_seq: number;
             /**
@@ -3130,6 +3227,8 @@ export interface components {
              * @description Counts from 1 in each block, and is never reused.
              */
             n: number;
+            /** @description Why its changes are unknown, and files cannot be rewound to before it: not_a_repository, not_recorded, snapshot_too_large, snapshot_too_slow, snapshot_expired or snapshot_failed. */
+            no_snapshot?: components["schemas"]["Reason"];
             /** @description It is no longer part of the conversation. */
             rewound: boolean;
             /** Format: date-time */
@@ -5022,6 +5121,72 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["MessageStatus"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    rewindBlock: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["RewindRequest"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Rewound"];
+                };
+            };
+            /** @description A problem */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    undoRewind: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Rewound"];
                 };
             };
             /** @description A problem */

@@ -1,0 +1,219 @@
+package turnfiles
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/snapshot"
+	"github.com/belay/belay/internal/turn"
+)
+
+// Work is what a session has done to its working tree from some turn on, less what has been rewound.
+// It includes the work there of the subagents that it has started since.
+type Work struct {
+	// Store is the name of the store that has Changes, which are oldest first. It is empty if there are none.
+	Store   string
+	Changes []snapshot.ID
+
+	rows    []row
+	authors []string
+}
+
+// Since returns a block's work from a turn on, or an error that says which turn's is not known.
+func (r *Recorder) Since(ctx context.Context, b *blocks.Block, first turn.Turn) (Work, error) {
+	rows, err := r.rowsFrom(ctx, b, first.FirstSeq, func(i int) string { return fmt.Sprint("turn ", first.N+int64(i)) })
+	if err != nil {
+		return Work{}, err
+	}
+	w := Work{authors: []string{b.ID}}
+	if w.Store, err = r.currentStore(ctx, b.ID); err != nil {
+		return Work{}, err
+	}
+	if slices.ContainsFunc(rows, func(t row) bool { return t.Store != w.Store }) {
+		return Work{}, fault.New(fault.Conflict, "block_moved", "some of those turns changed files in another directory than the session is in now")
+	}
+
+	subtree, err := blocks.Subtree(r.config.DB.Read, b.ID)
+	if err != nil {
+		return Work{}, err
+	}
+	for _, below := range subtree {
+		if store, err := r.currentStore(ctx, below.ID); err != nil {
+			return Work{}, err
+		} else if below.ID == b.ID || store != w.Store || below.CreatedAt.Before(first.StartedAt) {
+			continue
+		}
+		theirs, err := r.rowsFrom(ctx, below, 0, func(i int) string { return fmt.Sprintf("turn %d of the subagent %s", i+1, below.Name) })
+		if err != nil {
+			return Work{}, err
+		}
+		rows, w.authors = append(rows, theirs...), append(w.authors, below.ID)
+	}
+
+	w.rows = slices.DeleteFunc(rows, func(t row) bool { return t.Store != w.Store })
+	slices.SortStableFunc(w.rows, func(a, b row) int { return cmp.Compare(a.BeganAt, b.BeganAt) })
+	for _, t := range w.rows {
+		w.Changes = append(w.Changes, t.Change)
+	}
+	return w, nil
+}
+
+func (r *Recorder) currentStore(ctx context.Context, blockID string) (name string, err error) {
+	w, err := r.config.Placer.Workspace(ctx, blockID)
+	if err != nil || w == nil {
+		return "", err
+	}
+	err = r.config.DB.Read.Get(&name, `SELECT coalesce(max(name), '') FROM snapshot_stores WHERE workspace_id = ?`, w.ID)
+	return name, db.While("find a store of snapshots", err)
+}
+
+// rowsFrom returns the rows of a block's turns, from an event on, that changed files and have not been rewound.
+func (r *Recorder) rowsFrom(ctx context.Context, b *blocks.Block, firstSeq int64, name func(i int) string) (rows []row, err error) {
+	if err := r.Settle(ctx, b.ID); err != nil {
+		return nil, err
+	}
+	var ids []int64
+	if err := r.config.DB.Read.Select(&ids, `SELECT id FROM turns WHERE block_id = ? AND first_seq >= ? ORDER BY first_seq`, b.ID, firstSeq); err != nil {
+		return nil, fmt.Errorf("list the turns of block %s: %w", b.ID, err)
+	}
+	for i, id := range ids {
+		t, err := rowOf(r.config.DB.Read, b, id)
+		if err != nil {
+			return nil, err
+		}
+		if t.RewoundBy != 0 {
+			continue
+		}
+		if err := t.unusable(name(i)); err != nil {
+			return nil, err
+		}
+		if t.Files > 0 {
+			rows = append(rows, t)
+		}
+	}
+	return rows, nil
+}
+
+// MarkRewound records that a rewind has undone some work.
+func (w Work) MarkRewound(tx *db.Tx, rewindID int64) error {
+	for _, t := range w.rows {
+		if err := tx.Do(`UPDATE turn_files SET rewound_by = ? WHERE turn = ?`, rewindID, t.Turn); err != nil {
+			return fmt.Errorf("mark a turn's files as rewound: %w", err)
+		}
+	}
+	return nil
+}
+
+// UnmarkRewound records that a rewind has been undone.
+func UnmarkRewound(tx *db.Tx, rewindID int64) error {
+	return db.While("mark turns' files as no longer rewound", tx.Do(`UPDATE turn_files SET rewound_by = 0 WHERE rewound_by = ? AND rewound_by != 0`, rewindID))
+}
+
+// Disputed returns the files of some work that another block may have changed instead, since its turn ran in the
+// same working tree at the same time. If that turn has snapshots, only the files that both show are in doubt.
+func (r *Recorder) Disputed(ctx context.Context, w Work) (disputed []snapshot.Path, err error) {
+	store, err := r.Store(ctx, w.Store)
+	if err != nil {
+		return nil, err
+	}
+	var neighbours []string
+	if err := r.config.DB.Read.Select(&neighbours, `SELECT DISTINCT block_id FROM workspace_holds WHERE block_id NOT IN (SELECT value FROM json_each(?))
+		AND workspace_id IN (SELECT id FROM workspaces WHERE worker = ? AND path = ?)`, db.JSON(w.authors), store.Worker, store.Top); err != nil {
+		return nil, fmt.Errorf("find who else works in %s: %w", store.Top, err)
+	}
+	for _, t := range w.rows {
+		theirs, known, err := r.changedMeanwhile(ctx, store, t, neighbours)
+		if err != nil {
+			return nil, err
+		}
+		if known && len(theirs) == 0 {
+			continue
+		}
+		paths, err := store.Paths(ctx, t.Change)
+		if err != nil {
+			return nil, err
+		}
+		disputed = append(disputed, slices.DeleteFunc(paths, func(path snapshot.Path) bool { return known && !theirs[path] })...)
+	}
+	slices.Sort(disputed)
+	return slices.Compact(disputed), nil
+}
+
+// changedMeanwhile returns the files that the neighbours' turns show, of those turns that overlap one. known is false if any has no snapshots.
+func (r *Recorder) changedMeanwhile(ctx context.Context, own Store, t row, neighbours []string) (paths map[snapshot.Path]bool, known bool, err error) {
+	var others []int64
+	if err := r.config.DB.Read.Select(&others, `SELECT id FROM turns WHERE block_id IN (SELECT value FROM json_each(?))
+		AND started_at < ? AND coalesce(ended_at, ?) > ?`, db.JSON(neighbours), t.EndedAt, t.EndedAt, t.BeganAt); err != nil || t.Crowded {
+		return nil, false, db.While("find the turns that ran meanwhile", err)
+	}
+	paths = map[snapshot.Path]bool{}
+	for _, id := range others {
+		other, err := getRow(r.config.DB.Read, id)
+		if fault.Is(err, fault.NotFound) {
+			if inherited, err := isInherited(r.config.DB.Read, id); err != nil || !inherited {
+				return nil, false, err
+			}
+			continue
+		} else if err != nil || other.State == open || other.State == missing {
+			return nil, false, err
+		}
+		if other.Files == 0 {
+			continue
+		}
+		store, err := r.Store(ctx, other.Store)
+		if err != nil {
+			return nil, false, err
+		}
+		if store.Top != own.Top { // it had moved away
+			continue
+		}
+		theirs, err := store.Paths(ctx, other.Change)
+		if err != nil {
+			return nil, false, err
+		}
+		for _, path := range theirs {
+			paths[path] = true
+		}
+	}
+	return paths, true, nil
+}
+
+// isInherited reports whether a turn is older than its block. Such a turn of a fork is only a copy of the original's.
+func isInherited(r db.Reader, turnID int64) (bool, error) {
+	var blockID string
+	var startedAt int64
+	if err := r.QueryRowx(`SELECT block_id, started_at FROM turns WHERE id = ?`, turnID).Scan(&blockID, &startedAt); err != nil {
+		return false, fmt.Errorf("read a turn that ran meanwhile: %w", err)
+	}
+	b, err := blocks.Get(r, blockID)
+	return err == nil && time.UnixMilli(startedAt).Before(b.CreatedAt), err
+}
+
+// markCrowded notes the turns of others that a block's own turns overlap, before those are forgotten.
+func markCrowded(tx *db.Tx, blockID string) error {
+	var stores []string
+	if err := tx.Select(&stores, `SELECT name FROM snapshot_stores WHERE (worker, path) IN
+		(SELECT worker, path FROM workspaces WHERE id IN (SELECT workspace_id FROM workspace_holds WHERE block_id = ?))`, blockID); err != nil || len(stores) == 0 {
+		return db.While("find the neighbours' snapshots", err)
+	}
+	b, err := blocks.Get(tx, blockID)
+	if err != nil {
+		return err
+	}
+	const overlap = `EXISTS (SELECT 1 FROM turns WHERE turns.block_id = ?2 AND started_at >= ?3 AND coalesce(turns.ended_at, began_at + 1) > began_at
+		AND (turn_files.state = 'open' OR started_at < turn_files.ended_at)
+		AND NOT EXISTS (SELECT 1 FROM turn_files own WHERE own.turn = turns.id AND own.state IN ('kept', 'unsent') AND own.files = 0))`
+	for _, state := range []string{`state = 'kept' AND ended_at > ?3`, `state = 'open'`} { // apart, as each has its index
+		if err := tx.Do(`UPDATE turn_files SET crowded = true WHERE store IN (SELECT value FROM json_each(?1)) AND `+state+` AND block_id != ?2 AND `+overlap,
+			db.JSON(stores), blockID, b.CreatedAt.UnixMilli()); err != nil {
+			return fmt.Errorf("mark the turns that ran beside those of block %s: %w", blockID, err)
+		}
+	}
+	return nil
+}
