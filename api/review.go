@@ -14,6 +14,7 @@ import (
 type DiffChoice struct {
 	BlockPath
 	Against workspace.Against `query:"against" enum:"start,base" doc:"start, the default, is since the block began. base is what merging its worktree would bring."`
+	Turn    int64             `query:"turn" minimum:"1" doc:"Instead, what this turn changed. base is then empty."`
 }
 
 type diffQuery struct {
@@ -93,7 +94,7 @@ func (s *server) reviewRoutes() {
 }
 
 func (s *server) diff(ctx context.Context, in *diffQuery) (*reply[workspace.Diff], error) {
-	diff, err := s.Review.Diff(ctx, in.ID, in.Against, in.Paths)
+	diff, err := s.chosenDiff(ctx, in)
 	if !in.Patches {
 		for i := range diff.Files {
 			diff.Files[i].Patch = ""
@@ -106,7 +107,7 @@ func (s *server) lines(ctx context.Context, in *linesQuery) (*reply[fileLines], 
 	if in.To != 0 && in.To < in.From {
 		return nil, fault.Field("to", "it is before from")
 	}
-	all, err := s.Review.Lines(ctx, in.ID, in.Against, in.Side, in.Path)
+	all, err := s.chosenLines(ctx, in)
 	end := min(cmp.Or(in.To, len(all)), len(all))
 	return replyWith(fileLines{From: in.From, Lines: all[min(in.From-1, end):end], Total: len(all)}, err)
 }

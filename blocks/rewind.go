@@ -9,6 +9,7 @@ import (
 // Conversation is the part of a block that belongs to one course of its conversation, and so changes with a rewind.
 // The JSON names are in people's data directories: never change one.
 type Conversation struct {
+	Agent      string             `json:"agent,omitempty"`
 	SessionID  string             `json:"session_id"`
 	Lost       *Lost              `json:"lost,omitempty"`
 	Memo       json.RawMessage    `json:"memo,omitempty"`
@@ -17,14 +18,15 @@ type Conversation struct {
 	Result     *event.Result      `json:"result,omitempty"`
 	LastAction string             `json:"last_action,omitempty"`
 	// Cut is set if its last turn was broken off, and could be resumed.
-	Cut *Cut `json:"cut,omitempty"`
+	Cut         *Cut         `json:"cut,omitempty"`
+	LimitedTurn *LimitedTurn `json:"limited_turn,omitempty"`
 }
 
 // Conversation returns the one that the block has now.
 func (b *Block) Conversation() Conversation {
 	c := Conversation{
-		SessionID: b.SessionID(), Lost: b.Private.Lost, Memo: b.Private.Memo,
-		Context: b.Context, Todos: b.Todos, Result: b.Result, LastAction: b.LastAction,
+		Agent: b.Agent, SessionID: b.SessionID(), Lost: b.Private.Lost, Memo: b.Private.Memo,
+		Context: b.Context, Todos: b.Todos, Result: b.Result, LastAction: b.LastAction, LimitedTurn: b.Private.LimitedTurn,
 	}
 	if cut := b.Private.Cut; cut != nil && cut.Turn {
 		c.Cut = cut
@@ -40,7 +42,7 @@ func (b *Block) SwitchConversation(c Conversation) {
 	if c.SessionID != "" {
 		b.Meta.Set(MetaSessionID, c.SessionID)
 	}
-	p.Lost, p.Memo = c.Lost, c.Memo
+	p.Lost, p.Memo, p.LimitedTurn = c.Lost, c.Memo, c.LimitedTurn
 	b.Context, b.Todos, b.Result, b.LastAction = c.Context, c.Todos, c.Result, c.LastAction
 
 	switch {

@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/placement"
 	"github.com/belay/belay/internal/turn"
 	"github.com/belay/belay/internal/turnfiles"
+	"github.com/belay/belay/internal/workspace"
 )
 
 // forkAfterTurn gives a planned fork the past up to the end of a turn and, in a worktree, the files as that left them.
@@ -68,4 +69,30 @@ func (e *Engine) checkOut(ctx context.Context, files turnfiles.Recorded, worktre
 	}
 	store.Top = worktree
 	return store.CheckOut(ctx, files.Finish)
+}
+
+// TurnChange returns what one of a block's turns did to the files.
+func (e *Engine) TurnChange(ctx context.Context, id string, n int64) (workspace.Trees, error) {
+	b, err := e.Block(id)
+	if err != nil {
+		return workspace.Trees{}, err
+	}
+	t, err := e.env.Find(ctx, b, "turn", n)
+	if err != nil {
+		return workspace.Trees{}, err
+	}
+	files, err := e.recorded(ctx, b, t)
+	if err != nil {
+		return workspace.Trees{}, err
+	}
+	store, err := e.snapshots.Store(ctx, files.Store)
+	if err != nil {
+		return workspace.Trees{}, err
+	}
+	trees, err := store.Trees(ctx, files.Change)
+	change := workspace.Trees{Host: store.Host, Dir: store.Dir, Old: string(trees.Before), New: string(trees.After)}
+	for _, f := range trees.LeftOut {
+		change.LeftOut = append(change.LeftOut, workspace.FileDiff{Path: string(f.Path), Status: f.Status})
+	}
+	return change, err
 }

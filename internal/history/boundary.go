@@ -80,13 +80,20 @@ func (h *History) prefixAt(ctx context.Context, b *blocks.Block, at Boundary, se
 		}
 	}
 	p := prefix{Position: Position{Memo: c.Memo, Context: c.Context, Todos: c.Todos}}
-	p.mirror, err = h.measured(ctx, b, c.session())
+	p.mirror, err = h.measured(ctx, b, c.Agent, c.session())
 	return p, err
 }
 
-// measured returns the mirror of a session, fixed at its present size, or nil if it is empty.
-func (h *History) measured(ctx context.Context, b *blocks.Block, sessionID string) (found *mirror, err error) {
-	if sessionID == "" {
+// canRead reports whether a block's agent can take up the sessions of one that the block had earlier.
+func (h *History) canRead(b *blocks.Block, agentName string) bool {
+	earlier := *b
+	earlier.Agent = cmp.Or(agentName, b.Agent)
+	return h.sameDriver(&earlier, b)
+}
+
+// measured returns the mirror of a session, fixed at its present size, or nil if it is empty or another CLI's.
+func (h *History) measured(ctx context.Context, b *blocks.Block, agentName, sessionID string) (found *mirror, err error) {
+	if sessionID == "" || !h.canRead(b, agentName) {
 		return nil, nil
 	}
 	if _, err := h.deps.Agents.Get(b.Agent); err != nil {
@@ -102,11 +109,11 @@ func (h *History) measured(ctx context.Context, b *blocks.Block, sessionID strin
 }
 
 func (h *History) prefixBefore(ctx context.Context, b *blocks.Block, c course, next Later) (prefix, error) {
-	p := prefix{Position: Position{SessionID: c.session(), Generation: -1}}
+	p := prefix{Position: Position{Agent: c.Agent, SessionID: c.session(), Generation: -1}}
 	if next.Mirror != nil {
 		p.Position = *next.Mirror
 	}
-	m, err := h.measured(ctx, b, p.SessionID)
+	m, err := h.measured(ctx, b, p.Agent, p.SessionID)
 	if err != nil || m == nil {
 		return p, err
 	}

@@ -10,6 +10,7 @@ import (
 
 // Position is how a conversation stood at some moment. The JSON names are in people's data directories: never change one.
 type Position struct {
+	Agent      string `json:"agent,omitempty"`
 	SessionID  string `json:"session_id"`
 	Generation int    `json:"generation"`
 	// Size is that of the main copy, in bytes. The CLI may not yet have saved the end of the turn before.
@@ -23,7 +24,7 @@ type Position struct {
 
 // Position returns where a block's conversation stands. It reads none of the CLI's files.
 func (h *History) Position(r db.Reader, b *blocks.Block, sessionID string) (Position, error) {
-	p := Position{SessionID: sessionID, Memo: b.Private.Memo, Context: b.Context, Todos: b.Todos}
+	p := Position{Agent: b.Agent, SessionID: sessionID, Memo: b.Private.Memo, Context: b.Context, Todos: b.Todos}
 	m := mirror{deps: h.deps, block: b, sessionID: sessionID}
 	err := m.loadFrom(r)
 	if err != nil || len(m.Files) == 0 {

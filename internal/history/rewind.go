@@ -110,6 +110,9 @@ func (h *History) Undrop(tx *db.Tx, blockID string, divider int64) error {
 	if err := h.deps.Blocks.Edit(tx, blockID, func(b *blocks.Block) {
 		shortened = sessionOf(b)
 		b.SwitchConversation(former)
+		if !h.canRead(b, former.Agent) {
+			b.LeaveConversation()
+		}
 	}); err != nil {
 		return err
 	}

@@ -36,7 +36,7 @@ func (c Checkout) Check() error {
 }
 
 func (c Checkout) plan(d *Draft) workspace.Plan {
-	return workspace.Plan{ID: d.ID, Worker: d.Worker, Dir: d.Cwd, Base: c.Base, Branch: c.Branch, BranchHint: c.BranchHint}
+	return workspace.Plan{ID: d.ID, Worker: d.Worker, Dir: d.Cwd, Base: c.Base, Branch: c.Branch, BranchHint: c.BranchHint, StartAt: c.StartAt}
 }
 
 // CheckWorktree refuses now a worktree that Open would refuse later.

@@ -168,7 +168,7 @@ func checkIdle(b *blocks.Block) error {
 		return busy("an earlier rewind did not finish, and is taken back as soon as its machine allows")
 	case b.InTurn():
 		return busy("it is in a turn. Wait for that to end, or cancel it")
-	case p.BusyChildren > 0:
+	case p.BusyChildren+p.LimitedChildren > 0:
 		return busy("its subagents are at work. Wait for them, or stop it")
 	case p.Background > 0:
 		return busy("its agent has background tasks. Wait for them, or stop them")
