@@ -108,7 +108,7 @@ func (e *Engine) sameDriver(name string, other agent.Agent) bool {
 }
 
 func checkAtRest(b *blocks.Block) error {
-	if b.InTurn() || b.Private.QueuedMessages+b.Private.Background > 0 {
+	if b.InTurn() || b.Private.Rewinding || b.Private.QueuedMessages+b.Private.Background > 0 {
 		return errAtWork(b)
 	}
 	return nil

@@ -63,6 +63,9 @@ func (t *tree) compare(before, after manifest) (change, error) {
 	var c change
 	for _, path := range paths {
 		e := edit{Path: path, From: from[path], To: to[path]}
+		if !e.To.exists() && e.From.isRegular() && e.From.Perm == 0 {
+			e.From.Perm = before.Permissions.of(path, e.From.Mode)
+		}
 		// A file that only came into sight, or went out of it, was not made or deleted.
 		unknown := !e.From.exists() && before.overlooks(path) || !e.To.exists() && after.overlooks(path)
 		if !unknown && !e.From.same(e.To) {

@@ -92,7 +92,8 @@ type manifest struct {
 	// Files, in order, are those that the commit does not have byte for byte.
 	Files []file `json:"files,omitempty"`
 	// Unseen, in order, are the files and directories that git ignores, and nested repositories.
-	Unseen []Path `json:"unseen,omitempty"`
+	Unseen      []Path      `json:"unseen,omitempty"`
+	Permissions permissions `json:"permissions,omitzero"`
 }
 
 // edit is what happened to one path.

@@ -20,7 +20,7 @@ func TestATurnIsUndoneExactlyAndSoIsItsUndoing(t *testing.T) {
 	for name, c := range map[string]struct{ before, turn, later string }{
 		"edits, new files and deletions":     {`echo u > untracked`, `echo x >> a.txt; rm -r dir untracked; mkdir -p new/deep; echo n > new/deep/n`, ``},
 		"modes":                              {`echo s > secret; chmod 600 secret; echo r > run; chmod 750 run`, `chmod +x a.txt; rm secret; chmod 644 run`, ``},
-		"a private file that is committed":   {`chmod 600 a.txt`, `echo x >> a.txt`, ``},
+		"a private file that is committed":   {`chmod 600 a.txt; echo r > run; echo s > secret; chmod 750 run; chmod 600 secret; git add .; git commit -qm more`, `echo x >> a.txt; rm run secret`, ``},
 		"links":                              {`ln -s a.txt link; ln -s nowhere broken`, `rm link broken a.txt; echo f > link; ln -s dir/b.txt a.txt`, ``},
 		"files and directories trade places": {``, `rm -r dir a.txt; echo f > dir; mkdir a.txt; echo g > a.txt/g`, ``},
 		"odd names":                          {`echo 1 > '*'; echo 2 > ':(top)x'; git add .; git commit -qm odd`, `rm ./'*' ./:*; echo 3 > "$(printf 'é "\n-')"`, ``},

@@ -28,13 +28,15 @@ func (t *tree) take() (manifest, Taken, error) {
 		return m, Taken{}, err
 	}
 
-	next := cache{Blobs: t.seen, Commit: m.Commit, Converted: old.Converted}
+	next := cache{Blobs: t.seen, Commit: m.Commit, Converted: old.Converted, Permissions: old.Permissions}
 	var err error
 	if m.Commit != old.Commit {
+		next.Permissions = t.readPermissions(index)
 		if next.Converted, err = t.converted(m.Commit, index); err != nil {
 			return m, Taken{}, err
 		}
 	}
+	m.Permissions = next.Permissions
 	paths := slices.Concat(next.Converted, t.hidden(index))
 	for _, path := range dirty {
 		paths = append(paths, Path(path))

@@ -45,8 +45,9 @@ func openTree(store *objects, top, cwd string) (*tree, error) {
 type cache struct {
 	Blobs map[string]ID `json:"blobs"`
 	// Converted are the files that git converted on their way into or out of Commit.
-	Commit    string `json:"commit"`
-	Converted []Path `json:"converted"`
+	Commit      string      `json:"commit"`
+	Converted   []Path      `json:"converted"`
+	Permissions permissions `json:"permissions"`
 }
 
 func (t *tree) readCache() (c cache) {

@@ -4377,6 +4377,8 @@ export interface operations {
             query?: {
                 /** @description start, the default, is since the block began. base is what merging its worktree would bring. */
                 against?: "start" | "base";
+                /** @description Instead, what this turn changed. base is then empty. */
+                turn?: number;
                 /** @description Only these files. Give both names of one that was renamed. */
                 path?: string[] | null;
                 /** @description false leaves every patch empty. */
@@ -4415,6 +4417,8 @@ export interface operations {
             query: {
                 /** @description start, the default, is since the block began. base is what merging its worktree would bring. */
                 against?: "start" | "base";
+                /** @description Instead, what this turn changed. base is then empty. */
+                turn?: number;
                 path: string;
                 side?: "old" | "new";
                 from?: number;
