@@ -36,7 +36,12 @@ func TestTurnsThatAreOnlyInTheLogAreTheSameAsThoseThatWereRecorded(t *testing.T)
 		s.exec(`DELETE FROM turns`)
 		s.exec(`DELETE FROM turns_indexed`)
 		s.exec(`UPDATE blocks SET private = json_remove(private, '$.turn.id', '$.format')`)
-		assert.Equal(t, recorded, s.turns(id))
+		indexed := s.turns(id)
+		for i := range recorded {
+			assert.Equal(t, "not_recorded", indexed[i].NoSnapshot.Code)
+			recorded[i].NoSnapshot = indexed[i].NoSnapshot
+		}
+		assert.Equal(t, recorded, indexed)
 
 		s.sleep(2 * time.Second)
 		s.succeed()
