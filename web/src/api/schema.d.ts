@@ -2428,12 +2428,6 @@ export interface components {
             model?: string;
             rubric: string;
         };
-        Judge: {
-            /** @description By default, the run's own. */
-            agent?: string;
-            model?: string;
-            rubric: string;
-        };
         LatestAction: {
             /** @description Null if there has been none in the last hour, or since the server started. */
             action: components["schemas"]["GitAction"] | null;
