@@ -27,7 +27,7 @@ func TestConformanceRewind(t *testing.T) {
 			settings = testkit.JSON{"cwd": repo, "allowed_tools": []string{"Bash", "Write"}}
 		}
 		id := c.NewBlock(settings)
-		thorough := c.name != "gemini" || *everySubject // it takes as long to start as the others together
+		thorough := c.name != "gemini" || testkit.Thorough() // it takes as long to start as the others together
 		rewind := func(request testkit.JSON) testkit.Response {
 			return c.Post("/blocks/"+id+"/rewind", request).Expect(http.StatusOK)
 		}
