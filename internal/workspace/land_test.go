@@ -138,7 +138,7 @@ func TestHookThatRefusesOrIsCancelledLeavesTheStaging(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	ended := make(chan error)
 	go func() { ended <- second(k.Commit(ctx, "Work", nil)) }()
-	assert.Eventually(t, func() bool { return strings.Contains(k.Action.Output(t.Context()), "still testing") }, time.Minute, 10*time.Millisecond)
+	assert.Eventually(t, func() bool { return strings.Contains(k.Output(t.Context()), "still testing") }, time.Minute, 10*time.Millisecond)
 	cancel()
 	require.ErrorIs(t, <-ended, context.Canceled)
 	assert.Equal(t, before, k.do(state))
