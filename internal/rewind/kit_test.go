@@ -237,8 +237,14 @@ func (s *server) rewind(id string, before int64, scope int) rewind.Rewound {
 	return done
 }
 
+// refusal is what a client is told.
+type refusal struct {
+	Detail string
+	Files  []string
+}
+
 // refused checks that a rewind of everything fails with a code, and changes nothing.
-func (s *server) refused(id string, before int64, code string) *fault.Error {
+func (s *server) refused(id string, before int64, code string) refusal {
 	s.t.Helper()
 	files, was := s.files(), s.block(id)
 	_, err := s.tryRewind(id, before, everything)
@@ -247,7 +253,7 @@ func (s *server) refused(id string, before int64, code string) *fault.Error {
 	assert.Equal(s.t, code, known.Code, known.Detail)
 	assert.Equal(s.t, files, s.files())
 	assert.Equal(s.t, was.SessionID(), s.block(id).SessionID())
-	return known
+	return refusal{known.Detail, known.Files}
 }
 
 func (s *server) undo(id string) {

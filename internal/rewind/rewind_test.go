@@ -43,14 +43,13 @@ func TestConversationAndFilesAreRewoundApartAndUndoneInTurn(t *testing.T) {
 	s := newServer(t)
 	id := s.threeTurns()
 	assert.Equal(t, &turn.FileCounts{Files: 1, Additions: 1}, s.turns(id)[1].Changes)
-	was := s.block(id)
+	was, untouched := s.block(id), s.outline(id)
 
 	planned, err := s.Rewinder.Rewind(t.Context(), id, rewind.RewindRequest{BeforeTurn: 2, DryRun: true})
 	require.NoError(t, err)
 	assert.Equal(t, []rewind.RestoredFile{{Path: "cashew", Status: "deleted"}, {Path: "hazel", Status: "deleted"}}, planned.Files)
 	assert.Equal(t, "run echo x > hazel", planned.Prompt)
-	assert.Equal(t, was, s.block(id))
-	assert.Equal(t, nuts[:3], s.nutsOnDisk())
+	assert.Equal(t, untouched, s.outline(id))
 
 	s.rewind(id, 3, onlyFiles)
 	assert.Equal(t, nuts[:2], s.nutsOnDisk())

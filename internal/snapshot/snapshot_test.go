@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -165,7 +166,7 @@ func TestARollBackMendsARestoreThatWasCutAtAnyFile(t *testing.T) {
 			removals = append(removals, e)
 		}
 	}
-	steps := append(removals, writes...)
+	steps := slices.Concat(removals, writes)
 
 	for done := range len(steps) + 1 {
 		require.NoError(t, tree.make(steps[:done]))
