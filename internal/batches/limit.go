@@ -9,7 +9,8 @@ import (
 	"github.com/belay/belay/internal/limits"
 )
 
-// A batch waits for a usage limit as a whole, since its items start in order. While
+// A batch waits for a usage limit as a whole, since its items start in order: an arm on another
+// agent that ran ahead would be measured at another time of day, under another load. While
 // it is in the limit's line it has no dispatcher, and shows what the keeper tells it.
 
 // admit reports whether no usage limit keeps an item from starting. If one does, the batch joins its line.
@@ -48,12 +49,19 @@ func (m *Manager) awaitLimit(tx *db.Tx, batchID, blockID string) error {
 
 // OnLimitWaitChanged has a batch show how its limit stands. It is paused for as long as there is a time to wait for.
 func (m *Manager) OnLimitWaitChanged(tx *db.Tx, f fact.LimitWaitChanged) error {
-	return m.updateWaiting(tx, f.BatchID, func(b *Batch) {
+	var overdue *Batch
+	err := m.updateWaiting(tx, f.BatchID, func(b *Batch) {
 		b.State, b.Reason = BatchPaused, &f.Reason
 		if f.Reason.Until == nil {
 			b.State = BatchRunning
+		} else if f.Overdue {
+			overdue = b
 		}
 	})
+	if err != nil || overdue == nil {
+		return err
+	}
+	return m.env.Blocks.Facts().Publish(tx, fact.BatchOverdue{Batch: overdue.ref()})
 }
 
 // OnLimitWaitEnded lets a batch go on.
@@ -62,14 +70,6 @@ func (m *Manager) OnLimitWaitEnded(tx *db.Tx, f fact.LimitWaitEnded) error {
 		return nil
 	}
 	return m.updateWaiting(tx, f.BatchID, (*Batch).resume)
-}
-
-// OnLimitGivenUp pauses a batch until a person resumes it.
-func (m *Manager) OnLimitGivenUp(tx *db.Tx, f fact.LimitGivenUp) error {
-	if f.BlockID != "" {
-		return nil
-	}
-	return m.updateWaiting(tx, f.BatchID, func(b *Batch) { b.pause(f.Reason.Code, f.Reason.Message) })
 }
 
 // updateWaiting changes a batch that waits for a limit. One that has ended, or needs a person anyway, leaves the line instead.

@@ -41,7 +41,6 @@ func (c *Core) subscribe() {
 	fact.Handle(facts, c.Runs.OnLimitWaitEnded)
 	fact.Handle(facts, c.Batches.OnLimitWaitEnded)
 	fact.Handle(facts, c.Runs.OnLimitGivenUp)
-	fact.Handle(facts, c.Batches.OnLimitGivenUp)
 
 	fact.Handle(facts, c.Batches.OnJudged)
 	fact.Handle(facts, c.Batches.OnRunRequeued)
@@ -53,6 +52,7 @@ func (c *Core) subscribe() {
 	fact.Handle(facts, c.Webhooks.OnLimitMet)
 	fact.Handle(facts, c.Webhooks.OnHeldByLimit)
 	fact.Handle(facts, c.Webhooks.OnLimitGivenUp)
+	fact.Handle(facts, c.Webhooks.OnBatchOverdue)
 	fact.Handle(facts, c.Webhooks.OnCameToRest)
 	fact.Handle(facts, c.Webhooks.OnBatchPaused)
 	fact.Handle(facts, c.Webhooks.OnBatchFinished)

@@ -221,7 +221,7 @@ func TestALimitThatOutlastsItsResetIsTriedLessOftenAndThenGivenUp(t *testing.T) 
 		s.send(first, "first", "kept")
 		s.send(second, "second")
 		s.refuse(time.Hour)
-		batch, run := s.batchOf(2, "item"), s.run(runspec.Spec{Prompt: "run", Retries: new(1)})
+		run := s.run(runspec.Spec{Prompt: "run", Retries: new(1)})
 
 		var pauses []time.Duration
 		for s.block(second).AwaitsReset() {
@@ -230,25 +230,47 @@ func TestALimitThatOutlastsItsResetIsTriedLessOftenAndThenGivenUp(t *testing.T) 
 			require.Len(t, s.working(), 1)
 			s.refuse(-time.Minute)
 		}
-		assert.Equal(t, slices.Repeat([]string{"first"}, 12), s.prompts()[2:])
-		assert.True(t, slices.IsSorted(pauses[1:8]), pauses)
+		assert.Equal(t, slices.Repeat([]string{"first"}, 24), s.prompts()[2:])
+		assert.True(t, slices.IsSorted(pauses[1:6]), pauses)
 		assert.GreaterOrEqual(t, pauses[1], time.Minute)
+		assert.Greater(t, time.Since(s.block(first).CreatedAt), 6*time.Hour, "a five-hour window after the reset")
 
 		s.sleep(48 * time.Hour)
-		assert.Len(t, s.prompts(), 14)
-		assert.Len(t, *givenUp, 4)
+		assert.Len(t, s.prompts(), 26)
+		assert.Len(t, *givenUp, 3)
 		for _, id := range []string{first, second} {
 			b := s.block(id)
 			assert.True(t, b.Attention)
 			assert.Equal(t, blocks.LimitedGaveUp, b.Limited)
-			assert.Contains(t, b.Reason.Message, "still holds after 12 tries")
+			assert.Contains(t, b.Reason.Message, "still holds after 24 tries")
 		}
-		assert.True(t, batch().NeedsPerson())
 		assert.Equal(t, event.CodeRateLimited, s.block(run).Result.Error.Code)
 		assert.True(t, s.block(run).Attention)
 		s.resume(first)
 		s.answerAll()
-		assert.Equal(t, []string{"first", "kept"}, s.prompts()[14:])
+		assert.Equal(t, []string{"first", "kept"}, s.prompts()[26:])
+	})
+}
+
+func TestABatchKeepsTryingALimitThatDoesNotLiftAndSaysSo(t *testing.T) {
+	withWebhook(t, func(t *testing.T, s *server, net *network, _ webhooks.AddedWebhook) {
+		s.withSlots(8, false)
+		batch := s.batchOf(2, "a", "b", "c")
+		s.refuse(time.Hour)
+		for range 30 {
+			require.NotNil(t, batch().Reason.Until, "it goes on by itself")
+			s.sleep(time.Until(*batch().Reason.Until))
+			require.Len(t, s.working(), 1)
+			s.refuse(-time.Minute)
+			assert.Less(t, time.Until(*batch().Reason.Until), 15*time.Minute*5/4)
+		}
+		assert.Contains(t, batch().Reason.Message, "still holds after 30 tries, and the batch keeps trying")
+		assert.Equal(t, []string{"rate_limited", "limit_overdue"}, net.told("data.code"))
+
+		s.crash()
+		s.sleep(time.Until(*batch().Reason.Until))
+		s.answerAll()
+		assert.Equal(t, 3, batch().Counts.OK)
 	})
 }
 
@@ -272,11 +294,15 @@ func TestAResetMonthsAheadIsLeftToAPersonAtOnce(t *testing.T) {
 		s.refuse(90 * 24 * time.Hour)
 
 		assert.True(t, s.block(id).Attention)
-		assert.Contains(t, s.block(id).Reason.Message, "until 31 March 2000, which is too long to wait")
-		assert.True(t, batch().NeedsPerson())
+		assert.Contains(t, s.block(id).Reason.Message, "until 31 March 2000, so Belay has given up")
 		assert.Equal(t, blocks.Done, s.block(run).State)
-		s.sleep(100 * 24 * time.Hour)
+		assert.Contains(t, batch().Reason.Message, "until 31 March 2000, and the batch keeps trying")
+		s.sleep(15*time.Minute - time.Second)
 		assert.Len(t, s.prompts(), 3)
+		s.sleep(time.Second)
+		s.answerAll()
+		s.sleep(24 * time.Hour)
+		assert.Equal(t, []string{"item"}, s.prompts()[3:], "only the batch did not take the agent's word for it")
 	})
 }
 

@@ -17,7 +17,7 @@ type (
 		// Until is the reset, if the agent named one.
 		Until *time.Time `json:"until"`
 	}
-	// LimitGivenUp says that something which was to go on after a limit no longer will, and needs a person.
+	// LimitGivenUp says that a session or a run which was to go on after a limit no longer will, and needs a person.
 	LimitGivenUp struct {
 		Block
 		Reason event.Reason `json:"reason"`
@@ -28,7 +28,11 @@ type (
 	LimitWaitChanged struct {
 		Block
 		Reason event.Reason `json:"reason"`
+		// Overdue says that the limit has outlasted all the tries that a session gets.
+		Overdue bool `json:"overdue"`
 	}
+	// BatchOverdue follows each pause of a batch whose limit is Overdue.
+	BatchOverdue struct{ Batch }
 	// LimitWaitEnded says that a waiting run or batch may go on.
 	LimitWaitEnded struct{ Block }
 )

@@ -131,7 +131,7 @@ func (k *Keeper) step(tx *db.Tx) (alarm time.Time, err error) {
 // advance is step for one limit.
 func (k *Keeper) advance(tx *db.Tx, l *Limit) (alarm time.Time, err error) {
 	now := db.Now()
-	if l.Until != nil && !l.Until.After(now) && l.GaveUp == "" {
+	if l.Until != nil && !l.Until.After(now) {
 		l.Until = nil
 		l.Revision++
 		if err := l.store(tx); err != nil {
@@ -152,10 +152,8 @@ func (k *Keeper) advance(tx *db.Tx, l *Limit) (alarm time.Time, err error) {
 		return now, nil
 	case l.Until == nil:
 		return k.try(tx, l)
-	case l.Until.After(now):
+	default:
 		return *l.Until, nil
-	default: // it was given up on, and nothing is known of it any more
-		return now, l.forget(tx)
 	}
 }
 
@@ -224,15 +222,12 @@ func (k *Keeper) letGo(tx *db.Tx, w waiter) error {
 	})
 }
 
-// giveUp leaves a waiter to a person.
+// giveUp leaves a session or a run to a person.
 func (k *Keeper) giveUp(tx *db.Tx, l *Limit, w waiter) error {
 	if err := Leave(tx, w.ID); err != nil {
 		return err
 	}
 	why := l.Reason()
-	if w.IsBatch {
-		return k.blocks.Facts().Publish(tx, fact.LimitGivenUp{Block: w.batch(), Reason: why})
-	}
 	return k.edit(tx, w, func(b *blocks.Block, _ blocks.Inbox) error {
 		if b.Kind == blocks.Session && !b.AwaitsReset() {
 			b.ShowLimit(why)

@@ -6,7 +6,8 @@
 //
 // The Keeper moves the lines. At the reset it gives a pass to the first in line. If the
 // model answers, the limit is forgotten and the rest are let go. If the limit is met again,
-// all wait for the new reset or for a pause that grows, until the Keeper gives up.
+// all wait for the new reset or for a pause that grows, until the Keeper gives up on
+// the sessions and runs. A batch is never given up on: it goes on trying.
 package limits
 
 import (
@@ -25,8 +26,8 @@ import (
 const (
 	// The pause when no reset is named. maxTries of them outlast a five-hour window.
 	firstPause = 30 * time.Second
-	maxPause   = time.Hour
-	maxTries   = 12
+	maxPause   = 15 * time.Minute
+	maxTries   = 24
 	// trustedResets is how many tries may fail before a reset that is sooner than the pause is no longer believed.
 	trustedResets = 2
 	// maxWait is the furthest reset that is waited for: that of a weekly window.
@@ -51,7 +52,7 @@ type Limit struct {
 	Named bool `json:"named,omitempty"`
 	// Tries counts those that were made when it should have lifted, and failed.
 	Tries int `json:"tries,omitempty"`
-	// GaveUp, unless empty, says why nothing waits for it. Until is then when it is forgotten.
+	// GaveUp, unless empty, says why only batches still wait for it.
 	GaveUp string `json:"gave_up,omitempty"`
 	// Revision rises whenever its Reason changes.
 	Revision int `json:"revision"`
@@ -75,14 +76,11 @@ func (l *Limit) AwaitsNamedReset() bool { return l.Named && l.Until != nil && l.
 
 // Reason is what the work that it holds up shows.
 func (l *Limit) Reason() event.Reason {
-	subject := "The usage limit of " + l.Agent
-	if l.Model != "" {
-		subject += " for " + l.Model
-	}
+	subject := l.subject()
 	why := event.Reason{Code: event.ReasonRateLimited, Until: l.Until}
 	switch {
 	case l.GaveUp != "":
-		why.Message, why.Until = subject+" "+l.GaveUp, nil
+		why.Message, why.Until = subject+" "+l.GaveUp+", so Belay has given up waiting", nil
 	case l.Until == nil:
 		why.Message = subject + " may have lifted, and one turn tries it first"
 	case l.Named:
@@ -93,6 +91,21 @@ func (l *Limit) Reason() event.Reason {
 		why.Message = fmt.Sprintf("%s still holds after try %d of %d, and is tried again after a pause", subject, l.Tries, maxTries)
 	}
 	return why
+}
+
+func (l *Limit) subject() string {
+	if l.Model == "" {
+		return "The usage limit of " + l.Agent
+	}
+	return "The usage limit of " + l.Agent + " for " + l.Model
+}
+
+// reasonForBatch is Reason for a batch, which has a next try whatever became of the others.
+func (l *Limit) reasonForBatch() event.Reason {
+	if l.GaveUp == "" {
+		return l.Reason()
+	}
+	return event.Reason{Code: event.ReasonRateLimited, Message: l.subject() + " " + l.GaveUp + ", and the batch keeps trying", Until: l.Until}
 }
 
 // reasonFor is Reason for a block. A session that waits for a person is promised no try, and shows only a reset that the agent named.
@@ -118,25 +131,21 @@ func (l *Limit) meet(reset *time.Time, now time.Time) {
 	if !named && !wasDue {
 		return // it was tried before its time, and has said nothing new
 	}
-	if l.GaveUp != "" {
-		l.GaveUp, l.Tries = "", 0
+	tooFar := named && reset.Sub(now) > maxWait
+	if l.GaveUp != "" && named && !tooFar {
+		l.Tries = 0 // there is an end to wait for again
 	}
 	l.Revision++
 	afterPause := now.Add(wake.Backoff(firstPause, maxPause, l.Tries+1))
+	l.GaveUp, l.Until, l.Named = "", &afterPause, false
 	switch {
-	case named && reset.Sub(now) > maxWait:
-		l.giveUp(now, "is said to last until "+reset.UTC().Format("2 January 2006")+", which is too long to wait")
+	case tooFar:
+		l.GaveUp, l.Until = "is said to last until "+reset.UTC().Format("2 January 2006"), new(now.Add(maxPause))
 	case l.Tries >= maxTries:
-		l.giveUp(now, fmt.Sprintf("still holds after %d tries, so Belay has given up waiting", l.Tries))
+		l.GaveUp = fmt.Sprintf("still holds after %d tries", l.Tries)
 	case named && (l.Tries < trustedResets || reset.After(afterPause)):
 		l.Until, l.Named = new(reset.UTC()), true
-	default:
-		l.Until, l.Named = &afterPause, false
 	}
-}
-
-func (l *Limit) giveUp(now time.Time, why string) {
-	l.GaveUp, l.Until, l.Named = why, new(now.Add(maxPause)), false
 }
 
 // all returns every limit. There are never more than a few.

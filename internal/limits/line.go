@@ -42,7 +42,7 @@ func Leave(tx *db.Tx, id string) error {
 
 // PassOn gives the pass of a batch to the item that is about to start. The batch keeps its place.
 func (k *Keeper) PassOn(tx *db.Tx, l *Limit, batchID, blockID string) error {
-	if err := k.Join(tx, l, blockID); err != nil {
+	if err := enter(tx, l, waiter{ID: blockID}); err != nil {
 		return err
 	}
 	if err := givePass(tx, blockID); err != nil {
@@ -65,14 +65,21 @@ func (k *Keeper) JoinBatch(tx *db.Tx, l *Limit, batchID string) error {
 	return k.join(tx, l, waiter{ID: batchID, IsBatch: true})
 }
 
-// join leaves one that is in a line already its place, and takes any pass from it.
 func (k *Keeper) join(tx *db.Tx, l *Limit, w waiter) error {
+	if err := enter(tx, l, w); err != nil {
+		return err
+	}
+	k.wakeAfter(tx)
+	return k.tell(tx, l, w)
+}
+
+// enter leaves one that is in a line already its place, and takes any pass from it.
+func enter(tx *db.Tx, l *Limit, w waiter) error {
 	if err := tx.Do(`INSERT INTO limit_line (limit_id, id, is_batch, told, pass) VALUES (?1, ?2, ?3, 0, 0)
 		ON CONFLICT (id) DO UPDATE SET limit_id = ?1, pass = 0`, l.id(), w.ID, w.IsBatch); err != nil {
 		return fmt.Errorf("have %s wait for a usage limit: %w", w.ID, err)
 	}
-	k.wakeAfter(tx)
-	return k.tell(tx, l, w)
+	return nil
 }
 
 // tell has a waiter show how its limit stands.
@@ -81,10 +88,10 @@ func (k *Keeper) tell(tx *db.Tx, l *Limit, w waiter) error {
 		return fmt.Errorf("tell %s of its usage limit: %w", w.ID, err)
 	}
 	switch {
+	case w.IsBatch:
+		return k.blocks.Facts().Publish(tx, fact.LimitWaitChanged{Block: w.batch(), Reason: l.reasonForBatch(), Overdue: l.Tries >= maxTries})
 	case l.GaveUp != "":
 		return k.giveUp(tx, l, w)
-	case w.IsBatch:
-		return k.blocks.Facts().Publish(tx, fact.LimitWaitChanged{Block: w.batch(), Reason: l.Reason()})
 	default:
 		return k.edit(tx, w, func(b *blocks.Block, _ blocks.Inbox) error {
 			b.ShowLimit(l.reasonFor(b))

@@ -61,9 +61,6 @@ func (m *Manager) OnLimitWaitEnded(tx *db.Tx, f fact.LimitWaitEnded) error {
 
 // OnLimitGivenUp ends a run that waited.
 func (m *Manager) OnLimitGivenUp(tx *db.Tx, f fact.LimitGivenUp) error {
-	if f.BatchID != "" {
-		return nil
-	}
 	r, err := loadRun(tx, f.BlockID)
 	if err != nil {
 		return fault.OKIfDeleted(err) // it is a session

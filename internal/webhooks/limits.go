@@ -9,7 +9,7 @@ import (
 	"github.com/belay/belay/internal/fact"
 )
 
-// givenUp follows a tree's id where it is noted that giving up has been told.
+// givenUp follows the id of a tree or batch where it is noted that giving up, or being overdue, has been told.
 const givenUp = "/given up"
 
 // OnLimitMet tells of a usage limit, once for a tree until some turn in it has succeeded again.
@@ -34,10 +34,20 @@ func (m *Manager) OnHeldByLimit(tx *db.Tx, f fact.HeldByLimit) error {
 
 // OnLimitGivenUp tells, once for a tree, that work which was to go on after a limit will not.
 func (m *Manager) OnLimitGivenUp(tx *db.Tx, f fact.LimitGivenUp) error {
-	if m.unused() || f.BatchID != "" { // a batch tells of its pause
+	if m.unused() {
 		return nil
 	}
 	return m.notifyTree(tx, f.BlockID, BlockFailed, givenUp, nil)
+}
+
+// OnBatchOverdue tells, once, that a batch's limit has not lifted when it should have.
+func (m *Manager) OnBatchOverdue(tx *db.Tx, f fact.BatchOverdue) error {
+	if m.unused() {
+		return nil
+	}
+	notice := batchNotice(BatchPaused, f.Batch)
+	notice.Data.Code = "limit_overdue"
+	return m.notifyLimit(tx, f.BatchID+givenUp, notice)
 }
 
 func (m *Manager) notifyTree(tx *db.Tx, blockID string, kind Type, suffix string, until *time.Time) error {
