@@ -126,13 +126,13 @@ func orZero[Body any](body *Body) (value Body) {
 func (s *server) listBlocks(_ context.Context, in *blockQuery) (*huma.StreamResponse, error) {
 	if in.Follow {
 		_, err := in.Position(0)
-		return streamed(ndjsonType, func(ctx context.Context, out stream) error { return s.followBlocks(ctx, out, in) }), err
+		return followed(func(ctx context.Context, out *liveStream) error { return s.followBlocks(ctx, out, in) }), err
 	}
 	list, next, err := blocks.List(s.DB.Read, in.Filter, in.Page)
 	return streamed(jsonType, func(_ context.Context, out stream) error { return out.line(blockList{list, next}) }), err
 }
 
-func (s *server) followBlocks(ctx context.Context, out stream, in *blockQuery) error {
+func (s *server) followBlocks(ctx context.Context, out *liveStream, in *blockQuery) error {
 	wake := make(chan struct{}, 1)
 	watcher := s.Blocks.Watch(in.BatchID, wake)
 	defer watcher.Close()

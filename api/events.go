@@ -40,6 +40,7 @@ type socketQuery struct {
 	BlockID string `query:"block_id" doc:"Subscribe to this block at once."`
 	After   int64  `query:"after" minimum:"0"`
 	BatchID string `query:"batch_id" doc:"Also report the changes to this batch's items."`
+	Patches bool   `query:"patches" doc:"Once a block has been sent whole, send only its fields that change."`
 }
 
 type blobPath struct {
@@ -99,7 +100,7 @@ func (s *server) listEvents(_ context.Context, in *eventQuery) (*huma.StreamResp
 	}
 	after, upTo, next := in.span(b.LastSeq)
 	if in.Follow {
-		return streamed(ndjsonType, func(ctx context.Context, out stream) error { return s.followEvents(ctx, out, b, after, in) }), nil
+		return followed(func(ctx context.Context, out *liveStream) error { return s.followEvents(ctx, out, b, after, in) }), nil
 	}
 	return streamed(jsonType, func(_ context.Context, out stream) error {
 		body, separator := []byte(`{"events":[`), ""
@@ -116,7 +117,7 @@ func (s *server) listEvents(_ context.Context, in *eventQuery) (*huma.StreamResp
 	}), nil
 }
 
-func (s *server) followEvents(ctx context.Context, out stream, b *blocks.Block, after int64, in *eventQuery) error {
+func (s *server) followEvents(ctx context.Context, out *liveStream, b *blocks.Block, after int64, in *eventQuery) error {
 	wake := make(chan struct{}, 1)
 	defer s.Blocks.Notify(b.ID, wake)()
 	follower := s.Files.Follow(b.ID, after, wake)
@@ -151,7 +152,7 @@ func (s *server) followEvents(ctx context.Context, out stream, b *blocks.Block, 
 	}
 }
 
-func awaitEvents(ctx context.Context, out stream, follower *filestore.Follower, blockID string, deltas bool, wake <-chan struct{}) error {
+func awaitEvents(ctx context.Context, out *liveStream, follower *filestore.Follower, blockID string, deltas bool, wake <-chan struct{}) error {
 	if deltas {
 		for _, delta := range follower.Deltas() {
 			if err := out.send(append(delta.Message(blockID), '\n')); err != nil {

@@ -38,16 +38,3 @@ func (s stream) send(data []byte) error {
 
 // line writes a value as one line of JSON.
 func (s stream) line(value any) error { return s.send(append(event.JSON(value), '\n')) }
-
-// await sends what has been written, and waits for more to write.
-func (s stream) await(ctx context.Context, wake <-chan struct{}) error {
-	if err := http.NewResponseController(s.ResponseWriter).Flush(); err != nil {
-		return err
-	}
-	select {
-	case <-wake:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}

@@ -26,10 +26,11 @@ type feed struct {
 	mu       *sync.Mutex
 	watchers map[*Watcher]struct{}
 	waiters  map[string]map[chan struct{}]struct{} // by block
+	copies   *copies
 }
 
 func newFeed() feed {
-	return feed{mu: &sync.Mutex{}, watchers: map[*Watcher]struct{}{}, waiters: map[string]map[chan struct{}]struct{}{}}
+	return feed{mu: &sync.Mutex{}, watchers: map[*Watcher]struct{}{}, waiters: map[string]map[chan struct{}]struct{}{}, copies: &copies{}}
 }
 
 // Changes is blocks as they are now, and the ids of those that are gone.
@@ -72,9 +73,13 @@ type Watcher struct {
 	batchID string
 	woken   chan<- struct{}
 
+	// sent has the copy of each block that TakePatches last gave, since the copies were last emptied.
+	sent      map[string]tick
+	sentSince tick
+
 	// guarded by feed.mu
-	dirty    map[string]struct{}
-	timer    *time.Timer // running while changes wait for their turn
+	dirty    map[string]tick // when each last changed
+	timer    *time.Timer     // running while changes wait for their turn
 	nextTake time.Time
 }
 
@@ -82,7 +87,7 @@ type Watcher struct {
 // batchID is empty. When Take has some, wake gets a value if it has room: at
 // once the first time, and then at most once in 100 ms.
 func (s *Store) Watch(batchID string, wake chan<- struct{}) *Watcher {
-	w := &Watcher{store: s, batchID: batchID, woken: wake, dirty: map[string]struct{}{}}
+	w := &Watcher{store: s, batchID: batchID, woken: wake, dirty: map[string]tick{}}
 	s.feed.mu.Lock()
 	defer s.feed.mu.Unlock()
 	s.feed.watchers[w] = struct{}{}
@@ -92,17 +97,21 @@ func (s *Store) Watch(batchID string, wake chan<- struct{}) *Watcher {
 // Close stops collecting.
 func (w *Watcher) Close() {
 	w.store.feed.mu.Lock()
-	defer w.store.feed.mu.Unlock()
 	delete(w.store.feed.watchers, w)
+	last := len(w.store.feed.watchers) == 0
 	if w.timer != nil {
 		w.timer.Stop()
+	}
+	w.store.feed.mu.Unlock()
+	if last {
+		w.store.feed.copies.empty()
 	}
 }
 
 // Take yields the changes that are due, if any.
 func (w *Watcher) Take() iter.Seq2[Changes, error] {
 	return func(yield func(Changes, error) bool) {
-		for ids := range slices.Chunk(w.due(), changesAtOnce) {
+		for ids := range slices.Chunk(slices.Collect(maps.Keys(w.due())), changesAtOnce) {
 			changes, err := loadChanges(w.store.db.Read, ids)
 			if (err != nil || !changes.Empty()) && !yield(changes, err) {
 				return
@@ -111,15 +120,15 @@ func (w *Watcher) Take() iter.Seq2[Changes, error] {
 	}
 }
 
-func (w *Watcher) due() []string {
+func (w *Watcher) due() map[string]tick {
 	w.store.feed.mu.Lock()
 	defer w.store.feed.mu.Unlock()
 	if len(w.dirty) == 0 || time.Now().Before(w.nextTake) {
 		return nil
 	}
-	ids := slices.Collect(maps.Keys(w.dirty))
-	w.dirty, w.nextTake = map[string]struct{}{}, time.Now().Add(pace)
-	return ids
+	due := w.dirty
+	w.dirty, w.nextTake = map[string]tick{}, time.Now().Add(pace)
+	return due
 }
 
 func loadChanges(r db.Reader, ids []string) (changes Changes, err error) {
@@ -134,12 +143,14 @@ func loadChanges(r db.Reader, ids []string) (changes Changes, err error) {
 	return changes, err
 }
 
-func (w *Watcher) mark(id string) {
+func (w *Watcher) mark(id string, at tick) {
 	first := len(w.dirty) == 0
-	w.dirty[id] = struct{}{}
-	if wait := time.Until(w.nextTake); first && wait > 0 {
+	if w.dirty[id] = at; !first {
+		return
+	}
+	if wait := time.Until(w.nextTake); wait > 0 {
 		w.timer = time.AfterFunc(wait, func() { wake.Up(w.woken) })
-	} else if first {
+	} else {
 		wake.Up(w.woken)
 	}
 }
@@ -184,9 +195,10 @@ func (s *Store) announce(tx *db.Tx, b *Block) {
 	tx.OnCommit(func() {
 		s.feed.mu.Lock()
 		defer s.feed.mu.Unlock()
+		now := s.feed.copies.now()
 		for w := range s.feed.watchers {
 			if batchID == nil || *batchID == w.batchID || w.batchID == anyBatch {
-				w.mark(id)
+				w.mark(id, now)
 			}
 		}
 		for waiter := range s.feed.waiters[id] {

@@ -15,8 +15,6 @@ import (
 
 const (
 	maxSubscriptions = 1024
-	// splitAbove is the size past which a message of changed blocks is split.
-	splitAbove = 1 << 20
 	// pingAfter keeps proxies from closing a quiet connection.
 	pingAfter = 30 * time.Second
 )
@@ -27,6 +25,7 @@ type connection struct {
 	socket    *websocket.Conn
 	wake      chan struct{}
 	changes   *blocks.Watcher
+	patches   bool
 	followers map[string]*filestore.Follower
 	buffer    []byte
 	wroteAt   time.Time
@@ -120,15 +119,7 @@ func (c *connection) round(ctx context.Context) error {
 			return err
 		}
 	}
-	for changes, err := range c.changes.Take() {
-		if err == nil {
-			err = c.sendChanges(ctx, changes)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return c.sendChanges(ctx)
 }
 
 func (c *connection) sendNext(ctx context.Context, blockID string, follower *filestore.Follower) error {
@@ -149,21 +140,6 @@ func (c *connection) sendNext(ctx context.Context, blockID string, follower *fil
 		}
 	}
 	return nil
-}
-
-func (c *connection) sendChanges(ctx context.Context, changes blocks.Changes) error {
-	message := event.JSON(struct {
-		Type string `json:"type"`
-		blocks.Changes
-	}{"blocks", changes})
-	half := len(changes.Changed) / 2
-	if len(message) <= splitAbove || half == 0 {
-		return c.write(ctx, message)
-	}
-	if err := c.sendChanges(ctx, blocks.Changes{Changed: changes.Changed[:half], Deleted: []string{}}); err != nil {
-		return err
-	}
-	return c.sendChanges(ctx, blocks.Changes{Changed: changes.Changed[half:], Deleted: changes.Deleted})
 }
 
 func (c *connection) write(ctx context.Context, message []byte) error {

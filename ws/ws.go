@@ -39,6 +39,8 @@ type Options struct {
 	After   int64
 	// BatchID adds a batch's items to the changes.
 	BatchID string
+	// Patches asks for only the fields that changed, of a block that the connection has had whole.
+	Patches bool
 }
 
 // Token returns the token that a browser offered with its handshake, or "".
@@ -54,7 +56,7 @@ func Token(r *http.Request) string {
 
 // Serve upgrades a request, whose token, Host and Origin the caller has checked, and serves it to its end.
 func (s Server) Serve(w http.ResponseWriter, r *http.Request, options Options) {
-	c := &connection{Server: s, wake: make(chan struct{}, 1), followers: map[string]*filestore.Follower{}}
+	c := &connection{Server: s, patches: options.Patches, wake: make(chan struct{}, 1), followers: map[string]*filestore.Follower{}}
 	// Watch first, so that a client which connects and then lists blocks misses nothing.
 	c.changes = s.Blocks.Watch(options.BatchID, c.wake)
 	defer c.release()

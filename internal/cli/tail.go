@@ -58,21 +58,24 @@ func (t *tailCommand) Run() error {
 			} else if err != nil {
 				return c.lost(err)
 			}
-			if seen, err = t.print(line); err != nil {
+			seq, err := t.print(line)
+			if err != nil {
 				return err
 			}
+			seen = max(seen, seq)
 		}
 		return nil
 	})
 }
 
+// print leaves out what keeps the stream alive: spaces before a line, and a line that has no seq.
 func (t *tailCommand) print(line []byte) (seq int64, err error) {
 	var ev event.Event
-	if err := json.Unmarshal(line, &ev); err != nil {
+	if err := json.Unmarshal(line, &ev); err != nil || ev.Seq == 0 {
 		return 0, err
 	}
 	if t.JSON {
-		return ev.Seq, emitLine(string(line))
+		return ev.Seq, emitLine(strings.TrimSpace(string(line)))
 	}
 	// Later lines are indented, so that an agent's text cannot pass for another event.
 	text := strings.ReplaceAll(inert(strings.TrimSpace(describe(ev))), "\n", "\n"+strings.Repeat(" ", 21))

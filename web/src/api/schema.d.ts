@@ -6467,6 +6467,8 @@ export interface operations {
                 after?: number;
                 /** @description Also report the changes to this batch's items. */
                 batch_id?: string;
+                /** @description Once a block has been sent whole, send only its fields that change. */
+                patches?: boolean;
             };
             header?: never;
             path?: never;

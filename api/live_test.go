@@ -1,0 +1,48 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2/adapters/humachi"
+	"github.com/stretchr/testify/assert"
+)
+
+func TestAQuietStreamIsKeptAliveAndEveryLineIsJSON(t *testing.T) {
+	// A step waits so long, and then writes a line, unless it is zero.
+	type step struct {
+		after time.Duration
+		line  int
+	}
+	for name, test := range map[string]struct {
+		steps []step
+		want  string
+	}{
+		"busy":                   {[]step{{14 * time.Second, 1}, {14 * time.Second, 2}}, "1\n2\n"},
+		"quiet":                  {[]step{{0, 1}, {31 * time.Second, 2}}, "1\n  2\n"},
+		"woken with nothing new": {[]step{{10 * time.Second, 0}, {10 * time.Second, 1}}, " 1\n"},
+		"ends while quiet":       {[]step{{0, 1}, {16 * time.Second, 0}}, "1\n {\"type\":\"ping\"}\n"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				reply := httptest.NewRecorder()
+				followed(func(ctx context.Context, out *liveStream) error {
+					for _, step := range test.steps {
+						wake := make(chan struct{})
+						time.AfterFunc(step.after, func() { close(wake) })
+						assert.NoError(t, out.await(ctx, wake))
+						if step.line > 0 {
+							assert.NoError(t, out.line(step.line))
+						}
+					}
+					return nil
+				}).Body(humachi.NewContext(nil, httptest.NewRequest(http.MethodGet, "/", nil), reply))
+				assert.Equal(t, test.want, reply.Body.String())
+			})
+		})
+	}
+}
