@@ -59,7 +59,7 @@ func TestAProjectsCommandsRunOnlyOnceTheyAreApproved(t *testing.T) {
 
 		run := s.Post("/runs?wait=done", testkit.JSON{"cwd": repository, "worker": worker, "worktree": true, "agent": "demo", "prompt": "say hi"}).Block()
 		assert.Equal(t, event.CodeSetupFailed, run.Result.Error.Code)
-		assert.Contains(t, run.Result.Error.Message, "belay approve -C '"+repository)
+		assert.Contains(t, run.Result.Error.Message, "belay approve -C "+repository)
 		s.Delete("/blocks/" + run.ID).Expect(http.StatusNoContent)
 		assert.NoFileExists(t, filepath.Join(repository, "../torn-down"))
 

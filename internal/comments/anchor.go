@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/db"
@@ -106,13 +107,20 @@ func around(file []string, start, end int) (before, after []string) {
 	return before, after
 }
 
+// isAt reports whether a file has the anchor's lines from an index on.
+func (a anchor) isAt(file []string, start int) bool {
+	return len(a.Lines) > 0 && start+len(a.Lines) <= len(file) && slices.EqualFunc(file[start:start+len(a.Lines)], a.Lines, isStoredAs)
+}
+
+// isStoredAs reports whether asStored(line) is stored. That is never the shorter of the two.
+func isStoredAs(line, stored string) bool {
+	return line == stored || len(line) < len(stored) && !utf8.ValidString(line) && asStored(line) == stored
+}
+
 // occurrences returns each index at which a file has the anchor's lines.
 func (a anchor) occurrences(file []string) (starts []int) {
-	same := func(line, stored string) bool {
-		return line == stored || strings.ContainsRune(stored, '\uFFFD') && asStored(line) == stored
-	}
-	for start := 0; len(a.Lines) > 0 && start+len(a.Lines) <= len(file); start++ {
-		if slices.EqualFunc(file[start:start+len(a.Lines)], a.Lines, same) {
+	for start := range file {
+		if a.isAt(file, start) {
 			starts = append(starts, start)
 		}
 	}
@@ -120,23 +128,27 @@ func (a anchor) occurrences(file []string) (starts []int) {
 }
 
 // likeness counts the anchor's neighbours that are around an occurrence.
-func (a anchor) likeness(file []string, start int) int {
-	agreeing := func(these, those []string) (n int) {
-		for i := range min(len(these), len(those)) {
-			if these[i] == those[i] {
-				n++
+func (a anchor) likeness(file []string, start int) (agreeing int) {
+	count := func(stored []string, first, step int) {
+		for n, neighbour := range stored {
+			if i := first + n*step; i >= 0 && i < len(file) && isStoredAs(event.Clip(file[i], neighbourBytes), neighbour) {
+				agreeing++
 			}
 		}
-		return n
 	}
-	before, after := around(file, start, start+len(a.Lines))
-	return agreeing(before, a.Before) + agreeing(after, a.After)
+	count(a.Before, start-1, -1)
+	count(a.After, start+len(a.Lines), 1)
+	return agreeing
 }
 
 // Follow moves a comment to where its lines are in a file as it is now, or marks it as outdated.
 // Lines that could be others, such as a closing brace, must also have kept their place or most of their neighbours.
 func (c *Comment) Follow(file []string) {
 	a, was := c.anchor, c.Line-1
+	if a.isAt(file, was) && a.likeness(file, was) == len(a.Before)+len(a.After) { // no other place could be better
+		c.Outdated = false
+		return
+	}
 	starts := a.occurrences(file)
 	if len(starts) == 0 {
 		c.Outdated = true

@@ -36,18 +36,33 @@ func (d *Desk) follow(ctx context.Context, blockID string, list []comments.Comme
 	type version struct {
 		against workspace.Against
 		side    workspace.Side
-		path    string
 	}
-	byFile := map[version][]*comments.Comment{}
+	byVersion := map[version][]*comments.Comment{}
 	for i, c := range list {
-		file := version{c.Against, c.Side, c.Path}
-		byFile[file] = append(byFile[file], &list[i])
+		on := version{c.Against, c.Side}
+		byVersion[on] = append(byVersion[on], &list[i])
 	}
-	for file, onIt := range byFile {
-		lines, err := linesOf(ctx, tree, file.against, file.side, file.path)
-		if err != nil && !fault.Is(err, fault.NotFound) && !fault.Is(err, fault.Invalid) {
+	for on, some := range byVersion {
+		files, err := tree.Files(ctx, on.against, on.side)
+		if err == nil {
+			err = followIn(ctx, files, some)
+		}
+		if err != nil {
 			d.config.Log.Debug().Err(err).Str("block", blockID).Msg("its comments could not be checked against its files")
-			return ctx.Err()
+		}
+	}
+	return ctx.Err()
+}
+
+func followIn(ctx context.Context, files *workspace.Files, list []*comments.Comment) error {
+	byPath := map[string][]*comments.Comment{}
+	for _, c := range list {
+		byPath[c.Path] = append(byPath[c.Path], c)
+	}
+	for path, onIt := range byPath {
+		lines, err := files.Lines(ctx, path)
+		if err != nil && !fault.Is(err, fault.NotFound) && !fault.Is(err, fault.Invalid) {
+			return err
 		}
 		for _, c := range onIt {
 			c.Follow(lines)
@@ -65,7 +80,7 @@ func (d *Desk) Comment(ctx context.Context, blockID string, draft comments.NewCo
 	if err := draft.Check(); err != nil {
 		return comments.Comment{}, err
 	}
-	lines, err := linesOf(ctx, tree, draft.Against, draft.Side, draft.Path)
+	lines, err := tree.Lines(ctx, draft.Against, draft.Side, draft.Path)
 	switch isMissing := fault.Is(err, fault.NotFound); {
 	case isMissing && draft.Quote == nil:
 		return comments.Comment{}, fault.Field("path", "%v", err)

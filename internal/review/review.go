@@ -6,14 +6,12 @@ package review
 
 import (
 	"context"
-	"slices"
 	"sync"
 
 	"github.com/rs/zerolog"
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/db"
-	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/placement"
 	"github.com/belay/belay/internal/wake"
 	"github.com/belay/belay/internal/workspace"
@@ -83,22 +81,5 @@ func (d *Desk) Lines(ctx context.Context, blockID string, against workspace.Agai
 	if err != nil {
 		return nil, err
 	}
-	return linesOf(ctx, tree, against, side, path)
-}
-
-// linesOf also finds the old side of a renamed file by its new name.
-func linesOf(ctx context.Context, tree *workspace.Checkout, against workspace.Against, side workspace.Side, path string) ([]string, error) {
-	lines, missing := tree.Lines(ctx, against, side, path)
-	if side != workspace.Old || !fault.Is(missing, fault.NotFound) {
-		return lines, missing
-	}
-	diff, err := tree.Diff(ctx, against)
-	if err != nil {
-		return nil, err
-	}
-	renamed := slices.IndexFunc(diff.Files, func(f workspace.FileDiff) bool { return f.Path == path && f.OldPath != "" })
-	if renamed < 0 {
-		return nil, missing
-	}
-	return tree.Lines(ctx, against, side, diff.Files[renamed].OldPath)
+	return tree.Lines(ctx, against, side, path)
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kballard/go-shellquote"
+
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/event"
@@ -40,7 +42,7 @@ func isApproved(r db.Reader, p ProjectSetup) (bool, error) {
 
 // unapproved is the failure of a block that nobody attends.
 func unapproved(site *Site, p ProjectSetup) error {
-	command := "belay approve -C '" + strings.ReplaceAll(site.Source, "'", `'\''`) + "'"
+	command := shellquote.Join("belay", "approve", "-C", site.Source)
 	if site.Worker != "" {
 		command += " --worker " + site.Worker
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pelletier/go-toml/v2"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -38,6 +39,26 @@ func TestAMistakeInAConfigIsNamed(t *testing.T) {
 		_, err := parse([]byte(config))
 		assert.ErrorContains(t, err, want, "%.40s", config)
 	}
+}
+
+// What is accepted can be shown for approval just as it would run.
+func FuzzConfig(f *testing.F) {
+	for _, config := range []string{"setup = 'make'\nteardown = \"\"\"\na\r\nb\"\"\"", `setup = "\u202e"`, "[[setup]]\n", "setup.a = 1\n\n=", "\uFEFF"} {
+		f.Add([]byte(config))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		commands, err := parse(data)
+		if err != nil {
+			require.Zero(t, commands)
+			return
+		}
+		require.NotRegexp(t, `[\x00-\x08\x0b-\x1f\x7f-\x9f\x{202a}-\x{202e}]`, commands.String())
+		saved, err := toml.Marshal(commands)
+		require.NoError(t, err)
+		again, err := parse(saved)
+		require.NoError(t, err)
+		require.Equal(t, commands, again)
+	})
 }
 
 func TestWhenPortsRunOutOnlyAFinishedRunGivesItsUp(t *testing.T) {

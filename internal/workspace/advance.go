@@ -60,45 +60,6 @@ func (a *Action) advance(ctx context.Context, move Advance, reason string, recor
 	return cmp.Or(cut, out.explain("merge_refused", "nothing was merged, as %s could not be moved:", base{ref: move.Ref}.name()))
 }
 
-// checkRoomFor refuses a move that would touch the person's uncommitted work, ignored files included.
-func (r repository) checkRoomFor(ctx context.Context, move Advance) error {
-	if operation, err := r.unfinished(ctx); err != nil {
-		return err
-	} else if operation != "" {
-		return baseBusy(operation, r.dir)
-	}
-	moving, err := r.pathsBetween(ctx, move.Old, move.New)
-	if err != nil {
-		return err
-	}
-	_, changes, err := r.uncommitted(ctx)
-	if err != nil {
-		return err
-	}
-	inTheWay := paths(changes, func(c change) bool { return moving[c.path] && (c.isStaged() || !c.isSubmodule()) })
-	added, err := r.pathsBetween(ctx, move.Old, move.New, "--diff-filter=A")
-	if err != nil {
-		return err
-	}
-	for path := range added {
-		if info, err := r.host.Stat(ctx, filepath.Join(r.dir, path)); errors.Is(err, proc.ErrUnreachable) {
-			return err
-		} else if err == nil && !info.IsDir {
-			inTheWay = append(inTheWay, path)
-		}
-	}
-	if len(inTheWay) == 0 {
-		return nil
-	}
-	slices.Sort(inTheWay)
-	return fault.New(fault.Conflict, "conflict", "nothing was merged, as that would overwrite your uncommitted changes to %s in %s: commit or move them first",
-		nameSome(slices.Compact(inTheWay)), r.dir)
-}
-
-func baseBusy(operation, dir string) error {
-	return fault.New(fault.Conflict, "base_busy", "nothing was merged, as git %s has stopped half-way in %s: finish or abort that first", operation, dir)
-}
-
 // FinishAdvance leaves a branch and its checkout wholly moved or wholly as before, and with none of Belay's locks.
 // After a move that ran to its end it does nothing.
 func (m *Manager) FinishAdvance(ctx context.Context, move Advance) error {

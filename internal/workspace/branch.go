@@ -119,12 +119,13 @@ func (m *Manager) BranchMoved(ctx context.Context, w *Workspace) (bool, error) {
 	return tip != "" && tip != w.Origin.Commit, err
 }
 
-// nameBranch returns a branch name that is free, made from the first words of a hint. It is "" if the hint has none.
-func (g git) nameBranch(ctx context.Context, hint string) (string, error) {
-	words := strings.FieldsFunc(strings.ToLower(hint), func(r rune) bool { return !unicode.In(r, unicode.Letter, unicode.Mark, unicode.Digit) })
+// slugOf returns the first words of a hint's first line, as part of a branch's name. It is "" if there are none.
+func slugOf(hint string) string {
+	line, _, _ := strings.Cut(strings.TrimSpace(hint), "\n")
+	words := strings.FieldsFunc(strings.ToLower(line), func(r rune) bool { return !unicode.In(r, unicode.Letter, unicode.Mark, unicode.Digit) })
 	words = slices.DeleteFunc(words, func(word string) bool { return slices.Contains([]string{"a", "an", "the", "please"}, word) })
 	if len(words) == 0 {
-		return "", nil
+		return ""
 	}
 	slug := event.Clip(words[0], maxSlugBytes)
 	for _, word := range words[1:min(len(words), maxSlugWords)] {
@@ -132,6 +133,15 @@ func (g git) nameBranch(ctx context.Context, hint string) (string, error) {
 			break
 		}
 		slug += "-" + word
+	}
+	return slug
+}
+
+// nameBranch returns a branch name that is free, made from a hint. It is "" if the hint has no words.
+func (g git) nameBranch(ctx context.Context, hint string) (string, error) {
+	slug := slugOf(hint)
+	if slug == "" {
+		return "", nil
 	}
 	// The remotes' branches count too, or a push would be refused.
 	listed, err := g.run(ctx, "for-each-ref", "--format=%(refname)/", "refs/heads/belay", "refs/remotes/*/belay/*")

@@ -62,7 +62,7 @@ func TestBranchMadeMeanwhileIsNotReset(t *testing.T) {
 func TestABranchIsNamedFromAHint(t *testing.T) {
 	f := setUp(t, committed+`git branch belay/taken; git branch belay/taken-2/below; git update-ref refs/remotes/origin/belay/taken-3 HEAD`)
 	for hint, want := range map[string]string{
-		"Please fix the login bug.\nIt is in auth.go": "belay/fix-login-bug-it-is",
+		"Please fix the login bug.\nIt is in auth.go": "belay/fix-login-bug",
 		"--force $(rm) ../x.lock":                     "belay/force-rm-x-lock",
 		"Größe ändern":                                "belay/größe-ändern",
 		strings.Repeat("語", 100):                      "belay/" + strings.Repeat("語", 13),

@@ -30,7 +30,9 @@ func (a *Action) Commit(ctx context.Context, message string, only []string) (str
 	}
 	chosen := s.changes
 	switch {
-	case s.operation != "": // git concludes a merge whole
+	case s.operation != "" && a.worktree != nil: // git concludes a merge whole
+	case s.operation != "":
+		chosen = slices.DeleteFunc(slices.Clone(chosen), func(c change) bool { return !c.isStaged() && !slices.ContainsFunc(only, c.isIn) })
 	case len(only) > 0:
 		chosen, err = changesIn(s.changes, only)
 	case a.worktree == nil:
@@ -73,21 +75,19 @@ func (s state) checkSubmodules() error {
 }
 
 func changesIn(changes []change, only []string) ([]change, error) {
-	covers := func(path string, c change) bool { return path == "." || strings.HasPrefix(c.path+"/", path+"/") }
 	for _, path := range only {
-		if !slices.ContainsFunc(changes, func(c change) bool { return covers(path, c) }) {
+		if !slices.ContainsFunc(changes, func(c change) bool { return c.isIn(path) }) {
 			return nil, fault.Field("paths", "%s has no uncommitted change, or is inside a submodule", path)
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(changes), func(c change) bool {
-		return !slices.ContainsFunc(only, func(path string) bool { return covers(path, c) })
-	}), nil
+	return slices.DeleteFunc(slices.Clone(changes), func(c change) bool { return !slices.ContainsFunc(only, c.isIn) }), nil
 }
 
-// changesSince leaves out the changes that were there when the work began. It refuses a file that has both kinds.
+// changesSince leaves out the changes that were there when the work began, and nested repositories. It refuses a file that has both kinds.
 func (s state) changesSince(ctx context.Context, origin *Origin) ([]change, error) {
+	own := slices.DeleteFunc(slices.Clone(s.changes), change.isNestedRepository)
 	if origin == nil || origin.Tree == "" {
-		return s.changes, nil
+		return own, nil
 	}
 	earlier, err := s.stillUncommitted(ctx, *origin)
 	if err != nil {
@@ -98,7 +98,7 @@ func (s state) changesSince(ctx context.Context, origin *Origin) ([]change, erro
 		return nil, err
 	}
 	var mixed []string
-	own := slices.DeleteFunc(slices.Clone(s.changes), func(c change) bool {
+	own = slices.DeleteFunc(own, func(c change) bool {
 		if earlier[c.path] && slices.ContainsFunc(since.Files, func(f FileDiff) bool { return f.Path == c.path || f.OldPath == c.path }) {
 			mixed = append(mixed, c.path)
 		}
@@ -158,6 +158,10 @@ func (a *Action) commitAll(ctx context.Context, s state, message string) (state,
 func (a *Action) commit(ctx context.Context, s state, message string, chosen []change) (string, error) {
 	if len(chosen) == 0 && s.operation == "" {
 		return "", nil
+	}
+	if nested := paths(chosen, change.isNestedRepository); len(nested) > 0 {
+		return "", fault.New(fault.Conflict, "nested_repository",
+			"%s is a git repository of its own, so a commit would have none of its files: remove its .git, make it a submodule, or have git ignore it", nameSome(nested))
 	}
 	if err := s.checkIdentity(ctx); err != nil {
 		return "", err

@@ -38,13 +38,14 @@ func TestEarlierEditsInASubmoduleAreNotTheBlocks(t *testing.T) {
 
 func TestLinesOfEitherSideStayInTheRepository(t *testing.T) {
 	f := setUpPlain(t, committed+`echo before >a; echo secret >../outside`)
-	k := f.taskIn(&Workspace{Path: f.dir, Origin: *f.begin()}, `printf 'one\r\n\r\nlast' >a; ln -s ../outside link; ln -s .. up; printf '\0' >image`)
+	k := f.taskIn(&Workspace{Path: f.dir, Origin: *f.begin()}, `printf 'one\r\n\r\nlast' >a; ln -s ../outside link; ln -s .. up; printf '\0' >image; mv b moved`)
 	lines := func(side Side, path string) []string {
 		lines, err := k.Lines(t.Context(), AgainstStart, side, path)
 		require.NoError(t, err)
 		return lines
 	}
 	assert.Equal(t, []string{"before"}, lines(Old, "a"))
+	assert.Equal(t, lines(New, "moved"), lines(Old, "moved"))
 	assert.Equal(t, []string{"one", "", "last"}, lines(New, "a"))
 	assert.Equal(t, []string{"../outside"}, lines(New, "link"))
 	for path, code := range map[string]string{

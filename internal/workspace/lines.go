@@ -27,20 +27,59 @@ func (c *Checkout) Lines(ctx context.Context, against Against, side Side, path s
 	if err := CheckPaths("path", path); err != nil {
 		return nil, err
 	}
+	files, err := c.Files(ctx, against, side)
+	if err != nil {
+		return nil, err
+	}
+	return files.Lines(ctx, path)
+}
+
+// Files is one side of a diff, from which many files can be read at little more than the cost of one.
+type Files struct {
+	repo     repository
+	side     Side
+	origins  []Origin
+	oldNames map[string]string // of renamed files, by their new ones; nil until one is asked for
+}
+
+// Files returns one side of a diff.
+func (c *Checkout) Files(ctx context.Context, against Against, side Side) (*Files, error) {
 	if side != Old {
 		against = AgainstStart // the new side is the same, and this costs least
 	}
 	repo, origins, err := c.origins(ctx, against)
-	if err != nil {
-		return nil, err
+	return &Files{repo: repo, side: side, origins: origins}, err
+}
+
+// Lines is Checkout.Lines for a path that has been checked. The old side of a renamed file answers to both its names.
+func (f *Files) Lines(ctx context.Context, path string) ([]string, error) {
+	read := f.repo.readWorking
+	if f.side == Old {
+		read = f.readOld
 	}
-	var text string
-	if side == Old {
-		text, err = repo.readAtFirst(ctx, origins, path)
-	} else {
-		text, err = repo.readWorking(ctx, path)
+	text, err := read(ctx, path)
+	return splitLines(text, err, f.side, path)
+}
+
+func (f *Files) readOld(ctx context.Context, path string) (string, error) {
+	text, missing := f.repo.readAtFirst(ctx, f.origins, path)
+	if !errors.Is(missing, fs.ErrNotExist) {
+		return text, missing
 	}
-	return splitLines(text, err, side, path)
+	if f.oldNames == nil {
+		diff, err := f.repo.diffFromFirst(ctx, f.origins, selection{countsOnly: true})
+		if err != nil {
+			return "", err
+		}
+		f.oldNames = map[string]string{}
+		for _, file := range diff.Files {
+			f.oldNames[file.Path] = file.OldPath
+		}
+	}
+	if f.oldNames[path] == "" {
+		return "", missing
+	}
+	return f.repo.readAtFirst(ctx, f.origins, f.oldNames[path])
 }
 
 var errTooLarge = errors.New("the file is too large")

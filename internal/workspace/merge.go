@@ -179,6 +179,9 @@ func (a *Action) land(ctx context.Context, s state, merge Merge, messageFile str
 // follow brings the branch level with the base that it has been merged into.
 // After a squash that takes a merge commit, which rewrites nothing that may have been pushed.
 func (a *Action) follow(ctx context.Context, s state, merge Merge, tree string, move Advance) error {
+	if move.New == s.head { // the squash of one commit, in the same second, is that commit
+		return nil
+	}
 	move.Checkout, move.Ref, move.Old = s.dir, headsPrefix+s.branch, s.head
 	if merge.Squash {
 		file, err := a.writeFile(ctx, "message", fmt.Sprintf("Merge branch '%s' into %s\n", s.base.name(), s.branch))

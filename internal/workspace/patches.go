@@ -35,6 +35,9 @@ func parseStatuses(fields []string) (files []FileDiff, rest []string) {
 	files = []FileDiff{}
 	for len(fields) >= 2 && strings.HasPrefix(fields[0], ":") {
 		entry := strings.Fields(fields[0][1:])
+		if len(entry) < 5 {
+			break
+		}
 		status := entry[4]
 		file := FileDiff{Path: fields[1], Status: "modified", OldMode: modeOf(entry[0]), NewMode: modeOf(entry[1]), oldObject: entry[2]}
 		fields = fields[2:]

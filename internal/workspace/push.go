@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kballard/go-shellquote"
+
 	"github.com/belay/belay/internal/fault"
 )
 
@@ -44,7 +46,8 @@ func (a *Action) Push(ctx context.Context) (Pushed, error) {
 		return Pushed{Remote: remote, Branch: s.branch, URL: pullRequestLink(out.output)}, nil
 	case strings.Contains(out.output, "\t[rejected]"):
 		return Pushed{}, out.explain("push_rejected",
-			"%[2]s on %[1]s has commits that this one lacks, and Belay never forces a push: run git pull %[1]s %[2]s here, or have the agent do so, and push again.", remote, s.branch)
+			"%[2]s on %[1]s has commits that this one lacks, and Belay never forces a push: run %[3]s here, or have the agent do so, and push again.",
+			remote, s.branch, shellquote.Join("git", "pull", remote, s.branch))
 	case strings.Contains(out.output, "\t[remote rejected]"):
 		return Pushed{}, out.explain("push_rejected", "%s rejected the push: put right what it says, and push again.", remote)
 	default:
@@ -93,7 +96,7 @@ func (s state) pushRemote(ctx context.Context) (string, error) {
 }
 
 var (
-	remoteLink = regexp.MustCompile(`(?m)^remote:.*?(https?://[^\s[:cntrl:]]+)`)
+	remoteLink = regexp.MustCompile(`(?m)^remote:.*?(https?://[\pL\pM\pN\pP\pS]+)`)
 	// requestPath matches the links of the common forges, which print others too.
 	requestPath = regexp.MustCompile(`/(pulls?|pull-requests|pullrequest\w*|merge_requests|compare)\b`)
 )

@@ -116,6 +116,12 @@ func (c change) isSubmodule() bool { return strings.HasPrefix(c.submodule, "S") 
 // isDirtySubmodule reports whether it is a submodule with uncommitted changes of its own.
 func (c change) isDirtySubmodule() bool { return strings.ContainsAny(c.submodule, "MU") }
 
+// isNestedRepository reports whether it is an untracked one, which is the only directory that git lists in place of its files.
+func (c change) isNestedRepository() bool { return strings.HasSuffix(c.path, "/") }
+
+// isIn reports whether it is a path, or is below it.
+func (c change) isIn(path string) bool { return path == "." || strings.HasPrefix(c.path+"/", path+"/") }
+
 func paths(changes []change, wanted func(change) bool) (list []string) {
 	for _, c := range changes {
 		if wanted(c) {
@@ -129,20 +135,26 @@ func paths(changes []change, wanted func(change) bool) (list []string) {
 func (g git) uncommitted(ctx context.Context) (branch string, changes []change, err error) {
 	out, err := g.run(ctx, "status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind",
 		"--untracked-files=all", "--no-renames", "--ignore-submodules=none")
-	fieldsOf := map[byte]int{'1': 9, 'u': 11}
-	for _, record := range records(out) {
-		if name, found := strings.CutPrefix(record, "# branch.head "); found && name != "(detached)" {
+	branch, changes = parseStatus(out)
+	return branch, changes, err
+}
+
+// parseStatus reads git's second porcelain format, without renames.
+func parseStatus(output string) (branch string, changes []change) {
+	fieldsOf := map[string]int{"1": 9, "u": 11}
+	for _, record := range records(output) {
+		kind, rest, _ := strings.Cut(record, " ")
+		fields := strings.SplitN(record, " ", fieldsOf[kind])
+		switch name, isBranch := strings.CutPrefix(record, "# branch.head "); {
+		case isBranch && name != "(detached)":
 			branch = name
-		}
-		switch kind := record[0]; kind {
-		case '?':
-			changes = append(changes, change{path: record[2:], kind: kind, code: "??"})
-		case '1', 'u':
-			fields := strings.SplitN(record, " ", fieldsOf[kind])
-			changes = append(changes, change{path: fields[len(fields)-1], kind: kind, code: fields[1], submodule: fields[2]})
+		case kind == "?":
+			changes = append(changes, change{path: rest, kind: '?', code: "??"})
+		case len(fields) > 2 && len(fields[1]) == 2:
+			changes = append(changes, change{path: fields[len(fields)-1], kind: kind[0], code: fields[1], submodule: fields[2]})
 		}
 	}
-	return branch, changes, err
+	return branch, changes
 }
 
 // gitDir returns the directory that has the working tree's own HEAD and index.

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -140,17 +141,42 @@ func keepSubmoduleCommits(ctx context.Context, host proc.Host, w *Workspace) err
 
 // homelessCommits counts the unpushed commits in those of a worktree's submodules that the main checkout lacks, and so cannot keep.
 func homelessCommits(ctx context.Context, host proc.Host, w *Workspace) (count int, err error) {
-	err = eachSubmodule(ctx, host, w.Path, "", func(sub submodule) error {
-		if _, hasHome, err := sub.in(ctx, host, w.Repository); hasHome || err != nil {
-			return err
-		}
-		own, checkedOut, err := sub.in(ctx, host, w.Path)
-		if !checkedOut {
-			return err
+	homeless, err := addedRepositories(ctx, host, w)
+	if err != nil {
+		return 0, err
+	}
+	if err := eachSubmodule(ctx, host, w.Path, "", func(sub submodule) error {
+		_, hasHome, err := sub.in(ctx, host, w.Repository)
+		homeless[sub.path] = !hasHome
+		return err
+	}); err != nil {
+		return 0, err
+	}
+	for path, isHomeless := range homeless {
+		own, checkedOut, err := submodule{path: path}.in(ctx, host, w.Path)
+		if err != nil {
+			return 0, err
+		} else if !isHomeless || !checkedOut {
+			continue
 		}
 		commits, err := own.try(ctx, "rev-list", "--ignore-missing", "--max-count=10000", "HEAD", "--branches", "--not", "--remotes", "--")
+		if err != nil {
+			return 0, err
+		}
 		count += len(strings.Fields(string(commits.Stdout)))
-		return err
-	})
-	return count, err
+	}
+	return count, nil
+}
+
+// addedRepositories returns the set of those that a worktree's index has gained. One that git add took in is not in .gitmodules.
+func addedRepositories(ctx context.Context, host proc.Host, w *Workspace) (map[string]bool, error) {
+	out, err := git{host: host, dir: w.Path}.try(ctx, "diff-index", "--cached", "-z", "--diff-filter=AT", "--ignore-submodules=none", cmp.Or(w.Origin.Commit, "HEAD"), "--")
+	files, _ := parseStatuses(records(string(out.Stdout)))
+	added := map[string]bool{}
+	for _, file := range files {
+		if file.NewMode == submoduleMode {
+			added[file.Path] = true
+		}
+	}
+	return added, err
 }

@@ -82,6 +82,9 @@ func (a *Action) Abort(ctx context.Context) error {
 	if s.operation == "" {
 		return fault.New(fault.Conflict, "nothing_to_abort", "no merge or rebase is under way")
 	}
+	if err := a.checkAbortSpares(ctx, s); err != nil {
+		return err
+	}
 	// Git refuses to undo a file that the merge changed and that was edited afterwards.
 	if edited := paths(s.changes, func(c change) bool { return c.kind == '1' && c.isStaged() && c.isUnstaged() }); len(edited) > 0 {
 		if _, err := s.run(ctx, append([]string{"add", "--update", "--"}, literally(edited)...)...); err != nil {
@@ -95,6 +98,24 @@ func (a *Action) Abort(ctx context.Context) error {
 		}
 		return err
 	})
+}
+
+// checkAbortSpares refuses an abort that would take with it what the person had not committed when the work began.
+// Aborting a merge discards all that is staged, and aborting a rebase every change to a tracked file.
+func (a *Action) checkAbortSpares(ctx context.Context, s state) error {
+	if a.worktree != nil || a.origin == nil || a.origin.Tree == "" {
+		return nil
+	}
+	earlier, err := s.stillUncommitted(ctx, *a.origin)
+	if err != nil {
+		return fmt.Errorf("find the changes that were there before: %w", err)
+	}
+	resetsAll := s.operation == "rebase"
+	if lost := paths(s.changes, func(c change) bool { return earlier[c.path] && (c.isStaged() || resetsAll && c.kind != '?') }); len(lost) > 0 {
+		return fault.New(fault.Conflict, "local_changes",
+			"nothing was aborted, as that would discard the changes that %s had before this block began: save them, and run git %s --abort yourself", nameSome(lost), s.operation)
+	}
+	return nil
 }
 
 // withSubmodules makes a change to a worktree, and then checks out the submodules whose commits that has changed.
