@@ -146,6 +146,30 @@ func (b *Block) LimitedTurnMessages(r db.Reader) ([]Message, error) {
 	return messages, nil
 }
 
+// RefusedCopyOfNext returns the message that a limit refused, if the session's next turn is to send that again, and else nil.
+func (b *Block) RefusedCopyOfNext(r db.Reader) (*Message, error) {
+	if b.Private.Refused == "" || b.InTurn() {
+		return nil, nil
+	}
+	next, err := NextMessage(r, b.ID)
+	if err != nil || next == nil || !next.Urgent || next.Mode == ModeNow { // only what takes up a turn is urgent in another mode
+		return nil, err
+	}
+	refused, err := GetMessage(r, b.ID, b.Private.Refused)
+	if err != nil || refused.Text != next.Text {
+		return nil, err
+	}
+	return refused, nil
+}
+
+// RetractRefused gives a block that has no process the conversation that it had before a message that a limit refused.
+func (b *Block) RetractRefused(c Conversation) {
+	refused := b.Private.Refused // until the turn that sends it again has ended
+	c.Result, c.LastAction = b.Result, b.LastAction
+	b.SwitchConversation(c)
+	b.Private.Refused = refused
+}
+
 func (b *Block) limited() Limited {
 	switch p := &b.Private; {
 	case b.AwaitsReset():

@@ -51,6 +51,8 @@ type Private struct {
 	Limit *event.Reason `json:"limit,omitempty"`
 	// LimitedTurn is its last turn, if a usage limit ended that and nothing has been sent since.
 	LimitedTurn *LimitedTurn `json:"limited_turn,omitempty"`
+	// Refused is the message that began its last turn, if a usage limit kept that from the model.
+	Refused string `json:"refused,omitempty"`
 	// AskedAt is when a person last asked for its queue to be tried. A limit that was known by then does not hold it.
 	AskedAt *time.Time `json:"asked_at,omitempty"`
 	// FellDue says that a scheduled message released its queue, which is so meant to go with nobody there.

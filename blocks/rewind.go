@@ -42,7 +42,7 @@ func (b *Block) SwitchConversation(c Conversation) {
 	if c.SessionID != "" {
 		b.Meta.Set(MetaSessionID, c.SessionID)
 	}
-	p.Lost, p.Memo, p.LimitedTurn = c.Lost, c.Memo, c.LimitedTurn
+	p.Lost, p.Memo, p.LimitedTurn, p.Refused = c.Lost, c.Memo, c.LimitedTurn, ""
 	b.Context, b.Todos, b.Result, b.LastAction = c.Context, c.Todos, c.Result, c.LastAction
 
 	switch {

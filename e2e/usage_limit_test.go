@@ -51,6 +51,7 @@ func TestWorkThatMetALimitGoesOnAtTheResetAfterACrash(t *testing.T) {
 	s.Env["CLAUDE_CODE_OAUTH_TOKEN"] = "made-up"
 	s.Configure(fmt.Sprintf("[agents.spare]\ndriver = \"claude\"\nenv = { CLAUDE_CONFIG_DIR = %q, ANTHROPIC_BASE_URL = %q }\n", filepath.Join(s.Home, "spare"), model.URL))
 	s.Start()
+	phone := addReceiver(t, s)
 	goesOn := func(agent string) string {
 		return s.NewBlock(testkit.JSON{"agent": agent, "continue_after_limit": true})
 	}
@@ -60,7 +61,13 @@ func TestWorkThatMetALimitGoesOnAtTheResetAfterACrash(t *testing.T) {
 		require.Equal(t, how, b.Field("limited").Str, "%s", b.Body)
 	}
 
-	// Two turns, a subagent and an item are under way when the limit is reached.
+	// Two turns, a subagent and an item are under way when the limit is reached. A session on another account has asked a question.
+	asking := s.NewBlock(testkit.JSON{"agent": "spare"})
+	s.Send(asking, mockmodel.Script("sh touch asked"))
+	unheard := map[string]string{"cherries": goesOn("claude"), "quinces": goesOn("codex")}
+	for _, id := range unheard {
+		s.Ask(id, "sloes")
+	}
 	work := func(name string) string { return name + " " + mockmodel.Script("gate limit", "sh true", "say done") }
 	begun, kept, lead := goesOn("claude"), s.NewBlock(testkit.JSON{"agent": "claude"}), goesOn("demo")
 	s.Patch("/blocks/"+lead, testkit.JSON{"subagents": true, "permission_mode": "bypass"}).Block()
@@ -80,7 +87,6 @@ func TestWorkThatMetALimitGoesOnAtTheResetAfterACrash(t *testing.T) {
 	limited(s.Get("/blocks?parent_id="+lead).Field("blocks.0.id").Str, "waiting")
 
 	// A person's new message is tried at once.
-	unheard := map[string]string{"cherries": goesOn("claude"), "quinces": goesOn("codex")}
 	for text, id := range unheard {
 		assert.Equal(t, &resets, s.Ask(id, text).Error.Until, text)
 	}
@@ -92,7 +98,10 @@ func TestWorkThatMetALimitGoesOnAtTheResetAfterACrash(t *testing.T) {
 		assert.WithinRange(t, meter.Get("reported_at").Time(), resets.Add(-time.Hour), time.Now(), agent)
 	}
 
+	// The receiver is down until after the kill, so that all it is owed must outlive the server.
+	phone.awaitStored("block.needs_input", asking)
 	s.Kill9()
+	phone.up.Store(true)
 	refused, before := len(plan.Refused()), len(model.Requests())
 	assert.Equal(t, 6, refused, "one call for each turn, and none for what was queued")
 	plan.Renew()
@@ -108,8 +117,20 @@ func TestWorkThatMetALimitGoesOnAtTheResetAfterACrash(t *testing.T) {
 	assert.Equal(t, []string{goOn}, promptsOf(calls, "mangoes"))
 	for text := range unheard {
 		assert.Equal(t, []string{text}, promptsOf(calls, text))
+		call := calls[slices.IndexFunc(calls, func(call mockmodel.Request) bool { return call.Contains(text) })]
+		assert.Equal(t, 1, call.Count(text), "the refused copy of %s is gone", text)
+		assert.Equal(t, 1, call.Count("sloes"), "what came before it is not")
 	}
 	assert.Equal(t, []string{"lemons"}, promptsOf(calls, "lemons"))
+
+	want := map[string][]string{
+		asking: {"block.needs_input", "block.interrupted"}, kept: {"block.limited"}, batch.id: {"batch.paused", "batch.done"},
+		begun: {"block.limited", "block.done"}, lead: {"block.limited", "block.done"},
+	}
+	for _, id := range unheard {
+		want[id] = []string{"block.done", "block.limited", "block.done"}
+	}
+	assert.Equal(t, want, phone.awaitAll())
 
 	// The session without the setting has waited for a person, who moves it to another account.
 	assert.Empty(t, promptsOf(calls, "plums"))
@@ -122,4 +143,33 @@ func TestWorkThatMetALimitGoesOnAtTheResetAfterACrash(t *testing.T) {
 	assert.True(t, slices.ContainsFunc(model.LastRequest(t).Parts, func(p mockmodel.Part) bool {
 		return p.Role == mockmodel.RoleToolCall && strings.Contains(p.Text, "true")
 	}), "it has the conversation whole, and not a record of it")
+}
+
+// With no reset named the process stays, and knows the refused copy.
+func TestConformanceAMessageThatALimitRefusedTwiceIsReadOnce(t *testing.T) {
+	forEachAgent(t, func(t *testing.T, c *trial) {
+		callsPerTry := map[string]int{"codex": 1, "pi": 3}[c.name] // the others retry for minutes
+		if callsPerTry == 0 || c.name != "pi" && !testkit.Thorough() {
+			return
+		}
+		id := c.NewBlock(nil)
+		c.succeed(id, "walnut "+c.script("say noted"))
+		require.Equal(t, event.CodeRateLimited, c.Ask(id, "hazel "+c.script(fmt.Sprint("status 429 ", 2*callsPerTry), "say done")).Error.Code)
+		for _, want := range []event.Status{event.StatusError, event.StatusOK} {
+			c.Post("/blocks/"+id+"/resume", nil)
+			require.Equal(t, want, c.WaitSettled(id).Result.Status)
+		}
+		heard := func() []int {
+			call := c.model.LastRequest(t)
+			return []int{call.Count("walnut"), call.Count("hazel"), call.Count(recordTag)}
+		}
+		assert.Equal(t, []int{1, 1, 0}, heard())
+		var mirrors int
+		require.NoError(t, c.OpenDatabase().Get(&mirrors, `SELECT count(DISTINCT name) FROM file_pieces WHERE name GLOB 'mirror/*/0/0'`))
+		assert.Equal(t, 2, mirrors, "the try that failed has left none")
+
+		c.Post("/blocks/"+id+"/rewind", testkit.JSON{"before_turn": 4, "files": false}).Expect(http.StatusOK)
+		c.succeed(id, "cashew")
+		assert.Equal(t, []int{1, 0, 0}, heard())
+	})
 }

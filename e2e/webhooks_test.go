@@ -2,9 +2,12 @@ package e2e
 
 import (
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -15,6 +18,64 @@ import (
 
 	"github.com/belay/belay/internal/testkit"
 )
+
+// receiver is a JSON webhook on loopback that checks every signature. It answers 503 until it is up.
+type receiver struct {
+	t    *testing.T
+	s    *testkit.Server
+	path string
+	up   atomic.Bool
+
+	mu      sync.Mutex
+	notices map[string]gjson.Result // by webhook-id
+}
+
+func addReceiver(t *testing.T, s *testkit.Server) *receiver {
+	r := &receiver{t: t, s: s, notices: map[string]gjson.Result{}}
+	server := httptest.NewUnstartedServer(nil)
+	t.Cleanup(server.Close)
+	added := s.Post("/webhooks", testkit.JSON{"url": "http://" + server.Listener.Addr().String()}).Expect(http.StatusCreated)
+	r.path = "/webhooks/" + added.Field("id").Str
+	verifier, err := standard.NewWebhook(added.Field("secret").Str)
+	require.NoError(t, err)
+	server.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		body, err := io.ReadAll(request.Body)
+		if err != nil || !r.up.Load() {
+			w.Header().Set("Retry-After", "1")
+			w.WriteHeader(http.StatusServiceUnavailable)
+			return
+		}
+		assert.NoError(t, verifier.Verify(body, request.Header))
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.notices[request.Header.Get("Webhook-Id")] = gjson.ParseBytes(body)
+	})
+	server.Start()
+	return r
+}
+
+// awaitStored waits until a notice about a block is in the webhook's outbox.
+func (r *receiver) awaitStored(kind, blockID string) {
+	testkit.WaitFor(r.t, kind, func() bool {
+		return r.s.Get(r.path + "/deliveries").Field(`deliveries.#(type=="` + kind + `")#|#(data.block_id=="` + blockID + `")`).Exists()
+	})
+}
+
+// awaitAll waits for an empty outbox. It returns the types of notice that each block or batch has had, in the order of their causes.
+func (r *receiver) awaitAll() map[string][]string {
+	testkit.WaitFor(r.t, "every delivery", func() bool {
+		return !r.s.Get(r.path + "/deliveries").Field(`deliveries.#(state=="pending")`).Exists()
+	})
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	byTime := func(a, b gjson.Result) int { return a.Get("timestamp").Time().Compare(b.Get("timestamp").Time()) }
+	told := map[string][]string{}
+	for _, notice := range slices.SortedFunc(maps.Values(r.notices), byTime) {
+		id := notice.Get("data.block_id").Str + notice.Get("data.batch_id").Str
+		told[id] = append(told[id], notice.Get("type").Str)
+	}
+	return told
+}
 
 func TestADeliveryThatACrashCutsIsMadeAgainUnderItsID(t *testing.T) {
 	t.Parallel()

@@ -61,11 +61,15 @@ func (o *owner) prepareNext(b *blocks.Block) error {
 	if ready, err := o.acquireSlot(b); !ready {
 		return err
 	}
+	restart, err := o.mustRestartToResend(b)
+	if err != nil {
+		return err
+	}
 	o.beginPreparation(preparing, func(ctx context.Context) outcome {
 		if err := o.env.Prepare(ctx, b); err != nil {
 			return outcome{err: err}
 		}
-		if o.m.outdated(ctx, b.ID) {
+		if restart || o.m.outdated(ctx, b.ID) {
 			return outcome{block: b, outdated: true}
 		}
 		prepared := turn.Prepared{Mirror: o.m.mirrorPosition(o.env.DB.Read, b, b.SessionID()), Snapshot: o.m.snapshotBefore(ctx, b)}

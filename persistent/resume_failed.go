@@ -29,7 +29,7 @@ type plan struct {
 	divider   event.Outcome // empty when nothing was lost
 }
 
-func (m *Manager) plan(ctx context.Context, b *blocks.Block) (plan, error) {
+func (m *Manager) plan(ctx context.Context, b *blocks.Block, refused *refusal) (plan, error) {
 	lost := b.Private.Lost
 	if lost == nil {
 		return m.planResume(ctx, b)
@@ -47,6 +47,8 @@ func (m *Manager) plan(ctx context.Context, b *blocks.Block) (plan, error) {
 		return plan{}, err
 	} else if len(inHand) > 0 {
 		before = inHand[0].Seq
+	} else if refused != nil {
+		before = refused.seq
 	}
 	record, err := m.config.History.Continuation(ctx, b, before)
 	if record == "" {

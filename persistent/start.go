@@ -61,7 +61,11 @@ func (m *Manager) launchAgent(ctx context.Context, b *blocks.Block, hooks turn.H
 	}
 	snapshot := m.snapshotBefore(ctx, b)
 	awaitingWorker := m.env.WaitForWorker(ctx, b.ID)
-	plan, err := m.plan(awaitingWorker, b)
+	b, refused, err := m.forgetRefusal(awaitingWorker, b)
+	if err != nil {
+		return outcome{err: fmt.Errorf("take back the message that a usage limit refused: %w", err)}
+	}
+	plan, err := m.plan(awaitingWorker, b, refused)
 	if err != nil {
 		return outcome{err: fmt.Errorf("get its conversation back: %w", err)}
 	}
@@ -72,7 +76,10 @@ func (m *Manager) launchAgent(ctx context.Context, b *blocks.Block, hooks turn.H
 		if err := m.storePlan(tx, b.ID, plan); err != nil {
 			return err
 		}
-		return m.openTurn(tx, b.ID)
+		if err := m.openTurn(tx, b.ID); err != nil {
+			return err
+		}
+		return refused.note(tx, b.ID)
 	}); err != nil {
 		return outcome{err: err}
 	}

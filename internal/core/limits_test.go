@@ -495,6 +495,22 @@ func TestAMovedTreeGoesOnWithTheOtherProfile(t *testing.T) {
 	})
 }
 
+func TestARecordLeavesOutAMessageThatIsSentAgain(t *testing.T) {
+	inBubble(t, func(t *testing.T, s *server) {
+		s.withSlots(1, true)
+		id := s.newSession()
+		s.send(id, "walnut")
+		s.succeed()
+		s.send(id, "hazel")
+		s.refuse(time.Hour)
+		_, err := s.Engine.Move(t.Context(), id, engine.NewProfile{Agent: "spare"}) // with no files to carry over
+		require.NoError(t, err)
+		s.sleep(0)
+		again := s.host.received()[2]
+		assert.Equal(t, []int{1, 1}, []int{strings.Count(again, "walnut"), strings.Count(again, "hazel")}, again)
+	})
+}
+
 func TestATreeIsOneNoticeForItsLimitAndOneForGivingUp(t *testing.T) {
 	withWebhook(t, func(t *testing.T, s *server, net *network, _ webhooks.AddedWebhook) {
 		s.withSlots(8, true)

@@ -100,6 +100,21 @@ func (h *History) Drop(tx *db.Tx, blockID string, s *Shortened, first, divider i
 		blockID, divider, first, db.JSON(former)))
 }
 
+// IsRecord reports whether the agent would be given a record of the conversation, and not the thing itself.
+func (s *Shortened) IsRecord() bool { return s.conversation.Lost != nil }
+
+// Retract gives a block its conversation from before a last turn that the model never got. That turn stays in the transcript.
+func (h *History) Retract(tx *db.Tx, blockID string, s *Shortened) error {
+	last, err := filestore.LastSeq(tx, blockID)
+	if err != nil {
+		return err
+	}
+	if err := h.deps.Blocks.Edit(tx, blockID, func(b *blocks.Block) { b.RetractRefused(s.conversation) }); err != nil {
+		return err
+	}
+	return s.store(tx, last)
+}
+
 // Undrop takes back a block's latest Drop, which no turn has followed.
 func (h *History) Undrop(tx *db.Tx, blockID string, divider int64) error {
 	former, err := formerConversation(tx, blockID, divider)

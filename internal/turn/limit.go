@@ -35,6 +35,7 @@ func (p *Pump) modelAnswered() {
 // cutIfLimited leaves a session whose turn a usage limit has ended so that the turn can be taken up.
 // That is part of the turn's end, or a subagent would be seen to finish in between.
 func cutIfLimited(b *blocks.Block, inbox blocks.Inbox, end End, messageIDs []string) error {
+	b.Private.Refused = ""
 	if b.Kind != blocks.Session || end.Stopped || b.Private.Stopping || end.Error == nil || end.Error.Code != event.CodeRateLimited {
 		b.Private.LimitedTurn = nil
 		return nil
@@ -44,8 +45,8 @@ func cutIfLimited(b *blocks.Block, inbox blocks.Inbox, end End, messageIDs []str
 		why.Until = until
 	}
 	turn := blocks.LimitedTurn{HasReset: why.Until != nil}
-	if !b.Private.Turn.Answered {
-		turn.Unheard = slices.Clone(messageIDs)
+	if !b.Private.Turn.Answered && len(messageIDs) > 0 {
+		turn.Unheard, b.Private.Refused = slices.Clone(messageIDs), messageIDs[0]
 	}
 	return inbox.CutByLimit(turn, why)
 }
