@@ -4,13 +4,12 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/turn"
 )
 
 type turnQuery struct {
 	BlockPath
-	blocks.Page
+	turn.Query
 }
 
 type turnList struct {
@@ -21,7 +20,7 @@ type turnList struct {
 func (s *server) turnRoutes() {
 	handle(s, route{id: "listTurns", method: http.MethodGet, path: "/blocks/{id}/turns", summary: "List a block's turns, oldest first"},
 		func(ctx context.Context, in *turnQuery) (*reply[turnList], error) {
-			turns, next, err := s.Engine.Turns(ctx, in.ID, in.Page)
+			turns, next, err := s.Engine.Turns(ctx, in.ID, in.Query)
 			return replyWith(turnList{turns, next}, err)
 		})
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/runspec"
+	"github.com/belay/belay/internal/turn"
 )
 
 func TestTurnsThatAreOnlyInTheLogAreTheSameAsThoseThatWereRecorded(t *testing.T) {
@@ -46,7 +47,7 @@ func TestTurnsThatAreOnlyInTheLogAreTheSameAsThoseThatWereRecorded(t *testing.T)
 		s.sleep(2 * time.Second)
 		s.succeed()
 		s.send(id, "five")
-		page, next, err := s.Engine.Turns(t.Context(), id, blocks.Page{Limit: 1, Cursor: "3"})
+		page, next, err := s.Engine.Turns(t.Context(), id, turn.Query{Page: blocks.Page{Limit: 1, Cursor: "3"}})
 		require.NoError(t, err)
 		assert.Equal(t, []string{"three"}, page[0].MessageIDs)
 		assert.Equal(t, "ok", page[0].Status)

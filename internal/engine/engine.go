@@ -64,8 +64,8 @@ func New(c Config) *Engine {
 func (e *Engine) Block(id string) (*blocks.Block, error) { return blocks.Get(e.env.DB.Read, id) }
 
 // Turns returns a page of a block's turns, oldest first, and the cursor of the next.
-func (e *Engine) Turns(ctx context.Context, id string, page blocks.Page) ([]turn.Turn, *string, error) {
-	turns, next, err := e.env.List(ctx, id, page)
+func (e *Engine) Turns(ctx context.Context, id string, q turn.Query) ([]turn.Turn, *string, error) {
+	turns, next, err := e.env.List(ctx, id, q)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -212,7 +212,7 @@ func (s *server) hold(id, command string) (finish func()) {
 }
 
 func (s *server) turns(id string) []turn.Turn {
-	turns, _, err := s.Engine.Turns(s.t.Context(), id, blocks.Page{Limit: 1000})
+	turns, _, err := s.Engine.Turns(s.t.Context(), id, turn.Query{Page: blocks.Page{Limit: 1000}})
 	require.NoError(s.t, err)
 	return turns
 }

@@ -146,7 +146,7 @@ func Conflict(why string, paths []Path) error {
 	if more := len(names) - maxNamed; more > 0 {
 		list += fmt.Sprintf(" and %d more", more)
 	}
-	detail := fmt.Sprintf("nothing was changed, since these files %s: %s", why, list)
+	detail := fmt.Sprintf("these files %s: %s. Nothing was changed", why, list)
 	return &fault.Error{Kind: fault.Conflict, Code: codeConflict, Detail: detail, Files: names}
 }
 

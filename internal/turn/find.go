@@ -14,9 +14,9 @@ import (
 // Find returns one of a block's turns. field names the number in the error for a turn that does not exist.
 func (e *Env) Find(ctx context.Context, b *blocks.Block, field string, n int64) (Turn, error) {
 	var found []Turn
-	var err error
-	if n > 0 {
-		found, err = e.turnsAfter(ctx, b, n-1, 1)
+	err := e.Index(ctx, b)
+	if err == nil && n > 0 {
+		found, err = e.turnsAfter(b, n-1, b.LastSeq, 1)
 	}
 	if err != nil {
 		return Turn{}, err

@@ -11,6 +11,7 @@ class ApiError extends Error {
     readonly status: number,
     readonly code: string,
     detail: string,
+    readonly files: string[] = [],
     readonly complaint = complaintOf(detail),
   ) {
     super(sentenceOf(complaint));
@@ -50,9 +51,9 @@ export async function send(method: string, route: string, { query, body, bearer 
   if (response.ok) return response;
 
   if (response.status === 401 && sentToken === token.peek()) token.value = "";
-  const problem: { code?: string; detail?: string } = await response.json().catch(() => ({}));
+  const problem: { code?: string; detail?: string; files?: string[] } = await response.json().catch(() => ({}));
   const detail = problem.detail ?? `The server answered ${response.status} ${response.statusText}.`;
-  throw new ApiError(response.status, problem.code ?? "unknown", detail);
+  throw new ApiError(response.status, problem.code ?? "unknown", detail, problem.files);
 }
 
 export async function json<T>(method: string, route: string, options?: Options): Promise<T> {
@@ -65,6 +66,11 @@ export function hasCode(error: unknown, code: string): boolean {
 
 export function hasStatus(error: unknown, status: number): boolean {
   return error instanceof ApiError && error.status === status;
+}
+
+/** The files that a refusal is about. */
+export function filesIn(error: unknown): string[] {
+  return error instanceof ApiError ? error.files : [];
 }
 
 /** What an error says, and which field it is about if any. */

@@ -5489,6 +5489,10 @@ export interface operations {
                 limit?: number;
                 /** @description The next_cursor of the page before. */
                 cursor?: string;
+                /** @description Leave out the turns that ended before this event. */
+                from_seq?: number;
+                /** @description Leave out the turns that began after this event. */
+                to_seq?: number;
             };
             header?: never;
             path: {

@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import { api } from "../api/client";
-import type { Block, BlockPatch } from "../api/types";
+import type { Block, BlockPatch, Turn } from "../api/types";
 import { useFields, useResource } from "../lib/hooks";
 import { ContinueField } from "../limits/ContinueField";
 import { blocks, remember } from "../state/blocks";
@@ -26,7 +26,7 @@ export const openRename = (block: Block) => openDialog(<RenameDialog block={bloc
 /** `startAt` is the label of the field to begin in. */
 export const openSettings = (block: Block, startAt?: string) =>
   openDialog(<SettingsDialog block={block} startAt={startAt} />);
-export const openFork = (block: Block) => openDialog(<ForkDialog block={block} />);
+export const openFork = (block: Block, after?: Turn) => openDialog(<ForkDialog block={block} after={after} />);
 export const openTerminal = (block: Block) => openDialog(<TerminalDialog block={block} />);
 
 function RenameDialog({ block }: Props) {
@@ -111,11 +111,11 @@ function forkName(block: Block): string {
   return name;
 }
 
-function ForkDialog({ block }: Props) {
+function ForkDialog({ block, after }: Props & { after?: Turn }) {
   const [fields, change] = useFields({ name: forkName(block), agent: block.agent, worktree: false });
 
   async function fork() {
-    const { id } = await remember(api.fork(block.id, fields));
+    const { id } = await remember(api.fork(block.id, { ...fields, after_turn: after?.n }));
     // The new pane cannot take the keyboard from an open dialog.
     closeDialog();
     openBlock(id, { beside: true });
@@ -123,19 +123,20 @@ function ForkDialog({ block }: Props) {
 
   const hint =
     agentNamed(fields.agent)?.driver === agentNamed(block.agent)?.driver
-      ? "The fork has the same past, and goes its own way from here."
+      ? `The fork has the same past, and goes its own way from ${after ? "the end of that turn" : "here"}.`
       : "Another agent starts from a record of this conversation.";
+  const ownFiles = after
+    ? `It gets files of its own, as turn ${after.n} left them.`
+    : "It gets files of its own, as of the last commit. Uncommitted changes stay with the original.";
+  const sharedFiles = `Without one, both work on the same files in ${shortPath(block.cwd)}${after ? ", as they are now" : ""}.`;
   return (
-    <FormDialog title="Fork" submitLabel="Fork" onSubmit={fork}>
+    <FormDialog title={after ? `Fork after turn ${after.n}` : "Fork"} submitLabel="Fork" onSubmit={fork}>
       <TextField label="Name" value={fields.name} onChange={(name) => change({ name })} autofocus />
       <AgentField agents={agents.value} hint={hint} value={fields.agent} onChange={(agent) => change({ agent })} />
       <Choice
         label="Own git worktree"
-        hint={
-          fields.worktree
-            ? "It gets files of its own, as of the last commit. Uncommitted changes stay with the original."
-            : `Without one, both work on the same files in ${shortPath(block.cwd)}.`
-        }
+        hint={fields.worktree ? ownFiles : [after?.no_snapshot?.message, sharedFiles].filter(Boolean).join(" ")}
+        disabled={after?.no_snapshot !== undefined}
         value={fields.worktree}
         onChange={(worktree) => change({ worktree })}
       />

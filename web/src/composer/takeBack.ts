@@ -4,8 +4,11 @@ import { focusPane } from "../state/focus";
 import { activePane, showView } from "../state/navigation";
 import { Outbox } from "./outbox";
 
-/** Puts a message that was not sent back in the composer, with its files, below whatever is there. */
-export async function takeBack(blockId: string, { text, attachments }: Message): Promise<void> {
+/** Puts a message back in the composer, with its files, below whatever is there. */
+export async function takeBack(
+  blockId: string,
+  { text, attachments }: Pick<Message, "text" | "attachments">,
+): Promise<void> {
   const outbox = new Outbox(blockId);
   outbox.append(text);
   if (activePane.peek()?.view !== "chat") showView(blockId, "chat");

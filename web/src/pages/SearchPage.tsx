@@ -67,6 +67,7 @@ function HitRow({ hit, query }: { hit: Hit; query: string }) {
         <span class="row">
           <strong class="truncate">{nameOf({ name: hit.block_name })}</strong>
           <span class="tag">{KINDS[hit.type] ?? hit.type}</span>
+          {hit.rewound && <span class="tag">Rewound</span>}
         </span>
         <span class="snippet">{marked(withoutColours(hit.snippet), patternOf(query))}</span>
       </a>

@@ -2,15 +2,23 @@ import { type Signal, signal } from "@preact/signals";
 import { ChevronRight } from "lucide-preact";
 import { type ComponentChildren, createContext } from "preact";
 import { useContext } from "preact/hooks";
+import type { Stretch } from "../rewind/stretches";
 
 export interface View {
   blockId: string;
   cwd: string;
   /** The rows that are unfolded. They are kept here because a row is unmounted when it scrolls away. */
   unfolded: Signal<ReadonlySet<number | string>>;
+  /** Folds or unfolds the turns that a rewind dropped. */
+  toggleStretch(stretch: Stretch): void;
 }
 
-export const ViewContext = createContext<View>({ blockId: "", cwd: "", unfolded: signal(new Set()) });
+export const ViewContext = createContext<View>({
+  blockId: "",
+  cwd: "",
+  unfolded: signal(new Set()),
+  toggleStretch: () => undefined,
+});
 
 /** A one-line row that opens. */
 export function Fold({

@@ -4,6 +4,8 @@ import { useContext } from "preact/hooks";
 import type { BlobRef, BlockEvent } from "../api/types";
 import { asText, describeUsage, firstLine, formatDuration, formatSpend, formatTime } from "../lib/format";
 import { plainly } from "../lib/wording";
+import { RewindDivider } from "../rewind/RewindDivider";
+import { PromptControl, TurnChanges, TurnMenu } from "../rewind/TurnControls";
 import { blockHref } from "../state/routes";
 import { Sought } from "../text/find";
 import { LongText, wholeOf } from "../text/LongText";
@@ -58,6 +60,7 @@ export const EventRowView = memo(({ found, ...row }: EventRow & { found?: Target
     data-type={row.event.type}
     data-seq={row.event.seq}
     data-found={found && (found.seq === row.result?.seq ? "result" : "event")}
+    data-dropped={row.dropped || undefined}
     data-depth={row.depth || undefined}
     style={row.depth ? { "--depth": Math.min(row.depth, DEEPEST) } : undefined}
   >
@@ -104,6 +107,7 @@ function Content(row: EventRow) {
     case "result":
       return <TurnEnd {...row} />;
     case "divider":
+      if (event.rewind) return <RewindDivider {...row} />;
       return (
         <p class="divider" data-outcome={event.outcome}>
           {row.cause?.replace(/\.$/, "") ?? DIVIDERS[event.outcome ?? ""] ?? event.outcome} · {formatTime(event.time)}
@@ -143,13 +147,14 @@ function Content(row: EventRow) {
   }
 }
 
-function UserMessage({ event, missed }: EventRow) {
+function UserMessage({ event, missed, turn }: EventRow) {
   return (
     <div class="message" data-missed={missed} title={formatTime(event.time)}>
       {event.from ? <p class="small muted">From {event.from}</p> : <span class="visually-hidden">You:</span>}
       <LongText as="plain" text={event.text ?? ""} blob={event.blob} />
       <Attachments attachments={event.attachments} />
       {missed && <p class="small">{MISSED[missed]}</p>}
+      {turn && <PromptControl turn={turn} />}
     </div>
   );
 }
@@ -195,7 +200,7 @@ function Thinking({
   );
 }
 
-function TurnEnd({ event, tookMs, unsaid }: EventRow) {
+function TurnEnd({ event, tookMs, unsaid, turn }: EventRow) {
   const { status = "ok", text, output, usage, error, denied, blob } = event;
   const { cwd } = useContext(ViewContext);
   const ok = status === "ok";
@@ -220,7 +225,9 @@ function TurnEnd({ event, tookMs, unsaid }: EventRow) {
       <div class="turn-end" title={usage && describeUsage(usage)}>
         {!failure && (ok ? <Check /> : <CircleSlash />)}
         <span>{facts.filter(Boolean).join(" · ")}</span>
+        {turn && <TurnChanges turn={turn} />}
         {ok && text && <CopyButton text={() => wholeOf(text, blobOf("text"))} label="Copy the answer" />}
+        {turn && <TurnMenu turn={turn} />}
       </div>
     </>
   );

@@ -1,10 +1,14 @@
 import { useSignal } from "@preact/signals";
-import { ArrowDown } from "lucide-preact";
+import { ArrowDown, History } from "lucide-preact";
 import type { ComponentChildren, Ref } from "preact";
 import { memo } from "preact/compat";
 import { useEffect, useImperativeHandle, useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { Virtualizer, type VirtualizerHandle } from "virtua";
-import { syncCount } from "../state/blocks";
+import { useViewCommands } from "../panes/viewCommands";
+import { withRewinds } from "../rewind/rows";
+import { openRewind } from "../rewind/TurnControls";
+import { useTurns } from "../rewind/useTurns";
+import { blocks, syncCount } from "../state/blocks";
 import { verbose } from "../state/preferences";
 import { Button } from "../ui/Button";
 import { Loading, Problem } from "../ui/feedback";
@@ -64,11 +68,24 @@ export function Transcript({ handle, log, blockId, cwd, working, target, empty }
 const Rows = memo(
   ({ handle = null, log, span, blockId, cwd, working, target }: Omit<TranscriptProps, "empty"> & { span: Span }) => {
     const showAll = verbose.value;
-    const rows = useMemo(() => rowsOf(span, showAll), [span, showAll]);
+    const { kind, created_at: createdAt = "" } = blocks.peek().get(blockId) ?? {};
+    const turns = useTurns(kind === "session" ? blockId : undefined, span.events);
+    const rows = useMemo(
+      () => withRewinds(rowsOf(span, showAll), span, turns, createdAt),
+      [span, showAll, turns, createdAt],
+    );
     const list = useRef<VirtualizerHandle>(null);
-    const { scroller, following } = useFollow(log, target !== undefined);
+    const { scroller, following, stay } = useFollow(log, target !== undefined);
     const unfolded: View["unfolded"] = useSignal(new Set());
-    const view = useMemo(() => ({ blockId, cwd, unfolded }), [blockId, cwd, unfolded]);
+    const view = useMemo<View>(
+      () => ({ blockId, cwd, unfolded, toggleStretch: (stretch) => log.toggle(stretch).then(stay.current) }),
+      [blockId, cwd, unfolded, log, stay],
+    );
+
+    useViewCommands(blockId, () => {
+      const last = span.attached ? turns.findLast(({ rewound }) => !rewound) : undefined;
+      return last ? [{ label: "Rewind the last turn…", icon: History, run: () => openRewind(blockId, last) }] : [];
+    });
 
     const found = useRef(target === undefined ? undefined : rows[rowIndexOf(rows, target.seq)]?.key).current;
     // biome-ignore lint/correctness/useExhaustiveDependencies: the jump is made once, with the first rows.

@@ -131,3 +131,47 @@ test("leaves no subscription or timer when closed, even while it is loading", as
   expect(block.subscriber).toBeUndefined();
   expect(vi.getTimerCount()).toBe(0);
 });
+
+const rewindTo = (first_seq: number, undoes?: number): Partial<BlockEvent> => ({
+  type: "divider",
+  rewind: { before_turn: 2, conversation: true, files: true, first_seq, undoes },
+});
+
+function seqsIn(log: Log): number[] {
+  vi.runAllTimers();
+  return log.span.value?.events.map(({ seq }) => seq) ?? [];
+}
+
+test("what a rewind dropped is passed over unread, however long, until it is unfolded or brought back", async () => {
+  const { block, log } = await opened(10_000);
+  const page = vi.spyOn(block, "page");
+  block.add(1, rewindTo(4));
+  expect(seqsIn(log)).toEqual([10_001]);
+  await log.loadOlder();
+  expect(seqsIn(log)).toEqual([1, 2, 3, 10_001]);
+  expect(page).toHaveBeenCalledTimes(1);
+
+  const toggle = () => Promise.all(log.span.value?.stretches.map((stretch) => log.toggle(stretch)) ?? []);
+  await toggle();
+  expect(shown(log)).toEqual([1, 103]);
+  await toggle();
+  block.add(1);
+  expect(seqsIn(log)).toEqual([1, 2, 3, 10_001, 10_002]);
+
+  block.add(1, rewindTo(4, 10_001));
+  await vi.runAllTimersAsync();
+  expect(shown(log)).toEqual([9904, 10_003]);
+  expect(log.span.value?.stretches).toEqual([]);
+});
+
+test("a log that opens inside dropped turns leaves those unfolded, and folds the others", async () => {
+  const block = new FakeBlock();
+  block.add(20);
+  block.add(1, rewindTo(10));
+  block.add(99);
+  block.add(1, rewindTo(5));
+  const log = new Log(block);
+  await log.open(30);
+  await log.loadNewer();
+  expect(seqsIn(log)).toEqual(block.events.map(({ seq }) => seq).filter((seq) => seq < 10 || seq > 20));
+});

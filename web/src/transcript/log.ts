@@ -3,6 +3,7 @@ import type { Delta } from "../api/frames";
 import { messageOf } from "../api/http";
 import type { Subscriber } from "../api/socket";
 import type { BlockEvent } from "../api/types";
+import { type Stretch, Stretches } from "../rewind/stretches";
 
 /** Where a log gets a block's events. */
 export interface Source {
@@ -17,10 +18,11 @@ export interface LiveItem {
   text: Signal<string>;
 }
 
-/** A run of consecutive events. */
+/** A run of consecutive events, less those that are folded under a rewind. */
 export interface Span {
   events: readonly BlockEvent[];
   live: readonly LiveItem[];
+  stretches: readonly Stretch[];
   /** Whether it reaches the newest event, and so grows by itself. */
   attached: boolean;
   /** Whether it differs from the last span at its start, so that a view should hold its position from the end. */
@@ -43,6 +45,7 @@ export class Log {
 
   private readonly arrived: BlockEvent[] = [];
   private readonly unfinished = new Map<string, { item: LiveItem; text: string }>();
+  private readonly stretches = new Stretches();
   private unsubscribe?: () => void;
   private flushTimer?: ReturnType<typeof setTimeout>;
   /** Identifies the page being fetched. A reply to any other is dropped. */
@@ -56,15 +59,18 @@ export class Log {
     return this.fetch(query, (events) => {
       this.detach();
       this.following = around === undefined;
+      this.stretches.learn(events, around);
       this.publish(events, { attach: around === undefined || events.length < PAGE });
     });
   }
 
   async loadOlder(): Promise<void> {
     const first = this.events[0]?.seq ?? 1;
-    if (this.fetching || first === 1) return;
-    await this.fetch({ before: first }, (older) => {
+    const before = this.stretches.nearestShown(first - 1, "older") + 1;
+    if (this.fetching || before === 1) return;
+    await this.fetch({ before }, (older) => {
       if (this.events[0]?.seq !== first) return;
+      this.stretches.learn(older);
       this.publish([...older, ...this.events], { shifted: true });
       this.flushSoon();
     });
@@ -73,10 +79,22 @@ export class Log {
   async loadNewer(): Promise<void> {
     const last = this.cursor();
     if (this.fetching || this.unsubscribe) return;
-    await this.fetch({ after: last }, (newer) => {
+    await this.fetch({ after: this.stretches.nearestShown(last + 1, "newer") - 1 }, (newer) => {
       if (this.cursor() !== last) return;
+      if (this.stretches.learn(newer, last)) return void this.open(last);
       this.publish([...this.events, ...newer], { attach: newer.length < PAGE });
       this.flushSoon("start");
+    });
+  }
+
+  /** Folds or unfolds what a rewind dropped. What is above that stays, and what follows is read again. */
+  toggle(stretch: Stretch): Promise<void> {
+    const { first, divider, folded } = stretch;
+    return this.fetch({ after: (folded ? first : divider.seq) - 1 }, (page) => {
+      this.detach();
+      this.stretches.fold(stretch, !folded);
+      this.stretches.learn(page);
+      this.publish([...this.events.filter(({ seq }) => seq < first), ...page], { attach: page.length < PAGE });
     });
   }
 
@@ -110,7 +128,8 @@ export class Log {
 
   private publish(events: readonly BlockEvent[], { attach = false, shifted = false } = {}): void {
     const live = [...this.unfinished.values()].map(({ item }) => item);
-    this.span.value = { events, live, shifted, attached: attach || this.unsubscribe !== undefined };
+    const attached = attach || this.unsubscribe !== undefined;
+    this.span.value = { events: this.stretches.shown(events), live, stretches: this.stretches.all, shifted, attached };
     if (!attach) return;
     this.unsubscribe = this.source.subscribe({
       cursor: () => this.cursor(),
@@ -136,6 +155,7 @@ export class Log {
       // Frames of an earlier subscription may still be on their way. This one will send what they skip.
       if (event.seq !== this.cursor() + 1) continue;
       this.arrived.push(event);
+      if (event.rewind && this.stretches.learn([event])) void this.open();
       if (event.item) this.unfinished.delete(event.item);
       if (event.type === "result" || event.outcome === "interrupted") this.unfinished.clear();
     }

@@ -1,4 +1,5 @@
-import type { BlockEvent } from "../api/types";
+import type { BlockEvent, Turn } from "../api/types";
+import type { Stretch } from "../rewind/stretches";
 import type { LiveItem, Span } from "./log";
 
 /** An event, together with the later events that complete it. */
@@ -25,10 +26,17 @@ export interface EventRow {
   /** stderr of a set-up: all that it has printed, and whether nothing has happened since. */
   printed?: string;
   latest?: boolean;
+  /** The turn that it begins or ends. */
+  turn?: Turn;
+  /** A rewind has taken it out of the conversation. */
+  dropped?: boolean;
+  /** divider of a rewind: what that dropped, and whether it can still be undone. */
+  stretch?: Stretch;
+  undoable?: boolean;
 }
 
 type KeyedRow = { key: number } & EventRow;
-type Row = KeyedRow | { key: string; live: LiveItem };
+export type Row = KeyedRow | { key: string; live: LiveItem };
 
 /** Folds events into the rows of a transcript. `verbose` keeps stderr and raw lines. */
 export function rowsOf({ events, live }: Pick<Span, "events" | "live">, verbose: boolean): Row[] {

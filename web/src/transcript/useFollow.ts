@@ -16,6 +16,8 @@ const FOUND_WORD = '[data-found="event"] mark, [data-found="result"] .tool-outpu
 export function useFollow(log: Log, seeking: boolean) {
   const scroller = useRef<HTMLDivElement>(null);
   const following = useSignal(!seeking);
+  /** Keeps the view where it is while rows unfold, so that what was clicked stays under the pointer. */
+  const stay = useRef<() => void>(undefined);
 
   useLayoutEffect(() => {
     const element = scroller.current;
@@ -73,14 +75,13 @@ export function useFollow(log: Log, seeking: boolean) {
     };
     element.addEventListener("pointerdown", drag, options);
     for (const type of ["pointerup", "pointercancel"]) addEventListener(type, drag, options);
-    // A row that is unfolded stays under the pointer.
+    stay.current = () => {
+      follow(false);
+      requestAnimationFrame(() => requestAnimationFrame(() => follow(atEnd())));
+    };
     element.addEventListener(
       "click",
-      ({ target }) => {
-        if (!(target as Element).closest("[aria-expanded]")) return;
-        follow(false);
-        requestAnimationFrame(() => requestAnimationFrame(() => follow(atEnd())));
-      },
+      ({ target }) => (target as Element).closest("[aria-expanded]") && stay.current?.(),
       options,
     );
 
@@ -107,7 +108,7 @@ export function useFollow(log: Log, seeking: boolean) {
     };
   }, [log, following, seeking]);
 
-  return { scroller, following };
+  return { scroller, following, stay };
 }
 
 /** The short while after something happens. It is counted from the next frame, which may be late on a busy machine. */

@@ -138,11 +138,23 @@ export function SelectField<T extends string>({
 }
 
 /** A check box or, in a named `group`, a radio button. */
-export function Choice({ label, hint, value, onChange, group }: FieldProps<boolean> & { group?: string }) {
+export function Choice({
+  label,
+  hint,
+  value,
+  onChange,
+  group,
+  disabled,
+}: FieldProps<boolean> & { group?: string; disabled?: boolean }) {
   const kind = group ? ({ type: "radio", name: group } as const) : ({ type: "checkbox" } as const);
   return (
     <label class="choice" data-label={label}>
-      <input {...kind} checked={value} onChange={(event) => onChange(event.currentTarget.checked)} />
+      <input
+        {...kind}
+        checked={value}
+        disabled={disabled}
+        onChange={(event) => onChange(event.currentTarget.checked)}
+      />
       <span>
         {label}
         {hint && <small>{hint}</small>}
