@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -19,18 +20,25 @@ func TestTheAPIPagesExamplesRun(t *testing.T) {
 	t.Parallel()
 	page, err := os.ReadFile(filepath.Join(testkit.Root(), "docs", "api.md"))
 	require.NoError(t, err)
-	var script, want strings.Builder
+	var script strings.Builder
 	for _, example := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(page), -1) {
 		script.WriteString(example[1])
-		for line := range strings.Lines(example[1]) {
-			if printed, ok := strings.CutPrefix(line, "# "); ok {
-				want.WriteString(printed)
-			}
+	}
+	s := testkit.StartServer(t)
+	runExample(t, s, script.String(), s.Work)
+}
+
+// runExample runs a script that has belay, curl, jq and the server's URL, and checks that it prints its comments.
+func runExample(t *testing.T, s *testkit.Server, script, dir string, env ...string) {
+	t.Helper()
+	var want strings.Builder
+	for line := range strings.Lines(script) {
+		if printed, ok := strings.CutPrefix(line, "# "); ok {
+			want.WriteString(printed)
 		}
 	}
 	require.NotEmpty(t, want.String())
 
-	s := testkit.StartServer(t)
 	require.NoError(t, os.Symlink(testkit.Binary(t), filepath.Join(s.Bin, "belay")))
 	for _, name := range []string{"curl", "jq"} {
 		path, err := exec.LookPath(name)
@@ -39,8 +47,8 @@ func TestTheAPIPagesExamplesRun(t *testing.T) {
 		}
 		require.NoError(t, os.Symlink(path, filepath.Join(s.Bin, name)))
 	}
-	shell := exec.CommandContext(t.Context(), "bash", "-euo", "pipefail", "-c", script.String())
-	shell.Env = append(s.Environ(), "URL="+s.URL, "BELAY_DATA_DIR="+s.DataDir)
+	shell := exec.CommandContext(t.Context(), "bash", "-euo", "pipefail", "-c", script)
+	shell.Dir, shell.Env = dir, slices.Concat(s.Environ(), env, []string{"URL=" + s.URL, "BELAY_DATA_DIR=" + s.DataDir})
 	got, err := shell.CombinedOutput()
 	require.NoError(t, err, "%s", got)
 	assert.Equal(t, want.String(), string(got))

@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"io"
 	"net/http"
+	"net/http/httptest"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -154,13 +156,27 @@ func TestTheNewCommandGivesAPromptToSeveralAgents(t *testing.T) {
 	assert.Contains(t, stderrOf(t, s, 2, "new", "-C", repository, "-a", "demo", "-a", "nobody", "say hello"), "nobody")
 	s.WaitNoWorkspaces(repository)
 
+	notices := make(chan string, 10)
+	receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		notices <- string(body)
+	}))
+	defer receiver.Close()
+	s.Post("/webhooks", testkit.JSON{"url": receiver.URL}).Expect(http.StatusCreated)
+	nextNotice := func() string {
+		testkit.WaitFor(t, "a notice", func() bool { return len(notices) > 0 })
+		return <-notices
+	}
+
 	ids := strings.Fields(stdoutOf(t, s, 0, "new", "-C", repository, "-a", "demo", "-a", "claude:opus", "say hello"))
 	require.Len(t, ids, 2)
 	for i, want := range [][3]string{{"say hello (demo)", "belay/demo-say-hello", ""}, {"say hello (claude:opus)", "belay/claude-say-hello", "opus"}} {
 		b := s.WaitSettled(ids[i])
 		assert.Equal(t, want, [3]string{b.Name, b.Worktree.Branch, b.Model})
 		assert.Equal(t, "hello", b.Result.Text)
+		assert.NotContains(t, nextNotice(), "hello", "a name that was made from the prompt stays at home")
 	}
-	outside := s.WaitSettled(strings.TrimSpace(stdoutOf(t, s, 0, "new", "-a", "demo", "say here")))
+	outside := s.WaitSettled(strings.TrimSpace(stdoutOf(t, s, 0, "new", "-a", "demo", "--name", "Chosen", "say here")))
 	assert.Equal(t, s.Work, outside.Cwd)
+	assert.Contains(t, nextNotice(), `"name":"Chosen"`)
 }
