@@ -298,6 +298,25 @@ func TestRetryAfterHoldsTheWholeWebhookAcrossARestart(t *testing.T) {
 	})
 }
 
+func TestABacklogForADeadReceiverIsGivenUpAndGivesItsSpaceBack(t *testing.T) {
+	withWebhook(t, func(t *testing.T, s *server, net *network, hook webhooks.AddedWebhook) {
+		pages := func() (n int) {
+			require.NoError(t, s.Env.DB.Read.Get(&n, `PRAGMA page_count`))
+			return n
+		}
+		net.answer("phone.test", refuseWith(http.StatusServiceUnavailable, "Retry-After", "3600"))
+		s.finishOneTurn()
+		empty := pages()
+		s.exec(`WITH RECURSIVE copies (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM copies WHERE i < 5000)
+			INSERT INTO deliveries (webhook_id, id, notice, state, not_before) SELECT webhook_id, 'msg_' || i, notice, state, not_before FROM deliveries, copies`)
+		full := pages()
+
+		s.sleep(26 * time.Hour)
+		assert.Less(t, len(s.deliveries(hook.ID)), 250)
+		assert.Less(t, pages()-empty, (full-empty)/5)
+	})
+}
+
 func TestAReceiverThatHangsDelaysNoOther(t *testing.T) {
 	withWebhook(t, func(t *testing.T, s *server, net *network, _ webhooks.AddedWebhook) {
 		dead := s.addWebhook(webhooks.NewWebhook{URL: "http://user:hunter2@dead.test/secret-path"})

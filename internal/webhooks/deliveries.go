@@ -85,10 +85,23 @@ func record(tx *db.Tx, webhookID string, d delivery) error {
 	return forgetOldest(tx, webhookID)
 }
 
+// giveUpStale fails the deliveries that have been due for tryFor, and have still not had their turn.
+func giveUpStale(tx *db.Tx, webhookID string) error {
+	return db.While("give up stale deliveries", tx.Do(`UPDATE deliveries SET state = 'failed', problem = 'the receiver took nothing for a day'
+		WHERE webhook_id = ? AND state = 'pending' AND not_before < ?`, webhookID, db.Now().Add(-tryFor).UnixMilli()))
+}
+
 func forgetOldest(tx *db.Tx, webhookID string) error {
-	err := tx.Do(`DELETE FROM deliveries WHERE n IN (
-		SELECT n FROM deliveries WHERE webhook_id = ? AND state != 'pending' ORDER BY n DESC LIMIT -1 OFFSET ?)`, webhookID, keepFinished)
-	return db.While("forget old deliveries", err)
+	return forget(tx, `n IN (SELECT n FROM deliveries WHERE webhook_id = ? AND state != 'pending' ORDER BY n DESC LIMIT -1 OFFSET ?)`, webhookID, keepFinished)
+}
+
+// forget deletes some deliveries, and gives their space back.
+func forget(tx *db.Tx, where string, args ...any) error {
+	deleted, err := tx.Count(`DELETE FROM deliveries WHERE `+where, args...)
+	if err == nil && deleted > 0 {
+		_, err = db.FreePages(tx, int(deleted)) // none takes more than a page
+	}
+	return db.While("forget deliveries", err)
 }
 
 // Deliveries returns a page of a webhook's deliveries, newest first, and the cursor of the next.

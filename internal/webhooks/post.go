@@ -56,7 +56,7 @@ func (m *Manager) post(ctx context.Context, hook receiver, d delivery) reply {
 	_, _ = io.CopyN(io.Discard, response.Body, maxReply) // so that the connection can be used again
 
 	status := response.StatusCode
-	answer := reply{status: status, retryAfter: retryAfter(response.Header.Get("Retry-After"))}
+	answer := reply{status: status, retryAfter: retryAfter(response.Header.Get("Retry-After"), time.Now())}
 	if status/100 != 2 {
 		answer.problem = fmt.Sprintf("it answered %d %s", status, http.StatusText(status))
 	}
@@ -109,13 +109,13 @@ func failure(err error) reply {
 	return reply{problem: "it gave no valid HTTP reply"} // the error would quote what it gave
 }
 
-// retryAfter reads that header, which has seconds or a date. It returns 0 or less if there is none.
-func retryAfter(header string) time.Duration {
-	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil {
-		return time.Duration(seconds) * time.Second
+// retryAfter reads that header, which has seconds or a date. It returns 0 if there is none, and at most tryFor.
+func retryAfter(header string, now time.Time) time.Duration {
+	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
+		return min(time.Duration(seconds)*time.Second, tryFor)
 	}
 	if date, err := http.ParseTime(header); err == nil {
-		return time.Until(date)
+		return min(max(date.Sub(now), 0), tryFor)
 	}
 	return 0
 }

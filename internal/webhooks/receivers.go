@@ -131,7 +131,7 @@ func (m *Manager) Remove(id string) error {
 			return err
 		}
 		tx.OnCommit(func() { m.stopSender(id) })
-		return errors.Join(tx.Do(`DELETE FROM webhooks WHERE id = ?`, id), tx.Do(`DELETE FROM deliveries WHERE webhook_id = ?`, id))
+		return errors.Join(tx.Do(`DELETE FROM webhooks WHERE id = ?`, id), forget(tx, `webhook_id = ?`, id))
 	})
 	return db.While("remove a webhook", err)
 }

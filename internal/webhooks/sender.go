@@ -30,8 +30,9 @@ type sender struct {
 	ctx  context.Context
 	stop context.CancelFunc
 
-	failures  int // in a row
-	restUntil time.Time
+	failures     int // in a row
+	failingSince time.Time
+	restUntil    time.Time
 }
 
 func (m *Manager) newSender(hook receiver) *sender {
@@ -100,6 +101,11 @@ func (s *sender) deliverNext() (next time.Time, err error) {
 		return next, nil // it was cut short, which is no fault of the receiver's
 	}
 	return next, database.Write(func(tx *db.Tx) error {
+		if s.failures > 0 && time.Since(s.failingSince) >= tryFor { // or a backlog could grow faster than it is tried
+			if err := giveUpStale(tx, s.hook.ID); err != nil {
+				return err
+			}
+		}
 		return errors.Join(record(tx, s.hook.ID, d), tx.Do(`UPDATE webhooks SET not_before = ? WHERE id = ?`, s.hook.NotBefore, s.hook.ID))
 	})
 }
@@ -111,10 +117,13 @@ func (s *sender) attempt(d *delivery) {
 		s.failures = 0
 		return
 	}
+	if s.failures == 0 {
+		s.failingSince = time.Now()
+	}
 	s.failures++
 	s.restUntil = time.Now().Add(wake.Backoff(firstRest, lastRest, s.failures))
 	if answer.retryAfter > 0 {
-		s.hook.NotBefore = time.Now().Add(min(answer.retryAfter, tryFor)).UnixMilli()
+		s.hook.NotBefore = time.Now().Add(answer.retryAfter).UnixMilli()
 		d.NotBefore = s.hook.NotBefore
 	}
 	if d.State == Failed {

@@ -95,7 +95,7 @@ function DeliveryRow({ delivery }: { delivery: Delivery }) {
         <p class="truncate">{href ? <a href={href}>{title}</a> : title}</p>
         {error && (
           <p class="small muted plain-text">
-            After {plural(attempts, "attempt")}: {error}.{next && ` The next is at ${formatTime(next)}.`}
+            {attempts > 0 ? `After ${plural(attempts, "attempt")}` : "Not tried"}: {error}.{next && ` The next is at ${formatTime(next)}.`}
           </p>
         )}
       </div>
