@@ -7,6 +7,9 @@ import (
 	"github.com/belay/belay/internal/db"
 )
 
+// AttachmentsRoot is where, in a machine's data directory, each block's AttachmentsDir is.
+const AttachmentsRoot = "attachments"
+
 // AttachmentsDir names the directory of its attached files. That outlasts the block while a fork has files there.
 func (b *Block) AttachmentsDir() string { return cmp.Or(b.Private.AttachmentsOf, b.ID) }
 

@@ -42,6 +42,14 @@ func TestAnAttachedFileStaysUntilTheLastForkThatHasItIsDeleted(t *testing.T) {
 	processes := s.ScriptedProcesses(t)
 	assert.Contains(t, strings.Join(processes[len(processes)-1].Args, " "), "Read(/"+dir+"/", "the fork may read them unasked")
 
+	other := s.Post("/blocks/"+fork+"/fork", testkit.JSON{"agent": "demo"}).Expect(http.StatusCreated).Block().ID
+	s.Ask(other, "say hello")
+	told := strings.Join(slices.Collect(maps.Values(filesBelow(t, filepath.Join(s.Home, ".local/state/belay-demo")))), "")
+	for path, content := range filesBelow(t, dir) {
+		assert.Equal(t, content != "the original's", strings.Contains(told, path), "whether another agent's record has the path of %s", content)
+	}
+	s.Delete("/blocks/" + other).Expect(http.StatusNoContent)
+
 	deleteAndKeep(original, "shared", "the fork's")
 	deleteAndKeep(fork, "shared")
 	s.Delete("/blocks/" + second).Expect(http.StatusNoContent)

@@ -16,7 +16,7 @@ import (
 // kindLabels name a call by what it does. One of another kind, or of none, goes by its tool's name.
 var kindLabels = map[event.ToolKind]string{
 	event.ToolCommand: "Command", event.ToolRead: "Read", event.ToolEdit: "Edit", event.ToolSearch: "Search",
-	event.ToolFetch: "Fetch", event.ToolSubagent: "Subagent", event.ToolPlan: "Plan",
+	event.ToolFetch: "Fetch", event.ToolSubagent: "Subagent", event.ToolPlan: "Plan", event.ToolTimer: "Timer",
 }
 
 func callLabel(ev event.Event) string {

@@ -43,8 +43,8 @@ func gapLabel(after int64) string { return fmt.Sprintf("from event %d of the tra
 
 // Continuation returns the record of a block's events before beforeSeq, to go
 // directly before the prompt. It is empty if there is nothing to carry.
-func (h *History) Continuation(_ context.Context, b *blocks.Block, beforeSeq int64) (string, error) {
-	return buildRecord(h.deps.DB.Read, b.ID, 0, beforeSeq, continuationPreface)
+func (h *History) Continuation(ctx context.Context, b *blocks.Block, beforeSeq int64) (string, error) {
+	return buildRecord(h.deps.DB.Read, b.ID, 0, beforeSeq, continuationPreface, h.findAttached(ctx, b))
 }
 
 // recordUnanswered reports whether a block's agent has said nothing since it was
@@ -73,7 +73,7 @@ func withoutRecord(saved string) string {
 	return saved
 }
 
-func buildRecord(r db.Reader, blockID string, after, before int64, preface string) (string, error) {
+func buildRecord(r db.Reader, blockID string, after, before int64, preface string, files attachedFiles) (string, error) {
 	inHand, err := firstRequest(r, blockID, nil, before-1, before)
 	if err != nil {
 		return "", err
@@ -82,7 +82,7 @@ func buildRecord(r db.Reader, blockID string, after, before int64, preface strin
 	if err != nil {
 		return "", err
 	}
-	rec := record{inHand: inHand, oldest: before, takenBack: map[string]bool{}}
+	rec := record{files: files, inHand: inHand, oldest: before, takenBack: map[string]bool{}}
 	for ev, err := range backward(r, blockID, after, before-1,
 		event.TypeUser, event.TypeText, event.TypeToolCall, event.TypeToolResult, event.TypeResult, event.TypeDivider, event.TypeNotice) {
 		if err != nil {
@@ -111,7 +111,7 @@ func buildRecord(r db.Reader, blockID string, after, before int64, preface strin
 		} else {
 			rec.leaveOut()
 		}
-		rec.entries = append(rec.entries, describe(*first, maxMessage))
+		rec.entries = append(rec.entries, rec.describe(*first, maxMessage))
 	}
 	slices.Reverse(rec.entries)
 	return recordOpen + preface + caution + strings.Join(rec.entries, "") + recordClose, nil
@@ -128,6 +128,7 @@ func firstRequest(r db.Reader, blockID string, dropped Dropped, after, upTo int6
 
 // record collects entries, newest first.
 type record struct {
+	files      attachedFiles
 	inHand     *event.Event
 	entries    []string
 	size       int
@@ -155,7 +156,7 @@ func (rec *record) add(ev event.Event) {
 		rec.addOldRequest(ev)
 		return
 	}
-	entry := describe(ev, maxMessage)
+	entry := rec.describe(ev, maxMessage)
 	switch {
 	case entry == "":
 	case !rec.hasContent && ev.Type == event.TypeUser && rec.inHand != nil && ev.Text == rec.inHand.Text:
@@ -173,7 +174,7 @@ func (rec *record) addOldRequest(ev event.Event) {
 	if ev.Type != event.TypeUser || rec.size >= requestRoom {
 		return
 	}
-	entry := describe(ev, maxOldAsk)
+	entry := rec.describe(ev, maxOldAsk)
 	if rec.size += len(entry) + len(omitted); rec.size < requestRoom {
 		rec.leaveOut()
 		rec.entries, rec.hasContent = append(rec.entries, entry), true
@@ -184,7 +185,7 @@ func (rec *record) addOldRequest(ev event.Event) {
 func (rec *record) leaveOut() { rec.entries = append(rec.entries, omitted) }
 
 // describe returns an event's entry in a record, or "" if it has none.
-func describe(ev event.Event, limit int) string {
+func (rec *record) describe(ev event.Event, limit int) string {
 	var label, body string
 	switch {
 	case ev.ParentCallID != "":
@@ -195,7 +196,7 @@ func describe(ev event.Event, limit int) string {
 			label = "Message from " + event.Headline(ev.From, 80)
 		}
 		for _, a := range ev.Attachments {
-			body += "\n(attached: " + a.Name + ")"
+			body += "\n(attached: " + rec.files.describe(a) + ")"
 		}
 	case ev.Type == event.TypeText:
 		label, body = "Assistant", ev.Text.String()

@@ -60,7 +60,7 @@ func (h *History) Reconcile(ctx context.Context, b *blocks.Block) (Resumption, e
 		return err
 	})
 	if err == nil && owed {
-		r.Missing, err = pendingRecord(h.deps.DB.Read, b.ID, 0, continuationPreface)
+		r.Missing, err = pendingRecord(h.deps.DB.Read, b.ID, 0, continuationPreface, h.findAttached(ctx, b))
 	}
 	return r, err
 }
@@ -271,20 +271,20 @@ func (m *mirror) missing() (string, error) {
 	if m.Lacks == nil {
 		return "", nil
 	}
-	return pendingRecord(m.deps.DB.Read, m.block.ID, *m.Lacks, gapPreface+" ("+gapLabel(*m.Lacks)+")")
+	return pendingRecord(m.deps.DB.Read, m.block.ID, *m.Lacks, gapPreface+" ("+gapLabel(*m.Lacks)+")", nil)
 }
 
 // pendingRecord returns the record of the events from after up to the message in hand.
-func pendingRecord(r db.Reader, blockID string, after int64, preface string) (string, error) {
+func pendingRecord(r db.Reader, blockID string, after int64, preface string, files attachedFiles) (string, error) {
 	inHand, err := blocks.RunningMessages(r, blockID)
 	if err != nil {
 		return "", err
 	} else if len(inHand) > 0 {
-		return buildRecord(r, blockID, after, inHand[0].Seq, preface)
+		return buildRecord(r, blockID, after, inHand[0].Seq, preface, files)
 	}
 	last, err := filestore.LastSeq(r, blockID)
 	if err != nil {
 		return "", err
 	}
-	return buildRecord(r, blockID, after, last+1, preface)
+	return buildRecord(r, blockID, after, last+1, preface, files)
 }

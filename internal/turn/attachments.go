@@ -33,7 +33,7 @@ func IsImage(data []byte) bool {
 
 // attachmentsDir is where a block's files are put for its agent: in Belay's own directory, and never in the project.
 func attachmentsDir(info proc.Info, name string) string {
-	return filepath.Join(info.DataDir, "attachments", name)
+	return filepath.Join(info.DataDir, blocks.AttachmentsRoot, name)
 }
 
 // attach adds a stored message's attachments to what its agent is sent. All but images are also written to its machine.
