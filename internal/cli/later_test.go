@@ -29,3 +29,17 @@ func TestALaterTimeIsReadInTheCallersZone(t *testing.T) {
 		assert.ErrorContains(t, err, want, given)
 	}
 }
+
+func FuzzLater(f *testing.F) {
+	for _, seed := range []string{"90m", "2562047h", "23:00", "2030-04-02 03:00", "9999-12-31T23:59:59-23:59"} {
+		f.Add(seed)
+	}
+	now := time.Date(2030, time.March, 30, 22, 30, 10, 0, time.UTC)
+	f.Fuzz(func(t *testing.T, given string) {
+		if at, err := parseLater(given, now); err == nil {
+			require.True(t, at.After(now), at)
+			_, err := at.MarshalJSON()
+			require.NoError(t, err, "it could not be sent")
+		}
+	})
+}

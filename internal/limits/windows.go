@@ -35,7 +35,7 @@ func Report(tx *db.Tx, blockID string, windows []event.Window, at time.Time) err
 			resets = new(w.ResetsAt.UnixMilli())
 		}
 		if err := tx.Do(`INSERT OR REPLACE INTO limit_windows (worker, agent, name, used, resets_at, reported_at) VALUES (?, ?, ?, ?, ?, ?)`,
-			worker, agent, event.Clip(w.Name, maxWindowName), min(max(w.Used, 0), 1), resets, at.UnixMilli()); err != nil {
+			worker, agent, event.Clip(w.Name, maxWindowName), w.Used, resets, at.UnixMilli()); err != nil {
 			return fmt.Errorf("store a window of %s: %w", agent, err)
 		}
 	}

@@ -48,7 +48,7 @@ func windowsOf(info gjson.Result) (windows []event.Window) {
 	add := func(name string, used gjson.Result, window gjson.Result) {
 		known := slices.ContainsFunc(windows, func(w event.Window) bool { return w.Name == name })
 		if name != "" && used.Type == gjson.Number && !known {
-			windows = append(windows, event.Window{Name: name, Used: used.Num, ResetsAt: unixTime(window.Get("resetsAt").Int())})
+			windows = append(windows, event.Window{Name: name, Used: min(max(used.Num, 0), 1), ResetsAt: unixTime(window.Get("resetsAt").Int())})
 		}
 	}
 	info.Get("unifiedWindows").ForEach(func(name, window gjson.Result) bool {

@@ -1,10 +1,12 @@
 package claude
 
 import (
+	"encoding/json"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/agent/agenttest"
@@ -32,4 +34,16 @@ func TestALimitIsAModelsOnlyWhereItsWindowNamesOne(t *testing.T) {
 		p.rateLimit(new(agenttest.Recorder), gjson.Parse(`{"status":"rejected","rateLimitType":"`+window+`"}`))
 		assert.Equal(t, want, p.Turn.LimitModel, window)
 	}
+}
+
+func FuzzLimitReport(f *testing.F) {
+	f.Add(`{"status":"rejected","rateLimitType":"seven_day_opus","resetsAt":1800000000,"unifiedWindows":{"five_hour":{"utilization":0.25}}}`)
+	f.Add(`{"status":"rejected","rateLimitType":"five_hour","resetsAt":1800000000000,"utilization":1e999}`)
+	f.Fuzz(func(t *testing.T, info string) {
+		var p protocol
+		var out agenttest.Recorder
+		p.rateLimit(&out, gjson.Parse(info))
+		_, err := json.Marshal([]any{out.Windows, out.Events, unixTime(p.Turn.LimitResets)})
+		require.NoError(t, err, "it could not be stored")
+	})
 }

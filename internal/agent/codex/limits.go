@@ -32,7 +32,7 @@ func (p *protocol) rateLimits(out agent.Sink, report gjson.Result) {
 		if id != accountLimit {
 			name += "_" + cmp.Or(model, id)
 		}
-		used, resets := window.Get("usedPercent").Num/100, window.Get("resetsAt").Int()
+		used, resets := min(max(window.Get("usedPercent").Num/100, 0), 1), window.Get("resetsAt").Int()
 		windows = append(windows, event.Window{Name: name, Used: used, ResetsAt: unixTime(resets)})
 		if used >= 1 {
 			lifts = max(lifts, resets)

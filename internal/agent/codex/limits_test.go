@@ -1,10 +1,12 @@
 package codex
 
 import (
+	"encoding/json"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/agent/agenttest"
@@ -27,4 +29,16 @@ func TestSparseReportsOfLimitsAreMerged(t *testing.T) {
 	}, out.Windows)
 	assert.Equal(t, resets, p.until())
 	assert.Equal(t, "m1-small", p.LimitModel)
+}
+
+func FuzzLimitReport(f *testing.F) {
+	f.Add(`{"limitId":"codex_small","limitName":"M1","primary":{"usedPercent":100,"windowDurationMins":1440,"resetsAt":1800000000}}`)
+	f.Add(`{"secondary":{"usedPercent":1e999,"windowDurationMins":-1,"resetsAt":1800000000000}}`)
+	f.Fuzz(func(t *testing.T, report string) {
+		var p protocol
+		var out agenttest.Recorder
+		p.rateLimits(&out, gjson.Parse(report))
+		_, err := json.Marshal([]any{out.Windows, p.until()})
+		require.NoError(t, err, "it could not be stored")
+	})
 }
