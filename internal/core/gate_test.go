@@ -1,6 +1,8 @@
 package core_test
 
 import (
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -136,5 +138,18 @@ func TestTheTopOfATreeSaysThatASubagentWasCut(t *testing.T) {
 		b := s.block(lead)
 		assert.Equal(t, blocks.Idle, b.State)
 		assert.True(t, b.Meta.Flag(blocks.MetaInterrupted) && b.Attention)
+	})
+}
+
+func TestAnAllowedToolWithNoEndIsWarnedOf(t *testing.T) {
+	inBubble(t, func(t *testing.T, s *server) {
+		warned := func(tools ...string) bool {
+			id := s.run(runspec.Spec{Prompt: "work", AllowedTools: tools})
+			s.succeed()
+			return slices.ContainsFunc(s.events(id), func(ev event.Event) bool { return strings.Contains(ev.Text.String(), "closing parenthesis") })
+		}
+		assert.True(t, warned("Bash(make", "Edit", "Bash(ls)"))
+		assert.False(t, warned("Bash(make)", "Edit"))
+		assert.False(t, warned("Bash(cut -d", " -f1)"), "a list that was split at a comma")
 	})
 }

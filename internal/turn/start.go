@@ -99,8 +99,23 @@ func (e *Env) Start(ctx context.Context, b *blocks.Block, launch agent.Launch, t
 		p.state.Command = a.Name
 	}
 	p.write(func(tx *db.Tx) error { return e.recordStart(tx, b.ID, spec.ID, process, launch, hooks) })
+	if entry, found := unclosedTool(launch.AllowedTools); found {
+		p.log(event.Notice(fmt.Sprintf("In allowed_tools, %q lacks a closing parenthesis. It allows nothing, and those after it may not count.", event.Clip(entry, 200))))
+	}
 	protocol.Start(p.sink())
 	return p, nil
+}
+
+// unclosedTool finds an allowed tool whose pattern never ends. A later entry may end it, as when a list was split at a comma inside it.
+func unclosedTool(allowed []string) (entry string, found bool) {
+	for _, tool := range allowed {
+		if opens, closes := strings.LastIndex(tool, "("), strings.LastIndex(tool, ")"); opens > closes {
+			entry, found = tool, true
+		} else if opens < 0 && closes >= 0 {
+			found = false
+		}
+	}
+	return entry, found
 }
 
 func (e *Env) recordStart(tx *db.Tx, blockID, processID string, process proc.Process, launch agent.Launch, hooks Hooks) error {

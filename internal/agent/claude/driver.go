@@ -153,7 +153,7 @@ func invoke(launch agent.Launch, past memo) agent.Invocation {
 	allowed := allowedTools(launch)
 	if dir := launch.AttachmentsDir; dir != "" {
 		disallowed += "," + attachmentsRule("Edit", dir)
-		allowed = append(slices.Clip(allowed), attachmentsRule("Read", dir))
+		allowed = append([]string{attachmentsRule("Read", dir)}, allowed...) // first, where no unclosed pattern takes it in
 	}
 	inv := agent.Invocation{
 		// A run, too, takes its prompt as a frame: only a frame can be marked as literal.
