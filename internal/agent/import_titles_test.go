@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/agent/claude"
 	"github.com/belay/belay/internal/agent/codex"
 	"github.com/belay/belay/internal/agent/pi"
+	"github.com/belay/belay/internal/agent/wire"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/testkit"
 )
@@ -27,6 +28,10 @@ func TestAConversationHasItsTitleAndDirectory(t *testing.T) {
 	)
 	data := strings.Repeat("AAAA", 350<<10/3)
 	images := func(part string) string { return strings.Repeat(strings.Replace(part, "DATA", data, 1)+",", 3) }
+	const notes = "/data/attachments/block/key/notes (old).txt"
+	attached := func(text string) string {
+		return wire.TextWithPaths(agent.Message{Text: text, Files: []agent.File{{Path: notes, MediaType: "text/plain"}}})
+	}
 	host, err := proc.NewLocal(proc.LocalConfig{DataDir: t.TempDir()})
 	require.NoError(t, err)
 
@@ -47,6 +52,11 @@ func TestAConversationHasItsTitleAndDirectory(t *testing.T) {
 		"gemini, after large images": {acp.Gemini(), []string{
 			geminiHeader, `{"id":"a","type":"user","content":[` + images(`{"inlineData":{"data":"DATA"}}`) + `{"text":"Look"}]}`,
 		}, "Look"},
+		"claude, with a file":        {claude.Driver{}, []string{claudeUser("Attached files:\n"+notes, "Fix it")}, "Fix it"},
+		"claude, with only a file":   {claude.Driver{}, []string{claudeUser("Attached files:\n" + notes)}, "notes (old).txt"},
+		"codex, with a file":         {codex.Driver{}, []string{codexHeader, codexPrompt(attached("Fix it"))}, "Fix it"},
+		"pi, with only a file":       {pi.Driver{}, []string{piHeader, piUser(attached(""))}, "notes (old).txt"},
+		"gemini, with a file":        {acp.Gemini(), []string{geminiHeader, geminiMessage("a", "user", attached("Fix it"))}, "Fix it"},
 		"a command alone":            {claude.Driver{}, []string{claudeUser(triage)}, "/triage the late orders"},
 		"a command that is answered": {claude.Driver{}, []string{claudeUser(triage), claudeReply("m", "All?"), claudeUser("yes")}, "/triage the late orders"},
 		"a command before the work":  {claude.Driver{}, []string{claudeUser("<command-name>/clear</command-name>"), claudeUser("Fix it")}, "Fix it"},

@@ -108,7 +108,7 @@ func defuse(text string) string {
 func (in input) content() any {
 	blocks := slices.Concat(in.Images, in.Documents)
 	if len(in.Paths) > 0 {
-		blocks = append(blocks, event.JSON(object{"type": "text", "text": "Attached files:\n" + strings.Join(in.Paths, "\n")}))
+		blocks = append(blocks, event.JSON(object{"type": "text", "text": wire.PathsBefore + "\n" + strings.Join(in.Paths, "\n")}))
 	}
 	switch {
 	case len(blocks) == 0:

@@ -14,6 +14,7 @@ import (
 
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/agent/jsonscan"
+	"github.com/belay/belay/internal/agent/wire"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/proc"
 )
@@ -130,7 +131,7 @@ func (o *Opening) Add(events []event.Event) (settled bool) {
 			o.command("!" + gjson.GetBytes(ev.Input, "command").Str)
 			o.lastCommand = ""
 		case ev.Type == event.TypeUser:
-			if text := Title(ev.Text.String()); strings.HasPrefix(text, "/") {
+			if text := Title(wire.WithoutPaths(ev.Text.String())); strings.HasPrefix(text, "/") {
 				o.command(text)
 			} else {
 				o.Spoken, o.title = true, text
