@@ -91,7 +91,7 @@ type Event struct {
 	CallID       string          `json:"call_id,omitempty" doc:"tool_call, tool_result, request"`
 	ParentCallID string          `json:"parent_call_id,omitempty" doc:"The tool call whose built-in subagent produced this event."`
 	Name         string          `json:"name,omitempty" doc:"tool_call, subagent"`
-	ToolKind     ToolKind        `json:"tool_kind,omitempty" enum:"command,read,edit,search,fetch,subagent,plan,other" doc:"tool_call, request. Events of format 1 have none."`
+	ToolKind     ToolKind        `json:"tool_kind,omitempty" enum:"command,read,edit,search,fetch,subagent,plan,timer,other" doc:"tool_call, request. Events of format 1 have none."`
 	Subject      string          `json:"subject,omitempty" doc:"tool_call, request: its command, path or query, up to 4 KiB."`
 	Input        json.RawMessage `json:"input,omitempty" doc:"tool_call, request"`
 	Edits        []Edit          `json:"edits,omitempty" doc:"tool_call, request: the changes to files that the call makes."`

@@ -63,7 +63,7 @@ type Error struct {
 // Denial is a tool call that needed an approval which nobody could give.
 type Denial struct {
 	Tool     string          `json:"tool"`
-	ToolKind ToolKind        `json:"tool_kind,omitempty" enum:"command,read,edit,search,fetch,subagent,plan,other" doc:"As in its tool_call event."`
+	ToolKind ToolKind        `json:"tool_kind,omitempty" enum:"command,read,edit,search,fetch,subagent,plan,timer,other" doc:"As in its tool_call event."`
 	Subject  string          `json:"subject,omitempty" doc:"As in its tool_call event."`
 	Input    json.RawMessage `json:"input,omitempty"`
 }

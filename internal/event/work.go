@@ -57,5 +57,6 @@ const (
 	ToolFetch    ToolKind = "fetch"    // a URL
 	ToolSubagent ToolKind = "subagent" // the task, in a few words
 	ToolPlan     ToolKind = "plan"     // a plan's title, or a checklist's progress
+	ToolTimer    ToolKind = "timer"    // what is done to a timer, in words
 	ToolOther    ToolKind = "other"    // whatever tells one call from another, if anything
 )

@@ -30,6 +30,20 @@ func (t timer) report(out agent.Sink, status string) {
 
 func isWakeup(t timer) bool { return t.Wakeup }
 
+// timerSubject words a call of a scheduling tool.
+func timerSubject(tool string, input gjson.Result) string {
+	switch {
+	case tool == "CronList":
+		return "List those that are set"
+	case tool == "CronDelete":
+		return "Cancel " + input.Get("id").Str
+	case input.Get("stop").Bool():
+		return "Cancel the wake-up"
+	default:
+		return "Set: " + cmp.Or(input.Get("reason").Str, input.Get("prompt").Str)
+	}
+}
+
 // changeTimers follows a call of a scheduling tool that has succeeded.
 func (p *protocol) changeTimers(out agent.Sink, tool string, input, result gjson.Result) {
 	switch tool {

@@ -4,9 +4,11 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/agent/agenttest"
+	"github.com/belay/belay/internal/event"
 )
 
 func use(d *agenttest.Dialogue, tool, input, result string) {
@@ -48,4 +50,18 @@ func TestATimerOfNoKnownTimeEndsWithTheTurnThatNothingElseExplains(t *testing.T)
 	use(d, "CronCreate", `{"prompt":"tea"}`, `{"id":"a","humanSchedule":"Once"}`)
 	d.Stdout(turnEnd, `{"type":"system","subtype":"init"}`)
 	assert.Equal(t, []string{"pending Once: tea", "completed Once: tea"}, reports(d))
+}
+
+func TestATimersCallReadsAsWords(t *testing.T) {
+	for call, want := range map[[2]string]string{
+		{"CronCreate", `{"cron":"7 7 7 7 *","prompt":"tea"}`}:        "Set: tea",
+		{"ScheduleWakeup", `{"reason":"the build","prompt":"look"}`}: "Set: the build",
+		{"ScheduleWakeup", `{"stop":true}`}:                          "Cancel the wake-up",
+		{"CronDelete", `{"id":"a1"}`}:                                "Cancel a1",
+		{"CronList", `{}`}:                                           "List those that are set",
+	} {
+		kind, subject := classify(call[0], gjson.Parse(call[1]))
+		assert.Equal(t, event.ToolTimer, kind)
+		assert.Equal(t, want, subject)
+	}
 }

@@ -35,6 +35,8 @@ func kindOf(tool string) event.ToolKind {
 		return event.ToolSubagent
 	case "TodoWrite", "TaskCreate", "TaskUpdate", "TaskList", "TaskGet", "EnterPlanMode", "ExitPlanMode":
 		return event.ToolPlan
+	case "CronCreate", "CronDelete", "CronList", "ScheduleWakeup":
+		return event.ToolTimer
 	}
 	if isEditor(tool) {
 		return event.ToolEdit
@@ -59,6 +61,8 @@ func classify(tool string, input gjson.Result) (event.ToolKind, string) {
 		fields = []string{"description", "prompt", "tasks.0.name", "tasks.0.prompt"}
 	case event.ToolPlan:
 		return kind, wire.PlanSubject(input)
+	case event.ToolTimer:
+		return kind, agent.Subject(timerSubject(tool, input))
 	case event.ToolOther:
 		fields = []string{"skill", "description", "reason", "query", "url", "uri", "path", "file_path", "prompt", "task_id", "name", "id", "questions.0.question"}
 	}

@@ -2000,7 +2000,7 @@ export interface components {
              * @description As in its tool_call event.
              * @enum {string}
              */
-            tool_kind?: "command" | "read" | "edit" | "search" | "fetch" | "subagent" | "plan" | "other";
+            tool_kind?: "command" | "read" | "edit" | "search" | "fetch" | "subagent" | "plan" | "timer" | "other";
         };
         Diff: {
             /** Format: int64 */
@@ -2103,7 +2103,7 @@ export interface components {
              * @description tool_call, request. Events of format 1 have none.
              * @enum {string}
              */
-            tool_kind?: "command" | "read" | "edit" | "search" | "fetch" | "subagent" | "plan" | "other";
+            tool_kind?: "command" | "read" | "edit" | "search" | "fetch" | "subagent" | "plan" | "timer" | "other";
             /** @description divider, when interrupted: whether a turn was under way. */
             turn_cut?: boolean;
             /** @enum {string} */

@@ -7,6 +7,7 @@ import {
   type LucideIcon,
   Search,
   SquareTerminal,
+  Timer,
   Wrench,
 } from "lucide-preact";
 import type { BlockEvent } from "../api/types";
@@ -24,6 +25,7 @@ const KINDS: Partial<Record<string, { icon: LucideIcon; label: string; question:
   fetch: { icon: Globe, label: "Fetch", question: "Allow fetching this?" },
   subagent: { icon: Bot, label: "Subagent", question: "Allow this subagent?" },
   plan: { icon: ListChecks, label: "Planning", question: "Allow this planning step?" },
+  timer: { icon: Timer, label: "Timer", question: "Allow this timer?" },
 };
 
 export function fieldsOf(input: unknown): Record<string, unknown> {
