@@ -29,10 +29,10 @@ func (t *tree) takeAndCompare(earlier ID, limit int64) (result Compared, err err
 			return result, err
 		}
 	}
+	result.Untidy = t.store.isUntidy(limit) // it grows with the edits between turns too
 	if result.Change, err = t.store.keep(c); err != nil || len(c.Edits) == 0 {
 		return result, err
 	}
-	result.Untidy = t.store.isUntidy(limit)
 	return result, t.store.countLines(c, &result)
 }
 
@@ -63,7 +63,7 @@ func (t *tree) compare(before, after manifest) (change, error) {
 	var c change
 	for _, path := range paths {
 		e := edit{Path: path, From: from[path], To: to[path]}
-		if !e.To.exists() && e.From.isRegular() && e.From.Perm == 0 {
+		if !e.To.isRegular() && e.From.isRegular() && e.From.Perm == 0 {
 			e.From.Perm = before.Permissions.of(path, e.From.Mode)
 		}
 		// A file that only came into sight, or went out of it, was not made or deleted.

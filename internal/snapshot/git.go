@@ -83,7 +83,7 @@ func (g git) read(ids []ID, use func(i int, content []byte) error) error {
 	for i := range ids {
 		content, err := readObject(out)
 		if err != nil {
-			return errGone
+			return err
 		}
 		if err := use(i, content); err != nil {
 			return err
@@ -94,15 +94,22 @@ func (g git) read(ids []ID, use func(i int, content []byte) error) error {
 
 var errGone = fault.New(fault.Conflict, CodeGone, "part of the snapshot is no longer kept")
 
+// readObject takes one answer of git cat-file --batch.
 func readObject(out *bufio.Reader) ([]byte, error) {
-	var id, kind string
-	var size int
-	if _, err := fmt.Fscanln(out, &id, &kind, &size); err != nil {
-		return nil, err
+	header, _ := out.ReadString('\n') // one that is cut short is no header
+	if strings.HasSuffix(header, " missing\n") {
+		return nil, errGone
 	}
-	content := make([]byte, size+len("\n"))
-	_, err := io.ReadFull(out, content)
-	return content[:size], err
+	var id, kind string
+	var size uint32
+	if _, err := fmt.Sscanln(header, &id, &kind, &size); err != nil || size > maxBytes {
+		return nil, fmt.Errorf("git cat-file gave %q in place of an object", header)
+	}
+	content := make([]byte, int(size)+len("\n"))
+	if _, err := io.ReadFull(out, content); err != nil {
+		return nil, fmt.Errorf("read the object %s: %w", id, err)
+	}
+	return content[:size], nil
 }
 
 func lines(ids []ID) string {

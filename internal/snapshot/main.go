@@ -60,12 +60,16 @@ func serve(args []string) (any, error) {
 	for _, id := range args[1:] {
 		ids = append(ids, ID(id))
 	}
-	alone := r.Op == opApply || r.Op == opRollBack || r.Op == opTidy
-	store, err := openObjects(r.Dir, alone)
+	store, err := openObjects(r.Dir)
 	if err != nil {
 		return nil, fmt.Errorf("open the store of snapshots: %w", err)
 	}
 	defer store.close()
+	if r.Op == opApply || r.Op == opRollBack {
+		if err := store.haveAlone(); err != nil {
+			return nil, fmt.Errorf("lock the store of snapshots: %w", err)
+		}
+	}
 	switch r.Op {
 	case opPaths:
 		return store.paths(ids)

@@ -29,8 +29,8 @@ type objects struct {
 	compressor *zlib.Writer
 }
 
-// openObjects waits until nobody has the store to themselves or, with alone, until nobody has it open.
-func openObjects(dir string, alone bool) (*objects, error) {
+// openObjects waits until nobody has the store alone.
+func openObjects(dir string) (*objects, error) {
 	for _, folder := range []string{"objects/pack", "refs"} {
 		if err := os.MkdirAll(filepath.Join(dir, folder), 0o700); err != nil {
 			return nil, err
@@ -47,16 +47,15 @@ func openObjects(dir string, alone bool) (*objects, error) {
 	if s.lock, err = os.OpenFile(s.path(lockFile), os.O_CREATE|os.O_RDWR, 0o600); err != nil {
 		return nil, err
 	}
-	how := syscall.LOCK_SH
-	if alone {
-		how = syscall.LOCK_EX
-	}
-	if err := syscall.Flock(int(s.lock.Fd()), how); err != nil {
+	if err := syscall.Flock(int(s.lock.Fd()), syscall.LOCK_SH); err != nil {
 		s.close()
 		return nil, err
 	}
 	return s, nil
 }
+
+// haveAlone waits until nobody else has the store open, and keeps them out until it is closed.
+func (s *objects) haveAlone() error { return syscall.Flock(int(s.lock.Fd()), syscall.LOCK_EX) }
 
 func (s *objects) close() { _ = s.lock.Close() }
 

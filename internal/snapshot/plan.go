@@ -19,7 +19,7 @@ func (t *tree) planUndo(ids []ID) (plan Plan, err error) {
 	histories := map[Path][]edit{}
 	for _, c := range changes {
 		for _, e := range c.Edits {
-			histories[e.Path] = append(histories[e.Path], e)
+			histories[e.Path] = extend(histories[e.Path], e)
 		}
 	}
 
@@ -48,6 +48,16 @@ func (t *tree) planUndo(ids []ID) (plan Plan, err error) {
 	return plan, err
 }
 
+// extend adds an edit to a file's history. One that begins where the last ended is joined to it, to be undone in one merge.
+func extend(history []edit, e edit) []edit {
+	if len(history) == 0 || !history[len(history)-1].To.same(e.From) {
+		return append(history, e)
+	}
+	last := &history[len(history)-1]
+	last.From, last.To = withPermOf(last.To, last.From), e.To
+	return history
+}
+
 var errOverlap = errors.New("the edits overlap")
 
 // undoAll returns the edit that takes a file from what it is to what it would be without some edits, given oldest first.
@@ -58,14 +68,21 @@ func (t *tree) undoAll(path Path, history []edit) (edit, error) {
 		return result, err
 	}
 	for _, e := range slices.Backward(history) {
-		if result.To, err = t.undo(result.To, e); err != nil {
+		earlier, err := t.undo(result.To, e)
+		if err != nil {
 			return result, err
 		}
-	}
-	if to := &result.To; to.isRegular() && to.Perm == 0 && now.isRegular() {
-		to.Perm = permFor(to.Mode, now)
+		result.To = withPermOf(result.To, earlier)
 	}
 	return result, nil
+}
+
+// withPermOf gives a version of a file whose permissions are unknown those of a later one.
+func withPermOf(later, e entry) entry {
+	if e.isRegular() && e.Perm == 0 && later.isRegular() && later.Perm != 0 {
+		e.Perm = permFor(e.Mode, later)
+	}
+	return e
 }
 
 // permFor returns the permissions of a file that is given a mode, and otherwise stays as private as it is.
@@ -84,7 +101,7 @@ func (t *tree) undo(now entry, e edit) (entry, error) {
 	switch {
 	case now.same(e.To):
 		return e.From, nil
-	case now.same(e.From):
+	case now.same(e.From), e.From.same(e.To):
 		return now, nil
 	case !now.isRegular() || !e.From.isRegular() || !e.To.isRegular():
 		return now, errOverlap

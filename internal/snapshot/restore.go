@@ -38,6 +38,10 @@ func (t *tree) apply(id ID) error {
 	if len(moved) > 0 {
 		return Conflict("were edited just now", moved)
 	}
+	// The store is about to have the only copy of these files, and git syncs a pack to disk.
+	if err := t.store.packLoose(); err != nil {
+		return fmt.Errorf("save the files as they are: %w", err)
+	}
 	if err := t.store.read(blobs, func(int, []byte) error { return nil }); err != nil {
 		return err
 	}
@@ -47,7 +51,9 @@ func (t *tree) apply(id ID) error {
 // rollBack leaves alone a file that is neither as the change found it nor as it would leave it: someone has edited that since.
 func (t *tree) rollBack(id ID) error {
 	changes, err := load[change](t.store, id)
-	if err != nil {
+	if errors.Is(err, errGone) {
+		return nil // nothing is known to put back. Since apply saves the change first, a power cut loses only one that was not begun
+	} else if err != nil {
 		return err
 	}
 	var back change

@@ -151,7 +151,7 @@ func TestARollBackMendsARestoreThatWasCutAtAnyFile(t *testing.T) {
 	p.sh(`mkdir -p gone/deep; echo g > gone/deep/g; ln -s a.txt link`)
 	plan := p.plan(p.turn(`rm -r gone link dir a.txt; echo f > dir; mkdir a.txt; echo x > a.txt/x; echo z > z`).Change)
 	before := p.files()
-	store, err := openObjects(p.Dir, false)
+	store, err := openObjects(p.Dir)
 	require.NoError(t, err)
 	store.close() // only its lock
 	tree, err := openTree(store, p.Top, "")
@@ -218,13 +218,40 @@ func TestPastItsLimitAStoreDropsTheOldest(t *testing.T) {
 
 func TestTooMuchIsRefusedWithItsCause(t *testing.T) {
 	p := newProject(t)
-	p.sh(`dd if=/dev/zero of=sparse bs=1 count=0 seek=8000000`)
-	store, err := openObjects(p.Dir, false)
-	require.NoError(t, err)
-	defer store.close()
-	tree, err := openTree(store, p.Top, "")
-	require.NoError(t, err)
-	tree.bytes = maxBytes - 1<<20
-	_, _, err = tree.take()
+	p.sh(`for n in $(seq 34); do dd if=/dev/zero of=sparse$n bs=1 count=0 seek=8000000; done`)
+	_, err := p.Take(t.Context())
 	assert.ErrorContains(t, err, "more than 256 MiB")
+	copied, _ := filepath.Glob(p.Dir + "/objects/*/*")
+	assert.Empty(t, copied, "no time is spent on it")
+}
+
+func TestAStoreThatGrowsOnlyBetweenTurnsAsksToBeTidied(t *testing.T) {
+	p := newProject(t)
+	p.sh(`head -c 3000000 /dev/urandom > noise`)
+	assert.True(t, p.turn(``).Untidy)
+}
+
+func TestWhatTheTurnsChangedAndPutBackIsNoOverlap(t *testing.T) {
+	p := newProject(t)
+	first, second := p.turn(`edit s/1/one/ a.txt; edit s/9/nine/ a.txt; echo x > tmp`), p.turn(`edit s/one/1/ a.txt; rm tmp`)
+	p.sh(`edit s/1/mine/ a.txt; echo mine > tmp`)
+	p.undo(first.Change, second.Change)
+	assert.Equal(t, "mine\n2\n3\n4\n5\n6\n7\n8\n9\n", p.files()["a.txt"])
+	assert.Equal(t, "mine\n", p.files()["tmp"])
+}
+
+func TestAPrivateFileStaysSoThroughSeveralTurns(t *testing.T) {
+	p := newProject(t)
+	p.sh(`seq 9 > edited; seq 9 > linked; chmod 600 a.txt edited linked; git add .; git commit -qm private`)
+	first := p.turn(`echo x >> a.txt; echo x >> edited; ln -sf a.txt linked`)
+	p.sh(`edit s/1/mine/ edited`)
+	p.undo(first.Change, p.turn(`rm a.txt edited`).Change)
+	assert.Equal(t, "a.txt\nedited\nlinked\n", p.sh(`find a.txt edited linked -perm 600`))
+}
+
+func TestARollBackEndsEvenIfTheStoreIsLost(t *testing.T) {
+	p := newProject(t)
+	plan := p.plan(p.turn(`echo x > a.txt`).Change)
+	require.NoError(t, os.RemoveAll(p.Dir))
+	assert.NoError(t, p.RollBack(t.Context(), plan.Change))
 }

@@ -108,6 +108,7 @@ func (s Store) CheckOut(ctx context.Context, snapshot ID) error {
 }
 
 // Tidy packs the store and, if it takes more than limit bytes, drops its oldest snapshots and changes. It returns those.
+// Only one may run at a time.
 func (s Store) Tidy(ctx context.Context, limit int64) ([]ID, error) {
 	return call[[]ID](ctx, s, request{Op: opTidy, Limit: limit})
 }

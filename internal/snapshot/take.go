@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -13,7 +14,8 @@ import (
 // take stores a snapshot of the working tree.
 func (t *tree) take() (manifest, Taken, error) {
 	var m manifest
-	var dirty, index []string
+	var dirty []Path
+	var index []string
 	var asking errgroup.Group
 	asking.Go(func() (err error) {
 		m, dirty, err = t.status()
@@ -37,12 +39,8 @@ func (t *tree) take() (manifest, Taken, error) {
 		}
 	}
 	m.Permissions = next.Permissions
-	paths := slices.Concat(next.Converted, t.hidden(index))
-	for _, path := range dirty {
-		paths = append(paths, Path(path))
-	}
 	t.known = old.Blobs
-	if m.Files, err = t.lookAtAll(paths); err != nil {
+	if m.Files, err = t.lookAtAll(slices.Concat(dirty, next.Converted, t.hidden(index))); err != nil {
 		return m, Taken{}, err
 	}
 	if !t.foreign && (next.Commit != old.Commit || !maps.Equal(next.Blobs, old.Blobs)) {
@@ -60,6 +58,13 @@ func (t *tree) lookAtAll(paths []Path) ([]file, error) {
 	if err := checkCount(len(paths)); err != nil {
 		return nil, err
 	}
+	for _, path := range paths { // first, so that a tree that is too large is known to be at once
+		if info, err := os.Lstat(t.dir + "/" + string(path)); err == nil && info.Mode().IsRegular() && info.Size() <= maxFileSize {
+			if err := t.count(info.Size()); err != nil {
+				return nil, err
+			}
+		}
+	}
 	files := make([]file, len(paths))
 	for i, path := range paths {
 		e, err := t.look(path)
@@ -74,9 +79,19 @@ func (t *tree) lookAtAll(paths []Path) ([]file, error) {
 }
 
 // status returns a manifest without its files, and the paths that git says differ from the commit.
-func (t *tree) status() (m manifest, dirty []string, err error) {
+func (t *tree) status() (manifest, []Path, error) {
 	records, err := t.records("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames",
 		"--untracked-files=all", "--ignored=matching", "--ignore-submodules=all")
+	if err != nil {
+		return manifest{}, nil, err
+	}
+	return parseStatus(records)
+}
+
+// fieldsBeforePath has, by the kind of a record of git status, how many fields come between that and the path.
+var fieldsBeforePath = map[string]int{"?": 0, "1": 7, "u": 9}
+
+func parseStatus(records []string) (m manifest, dirty []Path, err error) {
 	for _, record := range records {
 		kind, rest, _ := strings.Cut(record, " ")
 		switch {
@@ -86,16 +101,17 @@ func (t *tree) status() (m manifest, dirty []string, err error) {
 			}
 		case kind == "!", kind == "?" && strings.HasSuffix(rest, "/"):
 			m.Unseen = append(m.Unseen, Path(strings.TrimSuffix(rest, "/")))
-		case kind == "?":
-			dirty = append(dirty, rest)
-		case kind == "1":
-			dirty = append(dirty, strings.SplitN(rest, " ", 8)[7])
-		case kind == "u":
-			dirty = append(dirty, strings.SplitN(rest, " ", 10)[9])
+		default:
+			before, known := fieldsBeforePath[kind]
+			fields := strings.SplitN(rest, " ", before+1)
+			if !known || len(fields) <= before || fields[before] == "" {
+				return m, nil, fmt.Errorf("git status printed %q, which Belay cannot read", record)
+			}
+			dirty = append(dirty, Path(fields[before]))
 		}
 	}
 	slices.Sort(m.Unseen)
-	return m, dirty, err
+	return m, dirty, nil
 }
 
 // hidden returns the tracked files that git has been told not to look at, but for those outside a sparse checkout.

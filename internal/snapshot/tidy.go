@@ -38,12 +38,14 @@ func (s *objects) isUntidy(limit int64) bool {
 }
 
 func (s *objects) tidy(limit int64) (dropped []ID, err error) {
-	drafts, _ := s.find(draftPrefix + "*") // of processes that were killed
-	if err := s.removeAll(drafts); err != nil {
-		return nil, err
-	}
 	if err := s.packLoose(); err != nil {
 		return nil, fmt.Errorf("pack the snapshots: %w", err)
+	}
+	for _, pattern := range []string{draftPrefix + "*", "objects/pack/tmp_*"} { // of processes that were killed
+		left, _ := s.find(pattern)
+		if err := s.removeAll(left); err != nil {
+			return nil, err
+		}
 	}
 	if _, size := s.find(packPattern); size <= limit {
 		return nil, nil
@@ -71,22 +73,30 @@ func (s *objects) pack(ids []ID) (string, error) {
 	return strings.TrimSpace(name), err
 }
 
+// packLoose returns with the store had alone. Until the pack is written, which may take seconds, snapshots go on.
 func (s *objects) packLoose() error {
 	names, _ := s.find(loosePattern)
+	names = slices.DeleteFunc(names, func(name string) bool { return !s.has(name) })
 	var ids []ID
 	for _, name := range names {
-		if s.has(name) {
-			ids = append(ids, ID(filepath.Base(filepath.Dir(name))+filepath.Base(name)))
+		ids = append(ids, ID(filepath.Base(filepath.Dir(name))+filepath.Base(name)))
+	}
+	if len(ids) > 0 {
+		if _, err := s.pack(ids); err != nil {
+			return err
 		}
 	}
-	if len(ids) == 0 {
-		return nil
+	if err := s.haveAlone(); err != nil {
+		return err
 	}
-	if _, err := s.pack(ids); err != nil {
+	if err := s.removeAll(names); err != nil {
 		return err
 	}
 	dirs, _ := s.find(filepath.Dir(loosePattern))
-	return s.removeAll(dirs)
+	for _, dir := range dirs {
+		_ = os.Remove(s.path(dir)) // it stays if it has a newer object
+	}
+	return nil
 }
 
 // keepNewest rewrites the store with as many of the newest snapshots and changes as fit in room, and returns the others.

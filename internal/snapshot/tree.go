@@ -128,9 +128,6 @@ func (t *tree) look(path Path) (entry, error) {
 const settleTime = 2 * time.Second
 
 func (t *tree) keepContent(path Path, info fs.FileInfo) (blob ID, err error) {
-	if err := t.count(info.Size()); err != nil {
-		return "", err
-	}
 	stat := info.Sys().(*syscall.Stat_t)
 	changed := changeTime(stat)
 	fingerprint := fmt.Sprint(stat.Ino, info.Size(), info.ModTime().UnixNano(), changed.UnixNano())

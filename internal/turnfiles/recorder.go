@@ -45,6 +45,7 @@ type Recorder struct {
 	config  Config
 	working wake.Locks[string] // by block
 	probing wake.Locks[string] // by store
+	tidying wake.Locks[string] // by store
 	slow    sync.Map           // the names of the stores that no prompt waits for
 
 	mu      sync.Mutex
@@ -156,6 +157,7 @@ func (r *Recorder) probe(ctx context.Context, store Store) {
 		return
 	}
 	defer unlock()
+	defer r.tidySoon(store.Name) // no turn will say that these have filled it
 	for range 2 {
 		began := time.Now()
 		_, _ = r.take(ctx, store) // one that fails quickly holds nothing up either
@@ -246,7 +248,7 @@ func (r *Recorder) advance(ctx context.Context, blockID string, ending bool) err
 			return err
 		}
 		if untidy {
-			r.inBackground(func(ctx context.Context) { r.tidy(ctx, t.Store) })
+			r.tidySoon(t.Store)
 		}
 	}
 	return nil
@@ -262,7 +264,7 @@ func (r *Recorder) takeSecond(ctx context.Context, t *row) (untidy bool) {
 	result, err := store.TakeAndCompare(ctx, t.Start, r.config.Limit)
 	if err != nil {
 		t.fail(r.explain(err))
-		return false
+		return true // it may have copied much before it failed
 	}
 	t.State, t.EndedAt = kept, time.Now().UnixMilli()
 	t.Finish, t.Head, t.Change = result.ID, result.Commit, result.Change

@@ -69,8 +69,17 @@ func storeDir(ctx context.Context, host proc.Host, name string) (string, error) 
 	return filepath.Join(info.DataDir, "snapshots", "turns-"+name), err
 }
 
+func (r *Recorder) tidySoon(name string) {
+	r.inBackground(func(ctx context.Context) { r.tidy(ctx, name) })
+}
+
 // tidy packs a store, and has the turns whose snapshots are past its limit say so.
 func (r *Recorder) tidy(ctx context.Context, name string) {
+	unlock, err := r.tidying.Lock(ctx, name)
+	if err != nil {
+		return
+	}
+	defer unlock()
 	store, err := r.Store(ctx, name)
 	var dropped []snapshot.ID
 	if err == nil {
