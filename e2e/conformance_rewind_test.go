@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -17,17 +18,16 @@ import (
 
 // One conversation goes through it all, so that each CLI starts as seldom as can be.
 func TestConformanceRewind(t *testing.T) {
-	forEachAgent(t, func(t *testing.T, c *trial) {
-		if c.model == nil {
-			return // internal/rewind has the demo's stories
-		}
+	leftOut := func(s subject) bool { // internal/rewind has the demo's stories
+		return s.install == nil || s.plain() || s.variant != "" && !testkit.Thorough()
+	}
+	forEach(t, slices.DeleteFunc(subjects(), leftOut), func(t *testing.T, c *trial) {
 		repo := c.NewRepository(t, "repo")
 		settings := testkit.JSON{"cwd": repo, "permission_mode": "bypass"}
 		if c.name == "claude" { // which refuses that mode as root
 			settings = testkit.JSON{"cwd": repo, "allowed_tools": []string{"Bash", "Write"}}
 		}
 		id := c.NewBlock(settings)
-		thorough := c.name != "gemini" || testkit.Thorough() // it takes as long to start as the others together
 		rewind := func(request testkit.JSON) testkit.Response {
 			return c.Post("/blocks/"+id+"/rewind", request).Expect(http.StatusOK)
 		}
@@ -67,7 +67,7 @@ func TestConformanceRewind(t *testing.T) {
 		c.Post("/blocks/"+id+"/rewind/undo", nil).Expect(http.StatusOK)
 		assert.Equal(t, afterThree, testkit.Files(t, repo))
 		assert.Equal(t, before.SessionID(), c.Block(id).SessionID())
-		if thorough {
+		if c.name != "gemini" || testkit.Thorough() { // it takes as long to start as the others together
 			assert.True(t, ask(id, "nutmeg", []string{"walnut", "hazel", "cashew"}, nil).Contains("brazil"))
 		}
 
@@ -79,16 +79,34 @@ func TestConformanceRewind(t *testing.T) {
 		assert.Contains(t, request.Last(mockmodel.RoleToolResult), "made-42")
 		assert.Equal(t, "pecan", request.Last(mockmodel.RoleAssistant))
 
+		// Going on and rewinding again. Where the agent can be asked to compact, that is to after a compaction and then to before it.
+		compaction := 0
+		if c.name != "gemini" {
+			c.succeed(id, c.script("big 100000")) // Pi compacts only what is long
+			c.succeed(id, "/compact")
+			compaction = len(c.Turns(id))
+		}
 		c.succeed(id, "The word is peanut. "+c.script("sh echo again > one.txt"))
+		then := c.model.LastRequest(t)
 		rewind(testkit.JSON{"before_turn": len(c.Turns(id))})
 		assert.Equal(t, afterOne, testkit.Files(t, repo))
-		ask(id, "chestnut", []string{"walnut", "acorn"}, append(dropped, "peanut"))
+		rewind(testkit.JSON{"before_turn": 1})
+		c.Post("/blocks/"+id+"/rewind/undo", nil).Expect(http.StatusOK)
+		request = ask(id, "chestnut", nil, append(dropped, "peanut"))
+		for _, word := range []string{"walnut", "acorn", "made-42"} {
+			assert.Equal(t, then.Count(word), request.Count(word), word)
+		}
+		assert.Equal(t, compaction == 0, request.Contains("made-42"))
+		if compaction > 0 {
+			rewind(testkit.JSON{"before_turn": compaction})
+			assert.True(t, ask(id, "pinenut", []string{"walnut", "acorn"}, append(dropped, "peanut", "chestnut")).Contains("made-42"))
+		}
 		c.Post("/blocks/"+id+"/rewind/undo", nil).Expect(http.StatusConflict)
 		assert.NotContains(t, c.Events(id).Outcomes(event.TypeDivider), event.DividerContinued)
 		c.Control(id, "stop")
 		assert.Equal(t, c.model.Usage().Tokens(), c.Block(id).Usage.Own.Tokens(), "dropped turns count, and nothing counts twice")
 		c.CheckTurns(id)
-		if !thorough {
+		if !testkit.Thorough() {
 			return
 		}
 
@@ -100,18 +118,23 @@ func TestConformanceRewind(t *testing.T) {
 		rewind(testkit.JSON{"before_turn": 3, "files": false})
 		request = ask(id, "coconut", []string{"walnut", "hazel"}, []string{"cashew", "brazil", "acorn"})
 		assert.Equal(t, "almond", request.Last(mockmodel.RoleAssistant))
-		if c.name == "gemini" {
-			return // it cannot be asked to compact
-		}
+	})
+}
 
-		c.succeed(id, c.script("big 100000")) // Pi compacts only what is long
-		c.succeed(id, "/compact")
-		compaction := len(c.Turns(id))
-		compacted := ask(id, "macadamia", nil, nil)
-		rewind(testkit.JSON{"before_turn": compaction + 1})
-		request = ask(id, "pistachio", nil, []string{"macadamia", "made-42"})
-		assert.Equal(t, compacted.Count("walnut"), request.Count("walnut"))
-		rewind(testkit.JSON{"before_turn": compaction})
-		assert.True(t, ask(id, "pinenut", []string{"walnut", "hazel", "coconut"}, []string{"pistachio"}).Contains("made-42"))
+func TestAnAgentWithNoSessionStoreIsRewoundByARecord(t *testing.T) {
+	if !testkit.Thorough() {
+		t.Skip("it is slow, and internal/rewind has the record of a conversation whose mirror is gone")
+	}
+	forEach(t, slices.DeleteFunc(subjects(), func(s subject) bool { return !s.plain() }), func(t *testing.T, c *trial) {
+		id := c.NewBlock(nil)
+		c.succeed(id, "The word is walnut. "+c.script("say pecan"))
+		c.succeed(id, "The word is hazel. "+c.script("say almond"))
+		c.Post("/blocks/"+id+"/rewind", testkit.JSON{"before_turn": 2, "files": false}).Expect(http.StatusOK)
+		c.succeed(id, c.script("say noted"))
+		request := c.model.LastRequest(t)
+		for word, kept := range map[string]bool{"walnut": true, "pecan": true, "hazel": false, "almond": false} {
+			assert.Equal(t, kept, request.Contains(word), word)
+		}
+		assert.Equal(t, []event.Outcome{event.DividerRewound, event.DividerContinued}, c.Events(id).Outcomes(event.TypeDivider))
 	})
 }
