@@ -30,6 +30,7 @@ func (c *Core) subscribe() {
 	fact.Handle(facts, c.Batches.OnTurnEnded)
 	fact.Handle(facts, c.Metrics.OnTurnEnded)
 	fact.Handle(facts, c.Review.OnTurnEnded)
+	fact.Handle(facts, c.Review.OnFilesRewound)
 	fact.Handle(facts, c.Workers.OnProcessEnded)
 
 	fact.Handle(facts, c.Sessions.OnGuardsChanged)

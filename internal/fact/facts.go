@@ -39,6 +39,8 @@ type (
 	// WorkChanged says that what a session's owner should do may have changed:
 	// its queue or its mode has, or a stop or a rewind has ended, or it has settled while it has a process.
 	WorkChanged struct{ Block }
+	// FilesRewound follows a rewind, or its undoing, that has changed files.
+	FilesRewound struct{ Block }
 	// MessageScheduled follows a message that must wait for its not_before.
 	MessageScheduled struct{ Block }
 	// RequestOpened follows an agent's request to a person.

@@ -48,7 +48,14 @@ func (d *Desk) Status(ctx context.Context, blockID string) (workspace.GitStatus,
 
 // OnTurnEnded refreshes the summaries that a turn may have changed: that of its own block and, if
 // it worked in another's worktree, that one's. A run or a subagent has one only with a worktree of its own.
-func (d *Desk) OnTurnEnded(tx *db.Tx, f fact.TurnEnded) error {
+func (d *Desk) OnTurnEnded(tx *db.Tx, f fact.TurnEnded) error { return d.refreshWorkOf(tx, f.Block) }
+
+// OnFilesRewound does the same.
+func (d *Desk) OnFilesRewound(tx *db.Tx, f fact.FilesRewound) error {
+	return d.refreshWorkOf(tx, f.Block)
+}
+
+func (d *Desk) refreshWorkOf(tx *db.Tx, f fact.Block) error {
 	if f.BatchID != "" {
 		return nil
 	}

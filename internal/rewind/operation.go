@@ -6,6 +6,7 @@ import (
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/fact"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/history"
 	"github.com/belay/belay/internal/snapshot"
@@ -129,6 +130,11 @@ func (r *Rewinder) steps(ctx context.Context, op *operation, n *note) error {
 		}
 		if err := op.commit(tx); err != nil {
 			return err
+		}
+		if n.Change != "" {
+			if err := r.Env.Blocks.Facts().Publish(tx, fact.FilesRewound{Block: op.block.Ref()}); err != nil {
+				return err
+			}
 		}
 		return r.end(tx, n.BlockID)
 	})

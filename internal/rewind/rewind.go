@@ -65,7 +65,7 @@ type RewindRequest struct { //nolint:revive // it names the API's schema
 type Rewound struct {
 	Files       []RestoredFile     `json:"files" nullable:"false"`
 	LeftOut     []string           `json:"left_out" nullable:"false" doc:"Files that the turns changed and that stay as they are, since they were too large for a snapshot."`
-	Prompt      string             `json:"prompt" doc:"That of before_turn. Empty if the agent began the turn, and after an undo."`
+	Prompt      string             `json:"prompt" doc:"That of before_turn. Empty if the agent or a subagent began the turn, and after an undo."`
 	Attachments []event.Attachment `json:"attachments" nullable:"false" doc:"Those of the prompt."`
 }
 
@@ -202,6 +202,9 @@ func (r *Rewinder) planFiles(ctx context.Context, op *operation, work turnfiles.
 
 // plan has an operation undo some changes.
 func (r *Rewinder) plan(ctx context.Context, op *operation, store string, changes ...snapshot.ID) (err error) {
+	if err := r.Env.Git.AwaitFiles(ctx, op.block); err != nil {
+		return err
+	}
 	if op.store, err = r.Snapshots.Store(ctx, store); err != nil {
 		return err
 	}
@@ -217,7 +220,8 @@ func (r *Rewinder) plan(ctx context.Context, op *operation, store string, change
 
 func (r *Rewinder) addPrompt(to *Rewound, b *blocks.Block, t turn.Turn) error {
 	first, err := eventAt(r.Env.DB.Read, b.ID, t.FirstSeq)
-	if first.Type == event.TypeUser {
+	// What a subagent has told its lead is nobody's to send again. A subagent's own task, which comes first, is.
+	if first.Type == event.TypeUser && (first.From == "" || t.N == 1) {
 		to.Prompt, to.Attachments = first.Text.String(), append(to.Attachments, first.Attachments...)
 	}
 	return err

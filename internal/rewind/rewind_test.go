@@ -61,6 +61,7 @@ func TestConversationAndFilesAreRewoundApartAndUndoneInTurn(t *testing.T) {
 	assert.Len(t, s.rewind(id, 1, everything).Files, 2)
 	assert.Empty(t, s.nutsOnDisk())
 	assert.Empty(t, s.block(id).SessionID())
+	s.waitFor("its git summary to follow", func() bool { git := s.block(id).Git; return git != nil && git.Files == 0 })
 
 	for range 3 {
 		s.undo(id)
@@ -236,6 +237,7 @@ func TestALeadsRewindTakesBackItsSubagentsWork(t *testing.T) {
 	assert.Contains(t, s.refused(id, 1, "block_busy").Detail, "subagents")
 	testkit.WriteFile(t, gate, "")
 	s.settle(id)
+	assert.Empty(t, s.rewind(id, 2, onlyConversation).Prompt, "the subagent's report was not the person's prompt")
 	s.rewind(id, 1, everything)
 	assert.Empty(t, s.nutsOnDisk())
 }
@@ -304,6 +306,20 @@ func TestSnapshotsHaveALimitAndGoWithTheirWorkspace(t *testing.T) {
 		left, _ := filepath.Glob(s.config.DataDir + "/snapshots/*")
 		return len(left) == 0
 	})
+}
+
+func TestTurnsAreListedByTheirEvents(t *testing.T) {
+	s := newServer(t)
+	id := s.threeTurns()
+	all := s.turns(id)
+	between := func(from, to int64) []turn.Turn {
+		turns, _, err := s.Engine.Turns(t.Context(), id, turn.Query{Page: blocks.Page{Limit: 10}, FromSeq: from, ToSeq: to})
+		require.NoError(t, err)
+		return turns
+	}
+	assert.Equal(t, all[1:2], between(all[1].FirstSeq, all[1].LastSeq))
+	assert.Equal(t, all[1:], between(all[1].LastSeq, all[2].FirstSeq))
+	assert.Empty(t, between(all[2].LastSeq+1, 0))
 }
 
 func TestATurnThatACrashCutIsRewoundAndNotResumed(t *testing.T) {
