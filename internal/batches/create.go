@@ -138,20 +138,21 @@ func checkConcurrency(n *int) error {
 // and directory into the request, so that a restart cannot change them.
 func (m *Manager) checkPlaces(ctx context.Context, n *NewBatch) error {
 	tried, localCwd, anyRemote := map[string]bool{}, "", false
+	rehearsal := m.runs.Rehearse()
 	try := func(spec runspec.Spec) error {
 		spec.MaxCostUSD = cmp.Or(spec.MaxCostUSD, n.MaxCostUSD) // either needs an agent that reports its cost
-		b, err := m.runs.Place(ctx, spec)
+		place, err := rehearsal.Try(ctx, spec)
 		if err != nil {
 			return err
 		}
 		if spec.Agent == "" {
-			n.Defaults.Agent = b.Agent
+			n.Defaults.Agent = place.Agent
 		}
 		anyRemote = anyRemote || spec.Worker != ""
 		if spec.Cwd == "" {
-			localCwd = b.Cwd
+			localCwd = place.Cwd
 		}
-		return m.placer.CheckAttempt(ctx, b, oneshot.AttemptOf(spec))
+		return nil
 	}
 	err := n.eachItem(func(_ int, item runspec.Item) error {
 		options := placeOptions(item.Spec)

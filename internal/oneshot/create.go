@@ -74,17 +74,21 @@ func (m *Manager) Place(ctx context.Context, spec runspec.Spec) (*placement.Draf
 		return nil, err
 	}
 	label(d, spec)
-	if d.MaxCostUSD != nil {
-		if err := usage.CheckCosted(d.Profile); err != nil {
-			return nil, err
-		}
-	}
 	if !spec.HasOwnTree() {
 		if err := m.placer.Share(ctx, d, placement.Checkout{Setup: spec.Setup}); err != nil {
 			return nil, err
 		}
 	}
-	return d, cmp.Or(m.placer.CheckLaunch(ctx, d.Block, launchOf(d.Block, spec)), spec.CheckSchema(), m.checkJudges(ctx, d, spec.Checks))
+	return d, m.checkSettings(ctx, d, spec)
+}
+
+// checkSettings refuses what a draft's agent, or a judge's, could not honour. It looks at no files.
+func (m *Manager) checkSettings(ctx context.Context, d *placement.Draft, spec runspec.Spec) error {
+	a, err := m.env.Agents.Get(d.Agent)
+	if err == nil && d.MaxCostUSD != nil {
+		err = usage.CheckCosted(a)
+	}
+	return cmp.Or(err, m.placer.CheckLaunch(ctx, d.Block, launchOf(d.Block, spec)), spec.CheckSchema(), m.checkJudges(ctx, d, spec.Checks))
 }
 
 // Unchecked is Place for a spec that was valid once, and no longer is. Its attempt fails, with the proper code.
