@@ -168,7 +168,7 @@ func (m *Manager) RetryBatch(id string) (*Batch, error) {
 	if err := m.sweep(b, itemQueued, func(tx *db.Tx, row itemRow) (again bool, err error) {
 		again = row.Status != itemQueued && row.Status != itemRunning
 		if row.Status == string(event.StatusOK) {
-			again, err = lacksVerdict(tx, b, l.at(row.Item))
+			again, err = lacksVerdict(tx, b, l.at(row.Item), row.BlockID)
 		}
 		if !again || err != nil {
 			return false, err
@@ -197,7 +197,7 @@ func (m *Manager) sweep(b *Batch, status string, pick func(*db.Tx, itemRow) (boo
 	for first := 0; first < b.Total; first += itemsAtOnce {
 		if err := m.env.DB.Write(func(tx *db.Tx) error {
 			var rows, picked []itemRow
-			if err := tx.Select(&rows, `SELECT item, status, block_id FROM batch_items WHERE batch_id = ? AND item >= ? AND item < ? AND status != 'ok'`,
+			if err := tx.Select(&rows, `SELECT item, status, block_id FROM batch_items WHERE batch_id = ? AND item >= ? AND item < ?`,
 				b.ID, first, first+itemsAtOnce); err != nil {
 				return err
 			}

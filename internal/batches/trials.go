@@ -45,14 +45,18 @@ func forgetTrial(tx *db.Tx, batchID string, t trial) error {
 	return db.While("forget a trial", err)
 }
 
-// lacksVerdict reports whether a trial was to be graded, and was not.
-func lacksVerdict(from db.Reader, b *Batch, t trial) (lacks bool, err error) {
-	if !b.Graded {
+// lacksVerdict reports whether a trial that ended ok was checked, and still has no verdict.
+func lacksVerdict(from db.Reader, b *Batch, t trial, blockID *string) (lacks bool, err error) {
+	if !b.Graded || blockID == nil {
 		return false, nil
 	}
 	err = from.Get(&lacks, `SELECT EXISTS (SELECT 1 FROM batch_trials WHERE batch_id = ? AND item = ? AND arm = ? AND repeat = ? AND passed IS NULL)`,
 		b.ID, t.item, t.arm, t.repeat)
-	return lacks, db.While("look up a verdict", err)
+	if err != nil || !lacks {
+		return false, db.While("look up a verdict", err)
+	}
+	run, err := blocks.Get(from, *blockID) // not every item of a graded batch need have checks
+	return err == nil && run.Result != nil && len(run.Result.Checks) > 0, err
 }
 
 // Score is how an item did in one arm.
