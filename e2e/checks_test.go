@@ -1,8 +1,10 @@
 package e2e
 
 import (
+	"fmt"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -147,6 +149,82 @@ func TestOnlyWhatIsTheAgentsDoingFails(t *testing.T) {
 	assert.Equal(t, event.StatusCancelled, stopped.Result.Status)
 	assert.Equal(t, "none", verdictOf(stopped.Result))
 	assertNoCopies(t, s)
+}
+
+func TestWhatCouldNotBeGradedIsCountedApartAndCanBeRetried(t *testing.T) {
+	t.Parallel()
+	s := testkit.StartServer(t)
+	late := testkit.JSON{"prompt": "hang", "timeout": "100ms"}
+	path := "/batches/" + s.Post("/batches", testkit.JSON{
+		"concurrency": 1,
+		"defaults":    testkit.JSON{"agent": "demo", "permission_mode": "bypass", "prompt": "say yes", "checks": []testkit.JSON{{"equals": "yes"}}},
+		"items": []testkit.JSON{
+			{}, late, late, {"checks": []testkit.JSON{{"judge": testkit.JSON{"rubric": "crash"}}}}, {"prompt": "fail rate_limited"},
+		},
+	}).Expect(http.StatusCreated).Field("id").Str
+	testkit.WaitFor(t, "the rate limit", func() bool { return s.Get(path).Field("reason.code").Str == "rate_limited" })
+	s.Post(path+"/cancel", nil).Expect(http.StatusOK)
+	assert.Equal(t, "[1,3,0.333333333,2]", s.Get(path+"/report").Field("arms.0.[passes,trials,pass_rate,ungraded]").Raw)
+
+	s = testkit.StartServer(t) // whose account has met no limit
+	// The judge gives no verdict. The other item has no checks, so it lacks none.
+	batch := startTrials(s, testkit.JSON{},
+		testkit.JSON{"prompt": "say yes", "checks": []testkit.JSON{{"judge": testkit.JSON{"rubric": "say Hm."}}}}, testkit.JSON{"prompt": "say yes"})
+	s.Get("/batches/" + batch + "?wait=done")
+	s.Post("/batches/"+batch+"/retry", nil).Expect(http.StatusOK)
+	s.Get("/batches/" + batch + "?wait=done")
+	assert.Equal(t, "[2,1]", s.Get("/batches/"+batch+"/items").Field("items.#.attempts").Raw)
+}
+
+func TestACheckThatPrintsWithoutEndIsKilled(t *testing.T) {
+	t.Parallel()
+	s := testkit.StartServer(t)
+	b := gradedRun(s, testkit.JSON{"prompt": "say hi", "checks": []testkit.JSON{{"command": "while head -c 64000000 /dev/zero; do echo; done"}}})
+	assert.Equal(t, "fail", verdictOf(b.Result))
+	assert.Contains(t, b.Result.Checks[0].Output, "It printed more than 1 GiB")
+	assert.Less(t, len(b.Result.Checks[0].Output), 17<<10)
+}
+
+func TestCopiesFollowConcurrency(t *testing.T) {
+	t.Parallel()
+	s := testkit.StartServer(t)
+	made := s.Post("/batches?wait=done", testkit.JSON{
+		"concurrency": 2, "repeats": 8, "items": []testkit.JSON{{
+			"agent": "demo", "cwd": s.Work, "prompt": "say hi", "copy": true, "checks": []testkit.JSON{{"command": `[ "$(ls -d ../*/ | wc -l)" -le 2 ]`}},
+		}},
+	})
+	assert.EqualValues(t, 8, s.Get("/batches/"+made.Field("id").Str+"/report").Field("arms.0.passes").Int())
+	assertNoCopies(t, s)
+}
+
+func TestGitRunsForEachDirectoryOfANewBatchAndNotForEachItem(t *testing.T) {
+	t.Parallel()
+	s := testkit.StartServer(t)
+	repository, calls := s.NewRepository(t, "app"), filepath.Join(s.Dir, "calls")
+	git, err := exec.LookPath("git")
+	require.NoError(t, err)
+	require.NoError(t, os.RemoveAll(filepath.Join(s.Bin, "git")))
+	testkit.WriteFile(t, filepath.Join(s.Bin, "git"), fmt.Sprintf("#!/bin/sh\necho >>%s\nexec %s \"$@\"\n", calls, git))
+	require.NoError(t, os.Chmod(filepath.Join(s.Bin, "git"), 0o700))
+
+	// The last item is refused, so that none starts and every call is the check's.
+	callsFor := func(count int) int {
+		testkit.WriteFile(t, calls, "")
+		var items []testkit.JSON
+		for i := range count {
+			own := fmt.Sprint("echo ", i)
+			items = append(items, testkit.JSON{"system_prompt": own, "setup": own, "model": own, "copy": i%3 == 1, "worktree": i%3 == 2})
+		}
+		items = append(items, testkit.JSON{"json_schema": testkit.JSON{"type": "text"}})
+		refusal := s.Post("/batches", testkit.JSON{"defaults": testkit.JSON{"agent": "demo", "cwd": repository, "prompt": "say hi"}, "items": items})
+		require.Contains(t, refusal.Problem(http.StatusUnprocessableEntity).Detail, fmt.Sprintf("items[%d]: json_schema", count))
+		made, err := os.ReadFile(calls)
+		require.NoError(t, err)
+		return len(made)
+	}
+	few := callsFor(3)
+	assert.Positive(t, few)
+	assert.Equal(t, few, callsFor(200))
 }
 
 func TestARetryStartsClean(t *testing.T) {

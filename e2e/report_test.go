@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -74,6 +75,12 @@ func TestArmsAreInterleavedReportedAndCompared(t *testing.T) {
 	against := s.Get("/batches/" + later + "/report?against=" + made.Field("id").Str).Expect(http.StatusOK)
 	assert.JSONEq(t, `[["lenient",1,-1,["right"]]]`, against.Field("comparisons.#.[a,items,difference,worse]").Raw)
 
+	testkit.WriteFile(t, filepath.Join(s.Work, "one.txt"), "say 42\n")
+	output, status := s.Run("batch", "one.txt", "--arm", "demo", "--check", "true", "--against", made.Field("id").Str)
+	assert.Equal(t, 2, status, output)
+	assert.Contains(t, output, "no arm has the name")
+	assert.Len(t, s.Get("/batches").Field("batches").Array(), 2)
+
 	for field, bad := range map[string]struct {
 		value any
 		says  string
@@ -87,6 +94,8 @@ func TestArmsAreInterleavedReportedAndCompared(t *testing.T) {
 		changed[field] = bad.value
 		assert.Contains(t, s.Post("/batches", changed).Problem(http.StatusUnprocessableEntity).Detail, bad.says)
 	}
+	request["repeats"], request["items"] = 100, slices.Repeat([]testkit.JSON{{"prompt": "say 1"}}, 501)
+	assert.Contains(t, s.Post("/batches", request).Problem(http.StatusRequestEntityTooLarge).Detail, "make 100200 trials")
 	s.Delete(path).Expect(http.StatusNoContent)
 	var left int
 	require.NoError(t, s.OpenDatabase().Get(&left, `SELECT count(*) FROM batch_trials WHERE batch_id != ?`, later))
@@ -101,10 +110,13 @@ func TestAWaitEndsAtItsTimeoutAndTheWorkGoesOn(t *testing.T) {
 	s.Post("/blocks/"+id+"/messages?wait=true&timeout=soon", testkit.JSON{"text": "hang"}).Expect(http.StatusUnprocessableEntity)
 	assert.Empty(t, s.Messages(id))
 
-	assert.NotEqual(t, "done", s.Post("/blocks/"+id+"/messages"+brief, testkit.JSON{"text": "hang"}).Expect(http.StatusAccepted).Field("state").Str)
+	message := s.Post("/blocks/"+id+"/messages"+brief, testkit.JSON{"text": "hang"}).Expect(http.StatusAccepted).Field("id").Str
+	assert.NotEqual(t, "done", s.Get("/blocks/"+id+"/messages/"+message+brief).Expect(http.StatusAccepted).Field("state").Str)
 	assert.Equal(t, id, s.Get("/blocks/"+id+brief).Expect(http.StatusAccepted).Field("id").Str)
 	run := s.Post("/runs"+brief, hangs).Expect(http.StatusAccepted).Field("id").Str
-	assert.Equal(t, "running", s.Post("/batches"+brief, testkit.JSON{"items": []testkit.JSON{hangs}}).Expect(http.StatusAccepted).Field("state").Str)
+	s.Get("/runs/" + run + brief).Expect(http.StatusAccepted)
+	batch := s.Post("/batches"+brief, testkit.JSON{"items": []testkit.JSON{hangs}}).Expect(http.StatusAccepted).Field("id").Str
+	assert.Equal(t, "running", s.Get("/batches/"+batch+brief).Expect(http.StatusAccepted).Field("state").Str)
 	s.WaitState(run, "running")
 	s.Control(run, "stop")
 	s.Get("/runs/" + run + "?wait=true&timeout=0s").Expect(http.StatusOK)

@@ -44,16 +44,24 @@ func (m *Manager) planComparisons(l layout, against string) ([]*Comparison, erro
 	if err != nil {
 		return nil, err
 	}
-	oldNames, amongArms := old.armNames(), len(planned)
+	oldNames := old.armNames()
 	for b, name := range names {
 		if a := likeArm(oldNames, name); a >= 0 {
 			planned = append(planned, &Comparison{A: oldNames[a], armA: a, Against: earlier.ID, B: name, armB: b})
 		}
 	}
-	if len(planned) == amongArms {
-		return nil, fault.Field("against", "no arm has the name of one of that batch's: %s", strings.Join(oldNames, ", "))
+	return planned, earlier.CheckComparable(names)
+}
+
+// CheckComparable refuses a comparison of a later batch, which has these arms or none, that would find nothing to compare.
+func (b *Batch) CheckComparable(arms []string) error {
+	if len(arms) == 0 {
+		arms = []string{onlyArm}
 	}
-	return planned, nil
+	if len(b.Arms) > 1 && !slices.ContainsFunc(arms, func(name string) bool { return likeArm(b.Arms, name) >= 0 }) {
+		return fault.Field("against", "no arm has the name of one of that batch's: %s", strings.Join(b.Arms, ", "))
+	}
+	return nil
 }
 
 // likeArm returns which of an earlier batch's arms to compare an arm with, or -1.

@@ -87,6 +87,22 @@ func TestPromptsAndKeys(t *testing.T) {
 	}
 }
 
+func TestDataIsWhatSetsNoOption(t *testing.T) {
+	const numbers = `{"n":1.50,"big":12345678901234567890,"text":"007","list":[1e3,null]}`
+	for _, c := range []struct{ text, template, want string }{
+		{numbers, "{{n}}", numbers},
+		{`{"prompt":"a","data":` + numbers + `}`, "", numbers},
+		{"prompt,model,Setup,Zip Code\na,small,make,007\n", "", `{"setup":"make","zip_code":"007"}`},
+		{"task,model,code\r\n a ,T,\"  x\r\n\"\r\n", "{{task}}", `{"code":"  x\n","model":"T","task":"a"}`},
+		{"key,prompt\nk,a\n", "", ""},
+	} {
+		file, err := Parse("", []byte(c.text), c.template)
+		require.NoError(t, err)
+		require.Equal(t, c.want, string(file.Items[0].Data))
+		require.Empty(t, file.Items[0].Setup)
+	}
+}
+
 func TestTextHasOnePromptALine(t *testing.T) {
 	const list = "Add 1, 2 and 3\n\n\"Quote\" this; twice \n"
 	for _, c := range []struct {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -66,8 +67,11 @@ func BenchmarkTrialsAgainstXargs(b *testing.B) {
 	timeTrials(4)
 
 	var belay, xargs time.Duration
+	var copies int
 	for range rounds {
+		stop := watchEntries(filepath.Join(s.DataDir, "copies"))
 		belay += timeTrials(each)
+		copies = max(copies, stop())
 
 		cmd := exec.CommandContext(b.Context(), "xargs", "-P4", "-n1", "sh", "-c", trialByHand, "sh", project, prompt, check)
 		cmd.Dir, cmd.Env, cmd.Stdin = s.Work, s.Environ(), strings.NewReader(strings.Repeat("trial\n", each))
@@ -80,4 +84,22 @@ func BenchmarkTrialsAgainstXargs(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(belay.Seconds(), "belay-s")
 	b.ReportMetric(belay.Seconds()/xargs.Seconds(), "x-xargs")
+	b.ReportMetric(float64(copies), "most-copies")
+}
+
+// watchEntries looks at a directory until stop is called, which returns the most folders that it had at once.
+func watchEntries(dir string) (stop func() int) {
+	most := make(chan int)
+	go func() {
+		for seen := 0; ; {
+			entries, _ := os.ReadDir(dir)
+			seen = max(seen, len(slices.DeleteFunc(entries, func(e os.DirEntry) bool { return !e.IsDir() })))
+			select {
+			case most <- seen:
+				return
+			case <-time.After(50 * time.Millisecond):
+			}
+		}
+	}()
+	return func() int { return <-most }
 }

@@ -39,7 +39,7 @@ type batchCommand struct {
 
 	Attach string `placeholder:"ID" help:"Follow a batch that exists. --concurrency and --max-cost-usd then change it."`
 	Resume bool   `help:"With --attach: let a paused batch go on."`
-	Retry  bool   `help:"With --attach: run again the items that are not ok."`
+	Retry  bool   `help:"With --attach: run again the items that are not ok, or could not be graded."`
 
 	Output string `short:"o" placeholder:"FILE" help:"Write the results here, and not to stdout."`
 	As     string `name:"format" enum:",jsonl,csv,junit" default:"" placeholder:"jsonl|csv|junit" help:"Of the results (default: jsonl, or csv for an output file named so)."`
@@ -82,9 +82,6 @@ func (b *batchCommand) run(request batchRequest) error {
 		return err
 	}
 	ctx := context.Background()
-	if err := b.findEarlier(ctx, c); err != nil {
-		return err
-	}
 	var batch batchReply
 	if b.Attach != "" {
 		batch, err = b.attach(ctx, c)
@@ -104,6 +101,9 @@ func (b *batchCommand) run(request batchRequest) error {
 
 // create makes the batch, unless the same command has made it before.
 func (b *batchCommand) create(ctx context.Context, c *client, request batchRequest) (batch batchReply, err error) {
+	if err := b.findEarlier(ctx, c, b.Arm); err != nil {
+		return batch, err
+	}
 	body := request.body(c)
 	if b.Standalone && body.ID == "" {
 		b.bookmark = bookmarkOf(b.DataDir, body)
@@ -218,12 +218,19 @@ func inLines(err error, name string, lines []int) error {
 
 func (b *batchCommand) attach(ctx context.Context, c *client) (batchReply, error) {
 	path, patch := "/batches/"+url.PathEscape(b.Attach), batches.BatchPatch{Concurrency: b.Concurrency}
+	batch, err := call[batches.Batch](ctx, c, http.MethodGet, path, nil)
+	if err == nil {
+		err = b.findEarlier(ctx, c, batch.value.Arms)
+	}
+	if err != nil {
+		return batch, err
+	}
 	if b.MaxCostUSD != nil {
 		patch.MaxCostUSD = event.JSON(b.MaxCostUSD)
 	}
 	if patch.Concurrency != nil || patch.MaxCostUSD != nil {
-		if _, err := c.read(ctx, http.MethodPatch, path, patch); err != nil {
-			return batchReply{}, err
+		if batch, err = call[batches.Batch](ctx, c, http.MethodPatch, path, patch); err != nil {
+			return batch, err
 		}
 	}
 	switch {
@@ -232,7 +239,7 @@ func (b *batchCommand) attach(ctx context.Context, c *client) (batchReply, error
 	case b.Resume || b.Standalone:
 		return call[batches.Batch](ctx, c, http.MethodPost, path+"/resume", nil)
 	default:
-		return call[batches.Batch](ctx, c, http.MethodGet, path, nil)
+		return batch, nil
 	}
 }
 

@@ -21,24 +21,34 @@ const shownKeys = 10
 
 // Trials is the flags that say how each item is run and checked.
 type Trials struct {
-	Arm       []string `sep:"none" placeholder:"AGENT[:MODEL]" help:"Run every item on this too. Repeat it to compare."`
-	Repeats   *int     `placeholder:"N" help:"Run each item this many times in each arm."`
-	Check     []string `sep:"none" placeholder:"COMMAND" help:"A shell command that must exit 0 afterwards. It gets the answer on stdin, and each cell as $ITEM_COLUMN."`
-	CheckFile []string `sep:"none" placeholder:"PATH=TEMPLATE" help:"Write this file for the checks, once the agent has gone."`
-	Judge     []string `sep:"none" placeholder:"RUBRIC" help:"Have another run grade the work by this. It may hold {{column}}."`
+	Arm        []string `sep:"none" placeholder:"AGENT[:MODEL]" help:"Run every item on this too. Repeat it to compare."`
+	Repeats    *int     `placeholder:"N" help:"Run each item this many times in each arm."`
+	Check      []string `sep:"none" placeholder:"COMMAND" help:"A shell command that must exit 0 afterwards. It gets the answer on stdin, and each cell as $ITEM_COLUMN."`
+	CheckFile  []string `sep:"none" placeholder:"PATH=TEMPLATE" help:"Write this file for the checks, once the agent has gone."`
+	Judge      []string `sep:"none" placeholder:"RUBRIC" help:"Have another run grade the work by this. It may hold {{column}}."`
+	JudgeAgent string   `placeholder:"AGENT[:MODEL]" help:"Who judges (default: each arm judges itself)."`
 }
 
 func (t Trials) anySet() bool { return !reflect.ValueOf(t).IsZero() }
 
 func (t Trials) arms() (arms []batches.Arm) {
 	for _, name := range t.Arm {
-		agent, model, _ := strings.Cut(name, ":")
+		agent, model := agentAndModel(name)
 		arms = append(arms, batches.Arm{Name: name, Spec: runspec.Spec{Agent: agent, Model: model}})
 	}
 	return arms
 }
 
+// agentAndModel reads AGENT[:MODEL]. A model's own name may hold colons.
+func agentAndModel(flag string) (agent, model string) {
+	agent, model, _ = strings.Cut(flag, ":")
+	return agent, model
+}
+
 func (t Trials) checks() (checks []runspec.Check, err error) {
+	if t.JudgeAgent != "" && len(t.Judge) == 0 {
+		return nil, exit(exitRefused, "--judge-agent goes with --judge")
+	}
 	var files map[string]string
 	if len(t.CheckFile) > 0 {
 		files = map[string]string{}
@@ -53,8 +63,9 @@ func (t Trials) checks() (checks []runspec.Check, err error) {
 	for _, command := range t.Check {
 		checks = append(checks, runspec.Check{Name: oneLine(command, 60), Command: command, Files: files, Template: true})
 	}
+	agent, model := agentAndModel(t.JudgeAgent)
 	for _, rubric := range t.Judge {
-		checks = append(checks, runspec.Check{Name: "judge", Judge: &runspec.Judge{Rubric: rubric}, Template: true})
+		checks = append(checks, runspec.Check{Name: "judge", Judge: &runspec.Judge{Rubric: rubric, Agent: agent, Model: model}, Template: true})
 	}
 	return checks, nil
 }
@@ -72,13 +83,19 @@ func (v Verdicts) check() error {
 	return nil
 }
 
-// findEarlier refuses a comparison with a batch that is not there, before anything is spent.
-func (v Verdicts) findEarlier(ctx context.Context, c *client) error {
+// findEarlier refuses a comparison with a batch that is not there, or has none of these arms, before anything is spent.
+func (v Verdicts) findEarlier(ctx context.Context, c *client, arms []string) error {
 	if v.Against == "" {
 		return nil
 	}
-	_, err := c.read(ctx, http.MethodGet, "/batches/"+url.PathEscape(v.Against), nil)
-	return err
+	earlier, err := call[batches.Batch](ctx, c, http.MethodGet, "/batches/"+url.PathEscape(v.Against), nil)
+	if err != nil {
+		return err
+	}
+	if err := earlier.value.CheckComparable(arms); err != nil {
+		return refused(err)
+	}
+	return nil
 }
 
 // summarise prints a batch's report for a person, and returns it.

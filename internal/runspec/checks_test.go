@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -51,4 +52,56 @@ func TestAnItemsOwnChoiceOfTreeWins(t *testing.T) {
 	assert.Equal(t, Spec{Copy: no}, Spec{Copy: no}.Over(copies))
 	assert.Equal(t, Spec{Worktree: no, Copy: yes, Base: "dev"}, Spec{Worktree: no}.Over(copies))
 	assert.Error(t, Spec{Prompt: "hi", Copy: yes, Worktree: yes}.Check())
+}
+
+func TestACommandThatMisspellsAColumnIsRefused(t *testing.T) {
+	for command, refused := range map[string]bool{
+		`test "$(cat)" = "$ITEM_ANSWER"`:           false,
+		`test "$(cat)" = "$ITEM_ANWSER"`:           true,
+		`echo ${ITEM_answer}`:                      true,
+		`echo ${ITEM_HINT:-none}`:                  false,
+		`for ITEM_N in 1 2; do echo $ITEM_N; done`: false,
+		`echo $LINE_ITEM_COUNT`:                    false,
+	} {
+		err := Spec{Prompt: "hi", Data: []byte(`{"Answer": ""}`), Checks: []Check{{Command: command}}}.Check()
+		assert.Equal(t, refused, err != nil, "%s: %v", command, err)
+	}
+}
+
+func TestABadCheckIsRefusedWithItsCause(t *testing.T) {
+	file := func(path string) Check { return Check{Command: "true", Files: map[string]string{path: ""}} }
+	for _, c := range []struct {
+		check Check
+		says  string
+	}{
+		{file("../up"), "not a path inside"}, {file("/etc/motd"), "not a path inside"}, {file("a/../.."), "not a path inside"},
+		{Check{Matches: new("(")}, "matches: "},
+		{Check{Equals: new("{{lost}}"), Template: true}, `there is no "lost"`},
+		{Check{Equals: new("a"), Command: "true"}, "exactly one"},
+		{Check{Command: "true", Timeout: "5"}, "timeout: "},
+	} {
+		err := Spec{Prompt: "hi", Checks: []Check{{Command: "true"}, c.check}}.Check()
+		assert.ErrorContains(t, err, "checks[1]: ")
+		assert.ErrorContains(t, err, c.says)
+	}
+}
+
+// A cell goes in as it is: never as a placeholder, a pattern or part of a command.
+func FuzzTemplate(f *testing.F) {
+	f.Add("a {{ Cell }} {{\"b\": 1}} {{{cell}}}", "{{cell}} (")
+	f.Add("{{other}}{{}}", "$(x)")
+	f.Fuzz(func(t *testing.T, source, cell string) {
+		template := ParseTemplate(source)
+		filled, err := template.Fill(Cells{"cell": cell}, nil)
+		if err == nil && len(filled) <= MaxPrompt {
+			assert.Equal(t, placeholder.ReplaceAllLiteralString(source, cell), filled)
+		}
+		checks, err := Spec{Data: event.JSON(Cells{"cell": cell}), Checks: []Check{
+			{Matches: new("^{{cell}}$"), Template: true}, {Command: "echo {{cell}}", Template: true},
+		}}.FilledChecks()
+		if err == nil && utf8.ValidString(cell) {
+			assert.Regexp(t, *checks[0].Matches, cell)
+			assert.Equal(t, "echo {{cell}}", checks[1].Command)
+		}
+	})
 }

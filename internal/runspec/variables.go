@@ -17,8 +17,9 @@ const (
 )
 
 var (
-	notInName    = regexp.MustCompile(`[^A-Z0-9_]`)
-	usedVariable = regexp.MustCompile(`\bITEM_[A-Z0-9_]+`)
+	notInName = regexp.MustCompile(`[^A-Z0-9_]`)
+	// mention finds a variable's name, with any of $ and { } around it.
+	mention = regexp.MustCompile(`(?:\$\{?)?\b(ITEM_\w+)\}?`)
 )
 
 // Variables returns the data of a checked spec as its commands get it.
@@ -52,19 +53,28 @@ func (s Spec) variables() (variables, left map[string]string) {
 	return variables, left
 }
 
-// checkVariables refuses a command that names a variable which has to be left out.
+// checkVariables refuses a command that names a variable which has to be left out, or that can only have misspelt a field.
 func (s Spec) checkVariables() error {
-	used := usedVariable.FindAllString(s.Setup, -1)
+	mentions := mention.FindAllStringSubmatch(s.Setup, -1)
 	for _, c := range s.Checks {
-		used = append(used, usedVariable.FindAllString(c.Command, -1)...)
+		mentions = append(mentions, mention.FindAllStringSubmatch(c.Command, -1)...)
 	}
-	if len(used) == 0 {
+	if len(mentions) == 0 {
 		return nil
 	}
-	_, left := s.variables()
-	for _, name := range used {
+	variables, left := s.variables()
+	for _, m := range mentions {
+		text, name := m[0], m[1]
 		if why := left[name]; why != "" {
 			return fault.Field("data", "%s %s", name, why)
+		}
+		if isPlain := text == "${"+name+"}" || strings.TrimSuffix(text, "}") == "$"+name; !isPlain {
+			variables[name] = "" // the command sets it, or allows for its lack
+		}
+	}
+	for _, m := range mentions {
+		if _, known := variables[m[1]]; !known {
+			return fault.Field("data", "there is no field for $%.100[1]s; if it may be missing, write ${%.100[1]s:-}", m[1])
 		}
 	}
 	return nil
