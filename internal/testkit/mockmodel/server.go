@@ -22,6 +22,7 @@ const patience = 90 * time.Second
 //	GET  /mock/usage        the Usage
 //	GET  /mock/gates/NAME   answers once a reply has reached the gate
 //	POST /mock/gates/NAME   opens the gate
+//	POST /mock/when         is When, given ?text= and &script=
 type Server struct {
 	URL string
 
@@ -183,6 +184,9 @@ func (s *Server) serveControls(mux *http.ServeMux) {
 	})
 	mux.HandleFunc("POST /mock/gates/{name}", func(_ http.ResponseWriter, r *http.Request) {
 		s.Open(r.PathValue("name"))
+	})
+	mux.HandleFunc("POST /mock/when", func(_ http.ResponseWriter, r *http.Request) {
+		s.When(r.URL.Query().Get("text"), r.URL.Query().Get("script"))
 	})
 }
 

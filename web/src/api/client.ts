@@ -1,3 +1,4 @@
+import { parseExactly } from "../lib/browser";
 import { json, type Query, send } from "./http";
 import type * as T from "./types";
 
@@ -69,8 +70,10 @@ export const api = {
 
   batches: (limit: number) => get<Page<{ batches: T.Batch[] }>>("/batches", { limit }),
   batch: (id: string) => get<T.Batch>(at`/batches/${id}`),
-  parseBatch: (file: File, prompt: string) =>
-    json<Pick<T.NewBatch, "items">>("POST", "/batches/parse", { query: { name: file.name, prompt }, body: file }),
+  parseBatch: async (file: File, prompt: string): Promise<Pick<T.NewBatch, "items"> & { data_dropped?: boolean }> =>
+    parseExactly(
+      await (await send("POST", "/batches/parse", { query: { name: file.name, prompt }, body: file })).text(),
+    ),
   createBatch: (body: T.NewBatch) => post<T.Batch>("/batches", body),
   updateBatch: (id: string, body: T.BatchPatch) => json<T.Batch>("PATCH", at`/batches/${id}`, { body }),
   controlBatch: (id: string, action: "pause" | "resume" | "cancel" | "retry") =>
@@ -79,6 +82,7 @@ export const api = {
   batchItems: (id: string, query: { status?: string; cursor?: string; limit: number }) =>
     get<Page<{ items: T.BatchItem[] }>>(at`/batches/${id}/items`, query),
   batchResults: (id: string, format?: "csv") => bytes(at`/batches/${id}/results`, { format }),
+  batchJunit: (id: string) => bytes(at`/batches/${id}/report`, { format: "junit" }),
 
   workers: () => get<{ workers: T.Worker[] }>("/workers"),
   addWorker: (name: string) => post<{ name: string; join: string }>("/workers", { name }),

@@ -30,3 +30,11 @@ export function saveFile(name: string, content: Blob): void {
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }
+
+/** Parses JSON that is to be sent on. A number that JavaScript would alter, such as 1.50 or one of 20 digits, stays as written. */
+export function parseExactly<T>(text: string): T {
+  const { rawJSON } = JSON as { rawJSON?(source: string): unknown };
+  return JSON.parse(text, (_key, value, { source }: { source?: string } = {}) =>
+    typeof value === "number" && rawJSON && source && source !== String(value) ? rawJSON(source) : value,
+  );
+}

@@ -5,6 +5,8 @@ test.each([
   ["attachments: expected array length <= 20", "Attachments: at most 20 are allowed"],
   ["items[0]: cwd: /x does not exist", "Directory: /x does not exist"],
   ["items[4]: timeout: must be positive", "Timeout for each: must be positive (item 5)"],
+  ['items[1]: in the arm "pi": checks[0]: there is no "a"', 'Check 1: there is no "a" (item 2)'],
+  ['items[0]: in the arm "pi": permission_mode: pi has no plan', "Permissions: pi has no plan (pi)"],
   ["constructor: odd", "constructor: odd"],
   ['"A" has spent $2, and its max_cost_usd is $1.', '"A" has spent $2, and its cost cap is $1.'],
   [

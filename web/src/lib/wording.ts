@@ -7,7 +7,9 @@ const LABELS: Record<string, string> = {
   attachments: "Attachments",
   base: "Base",
   branch: "Branch",
+  checks: "Check",
   concurrency: "At a time",
+  copy: "Each run works in",
   cwd: "Directory",
   effort: "Effort",
   max_cost_usd: "Cost cap (USD)",
@@ -19,6 +21,8 @@ const LABELS: Record<string, string> = {
   permission_mode: "Permissions",
   prompt: "Prompt",
   q: "Search",
+  repeats: "Repeats",
+  setup: "Set-up command",
   system_prompt: "System prompt",
   text: "Message",
   timeout: "Timeout for each",
@@ -79,11 +83,15 @@ export interface Complaint {
 
 /** Reads a refusal such as `items[0]: cwd: /x does not exist`. An item's number is kept only past the first. */
 export function complaintOf(detail: string): Complaint {
-  const [, index = "0", field = "", entry, rest = ""] =
-    /^(?:items\[(\d+)\][:.] ?|defaults[:.] ?)?(\w+)(?:\[(\d+)\][.\w]*)?: (.+)$/s.exec(detail) ?? [];
+  const [, index = "0", arm, field = "", entry, rest = ""] =
+    /^(?:items\[(\d+)\][:.] ?|defaults[:.] ?)?(?:in the arm "(.*?)": )?(\w+)(?:\[(\d+)\][.\w]*)?: (.+)$/s.exec(
+      detail,
+    ) ?? [];
   if (!Object.hasOwn(LABELS, field)) return { text: plainly(detail) };
-  const item = index === "0" ? "" : ` (item ${Number(index) + 1})`;
-  return { label: LABELS[field], entry: entry ? Number(entry) : undefined, text: plainly(rest) + item };
+  const isCheck = field === "checks" && entry !== undefined;
+  const label = isCheck ? `Check ${Number(entry) + 1}` : LABELS[field];
+  const where = [index !== "0" && `item ${Number(index) + 1}`, !isCheck && arm].filter(Boolean).join(", ");
+  return { label, entry: entry ? Number(entry) : undefined, text: plainly(rest) + (where && ` (${where})`) };
 }
 
 export function sentenceOf({ label, text }: Complaint): string {

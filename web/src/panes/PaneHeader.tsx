@@ -5,6 +5,7 @@ import { substituteOf } from "../blocks/choices";
 import { blockCommands, toggleView } from "../blocks/commands";
 import { BlockName, StatusMark } from "../blocks/StatusMark";
 import { nameOf, statusOf } from "../blocks/status";
+import { VerdictLink } from "../grading/VerdictLink";
 import { baseName } from "../lib/format";
 import { openPalette } from "../shell/Palette";
 import { useBlock } from "../state/blocks";
@@ -31,6 +32,7 @@ export function PaneHeader({ block, pane, count }: { block: Block; pane: Pane; c
         </div>
         <div class="row small muted">
           <StatusMark status={statusOf(block)} />
+          <VerdictLink block={block} />
           {block.busy_since && <Elapsed from={block.busy_since} />}
           <span class="truncate" title={block.cwd}>
             {place}

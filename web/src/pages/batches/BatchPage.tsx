@@ -14,10 +14,13 @@ import { Button } from "../../ui/Button";
 import { FormDialog } from "../../ui/Dialog";
 import { Callout, Loaded } from "../../ui/feedback";
 import { NumberField } from "../../ui/fields";
+import { lazy } from "../../ui/lazy";
 import { Menu } from "../../ui/Menu";
 import { Page } from "../../ui/Page";
 import { batchName, batchStatus, finishedCount, Progress } from "./Progress";
 import { Results } from "./Results";
+
+const GradedBatch = lazy(async () => (await import("../../grading/GradedBatch")).GradedBatch);
 
 /** The pauses that Resume cannot end. */
 const BEYOND_RESUME = ["cancelling", "budget"];
@@ -45,10 +48,10 @@ export function BatchPage({ id }: { id: string }) {
                 <span class="muted">{batch.concurrency} at a time</span>
                 <strong title={describeUsage(batch.usage)}>{formatSpend(batch.usage)}</strong>
               </div>
-              <Progress batch={batch} />
+              {!(batch.graded && batch.state === "done") && <Progress batch={batch} />}
               <HoldUp batch={batch} onChange={reload} />
             </div>
-            <Results batch={batch} />
+            {batch.graded ? <GradedBatch batch={batch} onChange={reload} /> : <Results batch={batch} />}
           </>
         )}
       </Loaded>
@@ -88,9 +91,9 @@ function Actions({ batch, onChange }: Props) {
     attempt(`${action} the batch`, api.controlBatch(id, action)).then(onChange);
   const retryable = finishedCount(batch) - batch.counts.ok;
 
-  async function download(format?: "csv") {
-    const content = await attempt("download the results", api.batchResults(id, format));
-    if (content) saveFile(`${batchName(batch).replace(/\.\w+$/, "")}-results.${format ?? "jsonl"}`, content);
+  async function download(extension: string, loading: Promise<Blob>) {
+    const content = await attempt("download the results", loading);
+    if (content) saveFile(`${batchName(batch).replace(/\.\w+$/, "")}-results.${extension}`, content);
   }
 
   const confirmCancellation = () =>
@@ -109,8 +112,9 @@ function Actions({ batch, onChange }: Props) {
     );
 
   const downloads = () => [
-    { label: "CSV", run: () => download("csv") },
-    { label: "JSONL", run: () => download() },
+    { label: "CSV", run: () => download("csv", api.batchResults(id, "csv")) },
+    { label: "JSONL", run: () => download("jsonl", api.batchResults(id)) },
+    ...(batch.graded ? [{ label: "JUnit", run: () => download("xml", api.batchJunit(id)) }] : []),
   ];
   const others = () => [
     { label: "Limits…", icon: Settings2, run: () => openDialog(<Limits batch={batch} onChange={onChange} />) },

@@ -2,6 +2,8 @@ import { signal } from "@preact/signals";
 import { useId, useMemo, useState } from "preact/hooks";
 import { api } from "../../api/client";
 import { LaunchFields, launchDefaults, ToolFields, useLaunch } from "../../blocks/Launch";
+import { PlanFields } from "../../grading/PlanFields";
+import { NO_PLAN, requestOf, trialsPerItem } from "../../grading/plan";
 import { randomId } from "../../lib/browser";
 import { firstLine, plural } from "../../lib/format";
 import { useDebounced, useResource } from "../../lib/hooks";
@@ -12,6 +14,7 @@ import { Problem } from "../../ui/feedback";
 import { Field, NumberField, TextField } from "../../ui/fields";
 
 const FORMATS = "CSV, TSV, JSON or JSONL, or a .txt file with one prompt a line.";
+const TOO_LARGE = "The file is too large for its cells to reach the checks and the set-up. Split it.";
 
 // A file cannot be stored, so it outlasts the dialog but not a reload.
 const chosenFile = signal<File>();
@@ -21,6 +24,7 @@ export function NewBatchDialog() {
   const [defaults] = useState(launchDefaults);
   const form = useForm("new-batch", {
     ...defaults,
+    ...NO_PLAN,
     fileName: "",
     template: "",
     timeout: "",
@@ -36,14 +40,15 @@ export function NewBatchDialog() {
 
   async function create() {
     if (!file) return;
-    const { items } = await api.parseBatch(file, fields.template);
+    const { items, data_dropped } = await api.parseBatch(file, fields.template);
+    if (data_dropped && (fields.checks.length > 0 || fields.setup)) throw new Error(TOO_LARGE);
     const batch = await api.createBatch({
       id,
       name: file.name,
       items,
       concurrency: fields.concurrency,
       max_cost_usd: launch.cap,
-      defaults: { ...launch.body(), timeout: fields.timeout || undefined },
+      ...requestOf(fields, { ...launch.body(), timeout: fields.timeout || undefined }),
     });
     navigate({ page: "batch", id: batch.id });
   }
@@ -89,7 +94,11 @@ export function NewBatchDialog() {
       {preview.error && <Problem>{preview.error}</Problem>}
       {items && (
         <p class="batch-preview truncate">
-          <strong>{plural(items.length, "item")}</strong> <span class="muted">{firstLine(items[0]?.prompt ?? "")}</span>
+          <strong>
+            {plural(items.length, "item")}
+            {trialsPerItem(fields) > 1 && `, ${plural(items.length * trialsPerItem(fields), "trial")}`}
+          </strong>{" "}
+          <span class="muted">{firstLine(items[0]?.prompt ?? "")}</span>
         </p>
       )}
       <LaunchFields launch={launch} unattended>
@@ -106,6 +115,7 @@ export function NewBatchDialog() {
           onChange={(timeout) => change({ timeout })}
         />
       </LaunchFields>
+      <PlanFields launch={launch} value={fields} onChange={change} />
       <ToolFields launch={launch} />
     </FormDialog>
   );

@@ -2,6 +2,7 @@ import { api } from "../../api/client";
 import type { Batch, BatchItem } from "../../api/types";
 import { StatusMark } from "../../blocks/StatusMark";
 import { outcomeStatus, statusNamed } from "../../blocks/status";
+import { verdictStatus } from "../../grading/verdict";
 import { formatSpend } from "../../lib/format";
 import { useDebounced, usePolling, useResource } from "../../lib/hooks";
 import { matching } from "../../lib/match";
@@ -18,7 +19,7 @@ const PAGE = 100;
 const FILTERED_PAGE = 1000;
 const CELL_CHARACTERS = 400;
 
-export function Results({ batch: { id, state, counts, total } }: { batch: Batch }) {
+export function Results({ batch: { id, state, counts, total, arms, repeats = 1 } }: { batch: Batch }) {
   const [status, setStatus] = useVisit("status", "");
   const [typed, setTyped] = useVisit("filter", "");
   const [wanted, setWanted] = useVisit("rows", PAGE);
@@ -28,6 +29,8 @@ export function Results({ batch: { id, state, counts, total } }: { batch: Batch 
   const loaded = useResource(() => loadItems(id, status, filter, wanted), [id, status, filter, wanted, progress]);
   usePolling(loaded, Math.max(1000, total / 10), filter !== "" && state !== "done");
 
+  const trialOf = ({ arm, repeat }: BatchItem) =>
+    [(arms?.length ?? 1) > 1 && arm, repeats > 1 && `#${repeat}`].filter(Boolean).join(" ");
   const states = ITEM_STATES.filter((name) => counts[name] > 0 || name === status);
   const options = [
     { value: "", label: `All ${total}` },
@@ -55,7 +58,7 @@ export function Results({ batch: { id, state, counts, total } }: { batch: Batch 
                 </thead>
                 <tbody>
                   {items.map((item) => (
-                    <ItemRow key={item.index} item={item} />
+                    <ItemRow key={item.index} item={item} trial={trialOf(item)} />
                   ))}
                   {items.length === 0 && (
                     <tr>
@@ -93,7 +96,8 @@ function outcomeOf({ error, output, text }: BatchItem): string {
   return output == null ? text : JSON.stringify(output);
 }
 
-function ItemRow({ item }: { item: BatchItem }) {
+/** `trial` tells the row from the others of its item. */
+function ItemRow({ item, trial }: { item: BatchItem; trial: string }) {
   const denied = item.denied ?? [];
   return (
     <tr>
@@ -105,9 +109,10 @@ function ItemRow({ item }: { item: BatchItem }) {
         ) : (
           item.key
         )}
+        {trial && <p class="truncate small muted">{trial}</p>}
       </td>
       <td>
-        <StatusMark status={outcomeStatus(item.status, denied.length)} />
+        <StatusMark status={item.checks ? verdictStatus(item.verdict) : outcomeStatus(item.status, denied.length)} />
       </td>
       <td class="muted">
         <p class="snippet">{item.prompt.slice(0, CELL_CHARACTERS)}</p>

@@ -1,0 +1,31 @@
+import type { Batch } from "../api/types";
+import { Results } from "../pages/batches/Results";
+import { useVisit } from "../state/visits";
+import { Segmented } from "../ui/fields";
+import { Section } from "../ui/Page";
+import { Grid } from "./Grid";
+import { Report } from "./Report";
+
+type View = "all" | "disagree" | "trials";
+
+/** What a batch with checks shows in place of its plain results. */
+export function GradedBatch({ batch, onChange }: { batch: Batch; onChange(): void }) {
+  const [view, setView] = useVisit<View>("view", "all");
+  const views = [
+    { value: "all" as View, label: "All" },
+    ...((batch.arms?.length ?? 1) > 1 ? [{ value: "disagree" as View, label: "Where arms disagree" }] : []),
+    { value: "trials" as View, label: "Answers" },
+  ];
+  return (
+    <>
+      <Report batch={batch} onChange={onChange} />
+      <Section title="Items" actions={<Segmented label="View" value={view} options={views} onChange={setView} />}>
+        {view === "trials" ? (
+          <Results batch={batch} />
+        ) : (
+          <Grid key={view} batch={batch} disagree={view === "disagree"} />
+        )}
+      </Section>
+    </>
+  );
+}
