@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -26,9 +27,21 @@ import (
 const (
 	relayFrames = 100_000
 	relayRounds = 7
+	frameSize   = 700
 )
 
-var relayFlood = fmt.Sprintf("flood %d 500", relayFrames)
+// writeFrames returns a file of frames such as the real CLI prints, no two alike.
+func writeFrames(b *testing.B, frames int) (path string) {
+	sandbox := testkit.NewSandbox(b)
+	file, err := os.Create(filepath.Join(sandbox.Dir, "frames"))
+	require.NoError(b, err)
+	defer file.Close()
+	cmd := exec.CommandContext(b.Context(), testkit.ScriptedBinary(b), "--run", fmt.Sprint("messages ", frames, " ", frameSize))
+	cmd.Env, cmd.Stdout = sandbox.Environ(), file
+	require.NoError(b, cmd.Run())
+	require.NoError(b, file.Sync()) // or a commit would wait for it
+	return file.Name()
+}
 
 // middle returns the median.
 func middle[T time.Duration | float64](samples []T) T {
@@ -64,8 +77,8 @@ func receiveFrames(ctx context.Context, conn *websocket.Conn, frames int) error 
 	return err
 }
 
-// startWebsocketd serves the scripted CLI through the peer, and returns what connects to it, and so runs the script.
-func startWebsocketd(b *testing.B, script string) (dial func() *websocket.Conn) {
+// startWebsocketd serves a command through the peer. Each connection that dial makes runs it once.
+func startWebsocketd(b *testing.B, command ...string) (dial func() *websocket.Conn, pid int) {
 	path, err := exec.LookPath("websocketd")
 	if err != nil {
 		testkit.Skip(b, "websocketd is not installed: `make bench` installs it")
@@ -75,8 +88,8 @@ func startWebsocketd(b *testing.B, script string) (dial func() *websocket.Conn) 
 	address := free.Addr().(*net.TCPAddr)
 	require.NoError(b, free.Close())
 
-	cmd := exec.CommandContext(b.Context(), path, "--address=127.0.0.1", "--port="+strconv.Itoa(address.Port),
-		"--loglevel=fatal", testkit.ScriptedBinary(b), "--run", script)
+	flags := []string{"--address=127.0.0.1", "--port=" + strconv.Itoa(address.Port), "--loglevel=fatal"}
+	cmd := exec.CommandContext(b.Context(), path, append(flags, command...)...)
 	cmd.Env = testkit.NewSandbox(b).Environ()
 	require.NoError(b, cmd.Start())
 	b.Cleanup(func() { _ = cmd.Wait() })
@@ -89,12 +102,12 @@ func startWebsocketd(b *testing.B, script string) (dial func() *websocket.Conn) 
 		require.NoError(b, err)
 		b.Cleanup(func() { _ = conn.CloseNow() })
 		return conn
-	}
+	}, cmd.Process.Pid
 }
 
-// relayRate has a new server relay the flood, and returns the frames a second. The
+// relayRate has a new server relay a file of frames, and returns the frames a second. The
 // time runs from the request that starts the process, as the peer's does.
-func relayRate(b *testing.B, prepare func(s *testkit.Server, blockID string)) (rate float64, peakRSS int64) {
+func relayRate(b *testing.B, file string, prepare func(s *testkit.Server, blockID string)) (rate float64, peakRSS int64) {
 	s := testkit.StartWithScripted(b)
 	defer s.Stop() // so that its indexing does not run into the next round
 	id := s.NewBlock(nil)
@@ -103,7 +116,7 @@ func relayRate(b *testing.B, prepare func(s *testkit.Server, blockID string)) (r
 	}
 	socket := s.Dial("block_id=" + id)
 	began := time.Now()
-	s.Send(id, relayFlood)
+	s.Send(id, "cat "+file)
 	require.NoError(b, receiveFrames(b.Context(), socket.Conn, relayFrames))
 	rate = relayFrames / time.Since(began).Seconds()
 	_, peakRSS = s.RSS()
@@ -111,13 +124,14 @@ func relayRate(b *testing.B, prepare func(s *testkit.Server, blockID string)) (r
 }
 
 func BenchmarkRelay(b *testing.B) {
-	dialPeer := startWebsocketd(b, relayFlood)
+	file := writeFrames(b, relayFrames)
+	dialPeer, _ := startWebsocketd(b, "cat", file)
 	var ours, theirs []float64
 	for range relayRounds {
 		began := time.Now()
 		require.NoError(b, receiveFrames(b.Context(), dialPeer(), relayFrames))
 		theirs = append(theirs, relayFrames/time.Since(began).Seconds())
-		rate, _ := relayRate(b, nil)
+		rate, _ := relayRate(b, file, nil)
 		ours = append(ours, rate)
 	}
 	b.ReportMetric(0, "ns/op")
@@ -127,10 +141,11 @@ func BenchmarkRelay(b *testing.B) {
 }
 
 func BenchmarkStalledClient(b *testing.B) {
+	file := writeFrames(b, relayFrames)
 	var slowdown, addedMiB []float64
 	for range relayRounds {
-		alone, aloneRSS := relayRate(b, nil)
-		beside, besideRSS := relayRate(b, func(s *testkit.Server, id string) { s.Dial("block_id=" + id) })
+		alone, aloneRSS := relayRate(b, file, nil)
+		beside, besideRSS := relayRate(b, file, func(s *testkit.Server, id string) { s.Dial("block_id=" + id) })
 		slowdown, addedMiB = append(slowdown, beside/alone), append(addedMiB, float64(besideRSS-aloneRSS)/(1<<20))
 	}
 	b.ReportMetric(0, "ns/op")
@@ -143,15 +158,20 @@ const (
 	tickPause = 5 * time.Millisecond
 )
 
+// delaysOf returns how long ago each "sent at UNIXNANO;" in a message was written.
+func delaysOf(message []byte) (delays []time.Duration) {
+	now := time.Now()
+	for _, rest := range bytes.Split(message, []byte("sent at "))[1:] {
+		digits, _, _ := bytes.Cut(rest, []byte(";"))
+		sent, _ := strconv.ParseInt(string(digits), 10, 64) // one that is garbled shows as decades
+		delays = append(delays, now.Sub(time.Unix(0, sent)))
+	}
+	return delays
+}
+
 func receiveTicks(b *testing.B, conn *websocket.Conn) (delays []time.Duration) {
 	require.NoError(b, receive(b.Context(), conn, func(message []byte) bool {
-		now := time.Now()
-		for _, rest := range bytes.Split(message, []byte("sent at "))[1:] {
-			digits, _, _ := bytes.Cut(rest, []byte(";"))
-			sent, err := strconv.ParseInt(string(digits), 10, 64)
-			require.NoError(b, err)
-			delays = append(delays, now.Sub(time.Unix(0, sent)))
-		}
+		delays = append(delays, delaysOf(message)...)
 		return len(delays) >= ticks
 	}))
 	return delays
@@ -173,7 +193,7 @@ func bareCommits(b *testing.B) (took []time.Duration) {
 	for range ticks {
 		<-ticker.C
 		began := time.Now()
-		_, err := insert.Exec(make([]byte, 500))
+		_, err := insert.Exec(make([]byte, frameSize))
 		took = append(took, time.Since(began))
 		require.NoError(b, err)
 	}
@@ -182,7 +202,7 @@ func bareCommits(b *testing.B) (took []time.Duration) {
 
 func BenchmarkLatency(b *testing.B) {
 	script := fmt.Sprint("tick ", ticks, " ", tickPause)
-	dialPeer := startWebsocketd(b, script)
+	dialPeer, _ := startWebsocketd(b, testkit.ScriptedBinary(b), "--run", script)
 	var ours, theirs, commits []time.Duration
 	for range 3 {
 		theirs = append(theirs, receiveTicks(b, dialPeer())...)
@@ -204,9 +224,10 @@ func BenchmarkLatency(b *testing.B) {
 // Every client follows every agent, so each event is stored once and sent ten times.
 func BenchmarkHundredAgents(b *testing.B) {
 	const agents, clients, frames = 100, 10, 5000
+	file, share := writeFrames(b, relayFrames), writeFrames(b, frames)
 	var many, single []float64
 	for range relayRounds {
-		rate, _ := relayRate(b, nil)
+		rate, _ := relayRate(b, file, nil)
 		single = append(single, rate)
 
 		s := testkit.StartWithScripted(b, "--max-agents", strconv.Itoa(agents))
@@ -228,7 +249,7 @@ func BenchmarkHundredAgents(b *testing.B) {
 		began := time.Now()
 		var turns sync.WaitGroup
 		for _, id := range ids {
-			turns.Go(func() { s.Ask(id, fmt.Sprintf("flood %d 500", frames)) })
+			turns.Go(func() { s.Ask(id, "cat "+share) })
 		}
 		turns.Wait()
 		many = append(many, agents*frames/time.Since(began).Seconds())

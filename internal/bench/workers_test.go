@@ -24,15 +24,16 @@ func stopBoth(b *testing.B, s *testkit.Server, w *testkit.Worker) {
 }
 
 func BenchmarkWorkerRelay(b *testing.B) {
+	file := writeFrames(b, relayFrames)
 	var local, remote []float64
 	for range relayRounds {
-		rate, _ := relayRate(b, nil)
+		rate, _ := relayRate(b, file, nil)
 		local = append(local, rate)
 
 		s, w, id := startWithWorker(b)
 		socket := s.Dial("block_id=" + id)
 		began := time.Now()
-		s.Send(id, relayFlood)
+		s.Send(id, "cat "+file)
 		require.NoError(b, receiveFrames(b.Context(), socket.Conn, relayFrames))
 		remote = append(remote, relayFrames/time.Since(began).Seconds())
 		stopBoth(b, s, w)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -12,6 +13,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/google/uuid"
 )
 
 const model = "scripted"
@@ -25,9 +28,12 @@ func (c *cli) commands() map[string]func(string) bool {
 		"say":       plain(c.say),
 		"big":       plain(func(n string) { c.say(strings.Repeat("x", number(n))); c.answer = "big" }),
 		"flood":     plain(c.flood),
+		"messages":  plain(c.messages),
+		"cat":       plain(cat),
 		"tick":      plain(c.tick),
 		"delta":     plain(c.delta),
 		"stream":    plain(c.stream),
+		"drip":      plain(c.drip),
 		"result":    plain(func(string) { c.result() }),
 		"no-result": plain(func(string) { c.finished = true }),
 		"init":      plain(c.init),
@@ -84,19 +90,51 @@ func (c *cli) say(text string) {
 	c.print(c.assistant(text))
 }
 
+// message is assistant with all that the real CLI adds, and with an id, a uuid and a usage of its own.
+func (c *cli) message(text string) string {
+	return fmt.Sprintf(`{"type":"assistant","message":{"id":"msg_%016x","type":"message","role":"assistant","model":%q,`+
+		`"content":[{"type":"text","text":%s}],"stop_reason":null,"stop_sequence":null,`+
+		`"usage":{"input_tokens":%d,"cache_read_input_tokens":%d,"cache_creation_input_tokens":%d,"output_tokens":%d},`+
+		`"context_management":null},"parent_tool_use_id":null,"session_id":%q,"uuid":%q,"timestamp":%q}`+"\n",
+		rand.Uint64(), model, must(json.Marshal(text)), 100+rand.N(900), 10_000+rand.N(90_000), 100+rand.N(900), 10+rand.N(90),
+		c.session, uuid.NewString(), time.Now().UTC().Format("2006-01-02T15:04:05.000Z"))
+}
+
+func lorem(size int) string {
+	const words = "lorem ipsum dolor sit amet "
+	return strings.Repeat(words, size/len(words)+1)[:size]
+}
+
 func (c *cli) flood(argument string) {
 	count, size, _ := strings.Cut(argument, " ")
-	room := max(0, number(size)-len(c.assistant("")))
-	line := c.assistant(strings.Repeat("lorem ipsum dolor sit amet ", room/27+1)[:room])
+	line := c.assistant(lorem(max(0, number(size)-len(c.assistant("")))))
 	for range number(count) {
 		c.print(line)
 	}
 }
 
+func (c *cli) messages(argument string) {
+	count, size, _ := strings.Cut(argument, " ")
+	text := lorem(max(0, number(size)-len(c.message(""))))
+	for range number(count) {
+		c.print(c.message(text))
+	}
+}
+
+func cat(file string) {
+	child := exec.CommandContext(context.Background(), "cat", file)
+	child.Stdout = os.Stdout
+	must(0, child.Run())
+}
+
+func sentAt() string { return fmt.Sprintf("sent at %d;", time.Now().UnixNano()) }
+
 func (c *cli) tick(argument string) {
-	c.pace(argument, func() {
-		c.print(c.assistant(fmt.Sprintf("sent at %d;%s", time.Now().UnixNano(), strings.Repeat(".", 220))))
-	})
+	c.pace(argument, func() { c.print(c.message(sentAt() + strings.Repeat(".", 220))) })
+}
+
+func (c *cli) drip(argument string) {
+	c.pace(argument, func() { c.delta(sentAt()) })
 }
 
 func (c *cli) stream(argument string) {
@@ -116,7 +154,8 @@ func (c *cli) pace(argument string, printOne func()) {
 }
 
 func (c *cli) delta(text string) {
-	c.frame(object{"type": "stream_event", "event": object{"type": "content_block_delta", "delta": object{"type": "text_delta", "text": text}}})
+	c.print(`{"type":"stream_event","event":{"type":"content_block_delta","index":0,"delta":{"type":"text_delta","text":` +
+		string(must(json.Marshal(text))) + `}},"session_id":"` + c.session + `","parent_tool_use_id":null,"uuid":"` + uuid.NewString() + "\"}\n")
 }
 
 func (c *cli) result() {

@@ -8,9 +8,12 @@
 //	say TEXT        an assistant frame, whose text is also the result's
 //	big N           the same, with N bytes of text
 //	flood N SIZE    N assistant frames, each a line of SIZE bytes
-//	tick N PAUSE    N assistant frames, a pause apart, each saying "sent at UNIXNANO;"
+//	messages N SIZE the same, each with its own id, uuid and usage, as the real CLI's have
+//	tick N PAUSE    N such messages, a pause apart, each saying "sent at UNIXNANO;"
+//	cat FILE        run cat on the file
 //	delta TEXT      a piece of unfinished text
 //	stream N PAUSE  N such pieces, a pause apart
+//	drip N PAUSE    the same, each saying "sent at UNIXNANO;"
 //	result          the result, now; further commands make a turn that nobody asked for
 //	no-result       leave out the result at the end
 //	init [ID]       an init frame, with a new session id if one is given
