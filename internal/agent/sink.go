@@ -42,7 +42,7 @@ type Sink interface {
 	// sent into a running turn, and is not taken before that turn is cut, goes back in the queue.
 	Taken(messageID string)
 	// Spent replaces what the running turn is known to have used so far. It
-	// counts only if the turn ends without a Spend of its own.
+	// counts only if the turn ends without a Spend of its own. The map stays the driver's.
 	Spent(spend event.Spend)
 	// EndTurn ends the running turn, once, at its true end.
 	EndTurn(end TurnEnd)

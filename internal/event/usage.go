@@ -30,6 +30,13 @@ func (u Usage) Plus(v Usage) Usage {
 	return u
 }
 
+// Equal reports whether two amounts are the same.
+func (u Usage) Equal(v Usage) bool {
+	sameCost := (u.CostUSD == nil) == (v.CostUSD == nil) && u.Cost() == v.Cost()
+	u.CostUSD, v.CostUSD = nil, nil
+	return sameCost && u == v
+}
+
 // Cost returns the part of the cost that is known.
 func (u Usage) Cost() float64 {
 	if u.CostUSD == nil {

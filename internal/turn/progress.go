@@ -2,7 +2,7 @@ package turn
 
 import (
 	"cmp"
-	"reflect"
+	"maps"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -16,7 +16,8 @@ import (
 // so however often it changes it is written once a commit.
 type progress struct {
 	action   string
-	fill     *event.ContextFill
+	fill     event.ContextFill
+	hasFill  bool
 	spent    event.Spend
 	answered bool // see modelAnswered
 }
@@ -27,12 +28,13 @@ func (p *Pump) stageProgress() {
 	}
 	p.progressChanged = false
 	latest := p.progress
+	latest.spent = latest.spent.Plausible() // a copy, for the writer
 	p.staged.open().progress = func(b *blocks.Block) {
 		if latest.action != "" {
 			b.LastAction = latest.action
 		}
-		if latest.fill != nil {
-			fill := *latest.fill
+		if latest.hasFill {
+			fill := latest.fill
 			if fill.Size == 0 && b.Context != nil {
 				fill.Size = b.Context.Size
 			}
@@ -48,17 +50,24 @@ func (p *Pump) stageProgress() {
 }
 
 func (s sink) Spent(spend event.Spend) {
-	if spend.Total().Tokens() > 0 {
-		s.p.modelAnswered()
+	p := s.p
+	if !p.progress.answered && spend.Total().Tokens() > 0 {
+		p.modelAnswered()
 	}
-	if p := s.p; !reflect.DeepEqual(spend, p.progress.spent) {
-		p.progress.spent, p.progressChanged = spend.Plausible(), true
+	if maps.EqualFunc(spend, p.progress.spent, event.Usage.Equal) {
+		return
 	}
+	if p.progress.spent == nil {
+		p.progress.spent = event.Spend{}
+	}
+	clear(p.progress.spent)
+	maps.Copy(p.progress.spent, spend)
+	p.progressChanged = true
 }
 
 func (s sink) Context(fill event.ContextFill) {
-	if p := s.p; p.progress.fill == nil || fill != *p.progress.fill {
-		p.progress.fill, p.progressChanged = new(fill), true
+	if p := s.p; !p.progress.hasFill || fill != p.progress.fill {
+		p.progress.fill, p.progress.hasFill, p.progressChanged = fill, true, true
 	}
 }
 

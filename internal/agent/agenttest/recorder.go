@@ -3,6 +3,7 @@ package agenttest
 
 import (
 	"encoding/json"
+	"maps"
 	"os"
 	"slices"
 
@@ -130,7 +131,7 @@ func (r *Recorder) BeginTurn() { r.called("BeginTurn"); r.Begun++ }
 func (r *Recorder) Taken(messageID string) { r.called("Taken"); r.Took = append(r.Took, messageID) }
 
 // Spent implements agent.Sink.
-func (r *Recorder) Spent(spend event.Spend) { r.called("Spent"); r.SpentSoFar = spend }
+func (r *Recorder) Spent(spend event.Spend) { r.called("Spent"); r.SpentSoFar = maps.Clone(spend) }
 
 // EndTurn implements agent.Sink.
 func (r *Recorder) EndTurn(end agent.TurnEnd) { r.called("EndTurn"); r.Ends = append(r.Ends, end) }

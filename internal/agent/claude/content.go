@@ -126,9 +126,7 @@ func (p *protocol) streamEvent(out agent.Sink, frame gjson.Result) bool {
 	}
 	switch ev.Get("type").Str {
 	case "content_block_delta":
-		delta := ev.Get("delta")
-		p.delta(out, event.TypeText, delta.Get("text").Str)
-		p.delta(out, event.TypeThinking, delta.Get("thinking").Str)
+		return p.contentDelta(out, frame.Raw)
 	case "message_start":
 		p.Resuming = ""
 		p.working(out)
@@ -141,6 +139,15 @@ func (p *protocol) streamEvent(out agent.Sink, frame gjson.Result) bool {
 		p.countOutput(out, ev.Get("usage.output_tokens").Int())
 	}
 	return ev.IsObject()
+}
+
+func (p *protocol) contentDelta(out agent.Sink, line string) bool {
+	d, valid := readDelta(line)
+	if valid && d.parent == "" {
+		p.delta(out, event.TypeText, d.text)
+		p.delta(out, event.TypeThinking, d.thinking)
+	}
+	return valid
 }
 
 func (p *protocol) delta(out agent.Sink, kind event.Type, text string) {

@@ -171,10 +171,12 @@ func (p *protocol) Line(out agent.Sink, line proc.Line) bool {
 	if !utf8.ValidString(text) {
 		text = strings.ToValidUTF8(text, "\uFFFD")
 	}
-	if strings.HasPrefix(text, `{"type":"assistant",`) {
-		return p.assistant(out, text) // which checks it as it reads
-	}
-	if !jsonscan.Valid(text) {
+	switch { // the two commonest frames are checked as they are read
+	case strings.HasPrefix(text, `{"type":"assistant",`):
+		return p.assistant(out, text)
+	case strings.HasPrefix(text, `{"type":"stream_event","event":{"type":"content_block_delta",`):
+		return p.contentDelta(out, text)
+	case !jsonscan.Valid(text):
 		return strings.HasPrefix(text, resumeRejected) && p.rejects(out, text)
 	}
 	return p.frame(out, gjson.Parse(text))

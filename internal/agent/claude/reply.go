@@ -121,6 +121,37 @@ func (b block) serverResult() event.Event {
 	}
 }
 
+// delta is a stream's frame that extends a block. It too is read in one pass.
+type delta struct{ parent, text, thinking string }
+
+func readDelta(line string) (d delta, valid bool) {
+	s := jsonscan.New(line)
+	words := func(key string) bool {
+		switch key {
+		case "text":
+			return s.Raw(&d.text)
+		case "thinking":
+			return s.Raw(&d.thinking)
+		}
+		return s.Skip()
+	}
+	valid = s.Object(func(key string) bool {
+		switch key {
+		case "event":
+			return s.Object(func(key string) bool {
+				if key == "delta" {
+					return s.Object(words)
+				}
+				return s.Skip()
+			})
+		case "parent_tool_use_id":
+			return s.Raw(&d.parent)
+		}
+		return s.Skip()
+	})
+	return delta{decode(d.parent), decode(d.text), decode(d.thinking)}, valid && s.AtEnd()
+}
+
 // decode returns the string that a JSON value is, or "" if it is none.
 func decode(value string) string {
 	switch {

@@ -1,6 +1,7 @@
 package claude
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/tidwall/gjson"
@@ -138,7 +139,7 @@ func (p *protocol) result(out agent.Sink, frame gjson.Result) {
 		p.Held = &end // it failed to start, and stderr may yet say that the resume was why
 	case p.OneShot && p.Tasks.Ever:
 		p.Held, p.Turn = &end, turn{} // each background task brings another result
-		p.Meter.Seen = end.Spend
+		p.Meter.Seen = maps.Clone(end.Spend)
 		out.Spent(end.Spend)
 	default:
 		p.Resuming = ""

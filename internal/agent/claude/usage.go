@@ -66,7 +66,10 @@ func (p *protocol) countOutput(out agent.Sink, tokens int64) {
 }
 
 func (p *protocol) see(out agent.Sink, model string, used event.Usage) {
-	p.Meter.Seen = sum(p.Meter.Seen, event.Spend{model: used})
+	if p.Meter.Seen == nil {
+		p.Meter.Seen = event.Spend{}
+	}
+	p.Meter.Seen[model] = p.Meter.Seen[model].Plus(used)
 	if p.inTurn() {
 		out.Spent(p.Meter.Seen)
 	}

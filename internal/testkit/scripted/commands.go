@@ -29,7 +29,7 @@ func (c *cli) commands() map[string]func(string) bool {
 		"big":       plain(func(n string) { c.say(strings.Repeat("x", number(n))); c.answer = "big" }),
 		"flood":     plain(c.flood),
 		"messages":  plain(c.messages),
-		"cat":       plain(cat),
+		"cat":       plain(c.cat),
 		"tick":      plain(c.tick),
 		"delta":     plain(c.delta),
 		"stream":    plain(c.stream),
@@ -121,7 +121,8 @@ func (c *cli) messages(argument string) {
 	}
 }
 
-func cat(file string) {
+func (c *cli) cat(file string) {
+	_ = c.out.Flush()
 	child := exec.CommandContext(context.Background(), "cat", file)
 	child.Stdout = os.Stdout
 	must(0, child.Run())
