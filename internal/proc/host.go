@@ -157,6 +157,8 @@ type Input struct {
 type Output struct {
 	Lines  []Line
 	Cursor uint64
+	// Trickle says that the lines are a little more of a slow and steady flow, such as a model's words.
+	Trickle bool
 	// Written is the Seq of the last Input that has reached a durable process's
 	// host. Later ones are kept, and written again after Attach.
 	Written uint64

@@ -21,12 +21,13 @@ const (
 // for the length of a read, so that a quiet process holds none.
 type pipeReader struct {
 	buffers sync.Pool
+	crowd   crowd
 }
 
 // read gives consume each piece of a pipe, which it must not keep, and calls
 // deliver after each. It closes the pipe and returns at its end or, after
 // finishReading, once it is empty.
-func (r *pipeReader) read(pipe *os.File, consume func([]byte), deliver func()) {
+func (r *pipeReader) read(pipe *os.File, consume func([]byte), deliver func(trickle bool)) {
 	defer pipe.Close()
 	conn, err := pipe.SyscallConn()
 	if err != nil {
@@ -43,17 +44,21 @@ func (r *pipeReader) read(pipe *os.File, consume func([]byte), deliver func()) {
 		}
 		return ready
 	}
-	for conn.Read(readOnce) == nil {
+	for recent := new(flow); conn.Read(readOnce) == nil; {
 		if n <= 0 {
 			return
 		}
-		deliver()
+		trickle := recent.trickles(readBeat.Number(), n)
+		deliver(trickle)
+		if trickle && r.crowd.join(readBeat.Number()) {
+			time.Sleep(readBeat.Until())
+		}
 	}
 	for range maxLeftoverReads {
 		if conn.Control(func(fd uintptr) { readOnce(fd) }) != nil || n <= 0 {
 			return
 		}
-		deliver()
+		deliver(false)
 	}
 }
 

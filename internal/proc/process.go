@@ -48,15 +48,15 @@ func (p *process) supervise(host *Local, lineLimit int) {
 
 func (p *process) relay(pipes *pipeReader, pipe *os.File, frames *framer) {
 	var lines []Line
-	deliver := func() {
+	deliver := func(trickle bool) {
 		if len(lines) > 0 {
-			p.send(Output{Lines: lines})
+			p.send(Output{Lines: lines, Trickle: trickle})
 			lines = nil
 		}
 	}
 	pipes.read(pipe, func(chunk []byte) { lines = frames.feed(chunk) }, deliver)
 	lines = frames.flush()
-	deliver()
+	deliver(false)
 }
 
 // send waits for the receiver. The pipe then fills, and the agent waits too.

@@ -36,7 +36,7 @@ func (l *Local) Run(ctx context.Context, command Command) (Captured, error) {
 				truncated.Store(true)
 				overflow()
 			}
-		}, func() {})
+		}, func(bool) {})
 	}
 	var readers sync.WaitGroup
 	readers.Go(func() { capture(tree.Stdout, &captured.Stdout, MaxCaptured, func() { tree.End(0) }) })

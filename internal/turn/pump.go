@@ -11,10 +11,11 @@ import (
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/rules"
+	"github.com/belay/belay/internal/wake"
 )
 
-// saveEvery is how much unfinished text a crash can lose.
-const saveEvery = time.Second
+// saveBeat is how much unfinished text a crash can lose. All pumps save on it, so that they share commits.
+const saveBeat = wake.Beat(time.Second)
 
 // Pump joins one process, its driver and its block's log. One goroutine owns
 // it, passing on what Output and SaveDue deliver until Exited, then calls Close.
@@ -182,7 +183,7 @@ func (p *Pump) submit() {
 
 func (p *Pump) saveSoon() {
 	if p.saveTimer == nil {
-		p.saveTimer = time.NewTimer(saveEvery)
+		p.saveTimer = time.NewTimer(saveBeat.Until())
 	}
 }
 
