@@ -2,11 +2,13 @@ package cluster
 
 import (
 	"bytes"
+	"context"
 	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -188,6 +190,69 @@ func TestNextServerGoesOnFromItsCursor(t *testing.T) {
 	again.Write(proc.Input{Seq: 2, Data: []byte("not stored\n")})
 	again.Write(proc.Input{Seq: 3, Data: []byte("new\n")})
 	assert.Equal(t, []proc.Line{{Text: "new"}}, f.next(again).Lines)
+}
+
+func TestATrickleBypassesTheStreamAndLosesNothing(t *testing.T) {
+	f := setUp(t)
+	p := f.start("a", "cat")
+	var inputs, cursor uint64
+	write := func(padding int) []proc.Line {
+		inputs++
+		text := strconv.FormatUint(inputs, 10) + strings.Repeat(".", padding)
+		p.Write(proc.Input{Seq: inputs, Data: []byte(text + "\n")})
+		return []proc.Line{{Text: text}}
+	}
+	expect := func(lines []proc.Line) {
+		output := f.next(p)
+		require.Equal(t, lines, output.Lines)
+		cursor = output.Cursor
+	}
+	// It ends with three messages that the stream never had, all acknowledged.
+	trickle := func() {
+		for giveUp := time.Now().Add(patience); f.lastInStream("a")+3 > cursor; p.Ack(cursor) {
+			require.True(t, time.Now().Before(giveUp), "every message goes through the stream")
+			expect(write(0))
+		}
+	}
+
+	trickle()
+	expect(write(100_000))
+	assert.Equal(t, cursor, f.lastInStream("a"), "a large message is stored, under its own number")
+
+	trickle()
+	onItsWay := write(0)
+	f.dropLink()
+	expect(onItsWay)
+
+	trickle()
+	for range 2 * wire.MaxDirect {
+		expect(write(0))
+	}
+	assert.Equal(t, cursor, f.lastInStream("a"), "what a server does not acknowledge is stored")
+
+	p.Ack(cursor)
+	trickle()
+	stored, notStored := cursor, write(0)
+	expect(notStored)
+	require.NoError(t, f.hub.Close())
+	f.startHub(wire.Protocol)
+	f.awaitOnline()
+	p, err := f.remote.Attach(t.Context(), "a", stored)
+	require.NoError(t, err)
+	expect(notStored)
+	expect(write(0))
+}
+
+// lastInStream returns the number of the last message in a process's stream.
+func (f *fixture) lastInStream(id string) (last uint64) {
+	require.NoError(f, f.remote.onLink(proc.WaitForHost(f.Context(), func(bool) {}), func(ctx context.Context, l *link) error {
+		stream, err := l.streams.Stream(ctx, wire.Stream(id))
+		if err == nil {
+			last = stream.CachedInfo().State.LastSeq
+		}
+		return err
+	}))
+	return last
 }
 
 func TestVersionMismatchIsReportedAndKillsNothing(t *testing.T) {

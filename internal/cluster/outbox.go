@@ -11,7 +11,7 @@ import (
 	"github.com/belay/belay/internal/proc"
 )
 
-// ackDelay gathers acknowledgements, each of which costs the worker a purge.
+// ackDelay gathers acknowledgements, each of which is a request to the worker.
 const ackDelay = 100 * time.Millisecond
 
 // outbox is what a process has yet to be told. Nothing that adds to it waits.

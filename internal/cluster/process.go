@@ -7,19 +7,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/belay/belay/internal/cluster/wire"
 	"github.com/belay/belay/internal/proc"
 )
 
-const (
-	// How much output is asked for ahead of the reader.
-	prefetchMessages = 128
-	prefetchBytes    = 4 << 20
-	// retryAfter spaces out attempts that fail although the link is up.
-	retryAfter = time.Second
-)
+// retryAfter spaces out attempts that fail although the link is up.
+const retryAfter = time.Second
 
 // process is a proc.Process on a worker. One goroutine follows its output and
 // another sends its orders, each carrying on where it was over every new link.
@@ -83,39 +76,32 @@ func (p *process) follow() {
 	p.deliver(proc.Output{Exit: &proc.Exit{Code: -1, Lost: true}})
 }
 
-func (p *process) attach(ctx context.Context, l *link) error {
-	pid, err := wire.Attach.Call(ctx, l.conn, wire.Position{ID: p.id, Cursor: p.cursor})
+func (p *process) attach(ctx context.Context, l *link, direct bool) error {
+	pid, err := wire.Attach.Call(ctx, l.conn, wire.Position{ID: p.id, Cursor: p.cursor, Direct: direct})
 	p.pid.CompareAndSwap(0, int64(pid))
 	return err
 }
 
 // read delivers the output after the cursor. It returns nil once it has delivered the exit.
 func (p *process) read(ctx context.Context, l *link) error {
-	if err := p.attach(ctx, l); err != nil {
+	messages, err := listen(l, p.id, p.cursor)
+	if err != nil {
+		return err
+	}
+	defer messages.close()
+	if err := p.attach(ctx, l, true); err != nil {
 		return err
 	}
 	p.deliver(proc.Output{}) // an earlier server may have left the block marked silent
-	consumer, err := l.streams.OrderedConsumer(ctx, wire.Stream(p.id), jetstream.OrderedConsumerConfig{
-		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: p.cursor + 1, MaxResetAttempts: 1,
-	})
-	if err != nil {
+	if err := messages.consume(ctx); err != nil {
 		return err
 	}
-	messages, err := consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(prefetchMessages, prefetchBytes))
-	if err != nil {
-		return err
-	}
-	defer messages.Stop()
 	for decoder := new(wire.Decoder); ; {
-		message, err := messages.Next(jetstream.NextContext(ctx))
+		next, err := messages.next()
 		if err != nil {
 			return err
 		}
-		metadata, err := message.Metadata()
-		if err != nil {
-			return err
-		}
-		switch lines, ending, err := decoder.Decode(message.Data()); {
+		switch lines, ending, err := decoder.Decode(next.Message); {
 		case err != nil:
 			p.deliver(proc.Output{Exit: &proc.Exit{Code: -1, Cause: err.Error()}})
 			return nil
@@ -125,7 +111,7 @@ func (p *process) read(ctx context.Context, l *link) error {
 			p.deliver(proc.Output{Exit: &ending.Exit})
 			return nil
 		case lines != nil:
-			p.cursor = metadata.Sequence.Stream
+			p.cursor = next.Seq
 			p.deliver(proc.Output{Lines: lines})
 		}
 	}

@@ -183,7 +183,8 @@ func (r *Remote) Start(ctx context.Context, spec proc.Spec) (proc.Process, error
 func (r *Remote) Attach(ctx context.Context, id string, cursor uint64) (proc.Process, error) {
 	p := r.hold(id, cursor)
 	if r.Status().Online {
-		if err := r.onLink(ctx, p.attach); errors.Is(err, proc.ErrGone) {
+		err := r.onLink(ctx, func(ctx context.Context, l *link) error { return p.attach(ctx, l, false) })
+		if errors.Is(err, proc.ErrGone) {
 			r.Release(id)
 			return nil, err
 		}

@@ -63,6 +63,8 @@ type Range struct {
 type Position struct {
 	ID     string
 	Cursor uint64
+	// Direct says that the server also listens on DirectSubject. An older worker ignores it.
+	Direct bool
 }
 
 // Orders are what the server has for a process.

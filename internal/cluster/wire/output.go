@@ -33,6 +33,37 @@ func ProcessOf(stream string) string { return strings.TrimPrefix(stream, streamP
 
 const streamPrefix = "output-"
 
+// Storing a message costs several times as much as sending it. So a worker may send a
+// small one direct, and keep it in memory until it is acknowledged. It puts it in the stream,
+// under the same number, only if the server may have missed it or a later one has to go there.
+// The server takes each number from whichever brings it first.
+
+// MaxDirect is the most messages of one process that are sent direct, and not yet acknowledged.
+const MaxDirect = 128
+
+// DirectSubject returns where a process's messages go that are sent direct.
+func DirectSubject(id string) string { return "direct." + id }
+
+// Numbered is a message, and its sequence number in the stream.
+type Numbered struct {
+	Seq     uint64
+	Message []byte
+}
+
+// Encode returns the message as it is sent direct.
+func (n Numbered) Encode() []byte {
+	return append(binary.AppendUvarint(make([]byte, 0, binary.MaxVarintLen64+len(n.Message)), n.Seq), n.Message...)
+}
+
+// ParseNumbered undoes Encode.
+func ParseNumbered(data []byte) (Numbered, error) {
+	seq, size := binary.Uvarint(data)
+	if size <= 0 {
+		return Numbered{}, errGarbled
+	}
+	return Numbered{Seq: seq, Message: data[size:]}, nil
+}
+
 // Ending is the last message of a process's output.
 type Ending struct {
 	PID  int

@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/belay/belay/internal/cluster/wire"
 	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/wake"
 )
 
 // agent is a process and its output. It is held until the server releases it.
@@ -19,7 +21,9 @@ type agent struct {
 	stream  jetstream.Stream
 	process proc.Process // nil if it ended with an earlier worker
 
-	broken bool // a message could not be published, so its relay publishes no more
+	broken bool          // a message could not be published, so its relay publishes no more
+	stored atomic.Uint64 // the number of the last message in its stream
+	missed chan struct{} // tells its relay that what was sent direct may not have arrived
 
 	// held ends with its release, and with it any wait for its stream: one that is being deleted may never answer.
 	held    context.Context
@@ -27,14 +31,17 @@ type agent struct {
 
 	// Guarded by the worker's mutex.
 	exited  bool
+	direct  bool // as the server last asked
 	backlog backlog
 }
 
 func newAgent() *agent {
-	a := &agent{started: make(chan struct{})}
+	a := &agent{started: make(chan struct{}), missed: make(chan struct{}, 1)}
 	a.held, a.release = context.WithCancel(context.Background())
 	return a
 }
+
+func (a *agent) id() string { return wire.ProcessOf(a.stream.CachedInfo().Config.Name) }
 
 func (a *agent) running() bool { return a.process != nil && !a.exited }
 
@@ -99,6 +106,8 @@ func (w *worker) attach(_ context.Context, at wire.Position) (int, error) {
 		// Its log would have a hole, and its next inputs would be taken for repeats.
 		return 0, fmt.Errorf("the server has gone back to before output that it had stored, as by a restore: %w", proc.ErrGone)
 	case a.process != nil:
+		a.direct = at.Direct
+		wake.Up(a.missed)
 		return a.process.PID(), nil
 	case a.stream.CachedInfo().State.LastSeq <= at.Cursor:
 		return 0, fmt.Errorf("the end of its output was lost in a power cut: %w", proc.ErrGone)
@@ -118,11 +127,11 @@ func (w *worker) control(ctx context.Context, orders wire.Orders) (wire.None, er
 	if orders.End {
 		a.process.Terminate(orders.Grace)
 	}
-	var freed bool
-	w.update(func() { freed = a.backlog.ack(orders.Ack) })
-	if freed {
-		// What is not purged now will be with the next, or with the whole stream.
-		_ = a.stream.Purge(ctx, jetstream.WithPurgeSequence(orders.Ack+1))
+	var purge bool
+	w.update(func() { purge = a.backlog.ack(orders.Ack) })
+	if purge {
+		// What is not purged now will be with the next, or with the whole stream. Only the relay may pass the stream's end.
+		_ = a.stream.Purge(ctx, jetstream.WithPurgeSequence(min(orders.Ack, a.stored.Load())+1))
 	}
 	return false, nil
 }

@@ -11,42 +11,27 @@ import (
 	"github.com/belay/belay/internal/proc"
 )
 
-const (
-	// window is how far an agent may get ahead of a server that is listening. Then it waits, as it would there.
-	window = 32 << 20
-	// messageOverhead is about what JetStream stores beside each message.
-	messageOverhead = 64
-)
+// window is how far an agent may get ahead of a server that is listening. Then it waits, as it would there.
+const window = 32 << 20
 
 var errCannotBuffer = errors.New("output cannot be written to the data directory")
 
-// backlog counts the messages that the server has not yet stored.
-type backlog struct {
-	acked uint64
-	sizes []int32 // of the messages after acked
-	bytes int64
-}
-
-func (b *backlog) add(message []byte) {
-	size := len(message) + messageOverhead
-	b.sizes, b.bytes = append(b.sizes, int32(size)), b.bytes+int64(size)
-}
-
-// ack reports whether the cursor is news.
-func (b *backlog) ack(cursor uint64) bool {
-	news := cursor > b.acked
-	for ; b.acked < cursor && len(b.sizes) > 0; b.acked++ {
-		b.sizes, b.bytes = b.sizes[1:], b.bytes-int64(b.sizes[0])
-	}
-	return news
-}
-
-// relay puts an agent's output in its stream, to the end.
+// relay passes on an agent's output, to the end. Only it adds to the agent's stream.
 func (w *worker) relay(a *agent) {
 	var overflowed bool
-	for output := range a.process.Output() {
-		if output.Exit != nil {
-			w.publish(a, w.ending(a, *output.Exit, overflowed).Message())
+	for outputs := a.process.Output(); ; {
+		var output proc.Output
+		var open bool
+		select {
+		case <-a.missed:
+			w.store(a)
+			continue
+		case output, open = <-outputs:
+		}
+		if !open {
+			return
+		} else if output.Exit != nil {
+			w.send(a, w.ending(a, *output.Exit, overflowed).Message(), false)
 			return
 		}
 		// What was already in the pipes is kept too, so that the output has no hole.
@@ -55,7 +40,7 @@ func (w *worker) relay(a *agent) {
 			a.process.Kill()
 		}
 		for _, message := range wire.Messages(output.Lines) {
-			w.publish(a, message)
+			w.send(a, message, output.Trickle)
 		}
 	}
 }
@@ -83,20 +68,50 @@ func (w *worker) awaitRoom(a *agent) bool {
 	return a.backlog.bytes < w.Buffer
 }
 
-// publish stops the worker if it fails: a stream takes nothing more after a failed write, not even the exit.
-func (w *worker) publish(a *agent, message []byte) {
+// send passes a trickle direct to a server that keeps up, and anything else through the stream.
+func (w *worker) send(a *agent, message []byte, trickle bool) {
 	if a.broken {
 		return
 	}
-	w.update(func() { a.backlog.add(message) })
-	err := w.broker.publish(a.held, a.stream.CachedInfo().Config.Name, message)
-	if a.broken = err != nil; !a.broken {
-		return
+	w.mu.Lock()
+	numbered := a.backlog.add(message)
+	direct := trickle && w.linked && a.direct && a.backlog.short()
+	w.mu.Unlock()
+	if !direct || w.broker.conn.Publish(wire.DirectSubject(a.id()), numbered.Encode()) != nil {
+		w.store(a)
 	}
-	a.process.Kill()
-	if a.held.Err() == nil {
-		w.fail(fmt.Errorf("%w: %w", errCannotBuffer, err))
+}
+
+// store puts in an agent's stream the messages that are only in memory. It stops the
+// worker if it fails: a stream takes nothing more after a failed write, not even the exit.
+func (w *worker) store(a *agent) {
+	w.mu.Lock()
+	messages := a.backlog.takeUnstored()
+	w.mu.Unlock()
+	for _, message := range messages {
+		if err := w.broker.append(a, message); err != nil {
+			a.broken = true
+			a.process.Kill()
+			if a.held.Err() == nil {
+				w.fail(fmt.Errorf("%w: %w", errCannotBuffer, err))
+			}
+			return
+		}
 	}
+}
+
+func (b *broker) append(a *agent, next wire.Numbered) error {
+	if next.Seq > a.stored.Load()+1 {
+		// The server has all that is before it. A purge past a stream's end moves its numbers on.
+		if err := a.stream.Purge(a.held, jetstream.WithPurgeSequence(next.Seq)); err != nil {
+			return err
+		}
+	}
+	err := b.publish(a.held, a.stream.CachedInfo().Config.Name, next.Message)
+	if err == nil {
+		a.stored.Store(next.Seq)
+	}
+	return err
 }
 
 // recoverOutput takes up what an earlier worker held. Its agents ended with it, and their streams now say so.

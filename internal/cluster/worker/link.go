@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/cluster/wire"
+	"github.com/belay/belay/internal/wake"
 )
 
 const (
@@ -79,7 +80,7 @@ func (w *worker) carry(ctx context.Context, conn net.Conn) {
 		return
 	}
 	w.update(func() { w.linked = true })
-	defer w.update(func() { w.linked = false })
+	defer w.update(w.unlink)
 
 	ctx, broken := context.WithCancel(ctx)
 	defer broken()
@@ -95,6 +96,13 @@ func (w *worker) carry(ctx context.Context, conn net.Conn) {
 	}
 	_, _ = conn.Close(), inner.Close()
 	copies.Wait()
+}
+
+func (w *worker) unlink() {
+	w.linked = false
+	for _, a := range w.agents {
+		wake.Up(a.missed)
+	}
 }
 
 // serveTools passes agents' calls to the server's MCP tools, each over a connection of its own.
