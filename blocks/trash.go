@@ -3,6 +3,8 @@ package blocks
 import (
 	"context"
 	"fmt"
+	"runtime"
+	"runtime/debug"
 
 	"github.com/belay/belay/internal/db"
 )
@@ -10,6 +12,13 @@ import (
 // EmptyTrash removes what deleted blocks left behind, and gives the space back.
 // It commits in bounded pieces, so that other writers are not held up.
 func (s *Store) EmptyTrash(ctx context.Context) error {
+	cuts := 0 // of up to 4 MiB each
+	shrinkSome := func(tx *db.Tx) (more bool, err error) {
+		if more, err = db.FreePages(tx, 1024); more {
+			cuts++
+		}
+		return more, err
+	}
 	for _, step := range []func(*db.Tx) (bool, error){s.purgeSome, shrinkSome} {
 		for more := true; more; {
 			if err := ctx.Err(); err != nil {
@@ -22,6 +31,11 @@ func (s *Store) EmptyTrash(ctx context.Context) error {
 				return err
 			}
 		}
+	}
+	if cuts > 1 {
+		// What was that large has left garbage, which an idle server would keep for minutes. Pooled buffers take two collections.
+		runtime.GC()
+		debug.FreeOSMemory()
 	}
 	return s.db.Shrink()
 }
@@ -60,5 +74,3 @@ func (s *Store) purgeSomeOf(tx *db.Tx, id string) error {
 	}
 	return db.While("finish a deletion", tx.Do(`DELETE FROM trash WHERE block_id = ?`, id))
 }
-
-func shrinkSome(tx *db.Tx) (more bool, err error) { return db.FreePages(tx, 1024) }
