@@ -4,12 +4,12 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
-	"time"
 	"unicode/utf8"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -22,6 +22,7 @@ import (
 	"github.com/belay/belay/filestore"
 	"github.com/belay/belay/internal/agent/catalog"
 	"github.com/belay/belay/internal/batches"
+	"github.com/belay/belay/internal/bodies"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/delegate"
 	"github.com/belay/belay/internal/engine"
@@ -37,8 +38,7 @@ import (
 const (
 	prefix = "/api/v1"
 	// maxBody is the largest request body, unless a route says otherwise.
-	maxBody     = 1 << 20
-	bodyTimeout = 2 * time.Minute
+	maxBody = bodies.Small
 )
 
 // Config is what the API serves.
@@ -62,6 +62,8 @@ type Config struct {
 	Blocks *blocks.Store
 	Log    zerolog.Logger
 
+	// Bodies, unless nil, is a budget to share with another server.
+	Bodies  *bodies.Budget
 	Auth    *Auth
 	UI      http.Handler
 	Metrics http.Handler
@@ -98,6 +100,7 @@ func New(config Config) http.Handler {
 }
 
 func register(routes chi.Router, config Config) huma.API {
+	config.Bodies = cmp.Or(config.Bodies, bodies.NewBudget(""))
 	format := huma.Format{Marshal: huma.DefaultJSONFormat.Marshal, Unmarshal: unmarshal}
 	s := &server{Config: config, api: humachi.New(routes, huma.Config{
 		OpenAPI:       newDocument(),
@@ -176,9 +179,13 @@ func handle[In, Out any](s *server, r route, handler func(context.Context, *In) 
 		r.responses = map[string]*huma.Response{}
 	}
 	r.responses["default"] = content("A problem", problemType, schemaOf[problem](s))
+	var before huma.Middlewares
+	if r.maxBody > bodies.Small {
+		before = append(before, s.inTurn(r.maxBody))
+	}
 	huma.Register(s.api, huma.Operation{
 		OperationID: r.id, Method: r.method, Path: r.path, Summary: r.summary, DefaultStatus: r.status,
-		MaxBodyBytes: r.maxBody, BodyReadTimeout: bodyTimeout, Responses: r.responses,
+		MaxBodyBytes: r.maxBody, BodyReadTimeout: bodies.Timeout, Responses: r.responses, Middlewares: before,
 	}, func(ctx context.Context, in *In) (*Out, error) {
 		out, err := handler(ctx, in)
 		if err == nil {
@@ -190,6 +197,18 @@ func handle[In, Out any](s *server, r route, handler func(context.Context, *In) 
 		}
 		return nil, p
 	})
+}
+
+// inTurn has a large body wait for its share of the budget.
+func (s *server) inTurn(limit int64) func(huma.Context, func(huma.Context)) {
+	return func(ctx huma.Context, next func(huma.Context)) {
+		r, w := humachi.Unwrap(ctx)
+		if err := s.Bodies.Serve(w, r, limit, func(w http.ResponseWriter, r *http.Request) {
+			next(humachi.NewContext(ctx.Operation(), r, w))
+		}); err != nil {
+			writeError(w, err)
+		}
+	}
 }
 
 // reply is a response with a JSON body.

@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/batches"
 	"github.com/belay/belay/internal/batchfile"
+	"github.com/belay/belay/internal/bodies"
 	"github.com/belay/belay/internal/placement"
 	"github.com/belay/belay/internal/runspec"
 )
@@ -20,11 +21,6 @@ type BatchPath struct {
 }
 
 type batchReply = reply[*batches.Batch]
-
-type newBatch struct {
-	WaitQuery
-	RawBody []byte
-}
 
 type awaitedBatch struct {
 	BatchPath
@@ -75,19 +71,17 @@ func (s *server) batchRoutes() {
 	handle(s, route{
 		id: "createBatch", method: http.MethodPost, path: "/batches", summary: "Start a batch of runs",
 		status: http.StatusCreated, maxBody: runspec.MaxBatchBytes, responses: created,
-	}, func(ctx context.Context, in *newBatch) (*waited[*batches.Batch], error) {
-		var request batches.NewBatch
-		if err := runspec.Decode(in.RawBody, &request); err != nil {
-			return nil, err
-		}
-		b, err := s.Batches.CreateBatch(ctx, request)
+	}, func(ctx context.Context, in *WaitQuery) (*waited[*batches.Batch], error) {
+		b, err := s.createBatch(ctx)
 		if err != nil || !in.Wait.Wanted() {
 			return &waited[*batches.Batch]{http.StatusCreated, b}, err
 		}
-		return s.awaitBatch(ctx, b.ID, in.WaitQuery)
+		return s.awaitBatch(ctx, b.ID, *in)
 	})
-	// huma would check this body by building a map of each item, at many times its size.
-	s.api.OpenAPI().Paths["/batches"].Post.RequestBody.Content = map[string]*huma.MediaType{jsonType: {Schema: schemaOf[batches.NewBatch](s)}}
+	// huma would check this body by building a map of each item, at many times its size, and would keep it through a wait.
+	s.api.OpenAPI().Paths["/batches"].Post.RequestBody = &huma.RequestBody{
+		Required: true, Content: map[string]*huma.MediaType{jsonType: {Schema: schemaOf[batches.NewBatch](s)}},
+	}
 
 	handle(s, route{id: "parseBatchFile", method: http.MethodPost, path: "/batches/parse", summary: "Read a JSONL or CSV file's items, and start nothing", maxBody: runspec.MaxBatchBytes},
 		func(_ context.Context, in *batchFile) (*reply[parsedItems], error) {
@@ -123,6 +117,18 @@ func (s *server) batchRoutes() {
 
 	s.batchControlRoutes()
 	s.reportRoutes()
+}
+
+func (s *server) createBatch(ctx context.Context) (*batches.Batch, error) {
+	body, err := bodies.ReadAll(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var request batches.NewBatch
+	if err := runspec.Decode(body, &request); err != nil {
+		return nil, err
+	}
+	return s.Batches.CreateBatch(ctx, request)
 }
 
 func (s *server) batchControlRoutes() {

@@ -61,6 +61,7 @@ func (s *server) messageRoutes() {
 		if err != nil {
 			return nil, err
 		}
+		in.Body = engine.NewMessage{} // or a wait would keep it
 		return s.awaitMessage(ctx, in.ID, m, in.WaitQuery, http.StatusAccepted)
 	})
 

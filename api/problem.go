@@ -9,6 +9,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/belay/belay/internal/bodies"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/fault"
@@ -49,6 +50,9 @@ func problemFor(err error) *problem {
 	}
 	if errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) {
 		return newProblem(http.StatusServiceUnavailable, "out_of_descriptors", "the server has too many open files")
+	}
+	if errors.Is(err, bodies.ErrTimeout) {
+		return newProblem(http.StatusRequestTimeout, "timeout", err.Error())
 	}
 	known, ok := errors.AsType[*fault.Error](db.Explain(err))
 	if !ok {

@@ -29,6 +29,7 @@ func (s *server) runRoutes() {
 		if err != nil {
 			return nil, err
 		}
+		in.Body = oneshot.NewRun{} // or a wait would keep it
 		return s.awaitBlock(ctx, id, in.WaitQuery, http.StatusCreated)
 	})
 

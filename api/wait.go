@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/batches"
+	"github.com/belay/belay/internal/bodies"
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/event"
 )
@@ -37,6 +38,7 @@ func (q *WaitQuery) Resolve(huma.Context) []error {
 
 // await runs a wait for as long as the client allows, and reports whether that time ran out.
 func (q WaitQuery) await(ctx context.Context, wait func(context.Context) error) (timedOut bool, err error) {
+	bodies.Release(ctx)
 	if q.Timeout == "" {
 		return false, wait(ctx)
 	}

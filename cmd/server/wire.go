@@ -42,7 +42,7 @@ func (c *serveCommand) wire(ctx context.Context, data *dataDir, token, toolsURL 
 	return api.Config{
 		Engine: parts.Engine, Runs: parts.Runs, Batches: parts.Batches, Trees: parts.Trees, History: parts.History, Review: parts.Review, Workers: parts.Workers,
 		Webhooks: parts.Webhooks, Catalog: agents, DB: parts.Env.DB, Files: parts.Env.Files, Blocks: parts.Env.Blocks, Log: log,
-		Auth: api.NewAuth(token), UI: web.Handler(), Metrics: parts.Metrics, Rewinder: parts.Rewinder,
+		Auth: api.NewAuth(token), UI: web.Handler(), Metrics: parts.Metrics, Rewinder: parts.Rewinder, Bodies: parts.Trees.Bodies,
 		BasePath: c.BasePath, Hosts: slices.Concat(c.AllowHost, []string{c.Listen}), Version: version(), MaxAgents: c.MaxAgents,
 	}, nil
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/belay/belay/filestore"
 	"github.com/belay/belay/internal/agent/catalog"
 	"github.com/belay/belay/internal/batches"
+	"github.com/belay/belay/internal/bodies"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/delegate"
 	"github.com/belay/belay/internal/engine"
@@ -172,6 +173,7 @@ func build(ctx context.Context, config Config, opened *Closers) (*Core, error) {
 	})
 	trees := delegate.New(delegate.Config{
 		Env: env, Sessions: sessions, Placer: placer, Keys: keys, Known: agents.All(), RoleDirs: config.RoleDirs, Version: config.Version,
+		Bodies: bodies.NewBudget(config.DataDir),
 	})
 	keeper := limits.NewKeeper(limits.Config{DB: database, Files: files, Blocks: store, AwaitOwner: sessions.AwaitOwner, Log: log})
 	runs := oneshot.New(oneshot.Config{Env: env, Workers: pool, Slots: slots, Placer: placer, Limits: keeper})

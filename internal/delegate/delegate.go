@@ -13,6 +13,7 @@ import (
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/bodies"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/placement"
@@ -31,6 +32,7 @@ type Config struct {
 	Sessions Sessions
 	Placer   *placement.Placer
 	Keys     Keys
+	Bodies   *bodies.Budget
 	// Known are the agents that a lead is told of, where they are installed.
 	Known []agent.Agent
 	// RoleDirs hold the user's own roles, on the server's machine.

@@ -68,7 +68,12 @@ func (t *Trees) Handler() http.Handler {
 		if b.ParentID != nil {
 			t.addSubagentTools(server, b)
 		}
-		protocol.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), serverKey{}, server)))
+		r = r.WithContext(context.WithValue(r.Context(), serverKey{}, server))
+		if err := t.Bodies.Serve(w, r, MaxRequest, protocol.ServeHTTP); fault.Is(err, fault.TooLarge) {
+			http.Error(w, err.Error(), http.StatusRequestEntityTooLarge)
+		} else if err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		}
 	})
 }
 
