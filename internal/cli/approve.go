@@ -63,7 +63,7 @@ func (c *client) projectSetup(ctx context.Context, worker, cwd string) (setup.Pr
 func (c *client) approve(ctx context.Context, project setup.ProjectSetup, cwd string, agreed bool) error {
 	note("%s asks to run, in each new worktree:\n%s", project.File, project.Commands)
 	if !agreed && !confirm("Approve, until they change?") {
-		return exit(exitNeedsPerson, "They are not approved. `belay approve --yes` approves them.")
+		return exit(exitNeedsPerson, "They are not approved, and new sessions there wait for that. `%s --yes` approves them.", setup.ApproveCommand(project.Worker, cwd))
 	}
 	_, err := c.read(ctx, http.MethodPost, "/setup/approve", engine.SetupApproval{Cwd: cwd, Worker: project.Worker, Digest: project.Digest})
 	return err

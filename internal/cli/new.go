@@ -71,7 +71,7 @@ func (n *newCommand) Run() error {
 		}
 	}
 	if first := sessions[0].value; first.Worktree != nil && n.Setup == "" {
-		return c.offerApproval(ctx, first.Worker, first.Cwd)
+		return c.offerApproval(ctx, first.Worker, n.Cwd)
 	}
 	return nil
 }

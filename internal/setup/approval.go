@@ -40,14 +40,22 @@ func isApproved(r db.Reader, p ProjectSetup) (bool, error) {
 	return true, nil
 }
 
+// ApproveCommand returns what a person types to approve the commands of the project at a directory.
+func ApproveCommand(worker, dir string) string {
+	words := []string{"belay", "approve"}
+	if dir != "" {
+		words = append(words, "-C", dir)
+	}
+	if worker != "" {
+		words = append(words, "--worker", worker)
+	}
+	return shellquote.Join(words...)
+}
+
 // unapproved is the failure of a block that nobody attends.
 func unapproved(site *Site, p ProjectSetup) error {
-	command := shellquote.Join("belay", "approve", "-C", site.Source)
-	if site.Worker != "" {
-		command += " --worker " + site.Worker
-	}
 	return failed("The commands in %s have not been approved:\n%s\nApprove them with `%s`, or in a session with a worktree of this project. "+
-		"Or give a `setup` of your own, which needs no approval.", p.File, p.Commands, command)
+		"Or give a `setup` of your own, which needs no approval.", p.File, p.Commands, ApproveCommand(site.Worker, site.Source))
 }
 
 // Approve lets a project's commands run from now on, until they change. Every session that waits for that goes on.

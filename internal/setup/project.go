@@ -21,6 +21,9 @@ const (
 	maxConfigSize = 64 << 10
 	// maxProjectCommand lets a request show both commands whole.
 	maxProjectCommand = 2000
+
+	noBreakSpace = '\u00a0'
+	pastedSpace  = "it has a no-break space, as text from a web page may; type its spaces again"
 )
 
 // Commands are a project's own.
@@ -84,6 +87,9 @@ func parse(data []byte) (Commands, error) {
 	if bytes.ContainsRune(data, 0) {
 		return Commands{}, errors.New("it is not UTF-8; save it as that")
 	}
+	if bytes.Count(data, []byte("\r")) > bytes.Count(data, []byte("\r\n")) {
+		return Commands{}, errors.New("a line ends in CR alone; save it with LF or CRLF")
+	}
 	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
 	var c Commands
 	if err := toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(&c); err != nil {
@@ -96,6 +102,9 @@ func parse(data []byte) (Commands, error) {
 		}
 		if strings.ContainsFunc(*command, isHidden) {
 			return Commands{}, errors.New("a command has a control character, so it cannot be shown for approval as it would run")
+		}
+		if strings.ContainsRune(*command, noBreakSpace) {
+			return Commands{}, fmt.Errorf("%s: %.200s", pastedSpace, *command)
 		}
 	}
 	return c, nil
@@ -119,5 +128,9 @@ func atItsLine(err error, data []byte) error {
 	}
 	number, _ := mistake.Position()
 	lines := strings.Split(string(data), "\n")
-	return fmt.Errorf("line %d: %s: %.200s", number, what, strings.TrimSpace(lines[min(number, len(lines))-1]))
+	line := lines[min(number, len(lines))-1]
+	if strings.ContainsRune(line, noBreakSpace) {
+		what = pastedSpace
+	}
+	return fmt.Errorf("line %d: %s: %.200s", number, what, strings.TrimSpace(line))
 }

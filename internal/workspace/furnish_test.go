@@ -35,6 +35,14 @@ func TestIncludedFilesAreCopiedIfGitIgnoresThem(t *testing.T) {
 	assert.Contains(t, notes[0], "names them: draft.")
 }
 
+func TestAnIncludeFileThatGitWouldMisreadIsRefused(t *testing.T) {
+	f := setUpPlain(t, committed)
+	for _, saved := range []string{`\377\376.\0e\0n\0v\0`, `# keys\r.env\r`} {
+		f.sh(`printf '` + saved + `' >.worktreeinclude`)
+		f.refused(second(include(t.Context(), f.host, f.dir, t.TempDir())), "invalid_value", "UTF-8")
+	}
+}
+
 func TestATrackedFileStaysThoughItIsIncluded(t *testing.T) {
 	f := setUp(t, committed+`printf '.env\nlocal/\n' | tee .gitignore >.worktreeinclude; git add .; git commit -qm ignore
 		git checkout -qb old; mkdir local; echo tracked | tee .env >local/kept; git add -f .; git commit -qm track; git checkout -q main

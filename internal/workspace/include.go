@@ -36,8 +36,14 @@ done`
 
 // include copies to a worktree the ignored files that source's .worktreeinclude names. It returns those that it leaves out.
 func include(ctx context.Context, host proc.Host, source, worktree string) (left []string, err error) {
-	if present, err := exists(ctx, host, filepath.Join(source, includeFile)); !present {
+	file := filepath.Join(source, includeFile)
+	beginning, present, err := readSmall(ctx, host, file)
+	if !present {
 		return nil, err
+	}
+	// Git would read either as patterns that match nothing.
+	if strings.ContainsRune(beginning, 0) || strings.Contains(beginning, "\r") && !strings.Contains(beginning, "\n") {
+		return nil, fault.Field("worktree", "git cannot read %s: save it as UTF-8, with LF or CRLF at the ends of its lines", file)
 	}
 	from := git{host: host, dir: source}
 	refused, err := from.copyIncluded(ctx, worktree, "--directory")
