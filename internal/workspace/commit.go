@@ -106,7 +106,7 @@ func (s state) changesSince(ctx context.Context, origin *Origin) ([]change, erro
 	})
 	if len(mixed) > 0 {
 		return nil, fault.New(fault.Conflict, "local_changes",
-			"%s had uncommitted changes before this block began: name in paths the files to commit", nameSome(mixed))
+			"%s had uncommitted changes before this block began, and has more now: commit it with git, or name it in paths to commit both", nameSome(mixed))
 	}
 	return own, nil
 }

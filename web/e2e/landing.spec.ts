@@ -2,18 +2,27 @@ import { chmodSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Locator } from "@playwright/test";
 import type { Block } from "../src/api/types";
+import type { App } from "./support/app";
 import { expect, test } from "./support/fixtures";
 import { inspect, SCREENS } from "./support/inspect";
 import { lastModelRequest } from "./support/model";
+import { programs } from "./support/programs";
+import type { Sandbox } from "./support/sandbox";
+import type { Server } from "./support/server";
 
 const IDENTITY = "[user]\nname = Test\nemail = test@example.com\n";
 
-test("a task goes from one prompt, through two real agents and a conflict, to the main branch", async ({
-  sandbox,
-  server,
-  app,
-  page,
-}) => {
+const STORY = "a task goes from one prompt, through two real agents and a conflict, to the main branch";
+
+test(STORY, ({ sandbox, server, app }) => landTask(sandbox, server, app));
+
+test(`${STORY}, on a worker`, ({ sandbox, server, app }) => {
+  test.skip(process.env.BELAY_TEST_THOROUGH !== "1", "only in a thorough run, as the Go tests tell it there with curl");
+  return landTask(sandbox, server, app, "box");
+});
+
+async function landTask(sandbox: Sandbox, server: Server, app: App, worker?: string) {
+  const { page } = app;
   test.slow();
   const model = await sandbox.installClaude();
   sandbox.installCodex(model);
@@ -27,7 +36,13 @@ test("a task goes from one prompt, through two real agents and a conflict, to th
   });
   sandbox.write(join(sandbox.work, ".env"), "tax = 19\n");
   const notes = sandbox.write(join(sandbox.work, "notes.txt"), "Mine, and not committed.\n");
-  await server.start();
+  await server.start("--cluster-listen", "127.0.0.1:0");
+  const dataDir = join(sandbox.dir, worker ?? "data");
+  if (worker) {
+    const { join: invitation } = await server.api<{ join: string }>("POST", "/workers", { name: worker });
+    await sandbox.start(programs.belay, ["worker", "--join", invitation, "--data-dir", dataDir], /./);
+    await expect.poll(() => server.api("GET", "/workers")).toMatchObject({ workers: [{ online: true }] });
+  }
   await page.setViewportSize(SCREENS.desktop);
   await app.open();
   const [claude, codex] = [app.pane("Make shipping free (claude)"), app.pane("Make shipping free (codex)")];
@@ -41,6 +56,10 @@ test("a task goes from one prompt, through two real agents and a conflict, to th
     const edit = "sed -i s/5/0/ shop.conf; cat deps >> shop.conf; git branch --show-current > by.txt";
     await app.button("New block", app.sidebar).click();
     await app.dialog.getByLabel("Prompt").fill(`Make shipping free\n[[sh ${edit} ;; say It is free.]]`);
+    if (worker) {
+      await app.dialog.getByLabel("Worker").selectOption(worker);
+      await app.dialog.getByLabel("Directory").fill(sandbox.work);
+    }
     await app.button("codex", app.dialog).click();
     await app.button("Create", app.dialog).click();
     await app.button("Approve and run", claude).click();
@@ -122,12 +141,12 @@ test("a task goes from one prompt, through two real agents and a conflict, to th
     await app.choose("Actions for Make shipping free (codex)", "Delete");
     await page.getByLabel("Discard the work").check();
     await app.button("Delete", app.dialog).click();
-    await expect.poll(() => readdirSync(join(sandbox.dir, "data/worktrees"))).toEqual([]);
+    await expect.poll(() => ["worktrees", "snapshots"].flatMap((dir) => readdirSync(join(dataDir, dir)))).toEqual([]);
     await expect.poll(() => sandbox.git(sandbox.work, "for-each-ref", "--format=%(refname)")).toBe("refs/heads/main\n");
     expect(sandbox.git(sandbox.work, "status", "--short")).toBe(" M notes.txt\n");
     expect(readFileSync(notes, "utf8")).toBe("Mine, and not committed.\n");
   });
-});
+}
 
 test("on a phone, a hook is watched, cancelled and refuses; a push gives its link; a conflict is aborted", async ({
   sandbox,

@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Page } from "@playwright/test";
 import { expect, test } from "./support/fixtures";
@@ -112,6 +113,24 @@ test("a diff of 1,000 files", async ({ sandbox, belay, app, page }) => {
   await expect(page.getByLabel("Viewed src/part0/file0.ts")).toBeHidden();
   await expect(page.locator(".review-pair").first()).toBeVisible();
   expect.soft(report("Side by side and half-way down", await countNodes(page), 3000, "nodes")).toBeLessThan(1);
+});
+
+test("an idle overview", async ({ sandbox, server, app, page }) => {
+  sandbox.repository(sandbox.work, { "a.txt": "before\n" });
+  const trace = sandbox.write(join(sandbox.dir, "git-trace"), "");
+  sandbox.env.GIT_TRACE = trace;
+  const gitRuns = () => readFileSync(trace, "utf8").split("trace: built-in: git ").length - 1;
+  await server.start();
+  for (let index = 0; index < 10; index++) {
+    const id = await server.newBlock(`Task ${index}`, { worktree: true });
+    sandbox.write(join((await server.block(id)).cwd, "a.txt"), "after\n");
+    await server.api("GET", `/blocks/${id}/git`);
+  }
+  const before = gitRuns();
+  await app.open();
+  await expect(page.locator(".branch-state")).toContainText(Array(10).fill("+1−1"));
+  await page.waitForTimeout(10_000);
+  expect(report("Git commands in 10 s, against making its ten worktrees", gitRuns() - before, before, "runs")).toBe(0);
 });
 
 test("ten streaming agents", async ({ belay, app, page, context }) => {

@@ -9,7 +9,7 @@ import { openDialog } from "../state/overlay";
 import { Button } from "../ui/Button";
 import { Callout } from "../ui/feedback";
 import { Menu, type MenuItem } from "../ui/Menu";
-import { reviewApi } from "./api";
+import { reviewApi, type Standing } from "./api";
 import { Conflict } from "./Conflict";
 import { setStep, takeStep, useStep } from "./gitActions";
 import { CommitDialog, MergeDialog } from "./gitDialogs";
@@ -18,7 +18,7 @@ import { StepReport } from "./StepReport";
 
 interface LandingProps {
   block: Block;
-  git: GitStatus;
+  git: Standing;
   comments: Comment[];
   /** Something has been done to the working tree or the comments. */
   onChange(): void;
@@ -31,7 +31,7 @@ export function Landing(props: LandingProps) {
   const step = useStep(block.id, onChange);
   const moves = step?.running ? [] : movesOf(props);
   const [next, ...others] = moves;
-  const standing = standingOf(git);
+  const standing = summaryOf(git);
   const isStopped = git.conflicts.length > 0 || git.operation !== undefined;
   useViewCommands(block.id, () => moves);
 
@@ -91,7 +91,7 @@ function movesOf({ block, git, comments, onChange }: LandingProps): MenuItem[] {
   };
   // Only a fetch can tell whether a remote's branch has moved on, and such a base is not mergeable.
   const update = canMove &&
-    (git.behind > 0 || Boolean(git.unmergeable)) && {
+    (git.behind > 0 || (Boolean(git.unmergeable) && !git.baseIsCommit)) && {
       label: `Update from ${git.base}`,
       hint: git.dirty ? "Commits what is not committed first" : undefined,
       icon: ArrowDownToLine,
@@ -124,7 +124,7 @@ function movesOf({ block, git, comments, onChange }: LandingProps): MenuItem[] {
   return [send, ...order].filter((move) => move !== false);
 }
 
-function standingOf({ base, ahead, behind, dirty, merged, operation, would_conflict }: GitStatus): string {
+function summaryOf({ base, ahead, behind, dirty, merged, operation, would_conflict }: GitStatus): string {
   if (merged || operation) return "";
   const parts = [
     dirty && "uncommitted changes",

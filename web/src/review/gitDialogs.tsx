@@ -47,7 +47,7 @@ export function CommitDialog({ block, git }: Props) {
         hint={
           block.worktree
             ? "It takes all that is not committed."
-            : "It leaves out the changes that were there before this block began."
+            : "It takes only what shows as changed since this block began."
         }
         rows={4}
         required

@@ -127,17 +127,19 @@ function isUntouched({ draft }: Remark): boolean {
 function remarksOf(scope: Scope, editors: Editor[]): Remark[] {
   const draftOf = (id: string) =>
     editors.some((editor) => editor.id === id) ? `${scope.blockId}/comment/${id}` : undefined;
-  const stored = scope.comments.list.flatMap((comment): Remark[] => {
-    const { id, side, line: first, end_line: last, text, quote, sent, outdated } = comment;
-    const file = scope.files.find(({ path, old_path }) => path === comment.path || old_path === comment.path);
+  const stored = [...Map.groupBy(scope.comments.list, ({ path }) => path)].flatMap(([named, comments]) => {
+    const file = scope.files.find(({ path, old_path }) => path === named || old_path === named);
+    const path = file?.path ?? named;
+    const numbered = (side: Place["side"]) =>
+      new Map(shownOf(scope, { path, side }).lines.map((line) => [line[side], line.text]));
+    const shown = { old: numbered("old"), new: numbered("new") };
     // One that the agent has had is history, once its file is no longer among the changes.
-    if (sent && !file) return [];
-    const place = { path: file?.path ?? comment.path, side, first, last };
-    const shown = shownOf(scope, place).lines.find((line) => line[side] === last);
-    const misplaced = outdated || shown?.text.replace(/\r$/, "") !== quote.split("\n").at(-1);
-    return [
-      { ...place, id, text, quote, stored: true, sent, outdated, misplaced, draft: sent ? undefined : draftOf(id) },
-    ];
+    const current = comments.filter(({ sent }) => file || !sent);
+    return current.map(({ id, side, line: first, end_line: last, text, quote, sent, outdated }): Remark => {
+      const misplaced = outdated || shown[side].get(last)?.replace(/\r$/, "") !== quote.split("\n").at(-1);
+      const draft = sent ? undefined : draftOf(id);
+      return { id, path, side, first, last, text, quote, stored: true, sent, outdated, misplaced, draft };
+    });
   });
   const unsaved = editors.flatMap(({ id, place }): Remark[] =>
     place ? [{ ...follow(scope, place), id, text: "", stored: false, sent: false, draft: draftOf(id) }] : [],
@@ -159,7 +161,10 @@ function follow(scope: Scope, place: NonNullable<Editor["place"]>) {
 }
 
 /** A place's file, and the lines that are shown of its side. */
-function shownOf({ files, contextOf }: Scope, { path, side }: Place): { file?: ChangedFile; lines: Line[] } {
+function shownOf(
+  { files, contextOf }: Scope,
+  { path, side }: Pick<Place, "path" | "side">,
+): { file?: ChangedFile; lines: Line[] } {
   const file = files.find((each) => each.path === path);
   const stretches = file ? stretchesOf(file.hunks, contextOf(file)) : [];
   return { file, lines: stretches.flatMap((run) => (Array.isArray(run) ? run.filter((line) => line[side]) : [])) };

@@ -40,8 +40,9 @@ function fileRows(file: ChangedFile, remarks: Remark[], layout: Layout): Row[] {
   if (!open) return [header];
 
   const adrift = new Set(remarks);
+  const byEnd = Map.groupBy(remarks, ({ misplaced, side, last }) => !misplaced && `${side} ${last}`);
   const code = codeRows(file, layout).flatMap((row) => {
-    const here = remarks.filter((remark) => !remark.misplaced && endsAt(remark, row));
+    const here = remarks.length > 0 ? numbersOf(row).flatMap((number) => byEnd.get(number) ?? []) : [];
     for (const remark of here) adrift.delete(remark);
     return [row, ...here.map((remark) => remarkRow(remark, false))];
   });
@@ -87,9 +88,10 @@ function pairsOf(run: Line[]): { old?: Line; new?: Line }[] {
   return pairs;
 }
 
-function endsAt({ side, last }: Remark, row: Row): boolean {
-  if (row.type === "pair") return row[side]?.[side] === last;
-  return row.type === "line" && row.line[side] === last;
+/** The lines in a row, such as "old 3". */
+function numbersOf(row: Row): string[] {
+  if (row.type === "pair") return [`old ${row.old?.old}`, `new ${row.new?.new}`];
+  return row.type === "line" ? [`old ${row.line.old}`, `new ${row.line.new}`] : [];
 }
 
 function remarkRow(remark: Remark, adrift: boolean): Row {
