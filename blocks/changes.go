@@ -1,8 +1,10 @@
 package blocks
 
 import (
+	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/event"
@@ -14,6 +16,15 @@ import (
 
 // GiveName gives the block a name that a person chose. With "" it has none.
 func (b *Block) GiveName(name string) { b.Name, b.Private.NameGiven = name, name != "" }
+
+// NameFork names a new fork, by default after its source. A name that repeats the beginning of the source's,
+// as one that a client suggests will, counts as a person's choice only if that one was.
+func (b *Block) NameFork(source *Block, name string) {
+	b.GiveName(cmp.Or(name, event.Clip(cmp.Or(source.Name, source.ID), 190)+" (fork)"))
+	if stem, _, _ := strings.Cut(event.Clip(source.Name, 20), " ("); stem != "" && strings.Contains(b.Name, stem) {
+		b.Private.NameGiven = source.Private.NameGiven
+	}
+}
 
 // SetWaiting says why the block's next turn has yet to begin. That ends when it does, or nothing is queued.
 func (b *Block) SetWaiting(why *event.Reason) { b.Private.Waiting = why }

@@ -153,6 +153,22 @@ func TestANoticeIsSignedLinkedAndHoldsNoPrompt(t *testing.T) {
 	})
 }
 
+func TestAForksNameIsAsPrivateAsTheOneThatItRepeats(t *testing.T) {
+	withWebhook(t, func(t *testing.T, s *server, net *network, _ webhooks.AddedWebhook) {
+		unnamed, named := s.newSession(), s.session(engine.NewSession{Name: "nightly"})
+		s.send(unnamed, "private words")
+		s.succeed()
+		net.told("type")
+		for _, fork := range [][2]string{{unnamed, ""}, {unnamed, "private words (fork 2)"}, {unnamed, "my own"}, {named, ""}} {
+			b, err := s.Engine.Fork(t.Context(), fork[0], engine.NewFork{Name: fork[1]})
+			require.NoError(t, err)
+			s.send(b.ID, "work")
+			s.succeed()
+		}
+		assert.Equal(t, []string{"", "", "my own", "nightly (fork)"}, net.told("data.name"))
+	})
+}
+
 func TestWhatAPersonEndsIsNoNews(t *testing.T) {
 	withWebhook(t, func(t *testing.T, s *server, net *network, _ webhooks.AddedWebhook) {
 		id := s.newSession()

@@ -7,7 +7,6 @@ import (
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/db"
-	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/placement"
 	"github.com/belay/belay/internal/turn"
@@ -60,8 +59,7 @@ func (e *Engine) planFork(ctx context.Context, source *blocks.Block, request New
 	if err != nil {
 		return nil, err
 	}
-	fork.GiveName(request.Name)
-	fork.Name = cmp.Or(fork.Name, event.Clip(cmp.Or(source.Name, source.ID), 190)+" (fork)")
+	fork.NameFork(source, request.Name)
 	fork.CopyPermissions(source)
 	fork.ShareAttachments(source)
 	fork.ContinueAfterLimit = source.ContinueAfterLimit

@@ -55,7 +55,7 @@ export function ImportPage() {
 }
 
 async function adopt({ agent, session_id, title }: CliSession, cwd: string): Promise<void> {
-  openBlock((await remember(api.createBlock({ agent, session_id, cwd, name: title }))).id);
+  openBlock((await remember(api.createBlock({ agent, session_id, cwd, name_hint: title }))).id);
 }
 
 function ElsewhereDialog({ session }: { session: CliSession }) {
