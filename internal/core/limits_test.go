@@ -517,10 +517,10 @@ func TestATreeIsOneNoticeForItsLimitAndOneForGivingUp(t *testing.T) {
 		lead := s.newLead()
 		s.spawn(lead, "one", "two")
 		s.refuse(time.Hour)
-		assert.Equal(t, []string{"block.limited"}, net.told("type"))
+		assert.Equal(t, []string{`["block.limited","waiting"]`}, net.told("[type,data.limited]"))
 		s.sleep(time.Hour)
 		s.refuse(90 * 24 * time.Hour)
-		assert.Equal(t, []string{"block.failed"}, net.told("type"))
+		assert.Equal(t, []string{`["block.failed","gave_up"]`}, net.told("[type,data.limited]"))
 		assert.True(t, s.block(lead).Attention)
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/event"
 )
 
@@ -35,6 +36,11 @@ var wording = map[Type]struct{ title, tag string }{
 	BatchDone:        {"Batch done", "checkered_flag"},
 	BatchPaused:      {"Batch paused", "pause_button"},
 	WebhookTest:      {"Test", "bell"},
+}
+
+// fates says whether a usage limit is a reason to get up.
+var fates = map[blocks.Limited]string{
+	blocks.LimitedWaiting: "goes on by itself", blocks.LimitedHeld: "waits for you", blocks.LimitedGaveUp: "Belay has given up waiting",
 }
 
 // slackText escapes the three characters from which Slack makes links and mentions.
@@ -82,8 +88,9 @@ func describe(notice Notice) string {
 		parts = append(parts, strings.ReplaceAll(s.Code, "_", " "))
 	}
 	if s.Until != nil {
-		parts = append(parts, "until "+s.Until.Local().Format("Mon 15:04 MST"))
+		parts = append(parts, "until "+s.Until.Local().Format("Mon 2 Jan 15:04 MST"))
 	}
+	parts = append(parts, fates[s.Limited])
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " · ")
 }
 

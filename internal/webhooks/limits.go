@@ -60,6 +60,6 @@ func (m *Manager) notifyTree(tx *db.Tx, blockID string, kind Type, suffix string
 		return err
 	}
 	notice := blockNotice(kind, top)
-	notice.Data.Code, notice.Data.Until = event.CodeRateLimited, until
+	notice.Data.Code, notice.Data.Until, notice.Data.Limited = event.CodeRateLimited, until, b.Limited
 	return m.notifyLimit(tx, top.ID+suffix, notice)
 }

@@ -41,6 +41,7 @@ type Subject struct {
 	Project    string         `json:"project,omitempty" doc:"The last part of its path."`
 	Code       string         `json:"code,omitempty" doc:"That of the error, or of the reason for a pause; or a request's kind."`
 	Until      *time.Time     `json:"until,omitempty" doc:"When a limit ends."`
+	Limited    blocks.Limited `json:"limited,omitempty" enum:"waiting,held,gave_up" doc:"Of a session that a usage limit has stopped: whether it goes on by itself."`
 	Counts     map[string]int `json:"counts,omitempty" doc:"A batch's items, by status."`
 	URL        string         `json:"url,omitempty" doc:"Where a person sees it, with --public-url."`
 

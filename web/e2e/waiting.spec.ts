@@ -76,11 +76,13 @@ test.describe("in Tokyo", () => {
     await app.open(`/b/${id}`);
     await app.composer.fill("say later");
     await app.button("Schedule for later").click();
+    await expect(page.getByLabel("Time")).toBeFocused();
     await page.getByLabel("Time").fill(`${time.toISOString().slice(0, 10)}T12:15`);
     await page.keyboard.press("Enter");
     await expect(app.composer).toHaveValue("");
     await page.goto(belay.url);
     await expect(app.main).toContainText("0 of 1 block busy");
+    await expect(app.main).toContainText(/Until .*12:15/);
     await app.main.getByRole("link", { name: "Scheduled" }).click();
     await expect(page.getByRole("list", { name: "Queued messages" })).toContainText(/Goes at .*12:15/);
     await expect(app.button("Stop the agent")).toBeHidden();

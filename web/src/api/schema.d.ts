@@ -3136,6 +3136,11 @@ export interface components {
             counts?: {
                 [key: string]: number;
             };
+            /**
+             * @description Of a session that a usage limit has stopped: whether it goes on by itself.
+             * @enum {string}
+             */
+            limited?: "waiting" | "held" | "gave_up";
             /** @description Empty if it was made from a prompt, and the webhook is not to have those. */
             name: string;
             /** @description The last part of its path. */

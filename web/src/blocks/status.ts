@@ -1,6 +1,6 @@
 import { computed } from "@preact/signals";
 import type { BackgroundTask, Block } from "../api/types";
-import { DAY_MS } from "../lib/format";
+import { DAY_MS, formatTime } from "../lib/format";
 import { plainly, withoutColours } from "../lib/wording";
 import { questionsOf } from "../requests/inputs";
 import { blocks } from "../state/blocks";
@@ -148,9 +148,13 @@ export function standsOut(block: Block): boolean {
 export function activityOf({ reason, requests: [request], last_action, cwd }: Block): string {
   if (request?.kind === "plan") return "Proposes a plan";
   const question = request && questionsOf(request)[0]?.question;
-  return (
-    question ?? (reason ? plainly(reason.message) : withoutColours(toolName(last_action))).replaceAll(`${cwd}/`, "")
-  );
+  return question ?? (reason ? describeWait(reason) : withoutColours(toolName(last_action))).replaceAll(`${cwd}/`, "");
+}
+
+/** A reason in words. A usage limit and a scheduled message may last hours, so theirs begins with its end. */
+function describeWait({ code, message, until }: NonNullable<Block["reason"]>): string {
+  const isLong = code === "rate_limited" || code === "scheduled";
+  return isLong && until ? `Until ${formatTime(until)} · ${plainly(message)}` : plainly(message);
 }
 
 /** What it is, unless an ordinary session. */

@@ -48,6 +48,7 @@ function SendLaterDialog({ block, onChoose }: Props) {
           class="input"
           type="datetime-local"
           required
+          autofocus
           min={inputValue(now())}
           max={inputValue(now() + YEAR_MS)}
           value={value}

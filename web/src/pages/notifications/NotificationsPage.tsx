@@ -43,7 +43,7 @@ export function NotificationsPage() {
 }
 
 function Receiver({ webhook, onRemoved }: { webhook: Webhook; onRemoved(): void }) {
-  const { id, host, format, events, names } = webhook;
+  const { id, host, format, events, names, created_at } = webhook;
   const [rows, setRows] = useState(FIRST_ROWS);
   const recent = useResource(() => api.deliveries(id, rows), [id, rows]);
   usePolling(recent, 3000);
@@ -51,7 +51,9 @@ function Receiver({ webhook, onRemoved }: { webhook: Webhook; onRemoved(): void 
   const test = () => run(() => attempt("send a test", api.testWebhook(id)).then(recent.reload));
 
   const wanted = events.length > 0 ? events.map(noticeLabel).join(", ") : "Every event";
-  const note = [FORMATS[format].label, wanted, ...(names ? ["With names from prompts"] : [])].join(" · ");
+  const note = [FORMATS[format].label, wanted, names && "With names from prompts", `Added ${formatTime(created_at)}`]
+    .filter(Boolean)
+    .join(" · ");
   const actions = (
     <>
       <Button compact disabled={busy} onClick={test}>
@@ -95,7 +97,8 @@ function DeliveryRow({ delivery }: { delivery: Delivery }) {
         <p class="truncate">{href ? <a href={href}>{title}</a> : title}</p>
         {error && (
           <p class="small muted plain-text">
-            {attempts > 0 ? `After ${plural(attempts, "attempt")}` : "Not tried"}: {error}.{next && ` The next is at ${formatTime(next)}.`}
+            {attempts > 0 ? `After ${plural(attempts, "attempt")}` : "Not tried"}: {error}.
+            {next && ` The next is at ${formatTime(next)}.`}
           </p>
         )}
       </div>
