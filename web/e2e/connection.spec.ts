@@ -170,7 +170,7 @@ test("a token that stops working leads back to the sign-in, and keeps the draft"
 test("a link that falls silent is given up and made again", async ({ belay, app, page }) => {
   let links = 0;
   await page.clock.install();
-  await page.routeWebSocket("**/ws", (link) => {
+  await page.routeWebSocket(/\/ws\b/, (link) => {
     if (++links > 1) link.connectToServer();
   });
   await app.open();

@@ -8,10 +8,13 @@ export interface Delta {
   replace: boolean;
 }
 
+/** The fields of a block that have changed since the link last told of it. */
+export type BlockPatch = Pick<Block, "id"> & Partial<Block>;
+
 export type ServerFrame =
   | { type: "events"; block_id: string; events: BlockEvent[] }
   | ({ type: "delta"; block_id: string } & Delta)
-  | { type: "blocks"; changed?: Block[]; deleted?: string[] }
+  | { type: "blocks"; changed?: Block[]; patched?: BlockPatch[]; deleted?: string[] }
   | { type: "error"; block_id?: string; code: string; detail: string }
   | { type: "ping" };
 

@@ -1,4 +1,5 @@
 import { signal } from "@preact/signals";
+import { Feed } from "./feed";
 import type { ClientFrame, Delta, ServerFrame } from "./frames";
 import { apiUrl, token } from "./http";
 import type { Block, BlockEvent } from "./types";
@@ -58,10 +59,12 @@ class Socket {
   readonly reconnect = (): void => {
     this.hangUp();
     const url = apiUrl("/ws");
+    url.searchParams.set("patches", "true");
     url.protocol = url.protocol.replace("http", "ws");
     this.link = new WebSocket(url, ["belay", `belay.token.${base64url(token.peek())}`]);
+    const feed = new Feed();
     this.link.onopen = () => this.opened();
-    this.link.onmessage = ({ data }) => this.receive(JSON.parse(data));
+    this.link.onmessage = ({ data }) => this.receive(JSON.parse(data), feed);
     this.link.onclose = () => this.lost();
     this.watchSilence();
   };
@@ -75,7 +78,7 @@ class Socket {
     this.listener?.onOpen();
   }
 
-  private receive(frame: ServerFrame): void {
+  private receive(frame: ServerFrame, feed: Feed): void {
     this.heard = true;
     switch (frame.type) {
       case "events":
@@ -85,7 +88,7 @@ class Socket {
         this.subscribers.get(frame.block_id)?.onDelta(frame);
         break;
       case "blocks":
-        this.listener?.onBlocks(frame.changed ?? [], frame.deleted ?? []);
+        this.listener?.onBlocks(feed.apply(frame), frame.deleted ?? []);
         break;
       case "error":
         if (frame.block_id) this.subscribers.get(frame.block_id)?.onError(frame.detail);
