@@ -59,13 +59,13 @@ func BenchmarkThousandSockets(b *testing.B) {
 	b.ReportMetric(float64(cpuOfATurn(b, 1000, "patches=true"))/float64(alone), "patches-x-alone")
 }
 
-// bytesOfTurns returns what one socket gets of ten turns, each of ten steps and then an answer of 4 KB.
+// bytesOfTurns returns what one socket gets of ten turns, each of ten tool calls and then an answer of 4 KB.
 func bytesOfTurns(b *testing.B, query string) float64 {
-	s := testkit.StartWithScripted(b)
-	socket, id := s.Dial(query), s.NewBlock(nil)
-	received := countBytes(b, socket)
+	s := testkit.StartServer(b)
+	received, id := countBytes(b, s.Dial(query)), s.NewBlock(testkit.JSON{"agent": "demo", "permission_mode": "bypass"})
+	calls := strings.Repeat("run true\nwait 150ms\nrun echo\nwait 150ms\n", 5)
 	for turn := range 10 {
-		s.Ask(id, testkit.Lines("tick 10 150ms", "say "+strings.Repeat(fmt.Sprint("ab ", turn), 1000)))
+		s.Ask(id, calls+"say "+strings.Repeat(fmt.Sprint(turn), 4000))
 	}
 	time.Sleep(time.Second) // for the last change
 	return float64(received.Load())
