@@ -83,6 +83,11 @@ func (c Check) fill(cells Cells) (_ Check, err error) {
 		err = cmp.Or(err, problem)
 		return text
 	}
+	for _, column := range ParseTemplate(c.Command).Columns {
+		if _, isField := cells[column]; isField {
+			return c, fault.Field("command", `is never filled in, since a cell could then run as code: for {{%s}} write "$%s"`, column, variableOf(column))
+		}
+	}
 	c.Template, c.Files = false, maps.Clone(c.Files)
 	for path, content := range c.Files {
 		c.Files[path] = fill(content, nil)

@@ -77,16 +77,17 @@ func TestABadCheckIsRefusedWithItsCause(t *testing.T) {
 		{file("../up"), "not a path inside"}, {file("/etc/motd"), "not a path inside"}, {file("a/../.."), "not a path inside"},
 		{Check{Matches: new("(")}, "matches: "},
 		{Check{Equals: new("{{lost}}"), Template: true}, `there is no "lost"`},
+		{Check{Command: "docker ps --format {{.ID}} | grep {{Task id}}", Template: true}, `for {{task_id}} write "$ITEM_TASK_ID"`},
 		{Check{Equals: new("a"), Command: "true"}, "exactly one"},
 		{Check{Command: "true", Timeout: "5"}, "timeout: "},
 	} {
-		err := Spec{Prompt: "hi", Checks: []Check{{Command: "true"}, c.check}}.Check()
+		err := Spec{Prompt: "hi", Data: []byte(`{"task_id": 1}`), Checks: []Check{{Command: "true"}, c.check}}.Check()
 		assert.ErrorContains(t, err, "checks[1]: ")
 		assert.ErrorContains(t, err, c.says)
 	}
 }
 
-// A cell goes in as it is: never as a placeholder, a pattern or part of a command.
+// A cell goes in as it is, and never as a placeholder or a pattern.
 func FuzzTemplate(f *testing.F) {
 	f.Add("a {{ Cell }} {{\"b\": 1}} {{{cell}}}", "{{cell}} (")
 	f.Add("{{other}}{{}}", "$(x)")
@@ -96,12 +97,9 @@ func FuzzTemplate(f *testing.F) {
 		if err == nil && len(filled) <= MaxPrompt {
 			assert.Equal(t, placeholder.ReplaceAllLiteralString(source, cell), filled)
 		}
-		checks, err := Spec{Data: event.JSON(Cells{"cell": cell}), Checks: []Check{
-			{Matches: new("^{{cell}}$"), Template: true}, {Command: "echo {{cell}}", Template: true},
-		}}.FilledChecks()
+		checks, err := Spec{Data: event.JSON(Cells{"cell": cell}), Checks: []Check{{Matches: new("^{{cell}}$"), Template: true}}}.FilledChecks()
 		if err == nil && utf8.ValidString(cell) {
 			assert.Regexp(t, *checks[0].Matches, cell)
-			assert.Equal(t, "echo {{cell}}", checks[1].Command)
 		}
 	})
 }

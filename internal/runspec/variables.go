@@ -28,6 +28,10 @@ func (s Spec) Variables() map[string]string {
 	return variables
 }
 
+func variableOf(column string) string {
+	return "ITEM_" + notInName.ReplaceAllString(strings.ToUpper(column), "_")
+}
+
 // variables also says, by name, why any is left out. The shortest cells go first, so a long one crowds out no other.
 func (s Spec) variables() (variables, left map[string]string) {
 	cells, _ := CellsOf(s.Data)
@@ -35,7 +39,7 @@ func (s Spec) variables() (variables, left map[string]string) {
 	variables, left = map[string]string{}, map[string]string{}
 	room := maxVariables
 	for _, column := range columns {
-		name, value := "ITEM_"+notInName.ReplaceAllString(strings.ToUpper(column), "_"), cells[column]
+		name, value := variableOf(column), cells[column]
 		other, taken := variables[name]
 		room -= len(name) + len(value)
 		switch {

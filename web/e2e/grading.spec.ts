@@ -28,7 +28,7 @@ test("the example compares Claude Code and Codex, and a cell shows why a trial f
   await app.choose("Add a check", "A command succeeds", app.dialog);
   const command = page.getByRole("textbox", { name: "Check 1" });
   await command.fill('sh try.sh | tee /dev/stderr | grep -qx "$ITEM_EXPECTED"');
-  await app.dialog.getByText("A file that the agent never sees").click();
+  await app.dialog.getByText("A file to write once the agent has gone").click();
   await page.getByLabel("Path").fill("try.sh");
   await page.getByLabel("Content").fill("{{tyr}}");
   // The third arm is the demo, which solves nothing.

@@ -16,18 +16,18 @@ const FILES_AT_ONCE = 10;
 /** What a run changed in its copy or worktree, if it had one. */
 export function Patch({ runId }: { runId: string }) {
   const { data: patch, error, reload } = useResource(() => gradingApi.patch(runId), [runId]);
-  const { files, note } = useMemo(() => splitPatch(patch ?? ""), [patch]);
+  const { files, note } = useMemo(() => splitPatch(patch?.text ?? ""), [patch]);
   const [shown, setShown] = useState(FILES_AT_ONCE);
   if (error) return <Problem onRetry={reload}>{error}</Problem>;
   if (patch == null) return null;
 
-  const download = patch && (
-    <Button compact icon={Download} onClick={() => saveFile(`${runId}.patch`, new Blob([patch]))}>
+  const download = patch.text && (
+    <Button compact icon={Download} onClick={() => saveFile(`${runId}.patch`, patch.bytes)}>
       Download
     </Button>
   );
   return (
-    <Section title="Patch" note={patch ? plural(files.length, "file") : "It changed nothing"} actions={download}>
+    <Section title="Patch" note={patch.text ? plural(files.length, "file") : "It changed nothing"} actions={download}>
       {note && <p class="muted">{note}</p>}
       {files.slice(0, shown).map((file, index) => (
         <FileChanges key={index} file={file} />

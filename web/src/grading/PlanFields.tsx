@@ -156,7 +156,7 @@ function CheckEditor({ number, ...props }: Props<CheckFields> & { number: number
       />
       {check.kind === "judge" && <RunnerFields {...props} />}
       {check.kind === "command" && (
-        <MoreFields label="A file that the agent never sees" filled={check.path !== ""}>
+        <MoreFields label="A file to write once the agent has gone" filled={check.path !== ""}>
           <div class="stack">
             <TextField label="Path" placeholder="check.py" value={check.path} onChange={(path) => onChange({ path })} />
             <TextField

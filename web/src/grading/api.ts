@@ -7,10 +7,11 @@ export const gradingApi = {
   grid: (batchId: string, query: { disagree: boolean; cursor?: string; limit: number }) =>
     get<{ items: GridRow[]; next_cursor: string | null }>(at`/batches/${batchId}/grid`, query),
 
-  /** Null if none was kept. */
-  async patch(runId: string): Promise<string | null> {
+  /** Null if none was kept. Only the bytes are exact, since a file may be in any encoding. */
+  async patch(runId: string): Promise<{ bytes: Blob; text: string } | null> {
     try {
-      return await (await send("GET", at`/runs/${runId}/patch`)).text();
+      const bytes = await (await send("GET", at`/runs/${runId}/patch`)).blob();
+      return { bytes, text: await bytes.text() };
     } catch (error) {
       if (hasStatus(error, 404)) return null;
       throw error;

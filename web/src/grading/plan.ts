@@ -1,4 +1,5 @@
 import type { Arm, Check, NewBatch } from "../api/types";
+import { firstLine } from "../lib/format";
 
 // What New batch asks about grading, and the request that comes of it.
 
@@ -31,6 +32,7 @@ export interface Plan {
 export const NO_PLAN: Plan = { checks: [], rivals: [], setup: "" };
 export const MAX_ARMS = 10;
 export const MAX_CHECKS = 20;
+const NAME_LENGTH = 60;
 
 type Settings = NonNullable<NewBatch["defaults"]>;
 
@@ -66,9 +68,18 @@ export function requestOf(plan: Plan, settings: Settings): Pick<NewBatch, "defau
 function checkOf({ kind, text, path, content, agent, model }: CheckFields): Check {
   switch (kind) {
     case "command":
-      return { template: true, command: text, files: path || content ? { [path]: content } : undefined };
+      return {
+        name: firstLine(text).slice(0, NAME_LENGTH),
+        template: true,
+        command: text,
+        files: path || content ? { [path]: content } : undefined,
+      };
     case "judge":
-      return { template: true, judge: { rubric: text, agent: agent || undefined, model: model || undefined } };
+      return {
+        name: "judge",
+        template: true,
+        judge: { rubric: text, agent: agent || undefined, model: model || undefined },
+      };
     default:
       return { template: true, [kind]: text };
   }
