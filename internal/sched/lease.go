@@ -1,10 +1,6 @@
 package sched
 
-import (
-	"fmt"
-
-	"github.com/belay/belay/internal/event"
-)
+import "github.com/belay/belay/internal/event"
 
 type phase int
 
@@ -38,8 +34,9 @@ type Lease struct {
 
 	phase phase
 	pin   string
-	lane  *lane // while waiting
-	link  link  // into the list of its phase
+	why   string // it waits
+	lane  *lane  // while waiting
+	link  link   // into the list of its phase
 }
 
 // Changed receives a value whenever State may have changed.
@@ -50,11 +47,12 @@ func (l *Lease) State() State {
 	l.sched.mu.Lock()
 	defer l.sched.mu.Unlock()
 	state := State{Ready: l.phase == busy, Revoked: l.sched.revoked[l]}
-	if l.phase == waiting && l.lane.pool.obstacle != "" {
-		state.Reason = &event.Reason{Code: event.ReasonQueued, Message: l.lane.pool.obstacle}
-	} else if l.phase == waiting || l.phase == blocked {
-		message := fmt.Sprintf("Waiting for its turn: its tree runs at most %d at once", l.group.limit)
-		state.Reason = &event.Reason{Code: event.ReasonQueued, Message: message}
+	switch l.phase {
+	case waiting:
+		state.Reason = &event.Reason{Code: event.ReasonQueued, Message: l.why}
+	case blocked:
+		state.Reason = &event.Reason{Code: event.ReasonQueued, Message: l.group.obstacle()}
+	default:
 	}
 	return state
 }
@@ -69,7 +67,7 @@ func (l *Lease) Idle() {
 	}
 }
 
-// Pin is like Idle, but the slot cannot be revoked. Those who wait are told
+// Pin is like Idle, but the slot cannot be revoked. Those next in line are told
 // the claim's name followed by why, such as "has a background task".
 func (l *Lease) Pin(why string) {
 	l.sched.mu.Lock()

@@ -2,7 +2,6 @@ package sched
 
 import (
 	"container/list"
-	"fmt"
 	"maps"
 )
 
@@ -46,30 +45,6 @@ func (s *Scheduler) shortage(d *load, key poolKey) shortage {
 
 // closed reports whether a place is a worker that takes no work.
 func (s *Scheduler) closed(place string) bool { return place != "" && s.capacity[place] == 0 }
-
-// obstacle explains a pool's shortage, or returns "" if it has none.
-func (s *Scheduler) obstacle(key poolKey) string {
-	var why string
-	short := s.shortage(&s.load, key)
-	switch {
-	case s.closed(key.place):
-		return fmt.Sprintf("Waiting for worker %q, which is offline or draining", key.place)
-	case short.place:
-		why = fmt.Sprintf("Waiting for a slot: worker %q is full (%d in use)", key.place, s.capacity[key.place])
-	case short.batch && s.max > 1:
-		why = fmt.Sprintf("Waiting for a slot: batches may use %d of the %d that --max-agents allows", s.max-1, s.max)
-	case short.all:
-		why = fmt.Sprintf("Waiting for a slot: %d in use, the most that --max-agents allows", s.max)
-	default:
-		return ""
-	}
-	for e := s.pinned.Front(); e != nil; e = e.Next() {
-		if l := e.Value.(*Lease); short.relievedBy(l.pool(), key) {
-			return fmt.Sprintf("%s; %q %s", why, l.claim.Name, l.pin)
-		}
-	}
-	return why
-}
 
 // group limits how many of its leases are busy.
 type group struct {

@@ -9,11 +9,12 @@ import (
 // A pool holds the waiting leases that face the same limits, so that one check
 // rules all of them in or out.
 type pool struct {
-	key      poolKey
-	lanes    map[laneKey]*lane
-	ring     list.List // of *lane, in the order of their turns
-	waiters  map[*Lease]struct{}
-	obstacle string
+	key     poolKey
+	lanes   map[laneKey]*lane
+	ring    list.List // of *lane, in the order of their turns
+	waiting int
+	// explained is the front of the queue, with how many were ahead of each in its lane.
+	explained map[*Lease]int
 }
 
 type poolKey struct {
@@ -54,7 +55,7 @@ func (k *link) moveTo(to *list.List, value any) {
 func (s *Scheduler) enqueue(l *Lease) {
 	p := s.pools[l.pool()]
 	if p == nil {
-		p = &pool{key: l.pool(), lanes: map[laneKey]*lane{}, waiters: map[*Lease]struct{}{}}
+		p = &pool{key: l.pool(), lanes: map[laneKey]*lane{}}
 		s.pools[p.key] = p
 	}
 	key := laneKey{l.claim.Owner, l.claim.Group}
@@ -66,14 +67,14 @@ func (s *Scheduler) enqueue(l *Lease) {
 	}
 	l.lane = ln
 	l.link.moveTo(&ln.leases, l)
-	p.waiters[l] = struct{}{}
+	p.waiting++
 }
 
 func (s *Scheduler) dequeue(l *Lease) {
 	ln, p := l.lane, l.lane.pool
 	l.lane = nil
 	l.link.remove()
-	delete(p.waiters, l)
+	p.waiting--
 	if ln.leases.Len() == 0 {
 		ln.link.remove()
 		delete(p.lanes, ln.key)

@@ -69,6 +69,9 @@ func (s *Scheduler) Request(claim Claim) *Lease {
 	s.enqueue(l)
 	s.reopen(l.group)
 	s.settle()
+	if l.phase == waiting && l.why == "" { // it is not at the front
+		l.explain(l.lane.leases.Len()-1, "")
+	}
 	return l
 }
 
@@ -83,6 +86,7 @@ func (s *Scheduler) SetCapacity(place string, slots int) {
 		delete(s.capacity, place)
 	}
 	s.settle()
+	s.explainAll(func(ln *lane) bool { return ln.pool.key.place == place })
 }
 
 // SetGroupLimit changes the limit of a group that has leases. Those that are busy stay so.
@@ -93,6 +97,7 @@ func (s *Scheduler) SetGroupLimit(name string, limit int) {
 		g.limit = limit
 		s.reopen(g)
 		s.settle()
+		s.explainAll(func(ln *lane) bool { return ln.group == g })
 	}
 }
 
@@ -102,24 +107,19 @@ func (s *Scheduler) Stats() Stats {
 	defer s.mu.Unlock()
 	stats := Stats{Max: s.max, Held: s.load.all, Idle: s.idle.Len() + s.pinned.Len(), Used: s.load.clone().places}
 	for _, p := range s.pools {
-		stats.Waiting += len(p.waiters)
+		stats.Waiting += p.waiting
 	}
 	return stats
 }
 
 // settle grants what can be granted, asks for the idle slots that are still
-// needed, and tells the rest if their reason for waiting has changed.
+// needed, and tells those next in line if their reason for waiting has changed.
 func (s *Scheduler) settle() {
 	for ln := s.nextLane(); ln != nil; ln = s.nextLane() {
 		s.grant(ln)
 	}
 	s.revoke()
-	for key, p := range s.pools {
-		if why := s.obstacle(key); why != p.obstacle {
-			p.obstacle = why
-			for l := range p.waiters {
-				l.signal()
-			}
-		}
+	for _, p := range s.pools {
+		s.explainFront(p)
 	}
 }

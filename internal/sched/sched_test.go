@@ -66,6 +66,49 @@ func TestWaitersNameThePin(t *testing.T) {
 	require.Contains(t, child.State().Reason.Message, `"Ada" has a background task`)
 }
 
+func TestAHandOverWakesOnlyTheFrontOfTheQueue(t *testing.T) {
+	for _, claim := range []func(i int) Claim{
+		func(i int) Claim { return Claim{Owner: fmt.Sprint(i), Name: fmt.Sprint(i)} },
+		func(i int) Claim { return Claim{Owner: "tree", Name: fmt.Sprint(i), Group: "tree", GroupLimit: 2} },
+		func(i int) Claim { return Claim{Owner: "tree", Name: fmt.Sprint(i), Group: "tree", GroupLimit: 1000} },
+	} {
+		s := New(3)
+		var leases []*Lease
+		for i := range 200 {
+			leases = append(leases, s.Request(claim(i)))
+		}
+		woken := func() (count int) {
+			for _, l := range leases {
+				if len(l.changed) > 0 {
+					<-l.changed
+					count++
+				}
+			}
+			return count
+		}
+		woken()
+		for _, l := range leases {
+			require.True(t, l.State().Ready)
+			for _, step := range []func(){func() { l.Pin("has a background task") }, l.Idle, l.Release} {
+				step()
+				require.LessOrEqual(t, woken(), frontOfQueue+2)
+			}
+		}
+	}
+}
+
+func TestAWholeQueueHearsOfItsWorker(t *testing.T) {
+	s := New(8)
+	var last *Lease
+	for range 3 * frontOfQueue {
+		last = s.Request(Claim{Owner: "a", Place: "w"})
+	}
+	s.SetCapacity("w", 1)
+	require.Contains(t, last.State().Reason.Message, `worker "w" is full`)
+	s.SetCapacity("w", 0)
+	require.Contains(t, last.State().Reason.Message, "offline or draining")
+}
+
 func TestDeepTreeCompletesInOneSlot(t *testing.T) {
 	s := New(1)
 	claim := Claim{Owner: "tree", Group: "tree", GroupLimit: 8}
@@ -154,6 +197,9 @@ func (m *model) check(t *rapid.T) {
 		groupFull := l.claim.Group != "" && working[l.claim.Group] >= l.claim.GroupLimit
 		if l.phase == blocked {
 			require.True(t, groupFull, "blocked in a group with room")
+		}
+		if l.phase == waiting {
+			require.NotEmpty(t, l.why)
 		}
 		if l.phase == waiting && !groupFull {
 			require.True(t, s.shortage(&held, l.pool()).any(), "waits although there is room")
