@@ -20,10 +20,22 @@ func (b *Block) ShareAttachments(source *Block) {
 	}
 }
 
+// storeSharing lets UsersOfAttachments find a new fork.
+func (b *Block) storeSharing(tx *db.Tx) error {
+	if b.Private.AttachmentsOf == "" {
+		return nil
+	}
+	return db.While("share attachments", tx.Do(`INSERT INTO attachment_sharers (dir, block_id) VALUES (?, ?)`, b.Private.AttachmentsOf, b.ID))
+}
+
+func (b *Block) forgetSharing(tx *db.Tx) error {
+	return db.While("stop sharing attachments", tx.Do(`DELETE FROM attachment_sharers WHERE dir = ? AND block_id = ?`, b.Private.AttachmentsOf, b.ID))
+}
+
 // UsersOfAttachments returns the ids of the blocks whose AttachmentsDir is dir.
 func UsersOfAttachments(r db.Reader, dir string) (ids []string, err error) {
 	if err := r.Select(&ids, `SELECT id FROM blocks WHERE id = ?1
-		OR kind = 'session' AND iif(json_valid(private), private ->> 'attachments_of', NULL) = ?1`, dir); err != nil {
+		UNION ALL SELECT id FROM attachment_sharers JOIN blocks ON id = block_id WHERE dir = ?1`, dir); err != nil {
 		return nil, fmt.Errorf("find the blocks that share attachments: %w", err)
 	}
 	return ids, nil

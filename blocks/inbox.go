@@ -28,22 +28,8 @@ func (s *Store) UpdateInbox(tx *db.Tx, id string, change func(*Block, Inbox) err
 			return err
 		}
 		s.announce(tx, b) // a message may have changed where the block has not
-		return b.countMessages(tx)
+		return b.updateCounts(tx)
 	})
-}
-
-func (b *Block) countMessages(r db.Reader) (err error) {
-	p := &b.Private
-	if err := r.QueryRowx(`SELECT count(*) FILTER (WHERE state = 'queued'), count(*) FILTER (WHERE state = 'held'), count(*) FILTER (WHERE state = 'scheduled')
-		FROM messages WHERE block_id = ? AND state IN ('queued', 'held', 'scheduled')`, b.ID).
-		Scan(&p.QueuedMessages, &p.HeldMessages, &p.ScheduledMessages); err != nil {
-		return fmt.Errorf("count the messages of block %s: %w", b.ID, err)
-	}
-	p.NextScheduled = nil
-	if p.ScheduledMessages > 0 {
-		p.NextScheduled, err = firstScheduledIn(r, b.ID)
-	}
-	return err
 }
 
 // Post puts a message in a block's inbox: see Inbox.Post.
@@ -96,9 +82,12 @@ func (in Inbox) Post(m Message) (*Message, error) {
 		return nil, fmt.Errorf("store a message's attachments: %w", err)
 	}
 	if err := in.tx.Do(`INSERT INTO messages (block_id, id, digest, state, mode, urgent, sender, created_at, attachments, text)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, in.block.ID, m.ID, m.digest, stored, m.Mode, m.Urgent, m.From,
-		m.CreatedAt.UnixMilli(), db.JSON(m.Attachments), m.Text); err != nil {
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, '')`, in.block.ID, m.ID, m.digest, stored, m.Mode, m.Urgent, m.From,
+		m.CreatedAt.UnixMilli(), db.JSON(m.Attachments)); err != nil {
 		return nil, fmt.Errorf("store a message: %w", err)
+	}
+	if err := in.tx.Do(`INSERT INTO message_texts (message, text) VALUES (last_insert_rowid(), ?)`, m.Text); err != nil {
+		return nil, fmt.Errorf("store a message's text: %w", err)
 	}
 	if m.NotBefore == nil {
 		return &m, nil

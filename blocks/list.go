@@ -43,6 +43,37 @@ func (f Filter) where() (string, []any) {
 	return strings.Join(terms, " AND "), args
 }
 
+// index names the one that passes over fewest blocks, which SQLite has no statistics to find.
+func (f Filter) index() string {
+	switch {
+	case f.ParentID != "none" && f.ParentID != "":
+		return "INDEXED BY blocks_by_parent"
+	case f.Attention:
+		return "INDEXED BY blocks_attention"
+	case f.State != "" && (!f.State.Settled() || f.BatchID == anyBatch):
+		return "INDEXED BY blocks_by_state"
+	case f.BatchID != anyBatch:
+		return byBatchAndArchived
+	default:
+		return "NOT INDEXED"
+	}
+}
+
+const byBatchAndArchived = "INDEXED BY blocks_listed"
+
+// numbers returns a query for the row numbers of the blocks before a position, which takes an ORDER BY n without sorting.
+func (f Filter) numbers(before int64) (string, []any) {
+	if f.Archived == "any" && f.index() == byBatchAndArchived { // each half of that is in order, and SQLite merges them
+		shown, hidden := f, f
+		shown.Archived, hidden.Archived = "false", "true"
+		first, firstArgs := shown.numbers(before)
+		second, secondArgs := hidden.numbers(before)
+		return first + ` UNION ALL ` + second, append(firstArgs, secondArgs...)
+	}
+	where, args := f.where()
+	return `SELECT n FROM blocks ` + f.index() + ` WHERE ` + where + ` AND n < ?`, append(args, before)
+}
+
 // containsInAnyCase returns a pattern for GLOB, since SQLite's LIKE knows only the cases of ASCII.
 func containsInAnyCase(text string) string {
 	var pattern strings.Builder
@@ -100,10 +131,10 @@ func List(r db.Reader, filter Filter, page Page) ([]*Block, *string, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	where, args := filter.where()
+	numbers, args := filter.numbers(before)
 	var rows []row
-	if err := r.Select(&rows, selectBlocks+`WHERE `+where+` AND n < ? ORDER BY n DESC LIMIT ?`,
-		append(args, before, page.Limit+1)...); err != nil {
+	if err := r.Select(&rows, selectBlocks+`WHERE n IN (`+numbers+` ORDER BY n DESC LIMIT ?) ORDER BY n DESC`,
+		append(args, page.Limit+1)...); err != nil {
 		return nil, nil, fmt.Errorf("list blocks: %w", err)
 	}
 	rows, next := Paginate(page, rows, func(r row) int64 { return r.N })

@@ -68,7 +68,11 @@ type messageRow struct {
 	NotBefore   *int64       `db:"not_before"`
 }
 
-const selectMessages = `SELECT *, (SELECT not_before FROM message_times WHERE message = messages.n) AS not_before FROM messages `
+const (
+	messageText    = `coalesce((SELECT text FROM message_texts WHERE message = messages.n), text)`
+	selectMessages = `SELECT n, block_id, id, digest, state, mode, urgent, sender, seq, created_at, attachments, result,
+		` + messageText + ` AS text, (SELECT not_before FROM message_times WHERE message = messages.n) AS not_before FROM messages `
+)
 
 func decodeMessages(r db.Reader, rows []messageRow) []*Message {
 	messages := make([]*Message, len(rows))
@@ -125,6 +129,12 @@ func GetMessage(r db.Reader, blockID, id string) (*Message, error) {
 	return m, err
 }
 
+// MessageIsDone reports whether a message has its result, or does not exist, without reading its text.
+func MessageIsDone(r db.Reader, blockID, id string) (done bool, err error) {
+	err = r.Get(&done, `SELECT NOT EXISTS (SELECT 1 FROM messages WHERE block_id = ? AND id = ? AND state != 'done')`, blockID, id)
+	return done, db.While("read a message's state", err)
+}
+
 // NextMessage returns the queued message whose turn it is, or nil.
 func NextMessage(r db.Reader, blockID string) (*Message, error) {
 	return firstMessage(queryMessages(r, `WHERE block_id = ? AND state = 'queued' ORDER BY urgent DESC, n LIMIT 1`, blockID))
@@ -132,6 +142,10 @@ func NextMessage(r db.Reader, blockID string) (*Message, error) {
 
 // NextMessageInMode is NextMessage among those of one mode.
 func NextMessageInMode(r db.Reader, blockID string, mode Mode) (*Message, error) {
+	if mode != ModeQueue {
+		return firstMessage(queryMessages(r, `WHERE n = (SELECT message FROM interjections WHERE block_id = ? AND mode = ?
+			ORDER BY urgent DESC, message LIMIT 1)`, blockID, mode))
+	}
 	return firstMessage(queryMessages(r, `WHERE block_id = ? AND state = 'queued' AND mode = ? ORDER BY urgent DESC, n LIMIT 1`, blockID, mode))
 }
 
@@ -152,19 +166,20 @@ func ListMessages(r db.Reader, blockID, state string, page Page) ([]*Message, *s
 	if err != nil {
 		return nil, nil, err
 	}
-	where, args := "", []any{blockID, after}
+	var among string // left to itself, SQLite reads the block's whole past for the sake of the order
 	switch state {
-	case "":
+	case "", string(MessageDone):
+		among = `INDEXED BY messages_by_block WHERE ?1 IN ('', state)`
 	case "pending":
-		where = ` AND state IN ('queued', 'scheduled', 'held')`
+		among = `INDEXED BY messages_by_state WHERE state IN ('queued', 'scheduled', 'held')`
 	case string(MessageQueued):
-		where = ` AND state IN ('queued', 'scheduled')`
+		among = `INDEXED BY messages_by_state WHERE state IN ('queued', 'scheduled')`
 	default:
-		where, args = ` AND state = ?`, append(args, state)
+		among = `INDEXED BY messages_by_state WHERE state = ?1`
 	}
 	var rows []messageRow
-	if err := r.Select(&rows, selectMessages+`WHERE block_id = ? AND n > ?`+where+` ORDER BY n LIMIT ?`,
-		append(args, page.Limit+1)...); err != nil {
+	if err := r.Select(&rows, selectMessages+`WHERE n IN (SELECT n FROM messages `+among+` AND block_id = ?2 AND n > ?3 ORDER BY n LIMIT ?4) ORDER BY n`,
+		state, blockID, after, page.Limit+1); err != nil {
 		return nil, nil, fmt.Errorf("list the messages of block %s: %w", blockID, err)
 	}
 	rows, next := Paginate(page, rows, func(r messageRow) int64 { return r.N })

@@ -71,6 +71,9 @@ func (s *Store) Create(tx *db.Tx, b *Block) error {
 		append(changingColumns(b, encoded), b.ID, b.Kind, b.ParentID, b.Private.RootID, b.BatchID)...); err != nil {
 		return fmt.Errorf("create block %s: %w", b.ID, err)
 	}
+	if err := b.storeSharing(tx); err != nil {
+		return err
+	}
 	s.announce(tx, b)
 	if err := s.facts.Publish(tx, b.creationFacts()...); err != nil {
 		return err
@@ -158,6 +161,9 @@ func (s *Store) Delete(tx *db.Tx, id string) error {
 	}
 	if err := tx.Do(`DELETE FROM blocks WHERE id = ?`, id); err != nil {
 		return fmt.Errorf("delete block %s: %w", id, err)
+	}
+	if err := b.forgetSharing(tx); err != nil {
+		return err
 	}
 	if err := tx.Do(`INSERT OR IGNORE INTO trash (block_id) VALUES (?)`, id); err != nil {
 		return fmt.Errorf("put block %s in the trash: %w", id, err)

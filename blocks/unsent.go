@@ -55,7 +55,8 @@ func (in Inbox) Return(ids []string) error {
 // Stop gives up all the block's work that has not started, and says in the transcript which messages that was.
 func (in Inbox) Stop() error {
 	var ids []string
-	if err := in.tx.Select(&ids, `SELECT id FROM messages WHERE block_id = ? AND state IN ('queued', 'held', 'scheduled') ORDER BY n`, in.block.ID); err != nil {
+	if err := in.tx.Select(&ids, `SELECT id FROM messages INDEXED BY messages_by_state
+		WHERE block_id = ? AND state IN ('queued', 'held', 'scheduled') ORDER BY n`, in.block.ID); err != nil {
 		return fmt.Errorf("find the pending messages: %w", err)
 	}
 	in.block.Private.Cut, in.block.Private.LimitedTurn = nil, nil
@@ -88,7 +89,7 @@ func stoppedFirst() event.Result {
 func (in Inbox) tell(outcome event.Outcome, words string, ids []string) error {
 	quoted := ids[:min(len(ids), quotedMessages)]
 	var beginnings []string
-	if err := in.tx.Select(&beginnings, `SELECT substr(text, 1, ?) FROM messages WHERE block_id = ? AND id IN (SELECT value FROM json_each(?)) ORDER BY n`,
+	if err := in.tx.Select(&beginnings, `SELECT substr(`+messageText+`, 1, ?) FROM messages WHERE block_id = ? AND id IN (SELECT value FROM json_each(?)) ORDER BY +n`,
 		2*quotedBytes, in.block.ID, db.JSON(quoted)); err != nil {
 		return fmt.Errorf("quote messages: %w", err)
 	}

@@ -27,15 +27,22 @@ func (e *Engine) AwaitMessage(ctx context.Context, id, messageID string, wait Wa
 		if err != nil {
 			return false, err
 		}
-		if m, err = blocks.GetMessage(e.env.DB.Read, id, messageID); err != nil || m.State == blocks.MessageDone {
-			return true, err
+		done, err := blocks.MessageIsDone(e.env.DB.Read, id, messageID)
+		if err != nil {
+			return false, err
 		}
-		if wait == UntilPersonNeeded {
+		if !done && wait == UntilPersonNeeded {
 			needs = personNeeded(b)
 		}
-		return needs != nil, nil
+		return done || needs != nil, nil
 	})
-	return m, needs, err
+	if err != nil {
+		return nil, nil, err
+	}
+	if m, err = blocks.GetMessage(e.env.DB.Read, id, messageID); err != nil || m.State == blocks.MessageDone {
+		return m, nil, err
+	}
+	return m, needs, nil
 }
 
 // AwaitBlock returns a block once it and its subtree have settled, or else with the reason why it needs a person.
