@@ -88,7 +88,7 @@ func stoppedFirst() event.Result {
 // tell logs a notice about some messages.
 func (in Inbox) tell(outcome event.Outcome, words string, ids []string) error {
 	quoted := ids[:min(len(ids), quotedMessages)]
-	var beginnings []string
+	var beginnings []string // +n keeps SQLite from reading all the block's messages for the sake of the order
 	if err := in.tx.Select(&beginnings, `SELECT substr(`+messageText+`, 1, ?) FROM messages WHERE block_id = ? AND id IN (SELECT value FROM json_each(?)) ORDER BY +n`,
 		2*quotedBytes, in.block.ID, db.JSON(quoted)); err != nil {
 		return fmt.Errorf("quote messages: %w", err)

@@ -17,6 +17,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/belay/belay/blocks"
@@ -59,13 +60,14 @@ type Manager struct {
 	shutDown  context.CancelFunc
 	running   sync.WaitGroup
 	scheduled chan struct{} // wakes queueScheduled
+	recovered atomic.Bool   // set as Recover begins
 
 	mu       sync.Mutex
 	owners   map[string]*owner
 	detached map[string]bool // blocks whose processes were left to the next server
 }
 
-// NewManager returns a manager. It starts nothing until it is told of a change, or recovers.
+// NewManager returns a manager. It starts nothing until it recovers.
 func NewManager(config Config) *Manager {
 	ctx, shutDown := context.WithCancel(context.Background())
 	return &Manager{
@@ -74,9 +76,11 @@ func NewManager(config Config) *Manager {
 	}
 }
 
-// OnWorkChanged wakes the session's owner.
+// OnWorkChanged wakes the session's owner. Before Recover it leaves that to the scan, which may find the session cut.
 func (m *Manager) OnWorkChanged(tx *db.Tx, f fact.WorkChanged) error {
-	tx.OnCommit(func() { m.tell(f.BlockID, nil) })
+	if m.recovered.Load() {
+		tx.OnCommit(func() { m.tell(f.BlockID, nil) })
+	}
 	return nil
 }
 
@@ -89,6 +93,7 @@ func (m *Manager) OnGuardsChanged(tx *db.Tx, f fact.GuardsChanged) error {
 // Recover takes over the processes that outlived the last server, interrupts
 // the sessions whose processes did not, and starts those that only waited.
 func (m *Manager) Recover(ctx context.Context) error {
+	m.recovered.Store(true)
 	var attached []*owner
 	runnable, err := m.recovery.ScanOrphans(func(b *blocks.Block) bool {
 		o := m.newOwner(b.ID)

@@ -206,6 +206,9 @@ func (c *Core) start(ctx context.Context) error {
 	if err := c.Rewinder.Recover(); err != nil {
 		return err
 	}
+	if err := c.Trees.Repair(); err != nil {
+		return err
+	}
 	if err := c.Sessions.Recover(ctx); err != nil {
 		return err
 	}

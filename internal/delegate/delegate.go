@@ -3,7 +3,8 @@
 // It keeps no tree in memory. Its On methods handle the facts of a change to a
 // subagent, and write whatever follows in that transaction, so a crash can
 // neither lose a completion nor repeat one. It starts no process: a message in a
-// subagent's inbox does that. Call Recover after that of the sessions, to finish any stop.
+// subagent's inbox does that. Call Repair before the sessions recover and Recover
+// after, to finish what the last server had begun with a whole subtree.
 package delegate
 
 import (
@@ -18,6 +19,7 @@ import (
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/placement"
 	"github.com/belay/belay/internal/turn"
+	"github.com/belay/belay/internal/wake"
 )
 
 // Sessions drives single sessions.
@@ -46,8 +48,9 @@ type Trees struct {
 
 	ctx      context.Context // ends at Close
 	shutDown context.CancelFunc
-	mu       sync.Mutex // orders the start of a stop and Close
-	stopping sync.WaitGroup
+	mu       sync.Mutex // orders inBackground and Close
+	running  sync.WaitGroup
+	locks    wake.Locks[string] // by the top of a tree
 }
 
 // New returns the trees of the blocks in config.
@@ -56,13 +59,24 @@ func New(config Config) *Trees {
 	return &Trees{Config: config, ctx: ctx, shutDown: shutDown}
 }
 
-// Close gives up the stops that are under way. Recover finishes them after the next start.
+// Close gives up the stops and sweeps that are under way. They are finished after the next start.
 func (t *Trees) Close() error {
 	t.mu.Lock()
 	t.shutDown()
 	t.mu.Unlock()
-	t.stopping.Wait()
+	t.running.Wait()
 	return nil
+}
+
+// inBackground starts work that Close waits for, and reports whether it was in time to.
+func (t *Trees) inBackground(work func()) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.ctx.Err() != nil {
+		return false
+	}
+	t.running.Go(work)
+	return true
 }
 
 // Sender says on whose word something is done.

@@ -66,8 +66,8 @@ func cannotLead(field string, a agent.Agent) error {
 	return fault.New(fault.Invalid, event.CodeUnsupported, "%s: %s takes no MCP servers, and so cannot lead subagents", field, a.Name)
 }
 
-// SetGuards applies a setting to the top of a tree, and passes the guards down.
-func (t *Trees) SetGuards(tx *db.Tx, id string, setting *Setting) error {
+// SetGuards applies a setting to the top of a tree, and returns the guards to pass down, if any.
+func (t *Trees) SetGuards(tx *db.Tx, id string, setting *Setting) (*blocks.Guards, error) {
 	top, err := t.Blocks.Update(tx, id, func(b *blocks.Block) error {
 		a, err := t.Agents.Get(b.Agent)
 		if err != nil {
@@ -79,22 +79,10 @@ func (t *Trees) SetGuards(tx *db.Tx, id string, setting *Setting) error {
 		b.Emit(fact.GuardsChanged{Block: b.Ref(), Concurrency: b.Guards().Concurrency})
 		return nil
 	})
-	if err != nil || top.Subagents == nil {
-		return err
-	}
-	tree, err := blocks.Subtree(tx, id)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	for _, b := range tree[1:] {
-		if b.Subagents == nil {
-			continue
-		}
-		if err := t.Blocks.Edit(tx, b.ID, func(b *blocks.Block) { b.Subagents = allowing(*top.Subagents, b.Subagents.MaxTotal) }); err != nil {
-			return err
-		}
-	}
-	return nil
+	return top.Subagents, nil
 }
 
 // allowing returns the guards of a subagent that may have so many below it.

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/belay/belay/blocks"
-	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/fault"
 )
@@ -28,31 +27,16 @@ func (t *Trees) Broadcast(id string, request Broadcast) (ids []string, err error
 	if (request.Target == "names") != (len(request.Names) > 0) {
 		return nil, fault.Field("names", "the target names needs some, and no other takes any")
 	}
-	ids = []string{}
-	err = t.DB.Write(func(tx *db.Tx) error {
-		chosen, err := request.choose(tx, id)
-		if err != nil {
+	err = t.withSubtree(id, func(subtree []*blocks.Block) error {
+		if ids, err = request.choose(t.DB.Read, subtree); err != nil {
 			return err
 		}
-		for _, b := range chosen {
-			if request.BusyOnly && b.State.Settled() {
-				continue
-			}
-			if err := t.steer(tx, b.ID, blocks.Message{Text: request.Text}); err != nil {
-				return err
-			}
-			ids = append(ids, b.ID)
-		}
-		return nil
+		return t.start(&sweep{Top: id, Message: &circulated{ID: blocks.NewID(), Text: request.Text, To: ids}}, subtree, nil)
 	})
 	return ids, err
 }
 
-func (request Broadcast) choose(r db.Reader, id string) ([]*blocks.Block, error) {
-	tree, err := blocks.Subtree(r, id)
-	if err != nil {
-		return nil, err
-	}
+func (request Broadcast) choose(r db.Reader, tree []*blocks.Block) ([]string, error) {
 	named := map[string]bool{}
 	for _, name := range request.Names {
 		b, err := descendant(r, tree[0], "names", name)
@@ -61,18 +45,40 @@ func (request Broadcast) choose(r db.Reader, id string) ([]*blocks.Block, error)
 		}
 		named[b.ID] = true
 	}
-	return slices.DeleteFunc(tree[1:], func(b *blocks.Block) bool {
-		switch request.Target {
-		case "all":
-			return *b.ParentID != id
-		case "youngest":
-			return b.Private.BusyChildren > 0
-		case "names":
-			return !named[b.ID]
+	ids := []string{}
+	for _, b := range tree[1:] {
+		switch {
+		case request.BusyOnly && b.State.Settled():
+		case request.Target == "all" && *b.ParentID != tree[0].ID:
+		case request.Target == "youngest" && b.Private.BusyChildren > 0:
+		case request.Target == "names" && !named[b.ID]:
 		default:
-			return false
+			ids = append(ids, b.ID)
 		}
-	}), nil
+	}
+	return ids, nil
+}
+
+// circulated is a broadcast on its way. It has the same id in every inbox, so none gets it twice.
+type circulated struct {
+	ID   string   `json:"id"`
+	Text string   `json:"text"`
+	To   []string `json:"to"`
+}
+
+func (c *circulated) among(list []*blocks.Block) []*blocks.Block {
+	chosen := map[string]bool{}
+	for _, id := range c.To {
+		chosen[id] = true
+	}
+	return slices.DeleteFunc(list, func(b *blocks.Block) bool { return !chosen[b.ID] })
+}
+
+func (t *Trees) deliver(tx *db.Tx, c *circulated, id string) error {
+	if _, err := blocks.GetMessage(tx, id, c.ID); !fault.Is(err, fault.NotFound) {
+		return err
+	}
+	return t.steer(tx, id, blocks.Message{ID: c.ID, Text: c.Text})
 }
 
 // steer posts a message, which joins the block's running turn if its agent allows that.
@@ -151,29 +157,6 @@ func (t *Trees) tighten(tx *db.Tx, to, lead *blocks.Block) error {
 		return err
 	})
 	return err
-}
-
-// Tighten takes a lead's stricter mode down its subtree, and returns the subagents that were looser.
-// One whose agent has no mode so strict gets the one in which it asks for everything.
-func (t *Trees) Tighten(tx *db.Tx, id string, mode agent.Mode) (tightened []*blocks.Block, err error) {
-	subtree, err := blocks.Subtree(tx, id)
-	if err != nil {
-		return nil, err
-	}
-	for _, below := range subtree[1:] {
-		within := mode
-		if a, err := t.Agents.Get(below.Agent); err == nil && !slices.Contains(a.Capabilities().PermissionModes, mode) {
-			within = agent.ModeDefault
-		}
-		if within.Strictness() <= below.PermissionMode.Strictness() {
-			continue
-		}
-		if err := t.Blocks.Edit(tx, below.ID, func(b *blocks.Block) { b.PermissionMode = within }); err != nil {
-			return nil, err
-		}
-		tightened = append(tightened, below)
-	}
-	return tightened, nil
 }
 
 // messageUp sends a subagent's message to its lead.

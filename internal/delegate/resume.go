@@ -6,9 +6,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/blocks"
-	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/usage"
 )
 
 // Resume takes up a session and each of its descendants that was cut. It
@@ -45,31 +43,4 @@ func roster(lead *blocks.Block, subtree []*blocks.Block) string {
 	}
 	return "You have already started these subagents: " + strings.Join(names, ", ") +
 		". Do not start their tasks again: any that were interrupted are continuing, and each reports to you once."
-}
-
-// ApplyCap follows a change to a block's cost cap, in its transaction. It refuses
-// a cap that could not count its subtree, and lets go what a cap no longer holds.
-func (t *Trees) ApplyCap(tx *db.Tx, id string) error {
-	subtree, err := blocks.Subtree(tx, id)
-	if err != nil {
-		return err
-	}
-	if subtree[0].MaxCostUSD != nil {
-		if err := t.checkCosted(subtree); err != nil {
-			return err
-		}
-	}
-	for _, b := range subtree {
-		if b.Private.Cut == nil || !b.Private.Cut.Capped {
-			continue
-		}
-		capped, err := usage.CapReached(tx, b)
-		if err == nil && capped == nil {
-			_, err = t.Blocks.UpdateInbox(tx, b.ID, func(_ *blocks.Block, inbox blocks.Inbox) error { return inbox.Release() })
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -64,7 +64,7 @@ func (t *Trees) Spawn(ctx context.Context, leadID string, by Sender, request Tas
 		t.abandonAll(ctx, drafts)
 		return nil, err
 	}
-	err = t.DB.Write(func(tx *db.Tx) error {
+	store := func(tx *db.Tx) error {
 		lead, err := actor(tx, leadID, by)
 		if err != nil {
 			return err
@@ -76,7 +76,11 @@ func (t *Trees) Spawn(ctx context.Context, leadID string, by Sender, request Tas
 			return err
 		}
 		for i, task := range request.Tasks {
-			children[i].Subagents = allowing(*lead.Subagents, task.MaxSubagentsAllowed)
+			// As the lead is now: a change may have been passed down since the draft.
+			children[i].Subagents, children[i].ContinueAfterLimit = allowing(*lead.Subagents, task.MaxSubagentsAllowed), lead.ContinueAfterLimit
+			if children[i].PermissionMode, err = modeWithin(drafts[i].Profile, children[i].PermissionMode, lead.PermissionMode); err != nil {
+				return inTask(i, err)
+			}
 			message := blocks.Message{Text: task.Prompt}
 			if by == Agent {
 				message.From = senderName(lead)
@@ -86,8 +90,8 @@ func (t *Trees) Spawn(ctx context.Context, leadID string, by Sender, request Tas
 			}
 		}
 		return nil
-	})
-	if err != nil {
+	}
+	if err = t.withLock(lead.Private.RootID, func() error { return t.DB.Write(store) }); err != nil {
 		t.abandonAll(ctx, drafts)
 	}
 	return children, err

@@ -1,6 +1,7 @@
 package delegate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,10 +16,10 @@ import (
 	"github.com/belay/belay/internal/wake"
 )
 
-// A subtree is stopped in three steps. One transaction marks what has work as
-// Stopping: from then on it starts no turn and no subagent, and gets no
-// completion. Then the processes are ended, side by side. Last the marks are
-// taken off, which is when a lead outside the subtree hears of it.
+// A subtree is stopped in three steps. First what has work is marked as Stopping, from the top
+// down: from then on it starts no turn and no subagent, and gets no completion. Then the processes
+// are ended, side by side. Last the marks are taken off, from below, and with that of the top a
+// lead outside the subtree hears of it. So while the top has its mark, the stop has yet to be finished.
 
 // Stop ends a session's work and processes, and those of its descendants. It
 // returns once they are gone, and carries on if ctx ends first.
@@ -30,17 +31,9 @@ func (t *Trees) Stop(ctx context.Context, id string) error {
 	if !b.InTree() {
 		return t.Sessions.Stop(ctx, id)
 	}
-	var active []*blocks.Block
-	if err := t.DB.Write(func(tx *db.Tx) (err error) {
-		active, err = t.mark(tx, id)
-		return err
-	}); err != nil {
-		// The processes are ended whatever becomes of the writes.
-		subtree, _ := blocks.Subtree(t.DB.Read, id)
-		return errors.Join(err, t.stopEach(subtree))
-	}
+	active, err := t.mark(b)
 	select {
-	case err := <-t.finishStopSoon(active):
+	case err := <-t.finishStopSoon(b, active, err):
 		return err
 	case <-ctx.Done():
 		return context.Cause(ctx)
@@ -49,99 +42,164 @@ func (t *Trees) Stop(ctx context.Context, id string) error {
 
 // stopBelow begins to stop one of an agent's descendants, and reports whether it had work.
 func (t *Trees) stopBelow(senderID, name string) (hadWork bool, err error) {
-	var active []*blocks.Block
-	if err := t.DB.Write(func(tx *db.Tx) error {
-		_, target, err := reach(tx, senderID, name)
-		if err != nil {
-			return err
-		}
-		hadWork = hasAnythingToStop(target)
-		active, err = t.mark(tx, target.ID)
-		return err
-	}); err != nil {
+	_, target, err := reach(t.DB.Read, senderID, name)
+	if err != nil {
 		return false, err
 	}
-	t.finishStopSoon(active)
-	return hadWork, nil
+	active, err := t.mark(target)
+	t.finishStopSoon(target, active, err)
+	return len(active) > 0 && active[0].ID == target.ID && active[0].Private.Stopping, err
+}
+
+// Repair gives every block of a subtree what the last server had given only to some: a sweep, or the mark of a stop.
+func (t *Trees) Repair() error {
+	if err := t.finishSweeps(""); err != nil {
+		return err
+	}
+	tops, err := t.beingStopped()
+	for _, top := range tops {
+		if _, err := t.mark(top); db.IsMachinesFault(err) { // Recover tries again after any other
+			return err
+		}
+	}
+	return err
 }
 
 // Recover finishes, in the background, the stops that the last server began.
 func (t *Trees) Recover() error {
+	tops, err := t.beingStopped()
+	for _, top := range tops {
+		active, err := t.mark(top)
+		t.finishStopSoon(top, active, err)
+	}
+	return err
+}
+
+// beingStopped returns the tops of the subtrees that are marked.
+func (t *Trees) beingStopped() (tops []*blocks.Block, err error) {
 	unsettled, err := blocks.Unsettled(t.DB.Read, blocks.Session)
 	if err != nil {
-		return fmt.Errorf("find the stops to finish: %w", err)
+		return nil, fmt.Errorf("find the stops to finish: %w", err)
 	}
-	if marked := slices.DeleteFunc(unsettled, func(b *blocks.Block) bool { return !b.Private.Stopping }); len(marked) > 0 {
-		t.finishStopSoon(marked)
+	marked := map[string]bool{}
+	for _, b := range unsettled {
+		if marked[b.ID] = b.Private.Stopping; marked[b.ID] && !marked[b.Ref().ParentID] {
+			tops = append(tops, b)
+		}
 	}
-	return nil
+	return tops, nil
 }
 
 // hasAnythingToStop counts scheduled messages too, for which no lead waits.
 func hasAnythingToStop(b *blocks.Block) bool { return !b.Standing().Finished() || b.Pending > 0 }
 
 // mark returns the blocks of a subtree that have work or a process, each after its parent.
-func (t *Trees) mark(tx *db.Tx, id string) (active []*blocks.Block, err error) {
-	subtree, err := blocks.Subtree(tx, id)
-	if err != nil {
-		return nil, err
-	}
-	for _, b := range subtree {
-		hasWork := hasAnythingToStop(b)
-		if hasWork || b.Private.Process != "" {
-			active = append(active, b)
+func (t *Trees) mark(top *blocks.Block) (active []*blocks.Block, err error) {
+	err = t.withLock(top.Private.RootID, func() error {
+		// Before the subtree is read, so that no agent in it can add to its work afterwards.
+		if err := t.write(func(tx *db.Tx) error {
+			_, err := t.markOne(tx, top.ID, false)
+			return err
+		}); err != nil {
+			return err
 		}
-		if hasWork {
-			if err := t.Blocks.Edit(tx, b.ID, (*blocks.Block).BeginStop); err != nil {
-				return nil, err
+		subtree, err := blocks.Subtree(t.DB.Read, top.ID)
+		if err != nil {
+			return err
+		}
+		above := aboveScheduled(subtree)
+		subtree = slices.DeleteFunc(subtree, func(b *blocks.Block) bool { return !above[b.ID] && !hasAnythingToStop(b) && b.Private.Process == "" })
+		return t.inPieces(subtree, func(tx *db.Tx, id string) error {
+			b, err := t.markOne(tx, id, above[id])
+			if err == nil && (b.Private.Stopping || b.Private.Process != "") {
+				active = append(active, b)
 			}
-		}
-	}
-	return active, nil
+			return err
+		})
+	})
+	return active, err
 }
 
-// finishStopSoon tries finishStop until it succeeds, and delivers the outcome of the first attempt.
-func (t *Trees) finishStopSoon(active []*blocks.Block) <-chan error {
-	first := make(chan error, 1)
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.ctx.Err() != nil {
-		first <- fault.ShuttingDown()
-		return first
+func (t *Trees) markOne(tx *db.Tx, id string, evenIfFinished bool) (*blocks.Block, error) {
+	b, err := blocks.Get(tx, id)
+	if err != nil || b.Private.Stopping || !evenIfFinished && !hasAnythingToStop(b) {
+		return b, err
 	}
-	t.stopping.Go(func() {
-		err := t.finishStop(active)
-		first <- err
-		for ; err != nil; err = t.finishStop(active) {
-			select {
-			case <-t.ctx.Done():
-				return
-			case <-time.After(wake.RetryAfter):
-				t.Log.Error().Err(err).Str("block", active[0].ID).Msg("a stop did not finish, and is tried again")
-			}
+	b.BeginStop()
+	return b, t.Blocks.Edit(tx, id, (*blocks.Block).BeginStop)
+}
+
+// aboveScheduled returns the ancestors of the blocks that have a scheduled message. They may have
+// finished, and without a mark would be woken by the news that it was cancelled.
+func aboveScheduled(subtree []*blocks.Block) map[string]bool {
+	above := map[string]bool{}
+	for _, b := range slices.Backward(subtree[1:]) {
+		if above[b.ID] || b.Private.ScheduledMessages > 0 {
+			above[*b.ParentID] = true
 		}
-	})
+	}
+	return above
+}
+
+func (t *Trees) inPieces(list []*blocks.Block, change func(tx *db.Tx, id string) error) error {
+	for piece := range slices.Chunk(list, blocksAtOnce) {
+		if err := t.write(func(tx *db.Tx) error {
+			for _, b := range piece {
+				if err := fault.OKIfDeleted(change(tx, b.ID)); err != nil {
+					return err
+				}
+			}
+			return nil
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// finishStopSoon goes on from the outcome of mark, and delivers that of the first attempt. It tries again while the top has its mark.
+func (t *Trees) finishStopSoon(top *blocks.Block, active []*blocks.Block, markErr error) <-chan error {
+	first := make(chan error, 1)
+	if !t.inBackground(func() {
+		err := t.finishStop(top, active, markErr)
+		first <- err
+		for err != nil {
+			if wake.Wait(t.ctx, nil, time.Now().Add(wake.RetryAfter)); t.ctx.Err() != nil || !t.mayBeMarked(top.ID) {
+				return
+			}
+			t.Log.Error().Err(err).Str("block", top.ID).Msg("a stop did not finish, and is tried again")
+			active, err = t.mark(top)
+			err = t.finishStop(top, active, err)
+		}
+	}) {
+		first <- fault.ShuttingDown()
+	}
 	return first
 }
 
+func (t *Trees) mayBeMarked(id string) bool {
+	b, err := blocks.Get(t.DB.Read, id)
+	if err != nil {
+		return !fault.Is(err, fault.NotFound)
+	}
+	return b.Private.Stopping
+}
+
 // finishStop ends the processes of marked blocks, and then takes the marks off.
-func (t *Trees) finishStop(active []*blocks.Block) error {
-	if len(active) == 0 {
-		return nil
+func (t *Trees) finishStop(top *blocks.Block, active []*blocks.Block, markErr error) error {
+	if markErr != nil { // the processes are ended whatever becomes of the writes
+		subtree, _ := blocks.Subtree(t.DB.Read, top.ID)
+		return errors.Join(markErr, t.stopEach(subtree))
 	}
 	if err := t.stopEach(active); t.ctx.Err() != nil {
 		return fault.ShuttingDown()
 	} else if err != nil {
 		return err
 	}
-	return t.DB.Write(func(tx *db.Tx) error {
-		// Children come first, so that each reports to a lead that is still marked.
-		for _, b := range slices.Backward(active) {
-			if err := fault.OKIfDeleted(t.Blocks.Edit(tx, b.ID, unmark)); err != nil {
-				return err
-			}
-		}
-		return nil
+	active = slices.Clone(active)
+	slices.Reverse(active) // so that each reports to a lead that is still marked
+	return t.withLock(top.Private.RootID, func() error {
+		return t.inPieces(active, func(tx *db.Tx, id string) error { return t.Blocks.Edit(tx, id, unmark) })
 	})
 }
 
@@ -152,10 +210,22 @@ func unmark(b *blocks.Block) {
 	}
 }
 
+// stopEach ends all the processes at once. Blocks that have none take turns, or their writes would fill the writer's queue.
 func (t *Trees) stopEach(list []*blocks.Block) error {
-	var stops errgroup.Group
-	for _, b := range list {
-		stops.Go(func() error { return fault.OKIfDeleted(t.Sessions.Stop(t.ctx, b.ID)) })
+	var processes, queues errgroup.Group
+	queues.SetLimit(blocksAtOnce)
+	stop := func(b *blocks.Block) func() error {
+		return func() error { return fault.OKIfDeleted(t.Sessions.Stop(t.ctx, b.ID)) }
 	}
-	return stops.Wait()
+	for _, b := range list {
+		if b.Private.Process != "" || b.InTurn() {
+			processes.Go(stop(b))
+		}
+	}
+	for _, b := range list {
+		if b.Private.Process == "" && !b.InTurn() {
+			queues.Go(stop(b))
+		}
+	}
+	return cmp.Or(processes.Wait(), queues.Wait())
 }

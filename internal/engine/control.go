@@ -1,14 +1,13 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/belay/belay/blocks"
-	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/placement"
 )
@@ -86,31 +85,17 @@ func (e *Engine) Delete(ctx context.Context, id string, fate placement.Fate) err
 
 // deleteTree removes a subtree, and returns the workspaces that this releases. Their files stay until its last process has ended.
 func (e *Engine) deleteTree(ctx context.Context, id string, fate placement.Fate) (workspaces []string, err error) {
-	group := placement.Subtree(id)
-	unpin, err := e.placer.Pin(ctx, group)
+	unpin, err := e.placer.Pin(ctx, placement.Subtree(id))
 	if err != nil {
 		return nil, err
 	}
 	defer unpin()
-	var subtree []*blocks.Block
-	if err := e.env.DB.Write(func(tx *db.Tx) error {
-		if subtree, err = blocks.Subtree(tx, id); err != nil {
-			return err
-		}
-		if err := placement.Decide(tx, group, fate); err != nil {
-			return err
-		}
-		var childrenFirst []string
-		for _, b := range slices.Backward(subtree) {
-			childrenFirst = append(childrenFirst, b.ID)
-		}
-		workspaces, err = e.placer.Delete(tx, childrenFirst...)
-		return err
-	}); err != nil {
-		return nil, fmt.Errorf("delete block %s: %w", id, err)
+	workspaces, restarted, err := e.trees.Delete(id, fate)
+	if err != nil {
+		err = fmt.Errorf("delete block %s: %w", id, err)
 	}
 	// A message may have started a process between the stop and the delete.
-	return workspaces, e.stopAll(ctx, slices.DeleteFunc(subtree, func(b *blocks.Block) bool { return b.State.Settled() && b.Private.Process == "" }))
+	return workspaces, cmp.Or(err, e.stopAll(ctx, restarted))
 }
 
 // PreviewDelete says what deleting a block would remove from the disk.

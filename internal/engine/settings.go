@@ -68,41 +68,46 @@ func (e *Engine) Patch(ctx context.Context, id string, patch BlockPatch) (patche
 			return nil, err
 		}
 	}
-	var tightened []*blocks.Block
-	err = e.env.DB.Write(func(tx *db.Tx) error {
-		before, err := blocks.Get(tx, id)
-		if err != nil {
-			return err
-		}
-		if err := e.env.Blocks.Edit(tx, id, patch.apply); err != nil {
-			return err
-		}
-		if mode := patch.PermissionMode; mode != nil && mode.Strictness() > before.PermissionMode.Strictness() {
-			if tightened, err = e.trees.Tighten(tx, id, *mode); err != nil {
-				return err
-			}
-		}
+	tightened, err := e.storePatch(id, patch, moved)
+	if err != nil {
 		if moved != nil {
-			if err := e.placer.Move(tx, moved); err != nil {
-				return err
-			}
+			e.placer.Abandon(ctx, moved)
 		}
-		if err := e.patchTree(tx, id, patch); err != nil {
-			return err
-		}
-		patched, err = blocks.Get(tx, id)
-		return err
-	})
-	if err != nil && moved != nil {
-		e.placer.Abandon(ctx, moved)
+		return nil, err
 	}
-	if err != nil || patch.PermissionMode == nil {
+	if patched, err = e.Block(id); err != nil || patch.PermissionMode == nil {
 		return patched, err
 	}
 	if err := e.awaitModes(ctx, append(tightened, patched)); err != nil {
 		return nil, err
 	}
 	return e.Block(id)
+}
+
+// storePatch returns the subagents whose permission mode it has made stricter.
+func (e *Engine) storePatch(id string, patch BlockPatch, moved *placement.Draft) (tightened []*blocks.Block, err error) {
+	edit := func(tx *db.Tx) (change delegate.Change, err error) {
+		before, err := blocks.Get(tx, id)
+		if err != nil {
+			return change, err
+		}
+		if err := e.env.Blocks.Edit(tx, id, patch.apply); err != nil {
+			return change, err
+		}
+		if moved != nil {
+			if err := e.placer.Move(tx, moved); err != nil {
+				return change, err
+			}
+		}
+		return e.patchTree(tx, before, patch)
+	}
+	if patch.reachesSubagents() {
+		return e.trees.PassDown(id, edit)
+	}
+	return nil, e.env.DB.Write(func(tx *db.Tx) error {
+		_, err := edit(tx)
+		return err
+	})
 }
 
 // awaitModes returns once no process of these sessions is looser than its permission mode.

@@ -38,39 +38,21 @@ func (c *CapChange) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, &c.amount)
 }
 
-// patchTree does the part of a patch that reaches a block's descendants.
-func (e *Engine) patchTree(tx *db.Tx, id string, patch BlockPatch) error {
-	if patch.Archived != nil {
-		if err := e.archive(tx, id, *patch.Archived); err != nil {
-			return err
-		}
-	}
-	if patch.Subagents != nil {
-		if err := e.trees.SetGuards(tx, id, patch.Subagents); err != nil {
-			return err
-		}
-	}
-	if patch.ContinueAfterLimit != nil {
-		if err := e.setContinueAfterLimit(tx, id, *patch.ContinueAfterLimit); err != nil {
-			return err
-		}
-	}
-	if patch.MaxCostUSD.named {
-		return e.trees.ApplyCap(tx, id)
-	}
-	return nil
+func (p BlockPatch) reachesSubagents() bool {
+	return p.Archived != nil || p.Subagents != nil || p.ContinueAfterLimit != nil || p.MaxCostUSD.named || p.PermissionMode != nil
 }
 
-// archive hides or shows a block's subagents with it.
-func (e *Engine) archive(tx *db.Tx, id string, archived bool) error {
-	subtree, err := blocks.Subtree(tx, id)
-	if err != nil {
-		return err
+// patchTree begins the part of a patch that reaches a block's descendants, and returns what is to be passed down.
+func (e *Engine) patchTree(tx *db.Tx, before *blocks.Block, patch BlockPatch) (change delegate.Change, err error) {
+	change = delegate.Change{Archived: patch.Archived, ContinueAfterLimit: patch.ContinueAfterLimit, Cap: patch.MaxCostUSD.named}
+	if mode := patch.PermissionMode; mode != nil && mode.Strictness() > before.PermissionMode.Strictness() {
+		change.Mode = *mode
 	}
-	for _, below := range subtree[1:] {
-		if err := e.env.Blocks.Edit(tx, below.ID, func(b *blocks.Block) { b.Archived = archived }); err != nil {
-			return err
-		}
+	if patch.Subagents != nil {
+		change.Guards, err = e.trees.SetGuards(tx, before.ID, patch.Subagents)
 	}
-	return nil
+	if err == nil && patch.ContinueAfterLimit != nil {
+		err = checkLeadsTree(before)
+	}
+	return change, err
 }

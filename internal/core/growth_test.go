@@ -1,0 +1,259 @@
+package core_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/batches"
+	"github.com/belay/belay/internal/db/dbmeter"
+	"github.com/belay/belay/internal/delegate"
+	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/runspec"
+	"github.com/belay/belay/internal/testkit"
+)
+
+// metered starts the server afresh, with so many slots and a meter on its database.
+func (s *server) metered(slots int) *dbmeter.Meter {
+	require.NoError(s.t, s.Close())
+	s.config.DataDir, s.config.MaxAgents = s.t.TempDir(), slots
+	meter := dbmeter.New(s.t, s.config.DataDir, "belay.db")
+	s.start()
+	return meter
+}
+
+func measure(meter *dbmeter.Meter, action func()) dbmeter.Work {
+	synctest.Wait()
+	meter.Take()
+	action()
+	synctest.Wait()
+	return meter.Take()
+}
+
+// wideLead returns a lead that may have any number of subagents, eight at a time.
+func (s *server) wideLead() string {
+	return s.session(engine.NewSession{Bounds: engine.Bounds{Subagents: s.guards(`{"max_total": 100000, "max_tasks": 1000}`)}})
+}
+
+func (s *server) guards(text string) *delegate.Setting {
+	setting := new(delegate.Setting)
+	require.NoError(s.t, setting.UnmarshalJSON([]byte(text)))
+	return setting
+}
+
+func (s *server) spawnMany(lead string, size int) (ids []string) {
+	for prompts := range slices.Chunk(slices.Repeat([]string{"task"}, size), 1000) {
+		ids = append(ids, s.spawn(lead, prompts...)...)
+	}
+	return ids
+}
+
+// finishAll ends one turn at a time, the newest first, until only those of the first few agents are left.
+func (s *server) finishAll(spared int) {
+	for {
+		var next *fakeAgent
+		live := s.host.live()[spared:]
+		s.host.set(func() {
+			for _, a := range live {
+				if a.inTurn {
+					next = a
+				}
+			}
+		})
+		if next == nil {
+			return
+		}
+		s.do(next.succeed)
+	}
+}
+
+func (s *server) broadcast(id, text string) {
+	_, err := s.Trees.Broadcast(id, delegate.Broadcast{Text: text, Target: "all_nested"})
+	require.NoError(s.t, err)
+}
+
+func (s *server) delete(id string) { require.NoError(s.t, s.Engine.Delete(s.t.Context(), id, "")) }
+
+// checkGrowth does some work at two sizes, and fails for a statement whose cost grows faster than that.
+// The work passes each of its steps to count. In one that is brief, the longest commit must not grow at all.
+func checkGrowth(t *testing.T, slots int, work func(s *server, size int, count func(step string, action func())), brief ...string) {
+	small, large := 40, 120
+	if testkit.Thorough() {
+		small, large = 300, 3000
+	}
+	inBubble(t, func(t *testing.T, s *server) {
+		before := map[string]dbmeter.Work{}
+		for _, size := range []int{small, large} {
+			meter := s.metered(slots)
+			work(s, size, func(step string, action func()) {
+				now := measure(meter, action)
+				t.Logf("%s, %d: %d steps each, %d in the longest commit, %.1f writes of a block each",
+					step, size, now.Steps/size, now.LongestCommit, float64(now.Runs("UPDATE blocks"))/float64(size))
+				if size == small {
+					before[step] = now
+					return
+				}
+				noise := now.Steps / 100 // of a statement whose runs depend on who comes first
+				for text, statement := range now.Statements {
+					assert.LessOrEqual(t, statement.Steps, 2*before[step].Statements[text].Steps*large/small+noise, "%s: %s", step, text)
+				}
+				if slices.Contains(brief, step) {
+					assert.Less(t, now.LongestCommit, 2*before[step].LongestCommit, "%s: the longest commit", step)
+				}
+			})
+		}
+	})
+}
+
+func TestATreeCostsNoMoreThanItsSubagents(t *testing.T) {
+	const others = 3 // so that the slots run out whenever a subagent starts while its sibling's process ends
+	checkGrowth(t, others+10, func(s *server, size int, count func(string, func())) {
+		for range others {
+			s.send(s.newSession(), "busy")
+		}
+		lead := s.wideLead()
+		s.send(lead, "busy")
+		count("spawn", func() { s.spawnMany(lead, size) })
+		count("finish", func() { s.finishAll(others + 1) })
+		count("hear", func() { s.finishAll(others) })
+		require.Equal(s.t, blocks.Idle, s.block(lead).State)
+
+		count("broadcast", func() { s.broadcast(lead, "more") })
+		count("patch", func() {
+			s.patch(lead, engine.BlockPatch{Archived: new(true), ContinueAfterLimit: new(true), PermissionMode: new(agent.ModePlan)})
+		})
+		count("stop", func() { s.stop(lead) })
+		count("delete", func() { s.delete(lead) })
+	}, "finish", "hear", "broadcast", "patch", "stop", "delete")
+}
+
+func TestASessionCostsNoMoreThanItsTurns(t *testing.T) {
+	checkGrowth(t, 1, func(s *server, size int, count func(string, func())) {
+		id := s.newSession()
+		count("queue", func() {
+			for i := range size {
+				s.send(id, fmt.Sprint("queued ", i))
+			}
+		})
+		count("steer", func() {
+			for i := range size {
+				s.steer(id, fmt.Sprint("steer ", i))
+			}
+			s.do(s.agent().readSteers)
+		})
+		count("answer", func() { s.finishAll(0) })
+		count("converse", func() {
+			for i := range size {
+				s.send(id, fmt.Sprint("turn ", i))
+				s.succeed()
+				_, _, err := blocks.ListMessages(s.Env.DB.Read, id, "pending", blocks.Page{Limit: 100})
+				require.NoError(s.t, err)
+			}
+		})
+		count("delete", func() { s.delete(id) })
+	}, "queue", "steer", "converse")
+}
+
+func TestSessionsAndBatchesCostNoMoreThanTheirTurns(t *testing.T) {
+	checkGrowth(t, 4, func(s *server, size int, count func(string, func())) {
+		var ids []string
+		count("sessions", func() {
+			for range size {
+				ids = append(ids, s.newSession())
+				s.send(ids[len(ids)-1], "one")
+			}
+			s.finishAll(0)
+		})
+		count("delete the sessions", func() {
+			for _, id := range ids {
+				s.do(func() { s.delete(id) })
+			}
+		})
+		var batch *batches.Batch
+		count("batch", func() {
+			var err error
+			batch, err = s.Batches.CreateBatch(s.t.Context(), batches.NewBatch{
+				Defaults: runspec.Spec{Agent: "demo"},
+				Items:    slices.Repeat([]batches.RawItem{{RawMessage: json.RawMessage(`{"prompt": "item"}`)}}, size),
+			})
+			require.NoError(s.t, err)
+			synctest.Wait()
+			s.finishAll(0)
+			batch, err = s.Batches.Batch(batch.ID)
+			require.NoError(s.t, err)
+			require.EqualValues(s.t, "done", batch.State)
+		})
+		count("delete the batch", func() { require.NoError(s.t, s.Batches.DeleteBatch(s.t.Context(), batch.ID, "")) })
+	}, "sessions", "delete the sessions")
+}
+
+func TestAMessagesTextIsWrittenOnce(t *testing.T) {
+	inBubble(t, func(t *testing.T, s *server) {
+		const messages, pagesEach = 4, 256
+		meter := s.metered(1)
+		id := s.newSession()
+		s.send(id, "running")
+		text := strings.Repeat("word", pagesEach*1024)
+		for i := range messages {
+			_, err := s.Engine.Send(id, engine.NewMessage{ID: fmt.Sprint(i), Text: text})
+			require.NoError(t, err)
+		}
+		for _, step := range []struct {
+			name   string
+			action func()
+		}{
+			{"hold", s.crash},
+			{"release", func() { _, _ = s.Engine.Resume(t.Context(), id) }},
+			{"withdraw", func() { require.NoError(t, s.Engine.Withdraw(t.Context(), id, "0")) }},
+			{"stop", func() { s.stop(id) }},
+		} {
+			assert.Less(t, measure(meter, step.action).PagesWritten, pagesEach, step.name)
+		}
+		assert.Equal(t, blocks.MessageDone, s.message(id, "1").State)
+		assert.Equal(t, text, s.message(id, "1").Text)
+	})
+}
+
+func TestAListReadsOnlyItsPage(t *testing.T) {
+	inBubble(t, func(t *testing.T, s *server) {
+		meter := s.metered(1)
+		lead := s.newLead()
+		s.spawn(lead, "task")
+		s.crash() // so that they need a person
+		s.patch(s.newSession(), engine.BlockPatch{Archived: new(true)})
+		plain := s.newSession()
+
+		filters := []blocks.Filter{
+			{}, {Attention: true}, {Archived: "any"}, {Archived: "true"}, {Attention: true, Archived: "any"}, {Attention: true, BatchID: "any"},
+			{State: blocks.Running}, {State: blocks.Idle}, {State: blocks.Idle, Archived: "any"}, {State: blocks.NeedsInput, Archived: "any", BatchID: "any"},
+			{ParentID: lead}, {ParentID: lead, Archived: "any"}, {ParentID: "none"}, {Kind: blocks.Session, Archived: "any"},
+			{BatchID: "batch"}, {BatchID: "batch", Archived: "any"}, {BatchID: "any", Archived: "any"},
+		}
+		costs := func(copies int) (steps []int) {
+			for _, kind := range []string{`'session', 'idle', NULL`, `'run', 'done', 'batch'`} {
+				s.exec(`WITH RECURSIVE copies(i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM copies WHERE i < ?)
+					INSERT INTO blocks (id, kind, state, batch_id, root_id, archived, attention, unsettled, progress, private, record)
+					SELECT hex(randomblob(8)), `+kind+`, '', false, false, false, progress, private, record FROM copies, blocks WHERE id = ?`, copies, plain)
+			}
+			for _, filter := range filters {
+				steps = append(steps, measure(meter, func() {
+					_, _, err := blocks.List(s.Env.DB.Read, filter, blocks.Page{Limit: 10})
+					require.NoError(t, err)
+				}).Steps)
+			}
+			return steps
+		}
+		few, many := costs(20), costs(500)
+		for i, filter := range filters {
+			assert.Less(t, many[i], 2*few[i], "%+v", filter)
+		}
+	})
+}
