@@ -135,12 +135,14 @@ func TestCompletionsCostTheSameHoweverManyCameBefore(t *testing.T) {
 	answer, before := strings.Repeat("word ", 1000), liveHeap()
 	rowsWritten := map[int]int{} // how many completions wrote so many rows
 	f.write(func(tx *db.Tx) error {
-		for _, id := range f.leaves[1:] {
+		for i, id := range f.leaves[1:] {
 			var was, is int
 			require.NoError(t, tx.Get(&was, `SELECT total_changes()`))
 			require.NoError(t, f.complete(tx, id, answer))
 			require.NoError(t, tx.Get(&is, `SELECT total_changes()`))
-			rowsWritten[is-was]++
+			if i >= crowd/10 { // by when the lead's inbox is long enough to have its counts stored
+				rowsWritten[is-was]++
+			}
 		}
 		return nil
 	})
