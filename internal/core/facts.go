@@ -3,6 +3,7 @@ package core
 import (
 	"github.com/belay/belay/internal/comments"
 	"github.com/belay/belay/internal/fact"
+	"github.com/belay/belay/internal/limits"
 )
 
 // subscribe lists everything that follows from a fact. The handlers of one fact run in this order.
@@ -15,6 +16,7 @@ func (c *Core) subscribe() {
 	fact.Handle(facts, c.Trees.OnDeleted)
 	fact.Handle(facts, c.Runs.OnDeleted)
 	fact.Handle(facts, comments.OnDeleted)
+	fact.Handle(facts, limits.OnDeleted)
 	fact.Handle(facts, c.Snapshots.OnDeleted)
 
 	fact.Handle(facts, c.Sessions.OnWorkChanged)

@@ -9,7 +9,7 @@ import (
 )
 
 // waiter is a session, a run or a batch in a limit's line. It may since have been
-// stopped, deleted or taken up by a person: that is found out when its turn comes.
+// stopped, or taken up by a person: that is found out when its turn comes.
 type waiter struct {
 	ID      string `db:"id"`
 	IsBatch bool   `db:"is_batch"`
@@ -39,6 +39,9 @@ func (l *Limit) HasPass(r db.Reader, id string) (bool, error) {
 func Leave(tx *db.Tx, id string) error {
 	return db.While("stop waiting for a usage limit", tx.Do(`DELETE FROM limit_line WHERE id = ?`, id))
 }
+
+// OnDeleted takes a block out of any line.
+func OnDeleted(tx *db.Tx, f fact.Deleted) error { return Leave(tx, f.BlockID) }
 
 // PassOn gives the pass of a batch to the item that is about to start. The batch keeps its place.
 func (k *Keeper) PassOn(tx *db.Tx, l *Limit, batchID, blockID string) error {
