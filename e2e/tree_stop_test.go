@@ -244,7 +244,7 @@ func TestStorageFailureLeavesNoSubagentUntracked(t *testing.T) {
 	require.NoError(t, err)
 	defer database.Close()
 	_, err = database.ExecContext(t.Context(), `CREATE TRIGGER fault BEFORE INSERT ON messages
-		WHEN new.text = 'doomed' OR new.sender = 'unlucky' BEGIN SELECT RAISE(ABORT, 'injected'); END`)
+		WHEN new.block_id IN (SELECT block_id FROM subagents WHERE name = 'second') OR new.sender = 'unlucky' BEGIN SELECT RAISE(ABORT, 'injected'); END`)
 	require.NoError(t, err)
 
 	lead := newLead(s)

@@ -2,6 +2,7 @@ package core_test
 
 import (
 	"context"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -25,7 +26,7 @@ func (h *worktreeHost) Stat(ctx context.Context, path string) (proc.FileInfo, er
 }
 
 func (h *worktreeHost) Run(_ context.Context, command proc.Command) (proc.Captured, error) {
-	if command.Path == "rm" {
+	if command.Path == "sh" && slices.Contains(command.Args, "/worktree") {
 		h.onRm()
 	}
 	return proc.Captured{}, nil

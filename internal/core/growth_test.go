@@ -17,6 +17,7 @@ import (
 	"github.com/belay/belay/internal/db/dbmeter"
 	"github.com/belay/belay/internal/delegate"
 	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/placement"
 	"github.com/belay/belay/internal/runspec"
 	"github.com/belay/belay/internal/testkit"
 )
@@ -82,6 +83,16 @@ func (s *server) broadcast(id, text string) {
 
 func (s *server) delete(id string) { require.NoError(s.t, s.Engine.Delete(s.t.Context(), id, "")) }
 
+// shareWorkingTree stores what there would be if the subagents were in one repository, where each turn had changed a file.
+func (s *server) shareWorkingTree() {
+	s.exec(`INSERT INTO workspaces (id, worker, repository, path, branch, origin, state) VALUES ('shared', '', '/project', '/project', '', '{}', 'held')`)
+	s.exec(`INSERT INTO workspace_holds (block_id, workspace_id, is_current) SELECT id, 'shared', true FROM blocks WHERE parent_id IS NOT NULL`)
+	s.exec(`INSERT INTO snapshot_stores (name, workspace_id, worker, path) VALUES ('store', 'shared', '', '/project')`)
+	s.exec(`UPDATE turns SET started_at = started_at + id, ended_at = ended_at + id + 8`) // so that eight ran at once
+	s.exec(`REPLACE INTO turn_files (turn, block_id, state, store, began_at, ended_at, files)
+		SELECT id, block_id, 'kept', 'store', started_at, ended_at, 1 FROM turns WHERE ended_at IS NOT NULL`)
+}
+
 // checkGrowth does some work at two sizes, and fails for a statement whose cost grows faster than that.
 // The work passes each of its steps to count. In one that is brief, the longest commit must not grow at all.
 func checkGrowth(t *testing.T, slots int, work func(s *server, size int, count func(step string, action func())), brief ...string) {
@@ -131,6 +142,7 @@ func TestATreeCostsNoMoreThanItsSubagents(t *testing.T) {
 			s.patch(lead, engine.BlockPatch{Archived: new(true), ContinueAfterLimit: new(true), PermissionMode: new(agent.ModePlan)})
 		})
 		count("stop", func() { s.stop(lead) })
+		s.shareWorkingTree()
 		count("delete", func() { s.delete(lead) })
 	}, "finish", "hear", "broadcast", "patch", "stop", "delete")
 }
@@ -222,6 +234,39 @@ func TestAMessagesTextIsWrittenOnce(t *testing.T) {
 	})
 }
 
+// copyBlock adds so many idle sessions, and as many finished items of a batch.
+func (s *server) copyBlock(id string, copies int) {
+	for _, kind := range []string{`'session', 'idle', NULL`, `'run', 'done', 'batch'`} {
+		s.exec(`WITH RECURSIVE copies(i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM copies WHERE i < ?)
+			INSERT INTO blocks (id, kind, state, batch_id, root_id, archived, attention, unsettled, progress, private, record)
+			SELECT hex(randomblob(8)), `+kind+`, '', false, false, false, progress, private, record FROM copies, blocks WHERE id = ?`, copies, id)
+	}
+}
+
+func TestADeleteReadsNoOtherBlock(t *testing.T) {
+	inBubble(t, func(t *testing.T, s *server) {
+		removed := 0
+		s.config.Local = &worktreeHost{fakeHost: s.host, onCheck: func() {}, onRm: func() { removed++ }}
+		meter := s.metered(1)
+		cost := func(others int) int {
+			id := s.newSession()
+			s.copyBlock(id, others)
+			s.exec(`INSERT OR IGNORE INTO workspaces (id, worker, repository, path, branch, base, origin, state)
+				SELECT id, '', '/repository', iif(id = ?, '/worktree', '/' || id), id, 'refs/heads/main', '{}', 'held' FROM blocks`, id)
+			s.exec(`INSERT OR IGNORE INTO workspace_holds (block_id, workspace_id, is_current) SELECT id, id, true FROM blocks`)
+			s.exec(`UPDATE blocks SET private = json_set(private, '$.has_attachments', json('true')) WHERE id = ?`, id)
+			return measure(meter, func() {
+				_, err := s.Engine.PreviewDelete(t.Context(), id)
+				require.NoError(t, err)
+				require.NoError(t, s.Engine.Delete(t.Context(), id, placement.Discard))
+			}).Steps
+		}
+		few, many := cost(1), cost(500)
+		assert.Less(t, many, few*3/2)
+		assert.Equal(t, 2, removed)
+	})
+}
+
 func TestAListReadsOnlyItsPage(t *testing.T) {
 	inBubble(t, func(t *testing.T, s *server) {
 		meter := s.metered(1)
@@ -238,11 +283,7 @@ func TestAListReadsOnlyItsPage(t *testing.T) {
 			{BatchID: "batch"}, {BatchID: "batch", Archived: "any"}, {BatchID: "any", Archived: "any"},
 		}
 		costs := func(copies int) (steps []int) {
-			for _, kind := range []string{`'session', 'idle', NULL`, `'run', 'done', 'batch'`} {
-				s.exec(`WITH RECURSIVE copies(i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM copies WHERE i < ?)
-					INSERT INTO blocks (id, kind, state, batch_id, root_id, archived, attention, unsettled, progress, private, record)
-					SELECT hex(randomblob(8)), `+kind+`, '', false, false, false, progress, private, record FROM copies, blocks WHERE id = ?`, copies, plain)
-			}
+			s.copyBlock(plain, copies)
 			for _, filter := range filters {
 				steps = append(steps, measure(meter, func() {
 					_, _, err := blocks.List(s.Env.DB.Read, filter, blocks.Page{Limit: 10})

@@ -120,7 +120,7 @@ func freePort(tx *db.Tx) (int, error) {
 		}
 	}
 	var unused []int
-	if err := tx.Select(&unused, `SELECT port FROM setups JOIN blocks USING (id) WHERE port IS NOT NULL AND state = 'done'
+	if err := tx.Select(&unused, `SELECT port FROM setups CROSS JOIN blocks USING (id) WHERE port IS NOT NULL AND state = 'done'
 		AND NOT EXISTS (SELECT 1 FROM workspace_holds WHERE workspace_id = setups.id AND block_id != setups.id) ORDER BY blocks.n LIMIT 1`); err != nil {
 		return 0, err
 	}

@@ -206,11 +206,19 @@ func markCrowded(tx *db.Tx, blockID string) error {
 	if err != nil {
 		return err
 	}
-	const overlap = `EXISTS (SELECT 1 FROM turns WHERE turns.block_id = ?2 AND started_at >= ?3 AND coalesce(turns.ended_at, began_at + 1) > began_at
-		AND (turn_files.state = 'open' OR started_at < turn_files.ended_at)
-		AND NOT EXISTS (SELECT 1 FROM turn_files own WHERE own.turn = turns.id AND own.state IN ('kept', 'unsent') AND own.files = 0))`
-	for _, state := range []string{`state = 'kept' AND ended_at > ?3`, `state = 'open'`} { // apart, as each has its index
-		if err := tx.Do(`UPDATE turn_files SET crowded = true WHERE store IN (SELECT value FROM json_each(?1)) AND `+state+` AND block_id != ?2 AND `+overlap,
+	// Its own turns, and not those that a fork inherits, unless they are known to have changed nothing; and others that began before they ended.
+	const overlap = `turns.block_id = ?2 AND started_at >= ?3
+		AND NOT EXISTS (SELECT 1 FROM turn_files own WHERE own.turn = turns.id AND own.state IN ('kept', 'unsent') AND own.files = 0)
+		AND other.block_id != ?2 AND coalesce(turns.ended_at, other.began_at + 1) > other.began_at`
+	for _, others := range []string{
+		// A store's longest turn bounds how late one that overlaps can have ended, so that all the later ones are not read.
+		`json_each(?1) stores CROSS JOIN turns CROSS JOIN turn_files other
+		WHERE EXISTS (SELECT 1 FROM turn_files WHERE store = stores.value AND state = 'kept' AND ended_at > ?3)
+		AND other.store = stores.value AND other.state = 'kept' AND other.ended_at > started_at AND other.ended_at <= coalesce(turns.ended_at, 1 << 62) +
+			(SELECT max(ended_at - began_at) FROM turn_files WHERE store = stores.value AND state = 'kept')`,
+		`turn_files other CROSS JOIN turns WHERE other.state = 'open' AND other.store IN (SELECT value FROM json_each(?1))`,
+	} {
+		if err := tx.Do(`UPDATE turn_files SET crowded = true WHERE turn IN (SELECT other.turn FROM `+others+` AND `+overlap+`)`,
 			db.JSON(stores), blockID, b.CreatedAt.UnixMilli()); err != nil {
 			return fmt.Errorf("mark the turns that ran beside those of block %s: %w", blockID, err)
 		}

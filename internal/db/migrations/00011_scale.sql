@@ -66,6 +66,7 @@ CREATE TABLE sweeps (
     sweep   TEXT NOT NULL
 ) STRICT;
 
--- No release has a row in workspaces, so these read nothing.
+-- No release has a row in these tables, so the indexes read nothing.
+CREATE INDEX turn_files_by_length ON turn_files (store, ended_at - began_at) WHERE state = 'kept';
 CREATE INDEX workspaces_by_tree ON workspaces (worker, path);
 CREATE INDEX workspaces_by_repository ON workspaces (worker, repository, base);
