@@ -147,6 +147,7 @@ func (c *Comment) Follow(file []string) {
 	a, was := c.anchor, c.Line-1
 	if a.isAt(file, was) && a.likeness(file, was) == len(a.Before)+len(a.After) { // no other place could be better
 		c.Outdated = false
+		c.moveTo(c.Line)
 		return
 	}
 	starts := a.occurrences(file)

@@ -45,8 +45,25 @@ func TestCommentFollowsItsLines(t *testing.T) {
 func TestCommentIsAboutWhatTheReaderSaw(t *testing.T) {
 	moved := commentOn(t, "x a b", NewComment{Line: 1, EndLine: 2, Quote: new("a\r\nb")})
 	assert.Equal(t, []any{2, 3, false}, []any{moved.Line, moved.EndLine, moved.Outdated})
+	still := commentOn(t, "x a b", NewComment{Line: 2, EndLine: 3, Quote: new("a\nb")})
+	assert.Equal(t, []any{2, 3, "a\nb", false}, []any{still.Line, still.EndLine, still.Quote, still.Outdated})
 	gone := commentOn(t, "x", NewComment{Line: 7, Quote: new("a")})
 	assert.Equal(t, []any{7, "a", true}, []any{gone.Line, gone.Quote, gone.Outdated})
+}
+
+// Whatever a client quotes, a comment that is not outdated is on the lines that it quotes.
+func FuzzQuote(f *testing.F) {
+	f.Add("a\n}\nb\n}", "}", uint8(3), "x\na\n}\nb\n}")
+	f.Fuzz(func(t *testing.T, before, quote string, line uint8, after string) {
+		c, err := NewComment{Line: int(line) + 1, Quote: &quote}.On(strings.Split(before, "\n"))
+		if err != nil {
+			t.Skip("it is too long")
+		}
+		file := strings.Split(after, "\n")
+		if c.Follow(file); !c.Outdated {
+			require.Equal(t, asStored(c.Quote), asStored(strings.Join(file[c.Line-1:c.EndLine], "\n")))
+		}
+	})
 }
 
 func TestQuotedCodeCannotEndItsQuote(t *testing.T) {
