@@ -268,7 +268,7 @@ func TestABadItemRefusesTheWholeBatch(t *testing.T) {
 	assert.Empty(t, s.ScriptedProcesses(t))
 
 	parsed := s.Post("/batches/parse?prompt=say+{{title}}", "\uFEFFTitle;ID\r\nhello;7\r\n").Expect(200)
-	assert.JSONEq(t, `[{"key":"7","prompt":"say hello"}]`, parsed.Field("items").Raw)
+	assert.JSONEq(t, `[{"key":"7","prompt":"say hello","data":{"id":"7","title":"hello"}}]`, parsed.Field("items").Raw)
 	assert.Contains(t, s.Post("/batches/parse", "prompt\n\"open\n").Problem(422).Detail, "line 2")
 }
 

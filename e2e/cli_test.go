@@ -67,8 +67,8 @@ func TestTheRunCommandPrintsTheAnswerAndItsStatusSaysHowItWent(t *testing.T) {
 	b := gjson.Parse(stdoutOf(t, s, 0, "run", "--json", "-m", "small", "-C", "..", "say json"))
 	assert.Equal(t, []string{"json", "small", filepath.Dir(s.Work)}, []string{b.Get("result.text").Str, b.Get("model").Str, b.Get("cwd").Str})
 	assert.Equal(t, "half\n", stdoutOf(t, s, 124, "run", "--timeout", "3s", "say half\nhang"))
-	failure := stderrOf(t, s, 1, "run", "err \x1b[2Jwiped\nexit 1")
-	assert.Contains(t, failure, `\u001b[2Jwiped`)
+	failure := stderrOf(t, s, 1, "run", "err \x1b[2Jwiped\x1bc\nexit 1")
+	assert.Contains(t, failure, ` wiped\u001bc`, "a known code is dropped, and any other is spelled out")
 	assert.NotContains(t, failure, "\x1b")
 	assert.Contains(t, stderrOf(t, s, 2, "run", "--agent", "nobody", "hello"), "no agent")
 	assert.Contains(t, stderrOf(t, s, 2, "run"), "prompt")
@@ -94,8 +94,10 @@ func TestTheBatchCommand(t *testing.T) {
 	s.UseScripted(t)
 	testkit.WriteFile(t, filepath.Join(s.Work, "in.csv"), "\uFEFFJobs\r\nID; Step \r\na;say one\r\n\r\nb;await go\r\nc;say three\r\n")
 	testkit.WriteFile(t, filepath.Join(s.Work, "bad.jsonl"), "{\"prompt\":\"say fine\"}\n{\"prompt\":\"\"}\n")
-	assert.Equal(t, `{"key":"a","prompt":"say one"}`+"\n"+`{"key":"b","prompt":"await go"}`+"\n"+`{"key":"c","prompt":"say three"}`+"\n",
-		stdoutOf(t, s, 0, "batch", "in.csv", "--prompt", "{{step}}", "--dry-run"))
+	assert.Equal(t, `{"key":"a","prompt":"say one","data":{"id":"a","step":"say one"}}
+{"key":"b","prompt":"await go","data":{"id":"b","step":"await go"}}
+{"key":"c","prompt":"say three","data":{"id":"c","step":"say three"}}
+`, stdoutOf(t, s, 0, "batch", "in.csv", "--prompt", "{{step}}", "--dry-run"))
 
 	s.Start()
 	assert.Contains(t, stderrOf(t, s, 2, "batch", "bad.jsonl"), "bad.jsonl: line 2: prompt")

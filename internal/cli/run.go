@@ -107,7 +107,7 @@ func (c *client) conclude(ctx context.Context, result *event.Result, format Form
 // emitAnswer prints the structured output if there is any, and otherwise the text.
 func (c *client) emitAnswer(ctx context.Context, result *event.Result) error {
 	for _, denial := range result.Denied {
-		note("Denied, since nobody could approve it: %s %s", denial.Tool, oneLine(string(denial.Input), 200))
+		note("Denied, since nobody could approve it: %s %s", denial.Tool, oneLine(cmp.Or(denial.Subject, string(denial.Input)), 200))
 	}
 	answer, field := result.Text, "text"
 	if result.Output != nil {

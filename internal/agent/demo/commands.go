@@ -42,7 +42,8 @@ func commands() []command {
 		{"call", "TOOL JSON", "call one of Belay's tools, or SERVER/TOOL", (*session).callMCP},
 		{"wait", "DURATION|FILE", "wait that long, or until the file exists", (*session).wait},
 		{"hang", "", "wait until cancelled", func(s *session, _ string) error { return s.await(context.Background()) }},
-		{"fail", "[CODE]", "end the turn with an error", func(_ *session, code string) error { return failure{cmp.Or(code, event.CodeModelError)} }},
+		{"fail", "[CODE]", "end the turn with an error", func(_ *session, code string) error { return failure{code: cmp.Or(code, event.CodeModelError)} }},
+		{"limit", "DURATION", "meet a usage limit that lifts after that long", (*session).limit},
 		{"crash", "", "exit with status 1", func(*session, string) error { return errors.New("the demo crashed because you asked it to") }},
 	}
 }
@@ -135,6 +136,18 @@ func (s *session) wait(until string) error {
 			return err
 		}
 	}
+}
+
+// limit answers first, so that the turn is taken up with a request to go on, and not with this command again.
+func (s *session) limit(argument string) error {
+	length, err := time.ParseDuration(argument)
+	if err != nil || length <= 0 {
+		return s.say("Say for how long, as in `limit 1m`.")
+	}
+	if err := s.say("Enough."); err != nil {
+		return err
+	}
+	return failure{code: event.CodeRateLimited, until: new(time.Now().Add(length))}
 }
 
 func (s *session) question(string) error {

@@ -18,7 +18,10 @@ var (
 )
 
 // failure ends a turn with an error result, and leaves the process alive.
-type failure struct{ code string }
+type failure struct {
+	code  string
+	until *time.Time // when a usage limit lifts
+}
 
 func (f failure) Error() string { return "The demo failed because you asked it to." }
 
@@ -113,6 +116,7 @@ func (s *session) turn() error {
 		s.result, answered = agent.Cancelled(), len(s.inbox)
 	case errors.As(err, &failed):
 		s.result, answered = event.Failed(failed.code, "%s", failed), len(s.inbox)
+		s.result.Error.Until = failed.until
 	case err != nil:
 		return err
 	}
