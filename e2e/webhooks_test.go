@@ -77,6 +77,13 @@ func (r *receiver) awaitAll() map[string][]string {
 	return told
 }
 
+// forget drops the notices so far.
+func (r *receiver) forget() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	clear(r.notices)
+}
+
 func TestADeliveryThatACrashCutsIsMadeAgainUnderItsID(t *testing.T) {
 	t.Parallel()
 	type post struct {
