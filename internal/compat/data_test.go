@@ -32,6 +32,7 @@ func TestEveryReleasesDataOpensWholeAndGoesOn(t *testing.T) {
 		for _, name := range []string{"claude", "codex", "pi", "gemini", "adopted", "talk", "fork", "lead", "run", "held", "cut", "asking", "cut run"} {
 			assert.NotEmpty(t, s.CheckTurns(was.IDs[name]), name)
 		}
+		finishTasks(t, s, &was)
 		deleteWorkspaces(t, s, &was)
 	})
 }

@@ -101,6 +101,7 @@ func (r recorder) recordCrash(t *testing.T) {
 	finishWork(s, was)
 	pauseBatch(t, s, was)
 	makeWorkspaces(t, s, was)
+	leaveTasks(t, s, was, model.URL)
 	was.Accepted = sendWithIDs(t, s, was.newBlock(s, "retried", nil), model.URL)
 	cutWithMessageQueued(t, s, was.newBlock(s, "held", nil))
 	s.Restart()
@@ -109,7 +110,7 @@ func (r recorder) recordCrash(t *testing.T) {
 	beginWork(t, s, was)
 	s.Kill9()
 	s.WaitNoProcesses()
-	pack(t, s, filepath.Join(r.folder, "crashed.zip"), "repository", "data/worktrees", "data/snapshots")
+	pack(t, s, filepath.Join(r.folder, "crashed.zip"), "repository", "project", "data/worktrees", "data/snapshots")
 	r.remember(t, "crashed", was)
 }
 
