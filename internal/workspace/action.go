@@ -42,11 +42,10 @@ type Action struct {
 
 // Begin returns an action, which must be ended. A working tree must have only one at a time.
 func (c *Checkout) Begin(ctx context.Context) (*Action, error) {
-	name := "action-" + rand.Text()
-	if c.worktree != nil {
-		name = filepath.Join(c.worktree.ID, name) // what a crash leaves goes with the worktree
+	files, err := scratchPath(ctx, c.host)
+	if c.worktree != nil { // a merge may outlive this process, and its files must not be swept meanwhile
+		files, err = objectDir(ctx, c.host, filepath.Join(c.worktree.ID, "action-"+rand.Text()))
 	}
-	files, err := objectDir(ctx, c.host, name)
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +61,7 @@ func (a *Action) End(ctx context.Context) string {
 	ctx, cancel := tidying(ctx)
 	defer cancel()
 	output := a.Output(ctx)
-	_ = utility(ctx, a.host, "rm", "-rf", a.files) // or else they go with the worktree
+	_ = utility(ctx, a.host, "rm", "-rf", a.files) // or else they go later
 	return output
 }
 

@@ -15,6 +15,20 @@ func TestSnapshotOutlastsWhatTheRepositoryPrunes(t *testing.T) {
 	assert.Equal(t, []string{"modified new +1 -0"}, summary)
 }
 
+func TestALookRemovesTheScratchFilesOfACrashAndNoOthers(t *testing.T) {
+	f := setUpPlain(t, committed)
+	inUse, err := scratchPath(t.Context(), f.host)
+	require.NoError(t, err)
+	left, err := objectDir(t.Context(), f.host, "scratch-earlier-index")
+	require.NoError(t, err)
+	for _, path := range []string{inUse, left} {
+		require.NoError(t, f.host.WriteAt(t.Context(), path, 0, nil))
+	}
+	f.changes(nil)
+	assert.FileExists(t, inUse)
+	assert.NoFileExists(t, left)
+}
+
 func TestEachFileIsNamedForWhatItIs(t *testing.T) {
 	f := setUpPlain(t, committed+`seq 500000 >log; git add .; git commit -qm log`)
 	f.sh(`chmod +x a; mv b renamed; touch empty; seq 3 >>log; printf '\0' >image`)

@@ -2,9 +2,7 @@ package workspace
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
-	"fmt"
 	"io/fs"
 	"path/filepath"
 	"time"
@@ -152,28 +150,6 @@ func (r repository) scratch(ctx context.Context, name string) (g git, done func(
 		"GIT_OBJECT_DIRECTORY":             objects,
 		"GIT_ALTERNATE_OBJECT_DIRECTORIES": alternates(filepath.Join(r.commonDir, "objects")),
 	}}, done, nil
-}
-
-// copyIndex returns the path of a copy of the index, which lasts until done is called.
-func (r repository) copyIndex(ctx context.Context) (index string, done func(), err error) {
-	if index, err = objectDir(ctx, r.host, "index-"+rand.Text()); err != nil {
-		return "", nil, err
-	}
-	done = func() { _ = r.host.Remove(context.WithoutCancel(ctx), index) }
-	if err := r.copyIndexTo(ctx, index); err != nil {
-		done()
-		return "", nil, err
-	}
-	return index, done, nil
-}
-
-// copyIndexTo keeps the index's time, which git compares with the files'. A new repository has none to copy.
-func (r repository) copyIndexTo(ctx context.Context, path string) error {
-	const script = `mkdir -p "${2%/*}" && if [ -e "$1" ]; then cp -p "$1" "$2"; fi`
-	if err := utility(ctx, r.host, "sh", "-c", script, "sh", r.index, path); err != nil {
-		return fmt.Errorf("copy the index of %s: %w", r.dir, err)
-	}
-	return nil
 }
 
 // add puts every file in the index, but for those skipped and those that git
