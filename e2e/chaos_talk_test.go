@@ -111,12 +111,13 @@ func (c *conversations) check() {
 	}
 	for _, b := range c.list("") {
 		if b.Interrupted() {
-			require.Equal(c.t, "idle", b.State, "an interrupted block runs unasked")
+			forASubagent := c.keeping && b.ID == c.sessions[0].id // whose own agent may have lived
+			require.True(c.t, b.State == "idle" || forASubagent, "%s is interrupted, and runs unasked", b.Name)
 			c.cut["a session's turn"]++
 		}
 	}
 
-	// Under --keep-agents a block may learn only later that its agent had not started.
+	// Under --keep-agents a block may learn only later that its agent has gone.
 	for _, session := range c.sessions {
 		for c.resume(session.id).Interrupted() {
 			c.cut["a session's start"]++
