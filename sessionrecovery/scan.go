@@ -68,10 +68,14 @@ func (r *Recovery) interruptEach(tx *db.Tx, ids []string) error {
 // Interrupt puts a session whose process is gone under the interrupted banner.
 // Its turn ends, its requests expire, and its messages are held. If it is a
 // subagent that had work, the top of its tree gets the banner too.
+// One that only waits for a usage limit has lost nothing, and gets none.
 func (r *Recovery) Interrupt(tx *db.Tx, blockID, why string) error {
-	var turnCut, hadWork bool
+	var turnCut, hadWork, onlyWaits bool
 	b, err := r.env.Blocks.UpdateInbox(tx, blockID, func(b *blocks.Block, inbox blocks.Inbox) error {
 		turnCut, hadWork = b.InTurn(), b.HasWork()
+		if onlyWaits = !hadWork && b.AwaitsReset(); onlyWaits {
+			return nil
+		}
 		b.Meta.Set(blocks.MetaInterrupted, true)
 		if !hadWork {
 			return nil // it only had a process
@@ -96,6 +100,9 @@ func (r *Recovery) Interrupt(tx *db.Tx, blockID, why string) error {
 		return err
 	}
 	r.ClearActivePID(tx, blockID)
+	if onlyWaits {
+		return nil
+	}
 	if hadWork && b.ParentID != nil && !b.Private.Stopping {
 		r.edit(tx, b.Private.RootID, func(top *blocks.Block) { top.Meta.Set(blocks.MetaInterrupted, true) })
 	}
