@@ -101,6 +101,7 @@ func checkGrowth(t *testing.T, slots int, work func(s *server, size int, count f
 		small, large = 300, 3000
 	}
 	inBubble(t, func(t *testing.T, s *server) {
+		s.config.Local = &worktreeHost{fakeHost: s.host} // which can remove a store of snapshots
 		before := map[string]dbmeter.Work{}
 		for _, size := range []int{small, large} {
 			meter := s.metered(slots)
