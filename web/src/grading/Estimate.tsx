@@ -18,7 +18,7 @@ interface Props {
   children: ComponentChildren;
 }
 
-/** A row with a value and its interval, in figures and drawn as a dot on a bar. */
+/** A row with a value and its interval, in figures and drawn as a mark on a bar. */
 export function Estimate({ scale, value, interval, tone, title, children }: Props) {
   const { from, to, unit = "", format } = scale;
   const [low = from, high = to] = interval ?? [];

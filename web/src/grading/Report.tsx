@@ -126,7 +126,7 @@ function EarlierBatches({ batch, value, onChange }: { batch: Batch; value: strin
     })),
   ];
   return (
-    <Menu label="Compare with an earlier batch" class="earlier-batch" compact items={items}>
+    <Menu label="Compare with an earlier batch" class="earlier-batch" variant="outlined" compact items={items}>
       <span class="truncate">{chosen ? `Against ${batchName(chosen)}` : "Against an earlier batch"}</span>
     </Menu>
   );

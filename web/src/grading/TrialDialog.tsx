@@ -57,7 +57,7 @@ function Findings({ run }: { run: Block }) {
     <>
       <div class="row wrap">
         <StatusMark status={isBusy(run) ? statusOf(run) : verdictStatus(verdict)} />
-        <span class="grow truncate muted">{facts.filter(Boolean).join(" · ")}</span>
+        <span class="grow truncate muted">{[...new Set(facts)].filter(Boolean).join(" · ")}</span>
         <a class="button compact" href={blockHref(run.id)} onClick={closeDialog}>
           <MessageSquare />
           Transcript

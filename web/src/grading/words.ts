@@ -34,7 +34,7 @@ function formatSeconds(seconds: number): string {
 
 /** What a comparison shows, and no more than that. */
 export function findingOf({ a, b, against, difference, within_noise, items }: Comparison): string {
-  const other = against ? `${a} in the earlier batch` : a;
+  const other = against ? `the earlier batch${a === b || a === "default" ? "" : `'s ${a}`}` : a;
   if (difference === null) return `${b} and ${other} have no graded item in common`;
   if (within_noise) return `${b} against ${other}: within the noise, on ${plural(items, "item")}`;
   return `${b} is ${difference > 0 ? "better" : "worse"} than ${other}, on ${plural(items, "item")}`;
