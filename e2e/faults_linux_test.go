@@ -107,6 +107,40 @@ func TestAFullDiskIsReportedLosesNothingAndIsRecoveredFrom(t *testing.T) {
 	s.Control(waiting, "stop")
 }
 
+func TestATrialThatFillsTheDiskPausesItsBatchAndIsNotCountedAgainstItsAgent(t *testing.T) {
+	t.Parallel()
+	if !inOwnMounts(t) {
+		return
+	}
+	s := testkit.NewServer(t)
+	require.NoError(t, unix.Mount("tmpfs", s.Mkdir(t, "data"), "tmpfs", 0, "size=24m"))
+	defer func() { _ = unix.Unmount(s.DataDir, unix.MNT_DETACH) }()
+	s.Start()
+	defer s.Stop()
+	repository, large := s.NewRepository(t, "app"), s.Mkdir(t, "large")
+	mark := filepath.Join(large, "mark")
+	fill := "[ ! -e " + mark + " ] || head -c 30000000 /dev/zero >big"
+
+	for what, item := range map[string]testkit.JSON{
+		"the copy":   {"copy": true, "cwd": large},
+		"the set-up": {"copy": true, "setup": fill},
+		"the agent":  {"worktree": true, "prompt": "run " + fill},
+		"the check":  {"copy": true, "checks": []testkit.JSON{{"command": fill}}},
+	} {
+		require.NoError(t, os.WriteFile(mark, make([]byte, 30<<20), 0o600))
+		batch := startTrials(s, testkit.JSON{"cwd": repository, "prompt": "say hi", "checks": []testkit.JSON{{"command": "true"}}}, item)
+		reason := s.Get("/batches/" + batch + "?wait=true&timeout=30s").Field("reason.code").Str
+		require.Equal(t, "storage_full", reason, "%s: %s", what, trialsOf(s, batch, "result"))
+		assertNoCopies(t, s)
+
+		require.NoError(t, os.Remove(mark))
+		s.Post("/batches/"+batch+"/resume", nil).Expect(http.StatusOK)
+		s.Get("/batches/" + batch + "?wait=true")
+		assert.Equal(t, []string{"pass"}, trialsOf(s, batch, "result.verdict"), what)
+	}
+	s.WaitNoWorkspaces(repository)
+}
+
 func TestRunningOutOfDescriptorsIsReportedAndRecoveredFrom(t *testing.T) {
 	t.Parallel()
 	s := testkit.StartWithScripted(t)

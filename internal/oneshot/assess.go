@@ -62,7 +62,7 @@ func (m *Manager) assess(ctx context.Context, id string) {
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(tidyTime, cancel) })()
 
-	if tree != nil && !r.Private.HasPatch {
+	if tree != nil && !r.Private.HasPatch && !m.wasFreed(id) {
 		m.keepPatch(tidy, r, tree)
 	}
 	found := m.examine(ctx, r, tree)
@@ -72,6 +72,7 @@ func (m *Manager) assess(ctx context.Context, id string) {
 	if tree != nil && (tree.IsCopy() || r.isGraded()) {
 		m.removeTree(tidy, r, tree)
 	}
+	m.freed.Delete(id) // before its batch can start it again
 	m.retryWrite(id, func(tx *db.Tx) error { return m.endAssessment(tx, id, found) })
 }
 
@@ -81,22 +82,28 @@ func (m *Manager) examine(ctx context.Context, r *run, tree *workspace.Workspace
 	switch {
 	case r.Result.Error != nil && r.Result.Error.Code == event.CodeStorage:
 		return assessment{obstacle: &event.Reason{Code: reasonStorageFull, Message: r.Result.Error.Message}}
+	case m.wasFreed(r.ID) && r.Result.Status != event.StatusCancelled:
+		return outOfRoom()
 	case found.obstacle != nil:
 		return found
 	case r.Result.Status == event.StatusOK && r.isGraded():
 		found = m.runChecks(ctx, r, tree)
 	case r.isGraded() && stage.Started && grading.IsAgentsFault(*r.Result):
 		found.grade.Verdict = new(event.Fail)
-	case r.Result.Error == nil || r.Result.Error.Code != event.CodeSetupFailed:
+	case r.Result.Error == nil || r.Result.Error.Code != event.CodeSetupFailed && r.Result.Error.Code != event.CodeCrashed:
 		return found
 	}
 	// Programs fail in any number of ways for want of room, and none of them is the agent's doing.
 	passed := found.grade.Verdict != nil && *found.grade.Verdict == event.Pass
 	if !passed && ctx.Err() == nil && m.placer.DiskIsFull(ctx, r.Worker) {
-		full := event.Failed(event.CodeStorage, "The disk under the data directory is full.")
-		return assessment{instead: &full, obstacle: &event.Reason{Code: reasonStorageFull, Message: full.Error.Message}}
+		return outOfRoom()
 	}
 	return found
+}
+
+func outOfRoom() assessment {
+	full := event.Failed(event.CodeStorage, "The disk under the data directory is full.")
+	return assessment{instead: &full, obstacle: &event.Reason{Code: reasonStorageFull, Message: full.Error.Message}}
 }
 
 func (m *Manager) runChecks(ctx context.Context, r *run, tree *workspace.Workspace) (found assessment) {

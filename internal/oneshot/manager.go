@@ -14,6 +14,7 @@ import (
 
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/limits"
 	"github.com/belay/belay/internal/placement"
 	"github.com/belay/belay/internal/sched"
@@ -42,6 +43,9 @@ type Manager struct {
 	ctx      context.Context // ends at Close
 	shutDown context.CancelCauseFunc
 	running  sync.WaitGroup
+
+	// freed has the ids of the runs whose attempt has lost its files to makeRoom.
+	freed sync.Map
 
 	mu     sync.Mutex
 	owners map[string]*owner // by block
@@ -135,6 +139,13 @@ func (m *Manager) retry(id string, step func() error) bool {
 	return wake.Retry(m.ctx, m.env.Log, id, step)
 }
 
+// retryWrite must not be called while the run has a process, since it may take the attempt's files.
 func (m *Manager) retryWrite(id string, write func(*db.Tx) error) bool {
-	return m.retry(id, func() error { return m.env.DB.Write(write) })
+	return m.retry(id, func() error {
+		err := m.env.DB.Write(write)
+		if fault.Is(err, fault.StorageFull) && m.makeRoom(id) {
+			err = m.env.DB.Write(write)
+		}
+		return err
+	})
 }

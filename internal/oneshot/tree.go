@@ -117,3 +117,23 @@ func (m *Manager) removeTree(ctx context.Context, r *run, tree *workspace.Worksp
 		_ = m.placer.RemoveReleased(ctx, fact.WorkspaceReleased{WorkspaceID: tree.ID})
 	}
 }
+
+// makeRoom gives up the working tree of a graded attempt, or a batch's copy, when nothing can be stored. Such
+// a tree may be what fills the disk, and would otherwise wait for ever for the write that releases it.
+func (m *Manager) makeRoom(id string) bool {
+	r, err := loadRun(m.env.DB.Read, id)
+	if err != nil {
+		return false
+	}
+	isDisposable := r.isGraded() || r.options.HasCopy() && r.BatchID != nil
+	if !isDisposable || !m.placer.FreeAttempt(id) {
+		return false
+	}
+	m.freed.Store(id, true)
+	return true
+}
+
+func (m *Manager) wasFreed(id string) bool {
+	_, freed := m.freed.Load(id)
+	return freed
+}

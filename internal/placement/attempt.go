@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 
 	"github.com/belay/belay/blocks"
@@ -48,6 +49,9 @@ func (p *Placer) OpenAttempt(ctx context.Context, b *blocks.Block, a Attempt) (h
 		err = p.config.DB.Write(func(tx *db.Tx) error { return p.Move(tx, d) })
 	}
 	if err != nil {
+		if d.opened != nil && d.opened.IsCopy() && workspace.IsDiskFull(err) {
+			free(d.opened)
+		}
 		p.Abandon(ctx, d)
 	}
 	return hasSetup, err
@@ -183,6 +187,25 @@ func (p *Placer) DiskIsFull(ctx context.Context, worker string) bool {
 	}
 	probe := filepath.Join(info.DataDir, "probe-"+blocks.NewID())
 	return workspace.IsDiskFull(errors.Join(host.WriteAt(ctx, probe, 0, make([]byte, probeSize)), host.Remove(ctx, probe)))
+}
+
+// FreeAttempt removes the files of a run's AttemptTree at once, if they are on the database's disk and nobody else
+// works there. It reports whether it did. It is for a disk so full that their release cannot be stored.
+func (p *Placer) FreeAttempt(runID string) bool {
+	w, _ := AttemptTree(p.config.DB.Read, runID)
+	var holders int
+	if w == nil || p.config.DB.Read.Get(&holders, `SELECT count(*) FROM workspace_holds WHERE workspace_id = ?`, w.ID) != nil {
+		return false
+	}
+	return holders == 1 && free(w)
+}
+
+// free does without a host, which can start no process on a full disk. Whatever it leaves goes with the release.
+func free(w *workspace.Workspace) bool {
+	if w.Worker == "" {
+		_ = os.RemoveAll(w.Path)
+	}
+	return w.Worker == ""
 }
 
 // EmptyDir returns a directory on a worker that holds nothing of any project.

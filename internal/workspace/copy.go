@@ -179,5 +179,6 @@ func IsDiskFull(err error) bool {
 		return false
 	}
 	text := strings.ToLower(err.Error())
-	return fault.Is(err, fault.StorageFull) || strings.Contains(text, "no space left on device") || strings.Contains(text, "quota exceeded")
+	return fault.Is(err, fault.StorageFull) || strings.Contains(text, "no space left on device") || strings.Contains(text, "quota exceeded") ||
+		strings.Contains(text, ": wrote only ") // GNU tar, of a block that half fits
 }
