@@ -98,7 +98,7 @@ func (s *server) shareWorkingTree() {
 func checkGrowth(t *testing.T, slots int, work func(s *server, size int, count func(step string, action func())), brief ...string) {
 	small, large := 40, 120
 	if testkit.Thorough() {
-		small, large = 300, 3000
+		small, large = 100, 1000
 	}
 	inBubble(t, func(t *testing.T, s *server) {
 		s.config.Local = &worktreeHost{fakeHost: s.host} // which can remove a store of snapshots

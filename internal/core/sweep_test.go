@@ -27,7 +27,7 @@ func (s *server) failAt(picked func(before, after *blocks.Block) bool) (mend fun
 		}))
 	}
 	write(func() {
-		s.Env.Blocks.Observe(func(_ *db.Tx, before, after *blocks.Block) error { //nolint:staticcheck // no fact is about every change
+		s.Env.Blocks.Observe(func(_ *db.Tx, before, after *blocks.Block) error { // no fact is about every change
 			if failing = failing || picked(before, after); failing && !mended {
 				return fault.New(fault.StorageFull, "storage_full", "the disk is full")
 			}
