@@ -131,14 +131,24 @@ func (s *Store) write(tx *db.Tx, stored row, b *Block) (written bool, err error)
 			return false, err
 		}
 	}
-	if err := tx.Do(`UPDATE blocks SET state = ?, session = ?, archived = ?, attention = ?, unsettled = ?,
-		progress = ?, private = ?, record = ? WHERE n = ?`, append(changingColumns(b, next), stored.N)...); err != nil {
+	if err := updateRow(tx, append(changingColumns(b, next), stored.N)); err != nil {
 		return false, fmt.Errorf("store block %s: %w", b.ID, err)
 	}
 	if shown {
 		s.announce(tx, b)
 	}
 	return true, nil
+}
+
+// updateRow sets the indexed columns only if one differs, since setting them rewrites a page of each index.
+func updateRow(tx *db.Tx, values []any) error {
+	updated, err := tx.Count(`UPDATE blocks SET progress = ?6, private = ?7, record = ?8
+		WHERE n = ?9 AND (state, session, archived, attention, unsettled) IS (?1, ?2, ?3, ?4, ?5)`, values...)
+	if err != nil || updated > 0 {
+		return err
+	}
+	return tx.Do(`UPDATE blocks SET state = ?, session = ?, archived = ?, attention = ?, unsettled = ?,
+		progress = ?, private = ?, record = ? WHERE n = ?`, values...)
 }
 
 // Edit is Update for a change that cannot fail and whose outcome is not needed.

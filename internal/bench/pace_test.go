@@ -21,7 +21,7 @@ import (
 const (
 	deltaPause = 20 * time.Millisecond
 	paceSettle = time.Second
-	paceWindow = 3 * time.Second
+	paceWindow = 4 * time.Second
 )
 
 // drip goes on until its process is ended.
