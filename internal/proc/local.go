@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/belay/belay/internal/proc/keeper"
+	"github.com/belay/belay/internal/wake"
 )
 
 var errClosed = errors.New("the host is shutting down")
@@ -20,6 +22,8 @@ type LocalConfig struct {
 	DataDir  string // no other live host may have the same
 	ToolsURL string
 	Log      zerolog.Logger
+	// ReadBeat, unless zero, is how often a crowd of agents that stream is read.
+	ReadBeat wake.Beat
 }
 
 // Local is the Host that this program runs on. Its processes end with it.
@@ -60,6 +64,7 @@ func NewLocal(config LocalConfig) (*Local, error) {
 		info:      Info{Home: home, WorkDir: workDir, DataDir: dataDir, ToolsURL: config.ToolsURL, Privileged: os.Geteuid() == 0},
 		stateRoot: stateRoot,
 		log:       config.Log,
+		pipes:     pipeReader{beat: cmp.Or(config.ReadBeat, defaultReadBeat)},
 		trees:     map[*keeper.Tree]struct{}{},
 	}, nil
 }

@@ -11,7 +11,7 @@ import (
 // So while many such trickles come at once, they are all read together, on a beat.
 // Anything else is read as it comes: a reply, a flood, or a trickle on a quiet host.
 const (
-	readBeat = wake.Beat(30 * time.Millisecond)
+	defaultReadBeat = wake.Beat(30 * time.Millisecond)
 	// A trickle has lasted for trickleAfter beats, with no pause that long, and under trickleBytes in each.
 	trickleAfter = 8
 	trickleBytes = 4 << 10

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/belay/belay/internal/wake"
 )
 
 const (
@@ -21,6 +23,7 @@ const (
 // for the length of a read, so that a quiet process holds none.
 type pipeReader struct {
 	buffers sync.Pool
+	beat    wake.Beat
 	crowd   crowd
 }
 
@@ -48,10 +51,10 @@ func (r *pipeReader) read(pipe *os.File, consume func([]byte), deliver func(tric
 		if n <= 0 {
 			return
 		}
-		trickle := recent.trickles(readBeat.Number(), n)
+		trickle := recent.trickles(r.beat.Number(), n)
 		deliver(trickle)
-		if trickle && r.crowd.join(readBeat.Number()) {
-			time.Sleep(readBeat.Until())
+		if trickle && r.crowd.join(r.beat.Number()) {
+			time.Sleep(r.beat.Until())
 		}
 	}
 	for range maxLeftoverReads {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/belay/belay/internal/cluster/wire"
 	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/wake"
 )
 
 const (
@@ -22,6 +23,8 @@ const (
 	stopGrace = 5 * time.Second
 	// farewell is how long it then waits for the server to take their last output.
 	farewell = 2 * time.Second
+	// readBeat is shorter than a server's own, since what a worker reads has further to go.
+	readBeat = wake.Beat(24 * time.Millisecond)
 )
 
 // Config is how a worker runs.
@@ -80,7 +83,7 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	defer closeTools()
-	if w.local, err = proc.NewLocal(proc.LocalConfig{DataDir: w.DataDir, ToolsURL: toolsURL, Log: w.Log}); err != nil {
+	if w.local, err = proc.NewLocal(proc.LocalConfig{DataDir: w.DataDir, ToolsURL: toolsURL, Log: w.Log, ReadBeat: readBeat}); err != nil {
 		return err
 	}
 	defer w.local.Close()
