@@ -1,7 +1,6 @@
 package snapshot
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -143,16 +142,12 @@ func (t *tree) entries(m manifest, paths []Path) (map[Path]entry, error) {
 	})
 }
 
-// shownUpTo is the size past which a diff calls a file binary, and counts no lines.
-const shownUpTo = 2 << 20
-
 func (s *objects) countLines(c change, into *Compared) error {
 	trees, err := s.putTrees(c)
 	if err != nil {
 		return err
 	}
-	counts, err := s.run("", "-c", fmt.Sprint("core.bigFileThreshold=", shownUpTo),
-		"diff-tree", "-r", "--numstat", "--find-renames", string(trees.Before), string(trees.After))
+	counts, err := s.run("", "diff-tree", "-r", "--numstat", "--find-renames", string(trees.Before), string(trees.After))
 	into.Files = len(trees.LeftOut)
 	for line := range strings.Lines(counts) {
 		fields := strings.Fields(line)

@@ -107,7 +107,7 @@ func (s Store) CheckOut(ctx context.Context, snapshot ID) error {
 	return err
 }
 
-// Tidy packs the store and, if it takes more than limit bytes, drops its oldest snapshots and changes. It returns those.
+// Tidy packs the store, if that is worth it, and, if it takes more than limit bytes, drops its oldest snapshots and changes. It returns those.
 // Only one may run at a time.
 func (s Store) Tidy(ctx context.Context, limit int64) ([]ID, error) {
 	return call[[]ID](ctx, s, request{Op: opTidy, Limit: limit})

@@ -38,6 +38,9 @@ func (s *objects) isUntidy(limit int64) bool {
 }
 
 func (s *objects) tidy(limit int64) (dropped []ID, err error) {
+	if !s.isUntidy(limit) { // several turns may have asked before the first was seen to
+		return nil, nil
+	}
 	if err := s.packLoose(); err != nil {
 		return nil, fmt.Errorf("pack the snapshots: %w", err)
 	}
