@@ -51,6 +51,11 @@ func (h *fakeHost) LookPath(_ context.Context, command string) (string, error)  
 func (h *fakeHost) Getenv(context.Context, string) (string, error)                { return "", nil }
 func (h *fakeHost) Glob(context.Context, string, string) ([]proc.FileInfo, error) { return nil, nil }
 
+// Run is asked to remove files, of which there are none.
+func (h *fakeHost) Run(context.Context, proc.Command) (proc.Captured, error) {
+	return proc.Captured{}, nil
+}
+
 func (h *fakeHost) Stat(ctx context.Context, path string) (proc.FileInfo, error) {
 	h.mu.Lock()
 	slow, gone := h.slowStat, h.cwdIsGone
