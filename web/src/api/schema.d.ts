@@ -2988,7 +2988,7 @@ export interface components {
             files: components["schemas"]["RestoredFile"][];
             /** @description Files that the turns changed and that stay as they are, since they were too large for a snapshot. */
             left_out: string[];
-            /** @description That of before_turn. Empty if the agent began the turn, and after an undo. */
+            /** @description That of before_turn. Empty if the agent or a subagent began the turn, and after an undo. */
             prompt: string;
         };
         Role: {
