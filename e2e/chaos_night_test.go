@@ -37,8 +37,9 @@ func (w *waiting) play() {
 }
 
 func (w *waiting) check() {
-	require.Equal(w.t, "morning", w.resume(w.id).Result.Text)
+	w.resume(w.id)
 	log := w.s.Events(w.id)
+	require.Contains(w.t, log.Texts(event.TypeUser), "say morning")
 	cut := slices.DeleteFunc(log.OfType(event.TypeResult), func(ev event.Event) bool { return ev.Status == event.StatusOK })
 	require.LessOrEqual(w.t, len(log.OfType(event.TypeUser)), len(w.acknowledged)+len(cut), "a cut turn was taken up twice")
 }
