@@ -15,7 +15,7 @@ func TestSnapshotOutlastsWhatTheRepositoryPrunes(t *testing.T) {
 	assert.Equal(t, []string{"modified new +1 -0"}, summary)
 }
 
-func TestALookRemovesTheScratchFilesOfACrashAndNoOthers(t *testing.T) {
+func TestASweepRemovesTheScratchFilesOfACrashAndNoOthers(t *testing.T) {
 	f := setUpPlain(t, committed)
 	inUse, err := scratchPath(t.Context(), f.host)
 	require.NoError(t, err)
@@ -24,7 +24,7 @@ func TestALookRemovesTheScratchFilesOfACrashAndNoOthers(t *testing.T) {
 	for _, path := range []string{inUse, left} {
 		require.NoError(t, f.host.WriteAt(t.Context(), path, 0, nil))
 	}
-	f.changes(nil)
+	require.NoError(t, f.Sweep(t.Context(), ""))
 	assert.FileExists(t, inUse)
 	assert.NoFileExists(t, left)
 }
