@@ -3,6 +3,7 @@
 package web
 
 import (
+	"compress/gzip"
 	"embed"
 	"io/fs"
 	"net/http"
@@ -23,7 +24,12 @@ const policy = "default-src 'none'; script-src 'self'; style-src 'self'; font-sr
 
 // Handler serves the UI's files. Request paths are relative to the base path.
 func Handler() http.Handler {
-	return gzhttp.GzipHandler(http.HandlerFunc(serve))
+	// The default, zstd at its fastest, makes the first load an eighth larger than gzip does.
+	compress, err := gzhttp.NewWrapper(gzhttp.EnableZstd(false), gzhttp.CompressionLevel(gzip.BestCompression))
+	if err != nil {
+		panic(err) // these options are constant
+	}
+	return compress(http.HandlerFunc(serve))
 }
 
 func serve(w http.ResponseWriter, r *http.Request) {

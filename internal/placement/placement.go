@@ -81,7 +81,7 @@ func (p *Placer) Recover() error {
 	}
 	p.running.Go(p.upgrade)
 	p.running.Go(p.emptyTrash)
-	p.running.Go(func() { _ = p.workspaces.Sweep(p.ctx, "") }) // or else at the next start
+	p.running.Go(func() { _ = p.workspaces.ClearScratch(p.ctx, "") }) // or else at the next start
 	return nil
 }
 

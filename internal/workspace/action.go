@@ -43,7 +43,7 @@ type Action struct {
 // Begin returns an action, which must be ended. A working tree must have only one at a time.
 func (c *Checkout) Begin(ctx context.Context) (*Action, error) {
 	files, err := scratchPath(ctx, c.host)
-	if c.worktree != nil { // a merge may outlive this process, and its files must not be swept meanwhile
+	if c.worktree != nil { // a merge may outlive this process, and its files must not be cleared meanwhile
 		files, err = objectDir(ctx, c.host, filepath.Join(c.worktree.ID, "action-"+rand.Text()))
 	}
 	if err != nil {

@@ -15,7 +15,7 @@ func TestSnapshotOutlastsWhatTheRepositoryPrunes(t *testing.T) {
 	assert.Equal(t, []string{"modified new +1 -0"}, summary)
 }
 
-func TestASweepRemovesTheScratchFilesOfACrashAndNoOthers(t *testing.T) {
+func TestClearingRemovesTheScratchFilesOfACrashAndNoOthers(t *testing.T) {
 	f := setUpPlain(t, committed)
 	inUse, err := scratchPath(t.Context(), f.host)
 	require.NoError(t, err)
@@ -24,7 +24,7 @@ func TestASweepRemovesTheScratchFilesOfACrashAndNoOthers(t *testing.T) {
 	for _, path := range []string{inUse, left} {
 		require.NoError(t, f.host.WriteAt(t.Context(), path, 0, nil))
 	}
-	require.NoError(t, f.Sweep(t.Context(), ""))
+	require.NoError(t, f.ClearScratch(t.Context(), ""))
 	assert.FileExists(t, inUse)
 	assert.NoFileExists(t, left)
 }

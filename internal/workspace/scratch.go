@@ -21,8 +21,8 @@ func scratchPath(ctx context.Context, host proc.Host) (string, error) {
 	return objectDir(ctx, host, thisProcess+rand.Text())
 }
 
-// Sweep removes the scratch files that a crash has left on a machine.
-func (m *Manager) Sweep(ctx context.Context, worker string) error {
+// ClearScratch removes the scratch files that a crash has left on a machine.
+func (m *Manager) ClearScratch(ctx context.Context, worker string) error {
 	host, err := m.hosts.Host(worker)
 	if err != nil {
 		return err

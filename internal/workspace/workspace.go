@@ -98,8 +98,8 @@ func (m *Manager) Release(ctx context.Context, w *Workspace, keepWorktree bool) 
 	if err := removeSnapshot(ctx, host, w.ID); err != nil {
 		return fmt.Errorf("remove the snapshot of %s: %w", w.Path, err)
 	}
-	if w.Worker != "" { // the server's own machine is swept when it starts
-		return m.Sweep(ctx, w.Worker)
+	if w.Worker != "" { // the server's own machine is cleared when it starts
+		return m.ClearScratch(ctx, w.Worker)
 	}
 	return nil
 }
