@@ -43,11 +43,12 @@ func (m *Manager) plan(ctx context.Context, b *blocks.Block, refused *refusal) (
 
 	before := b.LastSeq + 1
 	inHand, err := blocks.RunningMessages(m.env.DB.Read, b.ID)
-	if err != nil {
+	switch {
+	case err != nil:
 		return plan{}, err
-	} else if len(inHand) > 0 {
+	case len(inHand) > 0:
 		before = inHand[0].Seq
-	} else if refused != nil {
+	case refused != nil:
 		before = refused.seq
 	}
 	record, err := m.config.History.Continuation(ctx, b, before)

@@ -41,13 +41,13 @@ func TestAgentsThatStreamSaveTheirTextTogetherEverySecond(t *testing.T) {
 		s.sleep(time.Second)
 		s.crash()
 		for _, id := range ids {
-			var kept string
+			var kept strings.Builder
 			for _, ev := range s.events(id) {
 				if ev.Type == event.TypeText && ev.Partial {
-					kept += ev.Text.String()
+					kept.WriteString(ev.Text.String())
 				}
 			}
-			assert.Equal(t, strings.Repeat("so", 1+rounds), kept)
+			assert.Equal(t, strings.Repeat("so", 1+rounds), kept.String())
 		}
 	})
 }
