@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/proc"
 )
 
 const (
@@ -62,7 +61,8 @@ const (
 	AgainstBase  Against = "base"  // so as to show what merging would bring
 )
 
-// Diff returns how the working tree differs: in some paths or, with none, in all.
+// Diff returns how the working tree differs: in some paths or, with none, in all. Without an
+// origin, or if git has pruned it, the comparison is with the present commit.
 func (c *Checkout) Diff(ctx context.Context, against Against, only ...string) (Diff, error) {
 	if err := CheckPaths("path", only...); err != nil {
 		return Diff{}, err
@@ -72,13 +72,6 @@ func (c *Checkout) Diff(ctx context.Context, against Against, only ...string) (D
 		return Diff{}, err
 	}
 	return repo.diffFromFirst(ctx, origins, selection{paths: only})
-}
-
-// Changes compares the working tree that holds dir with origin: what has been
-// committed, staged, edited or created since. Without an origin, or if git has
-// pruned it, the comparison is with the present commit.
-func Changes(ctx context.Context, host proc.Host, dir string, origin *Origin) (Diff, error) {
-	return (&Checkout{host: host, dir: dir, origin: origin}).Diff(ctx, AgainstStart)
 }
 
 // CheckPaths refuses a path that is not one of a working tree's files, as git would write it.

@@ -96,7 +96,7 @@ func (f fixture) worktree(id, dir string) (*Workspace, string) {
 
 func (f fixture) changes(origin *Origin) (Diff, []string) {
 	f.Helper()
-	diff, err := Changes(f.Context(), f.host, f.dir, origin)
+	diff, err := (&Checkout{host: f.host, dir: f.dir, origin: origin}).Diff(f.Context(), AgainstStart)
 	require.NoError(f, err)
 	return diff, summarize(diff)
 }
@@ -195,7 +195,7 @@ func TestDiffIsBounded(t *testing.T) {
 func TestPlainDirectory(t *testing.T) {
 	f := setUp(t, `mkdir src .hidden; touch src/main.go .hidden/main.go`)
 	assert.Nil(t, f.begin())
-	_, err := Changes(t.Context(), f.host, f.dir, nil)
+	_, err := (&Checkout{host: f.host, dir: f.dir}).Diff(t.Context(), AgainstStart)
 	assert.True(t, isNotARepository(err), err)
 	_, err = f.PlanWorktree(t.Context(), Plan{ID: "one", Dir: f.dir})
 	assert.True(t, fault.Is(err, fault.Invalid), err)
