@@ -37,7 +37,7 @@ linters:
         entry:
           files:
             - "${base-path}/{api,ws,web,persistent,sessionrecovery,blocks,filestore}/**"
-            - "${base-path}/internal/{metrics,engine,review,delegate,rewind,batches,oneshot,comments,placement,gate,turn,turnfiles,snapshot,setup,grading,history,webhooks,workers,workspace,batchfile,runspec,rules,usage,fact,db,agent,cluster,proc,sched,stats,config,event,fault,wake,bodies}/**"
+            - "${base-path}/internal/{metrics,engine,review,delegate,rewind,batches,oneshot,comments,placement,gate,turn,turnfiles,snapshot,setup,grading,history,webhooks,workers,workspace,batchfile,runspec,rules,usage,limits,fact,db,agent,cluster,proc,sched,stats,config,event,fault,wake,bodies}/**"
             - "!$test"
           deny:
             - pkg: github.com/belay/belay/internal/cli
@@ -45,7 +45,7 @@ linters:
         edge:
           files:
             - "${base-path}/{persistent,sessionrecovery,blocks,filestore}/**"
-            - "${base-path}/internal/{engine,review,delegate,rewind,batches,oneshot,comments,placement,gate,turn,turnfiles,snapshot,setup,grading,history,webhooks,workers,workspace,batchfile,runspec,rules,usage,fact,db,agent,cluster,proc,sched,stats,config,event,fault,wake,bodies}/**"
+            - "${base-path}/internal/{engine,review,delegate,rewind,batches,oneshot,comments,placement,gate,turn,turnfiles,snapshot,setup,grading,history,webhooks,workers,workspace,batchfile,runspec,rules,usage,limits,fact,db,agent,cluster,proc,sched,stats,config,event,fault,wake,bodies}/**"
             - "!$test"
           deny:
             - pkg: github.com/belay/belay/api
@@ -55,14 +55,14 @@ linters:
         use-cases:
           files:
             - "${base-path}/{persistent,sessionrecovery,blocks,filestore}/**"
-            - "${base-path}/internal/{review,delegate,rewind,batches,oneshot,comments,placement,gate,turn,turnfiles,snapshot,setup,grading,history,webhooks,workers,workspace,batchfile,runspec,rules,usage,fact,db,agent,cluster,proc,sched,stats,config,event,fault,wake,bodies}/**"
+            - "${base-path}/internal/{review,delegate,rewind,batches,oneshot,comments,placement,gate,turn,turnfiles,snapshot,setup,grading,history,webhooks,workers,workspace,batchfile,runspec,rules,usage,limits,fact,db,agent,cluster,proc,sched,stats,config,event,fault,wake,bodies}/**"
             - "!$test"
           deny:
             - pkg: github.com/belay/belay/internal/engine
         owners:
           files:
             - "${base-path}/{blocks,filestore}/**"
-            - "${base-path}/internal/{comments,placement,gate,turn,turnfiles,snapshot,setup,grading,history,webhooks,workers,workspace,batchfile,runspec,rules,usage,fact,db,agent,cluster,proc,sched,stats,config,event,fault,wake,bodies}/**"
+            - "${base-path}/internal/{comments,placement,gate,turn,turnfiles,snapshot,setup,grading,history,webhooks,workers,workspace,batchfile,runspec,rules,usage,limits,fact,db,agent,cluster,proc,sched,stats,config,event,fault,wake,bodies}/**"
             - "!$test"
           deny:
             - pkg: github.com/belay/belay/internal/review
@@ -75,7 +75,7 @@ linters:
         shared-work:
           files:
             - "${base-path}/{blocks,filestore}/**"
-            - "${base-path}/internal/{rules,usage,fact,db,agent,cluster,proc,sched,stats,config,event,fault,wake,bodies}/**"
+            - "${base-path}/internal/{rules,usage,limits,fact,db,agent,cluster,proc,sched,stats,config,event,fault,wake,bodies}/**"
             - "!$test"
           deny:
             - pkg: github.com/belay/belay/internal/turn
@@ -97,6 +97,7 @@ linters:
             - "!$test"
           deny:
             - pkg: github.com/belay/belay/internal/usage
+            - pkg: github.com/belay/belay/internal/rules
             - pkg: github.com/belay/belay/internal/limits
             - pkg: github.com/belay/belay/blocks
             - pkg: github.com/belay/belay/filestore

@@ -28,6 +28,10 @@ keep-agents = true
 keep-for = "2h"
 cluster-listen = "127.0.0.1:0"
 cluster-advertise = "127.0.0.1:7421"
+snapshot-wait = "5s"
+snapshot-limit = 64
+continue-after-limit = true
+public-url = "https://belay.test/belay"
 
 [agents.other]
 driver = "acp"

@@ -34,9 +34,14 @@ type accepted struct {
 func sendWithIDs(t *testing.T, s *testkit.Server, session, toolsURL string) (all []accepted) {
 	spec := func(more testkit.JSON) testkit.JSON {
 		fields := testkit.JSON{
-			"prompt": `say {"fruit":"<quince> & café"}`, "name": "every field", "agent": "scripted", "worker": "local", "cwd": s.Work, "model": "other",
+			"prompt": `say {"fruit":"<quince> & café"}`, "name": "every field", "agent": "scripted", "worker": "local", "cwd": s.Dir + "/project", "model": "other",
 			"system_prompt": "Be brief.", "permission_mode": "accept_edits", "allowed_tools": []string{"Read"},
 			"json_schema": testkit.JSON{"type": "object"}, "isolated": true, "timeout": "90s", "retries": 1, "max_cost_usd": 2.5,
+			"effort": "low", "copy": true, "worktree": false, "base": "main", "branch": "", "setup": "true", "data": testkit.JSON{"n": 1},
+			"checks": []testkit.JSON{
+				{"name": "file", "command": "test -s hidden", "files": testkit.JSON{"hidden": "{{n}}"}, "template": true, "timeout": "1m"},
+				{"contains": "quince"},
+			},
 			"mcp_servers": testkit.JSON{
 				"web":   testkit.JSON{"type": "http", "url": toolsURL, "headers": testkit.JSON{"X-Key": "made-up"}},
 				"local": testkit.JSON{"command": "true", "args": []string{"-x"}, "env": testkit.JSON{"KEY": "made-up"}},
@@ -51,13 +56,15 @@ func sendWithIDs(t *testing.T, s *testkit.Server, session, toolsURL string) (all
 		request      testkit.JSON
 	}{
 		{messages, "", testkit.JSON{"id": "few", "text": "say few"}},
-		{messages, "NewMessage", testkit.JSON{"id": "all", "text": "say <all> & café", "mode": "now",
+		{messages, "NewMessage", testkit.JSON{"id": "all", "text": "say <all> & café", "mode": "queue",
+			"not_before": "2020-01-01T00:00:00Z", "comments": false,
 			"attachments": []testkit.JSON{{"name": "dot.gif", "media_type": "image/gif", "data": []byte("GIF89a")}}}},
 		{"/runs", "", testkit.JSON{"id": "few", "agent": "demo", "prompt": "say few"}},
 		{"/runs", "", testkit.JSON{"id": "zeros", "agent": "demo", "prompt": "say few", "allowed_tools": []string{}, "isolated": false, "retries": 0}},
-		{"/runs", "NewRun", spec(testkit.JSON{"id": "all"})},
+		{"/runs", "NewRun", spec(testkit.JSON{"id": "all", "copy": false, "worktree": true, "branch": "graded"})},
 		{"/batches", "", testkit.JSON{"id": "few", "items": []testkit.JSON{{"agent": "demo", "prompt": "say few"}}}},
 		{"/batches", "NewBatch", testkit.JSON{"id": "all", "name": "every field", "concurrency": 2, "max_cost_usd": 7.5,
+			"arms": []testkit.JSON{{"name": "only", "model": "third"}}, "repeats": 1,
 			"defaults": spec(nil), "items": []testkit.JSON{spec(testkit.JSON{"key": "a"})}}},
 	} {
 		if c.schema != "" && *recordAs != "" {
