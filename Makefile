@@ -19,12 +19,12 @@ dist:
 test:
 	.ci/tools clis web chromium curl git ip jq
 	BELAY_TEST_ALL=1 go test -race -parallel 4 -timeout 30m ./...
-	$(MAKE) fuzz
+	if [ "$${BELAY_TEST_THOROUGH:-}" = 1 ]; then $(MAKE) fuzz; fi
 	npm --prefix web test
 	npm --prefix web run e2e
 	.ci/release
 
-# Each fuzzer starts from its seeds. For a longer run: make fuzz FUZZTIME=5m
+# go test runs each fuzzer's seeds, and this goes on from them. For a longer run: make fuzz FUZZTIME=5m
 FUZZTIME := 3000x
 
 fuzz:

@@ -177,7 +177,7 @@ func TestABatchStopsAtItsCapAndGoesOnWhenThatIsRaised(t *testing.T) {
 
 func TestAPersonDoesNotWaitBehindTenThousandItems(t *testing.T) {
 	t.Parallel()
-	s := testkit.NewServer(t, "--max-agents", "3").UnderLoad()
+	s := testkit.NewServer(t, "--max-agents", "3")
 	s.UseScripted(t)
 	s.Start()
 	big := startBatch(t, s, nil, slices.Repeat([]string{"stubborn\nhang"}, 10_000)...)
@@ -274,7 +274,7 @@ func TestABadItemRefusesTheWholeBatch(t *testing.T) {
 
 func TestABatchIsMadeOnceAndWholeOrNotAtAll(t *testing.T) {
 	t.Parallel()
-	s := testkit.NewServer(t).UnderLoad()
+	s := testkit.NewServer(t)
 	s.UseScripted(t)
 	s.Start()
 	prompts := make([]string, 20_000)

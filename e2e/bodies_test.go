@@ -13,7 +13,7 @@ import (
 
 func TestNeitherASlowSenderNorAWaitHoldsUpALargeBody(t *testing.T) {
 	t.Parallel()
-	s := testkit.StartUnderLoad(t)
+	s := testkit.StartServer(t)
 	padding := strings.Repeat(" ", 17<<20) // two of these are over the budget
 	batch := `{"id":"waited","defaults":{"agent":"demo"},"items":[{"prompt":"hang"}]}` + padding
 	replies := make(chan testkit.Response, 2)

@@ -58,7 +58,7 @@ func TestKillingTheServerAtRandomLosesNothing(t *testing.T) {
 	seed := cmp.Or(*chaosSeed, rand.Uint64())
 	fmt.Printf("The crash test has -chaos.seed %d\n", seed) // t.Log's would be lost if the test timed out
 	c := &chaos{
-		t: t, s: testkit.NewServer(t, "--max-agents", "6").UnderLoad(), random: rand.New(rand.NewPCG(seed, 0)),
+		t: t, s: testkit.NewServer(t, "--max-agents", "6"), random: rand.New(rand.NewPCG(seed, 0)),
 		took: map[string]time.Duration{}, cut: map[string]int{},
 	}
 	c.s.Configure("[agents." + limitedAgent + "]\ndriver = 'demo'\n")

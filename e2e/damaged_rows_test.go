@@ -33,7 +33,7 @@ func TestADamagedRowIsSetAsideAndTheRestIsServed(t *testing.T) {
 		for _, damage := range []string{"null", `{"torn`} {
 			t.Run(name+" is "+damage, func(t *testing.T) {
 				t.Parallel()
-				s := testkit.StartUnderLoad(t)
+				s := testkit.StartServer(t)
 				sound := s.NewBlock(nil)
 				s.Ask(sound, "say marmalade")
 				session := startVictims(s)

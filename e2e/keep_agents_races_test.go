@@ -56,7 +56,7 @@ func TestAShutdownCancelsNoKeptSessionThatIsStarting(t *testing.T) {
 
 func TestAKeptLeadHearsFromEverySubagentOrSaysThatSomeWereCut(t *testing.T) {
 	t.Parallel()
-	s := testkit.NewServer(t).UnderLoad()
+	s := testkit.NewServer(t)
 	s.KeepAgents()
 	s.Start()
 	for _, ended := range []int{1, 8, 16} { // subagents, before the kill

@@ -41,7 +41,7 @@ func TestLongLinesAreKeptWholeUpToTheLimitAndTheResultIsStillRead(t *testing.T) 
 
 func TestEndlessBytesAndFloodsAreBounded(t *testing.T) {
 	t.Parallel()
-	s := testkit.NewServer(t).UnderLoad()
+	s := testkit.NewServer(t)
 	s.UseScripted(t)
 	s.Start()
 	id := s.NewBlock(nil)

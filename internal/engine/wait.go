@@ -21,6 +21,7 @@ const (
 func (w Wait) Wanted() bool { return w == UntilPersonNeeded || w == UntilDone }
 
 // AwaitMessage returns a message once it is done, or else with the reason why it needs a person.
+// If ctx ends first, it returns the message as it stands, with that error.
 func (e *Engine) AwaitMessage(ctx context.Context, id, messageID string, wait Wait) (m *blocks.Message, needs *event.Reason, err error) {
 	err = e.env.Blocks.Await(ctx, id, func() (bool, error) {
 		b, err := e.Block(id)
@@ -36,13 +37,14 @@ func (e *Engine) AwaitMessage(ctx context.Context, id, messageID string, wait Wa
 		}
 		return done || needs != nil, nil
 	})
-	if err != nil {
+	if err != nil && ctx.Err() == nil {
 		return nil, nil, err
 	}
-	if m, err = blocks.GetMessage(e.env.DB.Read, id, messageID); err != nil || m.State == blocks.MessageDone {
-		return m, nil, err
+	m, readErr := blocks.GetMessage(e.env.DB.Read, id, messageID)
+	if readErr != nil || m.State == blocks.MessageDone {
+		return m, nil, readErr
 	}
-	return m, needs, nil
+	return m, needs, err
 }
 
 // AwaitBlock returns a block once it and its subtree have settled, or else with the reason why it needs a person.

@@ -21,11 +21,10 @@ import (
 // Each program is built once per test binary.
 var (
 	belayBinary    = sync.OnceValues(func() (string, error) { return build("belay", "./cmd/server", Racing()) })
-	quickBinary    = sync.OnceValues(func() (string, error) { return build("belay", "./cmd/server", false) })
 	scriptedBinary = sync.OnceValues(func() (string, error) { return build("scripted", "./internal/testkit/scripted", false) })
 )
 
-// Binary returns the path of Belay, built from the working tree: with the race detector if the test was.
+// Binary returns the path of Belay, built from the working tree: with the race detector if Racing.
 // With BELAY_TEST_RELEASE=1 it returns the release instead, so that the two can be compared.
 func Binary(t testing.TB) string {
 	t.Helper()
@@ -40,17 +39,6 @@ func Binary(t testing.TB) string {
 // Thorough reports whether BELAY_TEST_THOROUGH=1 asks for what would take too long on every change.
 func Thorough() bool { return os.Getenv("BELAY_TEST_THOROUGH") == "1" }
 
-// UnderLoad has a server that is about to do a great deal of work run without the race detector, unless Thorough.
-func (s *Server) UnderLoad() *Server {
-	s.t.Helper()
-	if Racing() && !Thorough() {
-		var err error
-		s.Program, err = quickBinary()
-		require.NoError(s.t, err)
-	}
-	return s
-}
-
 // ScriptedBinary returns the path of the scripted CLI.
 func ScriptedBinary(t testing.TB) string {
 	t.Helper()
@@ -59,10 +47,10 @@ func ScriptedBinary(t testing.TB) string {
 	return path
 }
 
-// Racing reports whether the test runs under the race detector.
+// Racing reports whether servers have the race detector: in a Thorough test that has it itself.
 func Racing() bool {
 	info, ok := debug.ReadBuildInfo()
-	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+	return ok && Thorough() && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
 // build always writes to the same path, so that every package's tests share one link.

@@ -73,14 +73,6 @@ func StartServer(t testing.TB, args ...string) *Server {
 	return s
 }
 
-// StartUnderLoad is StartServer for a server that is UnderLoad.
-func StartUnderLoad(t testing.TB, args ...string) *Server {
-	t.Helper()
-	s := NewServer(t, args...).UnderLoad()
-	s.Start()
-	return s
-}
-
 // StartWithClaude starts a server whose default agent is the real Claude Code, and its mock model.
 func StartWithClaude(t testing.TB, args ...string) (*Server, *mockmodel.Server) {
 	t.Helper()

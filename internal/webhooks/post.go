@@ -89,6 +89,7 @@ func (m *Manager) newRequest(ctx context.Context, hook receiver, d delivery) (*h
 		return nil, err
 	}
 	request.Header = header
+	request.Header["Idempotency-Key"] = nil // it is not sent, but lets net/http try again when a kept connection has closed
 	return request, nil
 }
 
