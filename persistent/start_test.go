@@ -44,6 +44,7 @@ func startingSession(t *testing.T, observer blocks.Observer) (m *Manager, releas
 	env := &turn.Env{DB: database, Files: files, Blocks: blocks.New(database, files), Hosts: hosts, Agents: agents, Log: zerolog.Nop()}
 	env.Blocks.Observe(observer)
 	m = New(Config{Env: env, Slots: sched.New(1)})
+	require.NoError(t, m.Recover(t.Context()))
 	t.Cleanup(func() { assert.NoError(t, m.Close()) })
 
 	require.NoError(t, database.Write(func(tx *db.Tx) error {
