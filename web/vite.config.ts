@@ -18,5 +18,12 @@ export default defineConfig({
     rolldownOptions: { checks: { moduleLevelDirective: false } },
   },
   server: { proxy: { "/api": { target: server, ws: true, changeOrigin: false } } },
-  test: { include: ["src/**/*.test.ts"], isolate: false, maxWorkers: 1, testTimeout: 60_000 },
+  test: {
+    // Browsers have this, and Node 20 has it behind a flag.
+    execArgv: "rawJSON" in JSON ? [] : ["--harmony-json-parse-with-source"],
+    include: ["src/**/*.test.ts"],
+    isolate: false,
+    maxWorkers: 1,
+    testTimeout: 60_000,
+  },
 });

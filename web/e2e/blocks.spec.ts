@@ -152,10 +152,11 @@ test("the keyboard alone creates, approves, moves about and deletes", async ({ b
   }
 
   await keyboard.press("n");
-  await keyboard.type("Typed\n");
+  await keyboard.type("say typed");
+  await keyboard.press("Control+Enter");
   await expect(app.composer).toBeFocused();
   await keyboard.type("say by keys\n");
-  await expect(app.answers).toHaveText(["by keys"]);
+  await expect(app.answers).toHaveText(["typed", "by keys"]);
 
   await keyboard.press("Escape");
   await keyboard.press("a");
@@ -171,7 +172,7 @@ test("the keyboard alone creates, approves, moves about and deletes", async ({ b
 
   await keyboard.press("s");
   await keyboard.type("typed\n");
-  await expect(app.pane("Typed").getByRole("textbox")).toBeFocused();
+  await expect(app.pane("say typed").getByRole("textbox")).toBeFocused();
   await keyboard.press("Escape");
   await keyboard.press("1");
   await tabTo("Actions");

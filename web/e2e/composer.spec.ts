@@ -141,7 +141,7 @@ test("only what the agent can do is offered", async ({ belay, app, page }) => {
   await page.keyboard.press("Escape");
   await app.composer.fill("more");
   await app.button("Other ways to send").click();
-  await expect(page.getByRole("menuitem")).toHaveText([/Queue/, /Cancel and send/]);
+  await expect(page.getByRole("menuitem")).toHaveText([/Queue/, /Cancel and send/, /Send later/]);
   await expect(app.button(/Model:/)).toHaveCount(0);
   await page
     .locator("[type=file]")

@@ -91,7 +91,7 @@ test("a session takes effort, tools, files and rules for its project", async ({ 
   await expect(page.getByRole("list", { name: "Attachments" })).toContainText(/rows\.csv8 B.*long/);
   await app.composer.fill("run touch listed\nrecall\nrun touch denied");
   await app.button("Send").click();
-  await expect(app.toasts).toContainText(/Could not send the message.*long\.csv: at most 255 characters/);
+  await expect(app.toasts).toContainText(/Could not send the message.*long\.csv: .*longer than 255 characters/);
   await expect(app.composer).toHaveValue(/recall/);
   await app.toasts.getByRole("button").click();
   await app.button(/^Remove long/).click();
