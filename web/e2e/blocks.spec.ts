@@ -181,6 +181,7 @@ test("the keyboard alone creates, approves, moves about and deletes", async ({ b
   await keyboard.press("ArrowUp");
   await keyboard.press("Enter");
   await expect(app.dialog).toContainText("Delete Waiting?");
+  await expect(app.dialog.getByRole("button", { name: "Delete" })).toBeEnabled(); // once it knows what would go
   await tabTo("Delete");
   await keyboard.press("Enter");
   await expect(app.sidebar).not.toContainText("Waiting");
