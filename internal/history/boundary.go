@@ -165,7 +165,7 @@ func repeats(ev, landmark event.Event) bool {
 	case ev.Type == event.TypeToolCall:
 		return ev.CallID == landmark.CallID
 	default:
-		return isPrompt(withoutRecord(ev.Text.String()), landmark.Text.String())
+		return isPrompt(ev.Text.String(), landmark.Text.String())
 	}
 }
 

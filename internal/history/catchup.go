@@ -5,7 +5,6 @@ import (
 	"io"
 	"runtime/debug"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/belay/belay/blocks"
@@ -125,7 +124,7 @@ func (h *History) Saved(ctx context.Context, b *blocks.Block, prompt *blocks.Mes
 		}
 		known = true
 		saved, err = m.holds(ctx, m.TurnStart, func(ev event.Event) bool {
-			return ev.Type == event.TypeUser && isPrompt(withoutRecord(ev.Text.String()), prompt.Text)
+			return ev.Type == event.TypeUser && isPrompt(ev.Text.String(), prompt.Text)
 		})
 		return err
 	})
@@ -151,9 +150,3 @@ func (m *mirror) holds(ctx context.Context, from int64, wanted func(event.Event)
 }
 
 func anyEvent(event.Event) bool { return true }
-
-// isPrompt reports whether what a CLI saved is a prompt that it was sent. It
-// may have joined it to others, or added the files that it names.
-func isPrompt(saved, sent string) bool {
-	return strings.Contains("\n"+strings.TrimSpace(saved)+"\n", "\n"+strings.TrimSpace(sent)+"\n") && (sent != "" || saved == "")
-}

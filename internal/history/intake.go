@@ -60,14 +60,15 @@ func (in *intake) take(ctx context.Context, text string) error {
 
 func (in *intake) add(ev event.Event) {
 	if ev.Type == event.TypeUser {
-		text := withoutRecord(ev.Text.String())
-		i := slices.IndexFunc(in.ours, func(sent string) bool { return isPrompt(text, sent) })
-		if in.Foreign = i < 0; !in.Foreign {
+		words, files := ownWords(ev.Text.String())
+		i := slices.IndexFunc(in.ours, func(sent string) bool { return isPrompt(words, sent) })
+		in.Foreign = i < 0
+		if !in.Foreign {
 			in.ours = slices.Delete(in.ours, i, i+1)
 		} else if in.firstPrompt == "" {
-			in.firstPrompt = event.Headline(text, maxName)
+			in.firstPrompt = event.Headline(words, maxName)
 		}
-		ev.Text = event.TextOf(text)
+		ev.Text = event.TextOf(cmp.Or(words, files))
 	}
 	if agent.IsTypedCall(ev) {
 		in.Foreign = true // only a terminal has those

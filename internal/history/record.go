@@ -61,18 +61,6 @@ func recordUnanswered(r db.Reader, b *blocks.Block) (bool, error) {
 	return false, nil
 }
 
-func beginsWithRecord(title string) bool {
-	return strings.HasPrefix(title, strings.TrimSpace(recordOpen))
-}
-
-// withoutRecord returns the prompt that follows a record.
-func withoutRecord(saved string) string {
-	if _, prompt, found := strings.Cut(saved, strings.TrimSpace(recordClose)); found && strings.HasPrefix(saved, recordOpen) {
-		return strings.TrimLeft(prompt, "\n")
-	}
-	return saved
-}
-
 func buildRecord(r db.Reader, blockID string, after, before int64, preface string, files attachedFiles) (string, error) {
 	inHand, err := firstRequest(r, blockID, nil, before-1, before)
 	if err != nil {

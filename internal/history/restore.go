@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/filestore"
@@ -55,7 +54,7 @@ func (h *History) Reconcile(ctx context.Context, b *blocks.Block) (Resumption, e
 		if r.Missing, err = m.missing(); err != nil || !owed || len(m.Files) == 0 {
 			return err
 		}
-		saved, err := m.holds(ctx, 0, func(ev event.Event) bool { return strings.HasPrefix(ev.Text.String(), recordOpen) })
+		saved, err := m.holds(ctx, 0, func(ev event.Event) bool { return beginsWithRecord(ev.Text.String()) })
 		owed = !saved
 		return err
 	})

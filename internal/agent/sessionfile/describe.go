@@ -131,7 +131,7 @@ func (o *Opening) Add(events []event.Event) (settled bool) {
 			o.command("!" + gjson.GetBytes(ev.Input, "command").Str)
 			o.lastCommand = ""
 		case ev.Type == event.TypeUser:
-			if text := Title(wire.WithoutPaths(ev.Text.String())); strings.HasPrefix(text, "/") {
+			if text := Title(wire.WordsOrFile(ev.Text.String())); strings.HasPrefix(text, "/") {
 				o.command(text)
 			} else {
 				o.Spoken, o.title = true, text

@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"cmp"
 	"fmt"
 	"path"
 	"regexp"
@@ -16,20 +15,32 @@ const (
 	PathsBefore = "Attached files:"
 )
 
-// listedPaths finds either heading, with its paths.
-var listedPaths = regexp.MustCompile(`^` + PathsBefore + `(?:\n/.*/attachments/.*)+|` + regexp.QuoteMeta(pathsAfter) + `(?:\n- /.*)+`)
+// listsOfPaths find each heading with its paths. Joined in one pattern, they would be slow on a long text.
+var listsOfPaths = []*regexp.Regexp{
+	regexp.MustCompile(`^` + PathsBefore + `(?:\n/.*/attachments/.*)+`),
+	regexp.MustCompile(regexp.QuoteMeta(pathsAfter) + `(?:\n- /.*)+`),
+}
 
-// WithoutPaths returns the person's own part of a prompt that a CLI has saved or, if there is none, the name of a file that it had.
-func WithoutPaths(saved string) string {
-	at := listedPaths.FindStringIndex(saved)
-	if at == nil {
-		return saved
+// CutPaths parts a prompt that a CLI has saved from the list of its attached files, if it has one.
+func CutPaths(saved string) (words, list string) {
+	for _, pattern := range listsOfPaths {
+		if at := pattern.FindStringIndex(saved); at != nil {
+			return strings.TrimSpace(saved[:at[0]] + saved[at[1]:]), saved[at[0]:at[1]]
+		}
 	}
-	list := saved[at[0]:at[1]]
+	return saved, ""
+}
+
+// WordsOrFile returns the person's own part of a saved prompt or, if there is none, the name of a file that it had.
+func WordsOrFile(saved string) string {
+	words, list := CutPaths(saved)
+	if words != "" || list == "" {
+		return words
+	}
 	if strings.HasPrefix(list, pathsAfter) {
 		list = list[:max(0, strings.LastIndex(list, " ("))] // its media type
 	}
-	return cmp.Or(strings.TrimSpace(saved[:at[0]]+saved[at[1]:]), path.Base(list))
+	return path.Base(list)
 }
 
 // TextWithPaths returns a message's text, followed by where its files are. A path
