@@ -1,6 +1,7 @@
 package acp_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -182,4 +183,16 @@ func TestGeminiTurnWithASubagentIsIncomplete(t *testing.T) {
 	assert.Equal(t, event.ToolSubagent, p.OfType(event.TypeToolCall)[0].ToolKind)
 	assert.Equal(t, event.Usage{InputTokens: 5, OutputTokens: 1, Incomplete: true}, p.Ends[0].Spend["m"])
 	assert.Equal(t, event.Usage{InputTokens: 5, OutputTokens: 1}, p.Ends[1].Spend["m"])
+}
+
+func TestALongPromptIsNeitherSavedWholeNorRepeatedWhenItIsSentAgain(t *testing.T) {
+	long := strings.Repeat("long ", 100_000)
+	p := prompted(t, acp.Gemini(), agent.Launch{})
+	p.chunk("agent_message_chunk", "hi")
+	p.respond("session/prompt", endTurn)
+	p.Send(agent.Message{Text: long})
+	assert.Less(t, p.SavedSize(), len(long)/4, "a worker's checkpoints would each repeat it")
+	p.fail("session/prompt", 500, "Internal error")
+	p.Send(agent.Message{Text: long})
+	assert.Len(t, p.promptText(), len(long))
 }

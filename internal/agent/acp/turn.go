@@ -25,6 +25,9 @@ const (
 	prefaceTag = "client_instructions"
 	// failedPrompt begins the note of a prompt that the agent forgot when it failed.
 	failedPrompt = "The user sent this earlier, and an error kept you from answering:\n"
+
+	// The limits of what is kept to tell the model with the next prompt.
+	maxNotes, maxNoteBytes = 16, 64 << 10
 )
 
 // message is an agent.Message with its images as content blocks, which survive being saved.
@@ -51,7 +54,7 @@ func newMessage(out agent.Sink, m agent.Message) message {
 
 // turn is a prompt that has no response yet.
 type turn struct {
-	Text      string      `json:"Text"`            // the message's
+	Text      string      `json:"Text"`            // as much of the message's as a note could hold
 	Paths     []string    `json:"Paths,omitempty"` // of its files
 	Command   bool        `json:"Command"`         // it is one of the agent's slash commands
 	Notes     int         `json:"Notes"`           // how many of the memo's notes went with it
@@ -98,9 +101,9 @@ func (p *protocol) prompt(out agent.Sink) {
 		return
 	}
 	p.Waiting = p.Waiting[1:]
-	p.Turn = &turn{Text: m.Text, Paths: m.Paths, Command: !m.Literal && p.isCommand(m.Text)}
+	p.Turn = &turn{Text: strings.Clone(event.Clip(m.Text, maxNoteBytes)), Paths: m.Paths, Command: !m.Literal && p.isCommand(m.Text)}
 
-	if i := slices.Index(p.Memo.Notes, failedPrompt+m.Text); i >= 0 { // it is being sent again
+	if i := slices.Index(p.Memo.Notes, event.Clip(failedPrompt+p.Turn.Text, maxNoteBytes)); i >= 0 { // it is being sent again
 		p.Memo.Notes = slices.Delete(p.Memo.Notes, i, i+1)
 		p.remember(out)
 	}
@@ -160,8 +163,8 @@ func (p *protocol) preface() string {
 
 // note keeps something to tell the model with the next prompt.
 func (p *protocol) note(out agent.Sink, text string) {
-	const maxNotes, maxBytes = 16, 64 << 10
-	if text = event.Clip(text, maxBytes); len(p.Memo.Notes) < maxNotes && !slices.Contains(p.Memo.Notes, text) {
+	text = event.Clip(text, maxNoteBytes)
+	if len(p.Memo.Notes) < maxNotes && !slices.Contains(p.Memo.Notes, text) {
 		p.Memo.Notes = append(p.Memo.Notes, text)
 		p.remember(out)
 	}

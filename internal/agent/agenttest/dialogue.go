@@ -124,6 +124,9 @@ func (d *Dialogue) Exited(exit proc.Exit) {
 	d.do(func(p agent.Protocol, out agent.Sink) { p.Exited(out, exit) })
 }
 
+// SavedSize returns the size of the protocol as it was last saved.
+func (d *Dialogue) SavedSize() int { return len(d.saved) }
+
 func (d *Dialogue) do(step func(agent.Protocol, agent.Sink)) {
 	d.t.Helper()
 	_, twin, err := d.driver.Prepare(d.launch)
