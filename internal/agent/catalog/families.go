@@ -22,7 +22,7 @@ type family struct {
 	command string
 	args    []string
 	pkg     string // on npm
-	// minVersion is the first version after those that fail every turn. Beside each is how the release before it fails.
+	// minVersion is the first version after those that are known to fail, as is noted beside each.
 	minVersion string
 	// testedVersion is the newest that the tests run.
 	testedVersion string
@@ -41,7 +41,7 @@ func families() []family {
 		},
 		{
 			name: "codex", driver: codex.Driver{}, command: "codex", pkg: "@openai/codex", login: codexLogin, models: codexModels,
-			testedVersion: "0.177.3", minVersion: "0.56.0", // 0.55.0 has no thread/start
+			testedVersion: "0.177.3", minVersion: "0.58.0", // 0.55.0 has no thread/start, and 0.57.0 was seen to fail
 		},
 		{
 			name: "pi", driver: pi.Driver{}, command: "pi", pkg: "@earendil-works/pi-coding-agent", login: piLogin, models: piModels,
