@@ -16,7 +16,7 @@ func (in Inbox) storeTime(m *Message, waiting bool) error {
 	if waiting {
 		in.block.Emit(fact.MessageScheduled{Block: in.block.Ref()})
 	}
-	if err := in.tx.Do(`INSERT INTO message_times (message, not_before, waiting) SELECT n, ?, ? FROM messages WHERE block_id = ? AND id = ?`,
+	if err := in.tx.Do(`INSERT INTO message_times (message, block_id, not_before, waiting) SELECT n, block_id, ?, ? FROM messages WHERE block_id = ? AND id = ?`,
 		m.NotBefore.UnixMilli(), waiting, in.block.ID, m.ID); err != nil {
 		return fmt.Errorf("store a message's not_before: %w", err)
 	}
@@ -24,7 +24,7 @@ func (in Inbox) storeTime(m *Message, waiting bool) error {
 }
 
 func firstScheduledIn(r db.Reader, blockID string) (*time.Time, error) {
-	return earliest(r, `SELECT min(not_before) FROM messages JOIN message_times ON message = n WHERE block_id = ? AND state = 'scheduled'`, blockID)
+	return earliest(r, `SELECT min(not_before) FROM message_times WHERE waiting AND block_id = ?`, blockID)
 }
 
 // FirstScheduled returns the earliest not_before that any block's message waits for, or nil.
@@ -46,10 +46,10 @@ func earliest(r db.Reader, query string, args ...any) (*time.Time, error) {
 // QueueDue deals with some of the scheduled messages whose time has come.
 func (s *Store) QueueDue(tx *db.Tx) error {
 	var due []struct {
-		N       int64  `db:"n"`
+		N       int64  `db:"message"`
 		BlockID string `db:"block_id"`
 	}
-	if err := tx.Select(&due, `SELECT n, block_id FROM message_times JOIN messages ON n = message
+	if err := tx.Select(&due, `SELECT message, block_id FROM message_times
 		WHERE waiting AND not_before <= ? ORDER BY not_before, message LIMIT ?`, db.Now().UnixMilli(), dueAtOnce); err != nil {
 		return fmt.Errorf("find the messages that are due: %w", err)
 	}

@@ -4,6 +4,7 @@ import (
 	"github.com/belay/belay/internal/comments"
 	"github.com/belay/belay/internal/fact"
 	"github.com/belay/belay/internal/limits"
+	"github.com/belay/belay/internal/turnfiles"
 )
 
 // subscribe lists everything that follows from a fact. The handlers of one fact run in this order.
@@ -18,6 +19,7 @@ func (c *Core) subscribe() {
 	fact.Handle(facts, comments.OnDeleted)
 	fact.Handle(facts, limits.OnDeleted)
 	fact.Handle(facts, c.Snapshots.OnDeleted)
+	fact.Handle(facts, turnfiles.OnTurnsPurged)
 
 	fact.Handle(facts, c.Sessions.OnWorkChanged)
 	fact.Handle(facts, c.Sessions.OnMessageScheduled)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -83,10 +84,10 @@ func (s *server) broadcast(id, text string) {
 
 func (s *server) delete(id string) { require.NoError(s.t, s.Engine.Delete(s.t.Context(), id, "")) }
 
-// shareWorkingTree stores what there would be if the subagents were in one repository, where each turn had changed a file.
+// shareWorkingTree stores what there would be if all the blocks were in one repository, where each turn had changed a file.
 func (s *server) shareWorkingTree() {
 	s.exec(`INSERT INTO workspaces (id, worker, repository, path, branch, origin, state) VALUES ('shared', '', '/project', '/project', '', '{}', 'held')`)
-	s.exec(`INSERT INTO workspace_holds (block_id, workspace_id, is_current) SELECT id, 'shared', true FROM blocks WHERE parent_id IS NOT NULL`)
+	s.exec(`INSERT INTO workspace_holds (block_id, workspace_id, is_current) SELECT id, 'shared', true FROM blocks`)
 	s.exec(`INSERT INTO snapshot_stores (name, workspace_id, worker, path) VALUES ('store', 'shared', '', '/project')`)
 	s.exec(`UPDATE turns SET started_at = started_at + id, ended_at = ended_at + id + 8`) // so that eight ran at once
 	s.exec(`REPLACE INTO turn_files (turn, block_id, state, store, began_at, ended_at, files)
@@ -144,7 +145,9 @@ func TestATreeCostsNoMoreThanItsSubagents(t *testing.T) {
 		})
 		count("stop", func() { s.stop(lead) })
 		s.shareWorkingTree()
+		require.NoError(s.t, s.Placer.Close()) // so that the trash waits, and shares no commit with the delete
 		count("delete", func() { s.delete(lead) })
+		count("empty the trash", func() { require.NoError(s.t, s.Env.Blocks.EmptyTrash(s.t.Context())) })
 	}, "finish", "hear", "broadcast", "patch", "stop", "delete")
 }
 
@@ -206,6 +209,67 @@ func TestSessionsAndBatchesCostNoMoreThanTheirTurns(t *testing.T) {
 		})
 		count("delete the batch", func() { require.NoError(s.t, s.Batches.DeleteBatch(s.t.Context(), batch.ID, "")) })
 	}, "sessions", "delete the sessions")
+}
+
+func TestALimitsLineCostsNoMoreThanWhatWaits(t *testing.T) {
+	checkGrowth(t, 1, func(s *server, size int, count func(string, func())) {
+		newSession := func() string { return s.session(engine.NewSession{ContinueAfterLimit: new(true)}) }
+		for range size {
+			s.send(newSession(), "task")
+		}
+		s.refuse(time.Hour)
+		require.Equal(s.t, size, s.count(`limit_line`))
+		count("reset", func() { s.sleep(time.Hour) })
+		count("await the first", func() { s.sleep(time.Duration(size) * time.Second / 10) })
+		count("go on", s.answerAll)
+		require.Zero(s.t, s.count(`blocks WHERE state != 'idle'`))
+	}, "await the first", "go on")
+}
+
+func TestScheduledMessagesCostNoMoreThanTheirNumber(t *testing.T) {
+	checkGrowth(t, 1, func(s *server, size int, count func(string, func())) {
+		id, first := s.newSession(), time.Now().Add(time.Hour)
+		count("schedule", func() {
+			for i := range size {
+				s.post(id, engine.NewMessage{Text: fmt.Sprint("later ", i), NotBefore: new(first.Add(time.Duration(i) * time.Minute))})
+			}
+		})
+		s.sleep(time.Hour - time.Minute)
+		count("fall due", func() {
+			for i := range size {
+				require.WithinDuration(s.t, first.Add(time.Duration(i)*time.Minute), *s.block(id).Reason.Until, 0)
+				s.sleep(time.Minute)
+				s.succeed()
+			}
+		})
+		require.Equal(s.t, blocks.Idle, s.block(id).State)
+	}, "schedule", "fall due")
+}
+
+func TestADeletedSessionsTurnsGoInPieces(t *testing.T) {
+	inBubble(t, func(t *testing.T, s *server) {
+		longestCommit := func(turns int) int {
+			meter := s.metered(1)
+			ids := s.spawn(s.newLead(), "goes", "stays")
+			s.finishAll(0)
+			for _, id := range ids {
+				s.exec(`WITH RECURSIVE more(i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM more WHERE i < ?1)
+					INSERT INTO turns (block_id, first_seq, last_seq, status, model, started_at, ended_at)
+					SELECT ?2, 100 + i, 100 + i, 'ok', '', 0, 0 FROM more`, turns, id)
+			}
+			s.shareWorkingTree()
+			// Each turn of the one ran beside a turn of the other.
+			s.exec(`UPDATE turns SET started_at = ?1 + 10 * first_seq, ended_at = ?1 + 10 * first_seq + 5`, time.Now().UnixMilli())
+			s.exec(`UPDATE turn_files SET (began_at, ended_at) = (SELECT started_at, ended_at FROM turns WHERE id = turn)`)
+
+			work := measure(meter, func() { s.delete(ids[0]) })
+			assert.Equal(t, 1+turns, s.count(`turn_files WHERE block_id = ? AND crowded`, ids[1]))
+			assert.Zero(t, s.count(`turns WHERE block_id = ?`, ids[0])+s.count(`former_neighbours`))
+			return work.LongestCommit
+		}
+		few, many := longestCommit(200), longestCommit(1000)
+		assert.Less(t, many, few*3/2)
+	})
 }
 
 func TestAMessagesTextIsWrittenOnce(t *testing.T) {

@@ -27,6 +27,11 @@ type (
 	Renamed struct{ Block }
 	// Deleted comes while the block can still be read.
 	Deleted struct{ Block }
+	// TurnsPurged comes for some of a deleted block's turns at a time, while they can still be read.
+	TurnsPurged struct {
+		Block
+		TurnIDs []int64 `json:"turn_ids"`
+	}
 	// AttachmentsReleased says that a block which may have files on its machine is gone.
 	AttachmentsReleased struct {
 		Block

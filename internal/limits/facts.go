@@ -87,8 +87,8 @@ func (k *Keeper) meet(tx *db.Tx, b *blocks.Block, refusal *event.Error) error {
 	known := slices.IndexFunc(limits, func(other *Limit) bool { return other.id() == l.id() })
 	if known >= 0 {
 		l = limits[known]
-	} else if err := tx.Do(`UPDATE limit_line SET told = 0 WHERE limit_id = ?`, l.id()); err != nil { // those yet to be let go from the last
-		return db.While("renew a usage limit", err)
+	} else if l.Revision, err = l.lastTold(tx); err != nil {
+		return err
 	}
 	if l.Model != "" && !slices.Contains(l.Choices, b.Model) {
 		l.Choices = append(l.Choices, b.Model)

@@ -118,7 +118,7 @@ func (k *Keeper) step(tx *db.Tx) (alarm time.Time, err error) {
 		known = append(known, l.id())
 	}
 	// One in each commit, so that they ask for their slots in order.
-	freed, err := waiters(tx, `WHERE limit_id NOT IN (SELECT value FROM json_each(?)) ORDER BY n LIMIT 1`, db.JSON(known))
+	freed, err := firstOutside(tx, known)
 	if err != nil || len(freed) == 0 {
 		return alarm, err
 	}
@@ -138,7 +138,7 @@ func (k *Keeper) advance(tx *db.Tx, l *Limit) (alarm time.Time, err error) {
 			return now, err
 		}
 	}
-	behind, err := waiters(tx, `WHERE limit_id = ? AND pass = 0 AND told != ? LIMIT ?`, l.id(), l.Revision, toldAtOnce)
+	behind, err := waiters(tx, `WHERE limit_id = ? AND pass = 0 AND told < ? LIMIT ?`, l.id(), l.Revision, toldAtOnce)
 	if err != nil {
 		return now, err
 	}

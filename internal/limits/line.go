@@ -23,6 +23,20 @@ func waiters(r db.Reader, clauses string, args ...any) (found []waiter, err erro
 	return found, db.While("read what waits for a usage limit", err)
 }
 
+// firstOutside returns the one that has waited longest, if any, in the lines of all limits but some. It reads only the head of each line.
+func firstOutside(r db.Reader, limitIDs []string) ([]waiter, error) {
+	return waiters(r, `WHERE n = (WITH RECURSIVE lines(id) AS (
+		SELECT min(limit_id) FROM limit_line
+		UNION ALL SELECT (SELECT min(limit_id) FROM limit_line WHERE limit_id > lines.id) FROM lines WHERE id IS NOT NULL
+	) SELECT min((SELECT min(n) FROM limit_line WHERE limit_id = lines.id)) FROM lines WHERE id NOT IN (SELECT value FROM json_each(?)))`, db.JSON(limitIDs))
+}
+
+// lastTold returns the highest revision that anything in a limit's line shows. The line may have outlived an earlier limit.
+func (l *Limit) lastTold(r db.Reader) (revision int, err error) {
+	err = r.Get(&revision, `SELECT coalesce(max(told), 0) FROM limit_line WHERE limit_id = ? AND pass = 0`, l.id())
+	return revision, db.While("read what the line of a usage limit shows", err)
+}
+
 // IsWaiting reports whether a block or a batch is in a line, and has no pass.
 func IsWaiting(r db.Reader, id string) (bool, error) {
 	found, err := waiters(r, `WHERE id = ? AND pass = 0`, id)

@@ -206,8 +206,11 @@ func TestFilesWhoseAuthorCannotBeToldAreRefused(t *testing.T) {
 	s.ask(theirs, "run echo x > hazel")
 	finish()
 	assert.Equal(t, []string{"hazel"}, s.refused(mine, 2, "conflict").Files)
+	require.NoError(t, s.Placer.Close()) // so that the trash waits
 	require.NoError(t, s.Engine.Delete(t.Context(), theirs, ""))
 	assert.Equal(t, []string{"hazel", "walnut"}, s.refused(mine, 2, "conflict").Files, "with the other's snapshots gone, all are in doubt")
+	require.NoError(t, s.Env.Blocks.EmptyTrash(t.Context()))
+	assert.Equal(t, []string{"hazel", "walnut"}, s.refused(mine, 2, "conflict").Files, "and with its turns gone too")
 
 	finish = s.hold(mine, "echo x > cashew")
 	var run oneshot.NewRun

@@ -149,8 +149,11 @@ func (r *Recorder) Disputed(ctx context.Context, w Work) (disputed []snapshot.Pa
 func (r *Recorder) changedMeanwhile(ctx context.Context, own Store, t row, neighbours []string) (paths map[snapshot.Path]bool, known bool, err error) {
 	var others []int64
 	if err := r.config.DB.Read.Select(&others, `SELECT id FROM turns WHERE block_id IN (SELECT value FROM json_each(?))
-		AND started_at < ? AND coalesce(ended_at, ?) > ?`, db.JSON(neighbours), t.EndedAt, t.EndedAt, t.BeganAt); err != nil || t.Crowded {
-		return nil, false, db.While("find the turns that ran meanwhile", err)
+		AND started_at < ? AND coalesce(ended_at, ?) > ?`, db.JSON(neighbours), t.EndedAt, t.EndedAt, t.BeganAt); err != nil {
+		return nil, false, fmt.Errorf("find the turns that ran meanwhile: %w", err)
+	}
+	if crowded, err := isCrowded(r.config.DB.Read, own, t.Turn); err != nil || crowded {
+		return nil, false, err
 	}
 	paths = map[snapshot.Path]bool{}
 	for _, id := range others {
@@ -193,35 +196,4 @@ func isInherited(r db.Reader, turnID int64) (bool, error) {
 	}
 	b, err := blocks.Get(r, blockID)
 	return err == nil && time.UnixMilli(startedAt).Before(b.CreatedAt), err
-}
-
-// markCrowded notes the turns of others that a block's own turns overlap, before those are forgotten.
-func markCrowded(tx *db.Tx, blockID string) error {
-	var stores []string
-	if err := tx.Select(&stores, `SELECT name FROM snapshot_stores WHERE (worker, path) IN
-		(SELECT worker, path FROM workspaces WHERE id IN (SELECT workspace_id FROM workspace_holds WHERE block_id = ?))`, blockID); err != nil || len(stores) == 0 {
-		return db.While("find the neighbours' snapshots", err)
-	}
-	b, err := blocks.Get(tx, blockID)
-	if err != nil {
-		return err
-	}
-	// Its own turns, and not those that a fork inherits, unless they are known to have changed nothing; and others that began before they ended.
-	const overlap = `turns.block_id = ?2 AND started_at >= ?3
-		AND NOT EXISTS (SELECT 1 FROM turn_files own WHERE own.turn = turns.id AND own.state IN ('kept', 'unsent') AND own.files = 0)
-		AND other.block_id != ?2 AND coalesce(turns.ended_at, other.began_at + 1) > other.began_at`
-	for _, others := range []string{
-		// A store's longest turn bounds how late one that overlaps can have ended, so that all the later ones are not read.
-		`json_each(?1) stores CROSS JOIN turns CROSS JOIN turn_files other
-		WHERE EXISTS (SELECT 1 FROM turn_files WHERE store = stores.value AND state = 'kept' AND ended_at > ?3)
-		AND other.store = stores.value AND other.state = 'kept' AND other.ended_at > started_at AND other.ended_at <= coalesce(turns.ended_at, 1 << 62) +
-			(SELECT max(ended_at - began_at) FROM turn_files WHERE store = stores.value AND state = 'kept')`,
-		`turn_files other CROSS JOIN turns WHERE other.state = 'open' AND other.store IN (SELECT value FROM json_each(?1))`,
-	} {
-		if err := tx.Do(`UPDATE turn_files SET crowded = true WHERE turn IN (SELECT other.turn FROM `+others+` AND `+overlap+`)`,
-			db.JSON(stores), blockID, b.CreatedAt.UnixMilli()); err != nil {
-			return fmt.Errorf("mark the turns that ran beside those of block %s: %w", blockID, err)
-		}
-	}
-	return nil
 }

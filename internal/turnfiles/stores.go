@@ -111,7 +111,7 @@ func (r *Recorder) OnDeleted(tx *db.Tx, f fact.Deleted) error {
 			return err
 		}
 	}
-	return markCrowded(tx, f.BlockID)
+	return noteNeighbours(tx, f.BlockID)
 }
 
 // RemoveReleased removes a store from its host. It is safe to repeat.
