@@ -25,17 +25,17 @@ func dirtyWorktree(t *testing.T, s *testkit.Server) (b testkit.Block, repository
 
 func TestARemovalThatACrashCutIsFinishedAtTheNextStart(t *testing.T) {
 	t.Parallel()
-	for program, arguments := range map[string]string{"rm": "*/worktrees/*", "git": `*"branch -D"*`} {
-		t.Run("during "+program, func(t *testing.T) {
+	for _, step := range []string{"worktree remove", "branch -D"} {
+		t.Run("during "+step, func(t *testing.T) {
 			t.Parallel()
 			s := testkit.StartServer(t)
 			b, repository := dirtyWorktree(t, s)
 
-			// The program hangs when it is given those arguments.
-			genuine, err := exec.LookPath(program)
+			// Git hangs at that step.
+			genuine, err := exec.LookPath("git")
 			require.NoError(t, err)
-			shim, pidFile := filepath.Join(s.Bin, program), filepath.Join(s.Dir, "hung")
-			testkit.WriteFile(t, shim, fmt.Sprintf("#!/bin/sh\ncase \"$*\" in %s) echo $$ > %s; exec sleep 90;; esac\nexec %s \"$@\"\n", arguments, pidFile, genuine))
+			shim, pidFile := filepath.Join(s.Bin, "git"), filepath.Join(s.Dir, "hung")
+			testkit.WriteFile(t, shim, fmt.Sprintf("#!/bin/sh\ncase \"$*\" in *'%s'*) echo $$ > %s; exec sleep 90;; esac\nexec %s \"$@\"\n", step, pidFile, genuine))
 			require.NoError(t, os.Chmod(shim, 0o700))
 
 			request := s.NewRequest(http.MethodDelete, "/blocks/"+b.ID+"?worktree=discard", nil)

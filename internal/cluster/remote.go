@@ -3,9 +3,11 @@ package cluster
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 
 	"github.com/belay/belay/internal/cluster/wire"
@@ -155,6 +157,19 @@ func (r *Remote) Rename(ctx context.Context, from, to string) error {
 // Remove implements proc.Files.
 func (r *Remote) Remove(ctx context.Context, path string) error {
 	_, err := call(ctx, r, wire.Remove, path)
+	return err
+}
+
+// RemoveAll implements proc.Files. A worker of the first release runs rm.
+func (r *Remote) RemoveAll(ctx context.Context, path string) error {
+	if _, err := call(ctx, r, wire.RemoveAll, path); !errors.Is(err, nats.ErrNoResponders) {
+		return err
+	}
+	const script = `[ -L "$1" ] || chmod -R u+rwX "$1" 2>/dev/null; rm -rf "$1"`
+	out, err := r.Run(ctx, proc.Command{Path: "sh", Args: []string{"-c", script, "sh", path}, Dir: "/"})
+	if err == nil && out.Code != 0 {
+		err = fmt.Errorf("remove %s: %s", path, out.Stderr)
+	}
 	return err
 }
 

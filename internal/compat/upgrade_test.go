@@ -88,3 +88,16 @@ func TestAnUpgradeKeepsTheReleasesWorkspacesUntilTheyAreDeleted(t *testing.T) {
 	was.check(t, s)
 	deleteWorkspaces(t, s, was)
 }
+
+func TestAReleasesWorkerGradesARunInACopyAndRemovesThat(t *testing.T) {
+	t.Parallel()
+	s := testkit.StartServer(t, "--cluster-listen", "127.0.0.1:0")
+	w := s.NewWorker("old")
+	w.Program = testkit.ReleaseBinary(t)
+	w.Start()
+	run := s.Post("/runs?wait=done", testkit.JSON{
+		"agent": "demo", "worker": w.Name, "cwd": w.Work, "copy": true, "prompt": "say hi", "checks": []testkit.JSON{{"command": "true"}},
+	})
+	assert.Equal(t, "pass", run.Field("result.verdict").Str)
+	assert.NoDirExists(t, run.Field("cwd").Str)
+}

@@ -82,6 +82,32 @@ func (localFiles) Rename(_ context.Context, from, to string) error { return os.R
 
 func (localFiles) Remove(_ context.Context, path string) error { return os.Remove(path) }
 
+// RemoveAll goes on in the background once ctx has ended.
+func (localFiles) RemoveAll(ctx context.Context, path string) error {
+	done := make(chan error, 1)
+	go func() { done <- removeAll(path) }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// removeAll also removes directories that may not be written to, as some package caches are.
+func removeAll(path string) error {
+	if err := os.RemoveAll(path); !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	_ = filepath.WalkDir(path, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700) // if not, the removal says why
+		}
+		return nil
+	})
+	return os.RemoveAll(path)
+}
+
 func describe(path string) (FileInfo, error) {
 	info, err := os.Stat(path)
 	if err != nil {

@@ -77,6 +77,8 @@ type Files interface {
 	Rename(ctx context.Context, from, to string) error
 	// Remove deletes a file or an empty directory.
 	Remove(ctx context.Context, path string) error
+	// RemoveAll deletes whatever is at a path, and follows no link in it. It works on a full disk, where no process can start.
+	RemoveAll(ctx context.Context, path string) error
 }
 
 // FileInfo describes a file or a directory.

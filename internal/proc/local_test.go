@@ -203,6 +203,23 @@ func TestRun(t *testing.T) {
 	require.ErrorIs(t, err, context.DeadlineExceeded)
 }
 
+func TestRemoveAllFollowsNoLinkAndNeedsNoLeaveToWrite(t *testing.T) {
+	t.Parallel()
+	host, ctx := newHost(t, t.TempDir()), t.Context()
+	outside, doomed := t.TempDir(), t.TempDir()
+	require.NoError(t, host.WriteAt(ctx, filepath.Join(outside, "kept"), 0, nil))
+	require.NoError(t, host.WriteAt(ctx, filepath.Join(doomed, "cache", "locked", "file"), 0, nil))
+	require.NoError(t, os.Symlink(outside, filepath.Join(doomed, "cache", "link")))
+	require.NoError(t, os.Chmod(filepath.Join(doomed, "cache", "locked"), 0))
+	require.NoError(t, os.Chmod(filepath.Join(doomed, "cache"), 0o500))
+
+	for range 2 {
+		require.NoError(t, host.RemoveAll(ctx, doomed))
+	}
+	assert.NoDirExists(t, doomed)
+	assert.FileExists(t, filepath.Join(outside, "kept"))
+}
+
 func TestFileAccess(t *testing.T) {
 	t.Parallel()
 	host, ctx := newHost(t, t.TempDir()), t.Context()

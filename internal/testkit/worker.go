@@ -1,6 +1,7 @@
 package testkit
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"os"
@@ -22,6 +23,8 @@ type Worker struct {
 	Name, Join, DataDir string
 	// Args follow --join and --data-dir at each start, and Prefix comes before the binary.
 	Args, Prefix []string
+	// Program, unless empty, is run in place of the binary under test.
+	Program string
 
 	t       testing.TB
 	server  *Server
@@ -62,7 +65,7 @@ func (w *Worker) Launch() {
 	log, err := os.OpenFile(filepath.Join(w.Dir, "worker.log"), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	require.NoError(w.t, err)
 	defer log.Close()
-	argv := slices.Concat(w.Prefix, []string{Binary(w.t), "worker", "--join", w.Join, "--data-dir", w.DataDir}, w.Args)
+	argv := slices.Concat(w.Prefix, []string{cmp.Or(w.Program, Binary(w.t)), "worker", "--join", w.Join, "--data-dir", w.DataDir}, w.Args)
 	w.cmd = exec.CommandContext(context.Background(), argv[0], argv[1:]...)
 	w.cmd.Dir, w.cmd.Env, w.cmd.Stdout, w.cmd.Stderr = w.Work, w.Environ(), log, log
 	require.NoError(w.t, w.cmd.Start())

@@ -96,14 +96,15 @@ func (e *Env) RemoveAttachments(ctx context.Context, f fact.AttachmentsReleased)
 		return err
 	}
 	unused, err := e.unusedAttachments(ctx, host, attachmentsDir(info, cmp.Or(f.Dir, f.BlockID)))
-	if err != nil || len(unused) == 0 {
+	if err != nil {
 		return err
 	}
-	out, err := host.Run(ctx, proc.Command{Path: "rm", Args: append([]string{"-rf"}, unused...), Dir: "/"})
-	if err == nil && out.Code != 0 {
-		err = fmt.Errorf("remove the attachments of block %s: %s", f.BlockID, out.Stderr)
+	for _, path := range unused {
+		if err := host.RemoveAll(ctx, path); err != nil {
+			return fmt.Errorf("remove the attachments of block %s: %w", f.BlockID, err)
+		}
 	}
-	return err
+	return nil
 }
 
 // unusedAttachments returns what no block has of a directory, which may be the directory itself.

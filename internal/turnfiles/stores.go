@@ -125,11 +125,7 @@ func (r *Recorder) RemoveReleased(ctx context.Context, f fact.SnapshotsReleased)
 	if err != nil {
 		return err
 	}
-	out, err := host.Run(ctx, proc.Command{Path: "rm", Args: []string{"-rf", dir}, Dir: "/"})
-	if err == nil && out.Code != 0 {
-		err = fmt.Errorf("remove %s: %s", dir, out.Stderr)
-	}
-	return err
+	return host.RemoveAll(ctx, dir)
 }
 
 // removeIfReleased follows each use of a store, which makes it again if it has just been removed.

@@ -61,7 +61,7 @@ func (a *Action) End(ctx context.Context) string {
 	ctx, cancel := tidying(ctx)
 	defer cancel()
 	output := a.Output(ctx)
-	_ = utility(ctx, a.host, "rm", "-rf", a.files) // or else they go later
+	_ = a.host.RemoveAll(ctx, a.files) // or else they go later
 	return output
 }
 

@@ -19,13 +19,13 @@ const maxCopyTime = 10 * time.Minute
 const fillScript = `copy=$1 tree=$2 except=$3 in_repository=$4
 trap 'rm -rf "$copy"' EXIT
 trap 'exit 1' TERM
-mkdir -p "$copy/.git/info"
+git -c init.defaultBranch=main init --quiet --template= "$copy"
 list() { printf '.\0'; }
 force=
 if [ -n "$in_repository" ] && { [ -n "$tree" ] || ! git check-ignore --quiet .; }; then
 	force=--force # a file that is tracked there is tracked here, even if it is ignored
 	exclude=$(git rev-parse --git-path info/exclude)
-	if [ -f "$exclude" ]; then cp "$exclude" "$copy/.git/info"; fi
+	if [ -f "$exclude" ]; then mkdir "$copy/.git/info"; cp "$exclude" "$copy/.git/info"; fi
 	list() {
 		{ git ls-files -z --cached --others --exclude-standard || kill $$; } |
 			xargs -0 sh -c 'for f; do if [ -e "./$f" ] || [ -L "./$f" ]; then printf "./%s\0" "$f"; fi; done' sh
@@ -45,17 +45,11 @@ else
 fi
 cd "$copy"
 export GIT_AUTHOR_NAME=Belay GIT_AUTHOR_EMAIL=belay@localhost GIT_COMMITTER_NAME=Belay GIT_COMMITTER_EMAIL=belay@localhost
-git -c init.defaultBranch=main init --quiet --template=
-git add --all $force
+# Into packs, and not a file for each object. Git searches the open pack for each, so that is kept small.
+git -c core.bigFileThreshold=0 -c pack.packSizeLimit=16m -c pack.compression=1 -c core.fsync=none add --all $force
 git -c gc.auto=0 -c maintenance.auto=false commit --quiet --allow-empty --no-gpg-sign --message='Start'
 git rev-parse HEAD
 trap - EXIT`
-
-// removeScript also removes directories that may not be written to, as some package caches are.
-const removeScript = `rm -rf "$@" 2>/dev/null || {
-	for dir; do [ -L "$dir" ] || chmod -R u+rwX "$dir" || true; done
-	rm -rf "$@"
-}`
 
 // Copy is a private copy that has been planned.
 type Copy struct {
@@ -146,13 +140,8 @@ func (m *Manager) AddCopy(ctx context.Context, c *Copy) (notes []string, err err
 	return notCopied(left), err
 }
 
-// removeCopy takes the snapshot along, which saves a process.
 func removeCopy(ctx context.Context, host proc.Host, w *Workspace) error {
-	objects, err := objectDir(ctx, host, w.ID)
-	if err != nil {
-		return err
-	}
-	return utility(ctx, host, "sh", "-c", removeScript, "sh", w.Path, objects)
+	return errors.Join(host.RemoveAll(ctx, w.Path), removeSnapshot(ctx, host, w.ID))
 }
 
 // scriptPrelude gives a script the same git as try does.

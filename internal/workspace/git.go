@@ -166,7 +166,7 @@ func within(dir, path string) string {
 	return filepath.Join(dir, path)
 }
 
-// utility runs cp or rm, for what Files cannot do without carrying the bytes to and fro.
+// utility runs a command, for what Files cannot do without carrying the bytes to and fro.
 func utility(ctx context.Context, host proc.Host, name string, args ...string) error {
 	out, err := host.Run(ctx, proc.Command{Path: name, Args: args, Dir: "/"})
 	if err == nil && out.Code != 0 {

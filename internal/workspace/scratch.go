@@ -34,7 +34,7 @@ func (m *Manager) ClearScratch(ctx context.Context, worker string) error {
 	found, err := host.Glob(ctx, dir, scratchPrefix+"*")
 	for _, file := range found {
 		if !strings.HasPrefix(filepath.Base(file.Path), thisProcess) {
-			err = errors.Join(err, utility(ctx, host, "rm", "-rf", file.Path))
+			err = errors.Join(err, host.RemoveAll(ctx, file.Path))
 		}
 	}
 	return err

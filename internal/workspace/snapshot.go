@@ -3,7 +3,6 @@ package workspace
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"path/filepath"
 	"time"
 
@@ -47,10 +46,7 @@ func removeSnapshot(ctx context.Context, host proc.Host, name string) error {
 	if err != nil {
 		return err
 	}
-	if _, err := host.Stat(ctx, dir); errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return utility(ctx, host, "rm", "-rf", dir)
+	return host.RemoveAll(ctx, dir)
 }
 
 func objectDir(ctx context.Context, host proc.Host, name string) (string, error) {

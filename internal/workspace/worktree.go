@@ -206,7 +206,7 @@ func (m *Manager) removeWorktree(ctx context.Context, host proc.Host, w *Workspa
 		return fmt.Errorf("keep the commits of %w", err)
 	}
 	// Outside the lock, as it can take long and touches no other's files.
-	if err := utility(ctx, host, "sh", "-c", removeScript, "sh", w.Path); err != nil {
+	if err := host.RemoveAll(ctx, w.Path); err != nil {
 		return err
 	}
 	unlock, err := m.lock(ctx, w)

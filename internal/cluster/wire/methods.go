@@ -19,16 +19,17 @@ type Method[Request, Reply any] string
 
 // The methods of a host.
 const (
-	Stat     Method[string, proc.FileInfo]       = "host.stat"
-	List     Method[string, []proc.FileInfo]     = "host.list"
-	Glob     Method[Paths, []proc.FileInfo]      = "host.glob"
-	ReadAt   Method[Range, []byte]               = "host.read"
-	WriteAt  Method[Range, None]                 = "host.write"
-	Rename   Method[Paths, None]                 = "host.rename"
-	Remove   Method[string, None]                = "host.remove"
-	Run      Method[proc.Command, proc.Captured] = "host.run"
-	LookPath Method[string, string]              = "host.lookpath"
-	Getenv   Method[string, string]              = "host.getenv"
+	Stat      Method[string, proc.FileInfo]       = "host.stat"
+	List      Method[string, []proc.FileInfo]     = "host.list"
+	Glob      Method[Paths, []proc.FileInfo]      = "host.glob"
+	ReadAt    Method[Range, []byte]               = "host.read"
+	WriteAt   Method[Range, None]                 = "host.write"
+	Rename    Method[Paths, None]                 = "host.rename"
+	Remove    Method[string, None]                = "host.remove"
+	RemoveAll Method[string, None]                = "host.removeall" // which the first release lacks
+	Run       Method[proc.Command, proc.Captured] = "host.run"
+	LookPath  Method[string, string]              = "host.lookpath"
+	Getenv    Method[string, string]              = "host.getenv"
 )
 
 // The methods for processes, which go by their Spec.ID. Each is safe to repeat.

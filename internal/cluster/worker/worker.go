@@ -170,6 +170,7 @@ func (w *worker) handlers() []wire.Handler {
 			return false, host.Rename(ctx, p.First, p.Second)
 		}),
 		wire.Remove.Handle(func(ctx context.Context, path string) (wire.None, error) { return false, host.Remove(ctx, path) }),
+		wire.RemoveAll.Handle(func(ctx context.Context, path string) (wire.None, error) { return false, host.RemoveAll(ctx, path) }),
 		wire.Run.Handle(host.Run),
 		wire.LookPath.Handle(host.LookPath),
 		wire.Getenv.Handle(host.Getenv),
