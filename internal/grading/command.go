@@ -42,9 +42,8 @@ for path; do
 	(
 		path=./$path name=./${path##*/}
 		enter "${path%/*}"
-		rm "$clear" "$name"
-		cat "$files/$n" >"$name"
-		chmod +x "$name"
+		if [ -e "$name" ] || [ -L "$name" ]; then rm "$clear" "$name"; fi
+		exec install "$files/$n" "$name"
 	)
 done
 exec sh -c "$command" 2>&1`
