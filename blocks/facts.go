@@ -81,8 +81,8 @@ func (b *Block) cause(was outline) fact.Cause {
 
 func (b *Block) creationFacts() []fact.Fact {
 	facts := []fact.Fact{fact.Created{Block: b.Ref()}}
-	if b.ParentID != nil {
-		facts = append(facts, fact.StandingChanged{Block: b.Ref(), Is: b.Standing(), Cause: fact.ByCreation})
+	if b.Kind == Session && b.Private.QueuedMessages > 0 {
+		facts = append(facts, fact.WorkChanged{Block: b.Ref()})
 	}
 	return facts
 }

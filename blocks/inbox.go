@@ -41,6 +41,15 @@ func (s *Store) Post(tx *db.Tx, blockID string, message Message) (posted *Messag
 	return posted, err
 }
 
+// PostToNew gives a block its first message, which is to start at once. Create must follow in the same transaction.
+func (s *Store) PostToNew(tx *db.Tx, b *Block, message Message) error {
+	if _, err := (Inbox{store: s, tx: tx, block: b}).Post(message); err != nil {
+		return err
+	}
+	b.Private.QueuedMessages = 1
+	return nil
+}
+
 // Post adds a message, giving it an id unless it has one. The same message again
 // returns the first; another under its id is a conflict. In a block that was
 // cut, a person's message releases the held ones, and any other joins them.

@@ -151,6 +151,26 @@ func TestATreeCostsNoMoreThanItsSubagents(t *testing.T) {
 	}, "finish", "hear", "broadcast", "patch", "stop", "delete")
 }
 
+func TestASpawnWritesItsLeadOnceAndARefusedOneLooksAtNoTask(t *testing.T) {
+	inBubble(t, func(t *testing.T, s *server) {
+		meter := s.metered(1)
+		lead := s.newLead()
+		request := delegate.Tasks{Tasks: slices.Repeat([]delegate.Task{{Prompt: "task"}}, 5000)}
+		refused := measure(meter, func() {
+			_, err := s.Trees.Spawn(t.Context(), lead, delegate.Person, request)
+			assert.ErrorContains(t, err, "there are 5000, and one call may start 30")
+		})
+		assert.Less(t, refused.Runs("SELECT"), 10)
+
+		before := s.block(lead).Version
+		s.spawnMany(lead, 30)
+		assert.Equal(t, before+1, s.block(lead).Version)
+		assert.Equal(t, 30, s.block(lead).Private.BusyChildren)
+		assert.Len(t, s.events(lead), 30)
+		assert.Equal(t, 1, s.count(`log_chunks WHERE block_id = ?`, lead))
+	})
+}
+
 func TestASessionCostsNoMoreThanItsTurns(t *testing.T) {
 	checkGrowth(t, 1, func(s *server, size int, count func(string, func())) {
 		id := s.newSession()

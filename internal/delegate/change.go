@@ -56,7 +56,7 @@ func (t *Trees) inherit(tx *db.Tx, s *sweep, id string) error {
 				b.PermissionMode = mode
 			}
 			if takesGuards {
-				b.Subagents = allowing(*change.Guards, b.Subagents.MaxTotal)
+				b.Subagents = withTotal(*change.Guards, b.Subagents.MaxTotal)
 			}
 			if change.Archived != nil {
 				b.Archived = *change.Archived

@@ -85,8 +85,8 @@ func (t *Trees) SetGuards(tx *db.Tx, id string, setting *Setting) (*blocks.Guard
 	return top.Subagents, nil
 }
 
-// allowing returns the guards of a subagent that may have so many below it.
-func allowing(guards blocks.Guards, total int) *blocks.Guards {
+// withTotal returns the guards of a subagent that may have so many below it.
+func withTotal(guards blocks.Guards, total int) *blocks.Guards {
 	if total == 0 {
 		return nil
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/filestore"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/fact"
@@ -14,6 +15,27 @@ type news struct {
 	status event.Status
 	text   string
 	steers bool // it joins the lead's running turn, where that can be
+}
+
+// link tells a lead of its new subagents, with one write of it however many they are.
+func (t *Trees) link(tx *db.Tx, leadID string, children []*blocks.Block) error {
+	var events filestore.Batch
+	for _, child := range children {
+		events.Add(subagentEvent(child, event.Status(blocks.Running)))
+	}
+	if _, err := t.Files.AppendBatch(tx, leadID, &events); err != nil {
+		return fmt.Errorf("log the new subagents of block %s: %w", leadID, err)
+	}
+	return t.Blocks.Edit(tx, leadID, func(lead *blocks.Block) {
+		for _, child := range children {
+			lead.CountSubagent(fact.Standing{}, child.Standing())
+		}
+		lead.Archived = false // what works is not hidden
+	})
+}
+
+func subagentEvent(child *blocks.Block, status event.Status) event.Event {
+	return event.Event{Type: event.TypeSubagent, BlockID: child.ID, Name: child.Name, Status: status}
 }
 
 // OnStandingChanged passes a change to a subagent on to its lead. That may
@@ -32,7 +54,7 @@ func (t *Trees) OnStandingChanged(tx *db.Tx, f fact.StandingChanged) error {
 		if latest, err = completion(tx, child, f.Cause); err != nil {
 			return err
 		}
-	case f.Cause == fact.ByCreation || child.Private.Stopping:
+	case child.Private.Stopping:
 	case !f.Was.Busy && f.Is.Busy:
 		latest.status = event.Status(blocks.Running)
 	case f.Is.Cut && f.Is.AwaitsReset:
@@ -71,8 +93,7 @@ func (t *Trees) OnTurnEnded(tx *db.Tx, f fact.TurnEnded) error {
 // tellLead changes a lead's counts and its inbox in one update, so that it is never seen to settle in between.
 func (t *Trees) tellLead(tx *db.Tx, child *blocks.Block, latest news, was, is fact.Standing) error {
 	if latest.status != "" {
-		ev := event.Event{Type: event.TypeSubagent, BlockID: child.ID, Name: child.Name, Status: latest.status}
-		if _, err := t.Files.Append(tx, *child.ParentID, ev); err != nil {
+		if _, err := t.Files.Append(tx, *child.ParentID, subagentEvent(child, latest.status)); err != nil {
 			return fmt.Errorf("log the news of subagent %s: %w", child.Name, err)
 		}
 	}

@@ -85,7 +85,10 @@ func nameAll(r db.Reader, rootID string, children []*blocks.Block) error {
 	if err != nil {
 		return err
 	}
-	stock := strings.Fields(stockNames)
+	stock, given := strings.Fields(stockNames), map[string]bool{}
+	for _, child := range children {
+		given[strings.ToLower(child.Name)] = true
+	}
 	for _, child := range children {
 		for ; child.Name == ""; next++ {
 			name := stock[next%len(stock)]
@@ -96,7 +99,7 @@ func nameAll(r db.Reader, rootID string, children []*blocks.Block) error {
 			if err != nil {
 				return err
 			}
-			if holder == "" && !slices.ContainsFunc(children, func(b *blocks.Block) bool { return strings.EqualFold(b.Name, name) }) {
+			if holder == "" && !given[strings.ToLower(name)] {
 				child.Name = name
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/belay/belay/blocks"
@@ -43,92 +44,100 @@ type Task struct {
 	MaxSubagentsAllowed int    `json:"max_subagents_allowed,omitempty" doc:"How many subagents it may have below it: none by default." jsonschema:"How many subagents it may start in its turn, at all levels together. 0 by default."`
 }
 
-// Spawn starts a subagent of a block for each task: all of them, or none.
+// Spawn starts a subagent of a block for each task: all of them, or none. They are one commit, unlike a sweep,
+// since a call has no id: if one that failed were finished afterwards, its caller's retry would start each task twice.
 func (t *Trees) Spawn(ctx context.Context, leadID string, by Sender, request Tasks) ([]*blocks.Block, error) {
+	tasks := request.Tasks
 	lead, err := actor(t.DB.Read, leadID, by)
 	if err != nil {
 		return nil, err
 	}
-	if err := checkSetups(lead, by, request.Tasks); err != nil {
+	if len(tasks) > lead.Guards().MaxTasks { // it is sure to be refused, so none is drafted
+		return nil, t.admit(t.DB.Read, lead, tasks, nil)
+	}
+	if err := checkSetups(lead, by, tasks); err != nil {
 		return nil, err
 	}
-	drafts, err := t.draftAll(ctx, lead, request.Tasks)
+	drafts, err := t.draftAll(ctx, lead, tasks)
 	if err != nil {
 		return nil, err
 	}
-	children := make([]*blocks.Block, len(drafts))
-	for i, d := range drafts {
-		children[i] = d.Block
+	err = t.openAll(ctx, lead, tasks, drafts)
+	if err == nil {
+		err = t.withLock(lead.Private.RootID, func() error {
+			return t.DB.Write(func(tx *db.Tx) error { return t.createAll(tx, leadID, by, tasks, drafts) })
+		})
 	}
-	if err := t.openAll(ctx, lead, request.Tasks, drafts, children); err != nil {
+	if err != nil {
 		t.abandonAll(ctx, drafts)
 		return nil, err
 	}
-	store := func(tx *db.Tx) error {
-		lead, err := actor(tx, leadID, by)
-		if err != nil {
-			return err
-		}
-		if err := t.admit(tx, lead, request.Tasks, children); err != nil {
-			return err
-		}
-		if err := nameAll(tx, lead.Private.RootID, children); err != nil {
-			return err
-		}
-		for i, task := range request.Tasks {
-			// As the lead is now: a change may have been passed down since the draft.
-			children[i].Subagents, children[i].ContinueAfterLimit = allowing(*lead.Subagents, task.MaxSubagentsAllowed), lead.ContinueAfterLimit
-			if children[i].PermissionMode, err = modeWithin(drafts[i].Profile, children[i].PermissionMode, lead.PermissionMode); err != nil {
-				return inTask(i, err)
-			}
-			message := blocks.Message{Text: task.Prompt}
-			if by == Agent {
-				message.From = senderName(lead)
-			}
-			if children[i], err = t.create(tx, drafts[i], message); err != nil {
-				return inTask(i, err)
-			}
-		}
-		return nil
-	}
-	if err = t.withLock(lead.Private.RootID, func() error { return t.DB.Write(store) }); err != nil {
-		t.abandonAll(ctx, drafts)
-	}
-	return children, err
+	return blocksOf(drafts), nil
 }
 
-func (t *Trees) create(tx *db.Tx, child *placement.Draft, task blocks.Message) (*blocks.Block, error) {
-	if err := t.Placer.Create(tx, child); err != nil {
-		return nil, err
+func blocksOf(drafts []*placement.Draft) []*blocks.Block {
+	list := make([]*blocks.Block, len(drafts))
+	for i, d := range drafts {
+		list[i] = d.Block
 	}
-	return t.Blocks.UpdateInbox(tx, child.ID, func(_ *blocks.Block, inbox blocks.Inbox) error {
-		_, err := inbox.Post(task)
+	return list
+}
+
+// createAll stores the drafts under their lead as it is now: a change may have been passed down since they were made.
+func (t *Trees) createAll(tx *db.Tx, leadID string, by Sender, tasks []Task, drafts []*placement.Draft) error {
+	lead, err := actor(tx, leadID, by)
+	if err != nil {
 		return err
-	})
+	}
+	children := blocksOf(drafts)
+	if err := t.admit(tx, lead, tasks, children); err != nil {
+		return err
+	}
+	if err := nameAll(tx, lead.Private.RootID, children); err != nil {
+		return err
+	}
+	for i, task := range tasks {
+		if err := t.create(tx, lead, by, task, drafts[i]); err != nil {
+			return inTask(i, err)
+		}
+	}
+	return t.link(tx, leadID, children)
+}
+
+func (t *Trees) create(tx *db.Tx, lead *blocks.Block, by Sender, task Task, child *placement.Draft) (err error) {
+	child.Subagents, child.ContinueAfterLimit = withTotal(*lead.Subagents, task.MaxSubagentsAllowed), lead.ContinueAfterLimit
+	if child.PermissionMode, err = modeWithin(child.Profile, child.PermissionMode, lead.PermissionMode); err != nil {
+		return err
+	}
+	message := blocks.Message{Text: task.Prompt}
+	if by == Agent {
+		message.From = senderName(lead)
+	}
+	if err := t.Blocks.PostToNew(tx, child.Block, message); err != nil {
+		return err
+	}
+	return t.Placer.Create(tx, child)
 }
 
 // admit checks what another call could change: the guards and the cost caps.
-func (t *Trees) admit(tx *db.Tx, lead *blocks.Block, tasks []Task, children []*blocks.Block) error {
-	line, err := lineage(tx, lead)
+func (t *Trees) admit(r db.Reader, lead *blocks.Block, tasks []Task, children []*blocks.Block) error {
+	line, err := lineage(r, lead)
 	if err != nil {
 		return err
 	}
-	inTree, err := countNamed(tx, lead.Private.RootID)
+	inTree, err := countNamed(r, lead.Private.RootID)
 	if err != nil {
 		return err
 	}
 	if err := checkGuards(line, tasks, inTree); err != nil {
 		return err
 	}
-	for _, above := range line {
-		if above.MaxCostUSD == nil {
-			continue
-		}
+	if slices.ContainsFunc(line, func(b *blocks.Block) bool { return b.MaxCostUSD != nil }) {
 		if err := t.checkCosted(children); err != nil {
 			return err
 		}
 	}
-	return checkBudget(tx, lead)
+	return checkBudget(r, lead)
 }
 
 // checkCosted refuses blocks whose cost a cap could not count.

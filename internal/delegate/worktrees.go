@@ -7,7 +7,6 @@ import (
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/agent"
-	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/placement"
 )
@@ -30,9 +29,9 @@ func checkSetups(lead *blocks.Block, by Sender, tasks []Task) error {
 }
 
 // openAll makes the worktrees that tasks ask for, unless the tasks would be refused anyway. If it or the spawn fails, call abandonAll.
-func (t *Trees) openAll(ctx context.Context, lead *blocks.Block, tasks []Task, drafts []*placement.Draft, children []*blocks.Block) error {
+func (t *Trees) openAll(ctx context.Context, lead *blocks.Block, tasks []Task, drafts []*placement.Draft) error {
 	if slices.ContainsFunc(tasks, func(task Task) bool { return task.Worktree }) {
-		if err := t.DB.Write(func(tx *db.Tx) error { return t.admit(tx, lead, tasks, children) }); err != nil {
+		if err := t.admit(t.DB.Read, lead, tasks, blocksOf(drafts)); err != nil {
 			return err
 		}
 	}

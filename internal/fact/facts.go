@@ -97,7 +97,7 @@ type (
 		Concurrency int `json:"concurrency"`
 	}
 	// StandingChanged says that a subagent counts differently for its lead.
-	// One that is new, or is being deleted, has the zero Standing on that side.
+	// One that is being deleted gets the zero Standing. A new one is no change: whoever makes it tells its lead.
 	StandingChanged struct {
 		Block
 		Was   Standing `json:"was"`
@@ -128,7 +128,6 @@ type Cause string
 // The causes.
 const (
 	ByWork       Cause = "work"
-	ByCreation   Cause = "creation"
 	ByWithdrawal Cause = "withdrawal" // of its last message
 	ByStop       Cause = "stop"
 	ByDeletion   Cause = "deletion"
