@@ -77,12 +77,6 @@ func CheckEffort(effort string, known []string) error {
 	return fault.Field("effort", "there is no effort %q; choose one of %s", event.Clip(effort, 40), strings.Join(known, ", "))
 }
 
-// maxSubject bounds the subject of a tool call.
-const maxSubject = 4 << 10
-
-// Subject returns as much of a text as a tool call's subject may hold. It shares no memory with the text.
-func Subject(text string) string { return strings.Clone(event.Clip(text, maxSubject)) }
-
 // Price fills in the costs that the agent left unknown, marked as estimates.
 func (a Agent) Price(spend event.Spend) event.Spend {
 	if a.Prices == nil {

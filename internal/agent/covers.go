@@ -6,6 +6,12 @@ import (
 	"github.com/belay/belay/internal/event"
 )
 
+// maxSubject bounds the subject of a tool call.
+const maxSubject = 4 << 10
+
+// Subject returns as much of a text as a tool call's subject may hold. It shares no memory with the text.
+func Subject(text string) string { return strings.Clone(event.Clip(text, maxSubject)) }
+
 // Covering words a rule alike for every agent. It allows the calls of a kind that have
 // this subject or, given none, all of them. Only a tool of no known kind goes by its name.
 func Covering(kind event.ToolKind, tool, subject string) string {

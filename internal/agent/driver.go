@@ -23,17 +23,6 @@ type Driver interface {
 	Store() Store
 }
 
-// Mode says what an agent may do without asking.
-type Mode string
-
-// The permission modes.
-const (
-	ModeDefault     Mode = "default"      // ask before changing anything
-	ModeAcceptEdits Mode = "accept_edits" // edit files in the working directory, ask for the rest
-	ModePlan        Mode = "plan"         // change nothing
-	ModeBypass      Mode = "bypass"       // never ask
-)
-
 // Capabilities says what an agent can do under Belay.
 type Capabilities struct {
 	PermissionModes  []Mode `json:"permission_modes" enum:"default,accept_edits,plan,bypass" nullable:"false"`
@@ -158,7 +147,7 @@ type Message struct {
 	// second process only if the first rejected its resume.
 	ID          string
 	Text        string
-	Attachments []event.Attachment // images, with Data
+	Attachments []event.Attachment // with Data that is a PNG, JPEG, GIF or WebP image, whatever its MediaType says
 	// Files are the other attachments. A driver gives each natively if its CLI can take it, and otherwise names its Path.
 	Files []File
 	// Literal marks text that no person typed. It must not trigger the CLI's

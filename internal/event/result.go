@@ -78,6 +78,11 @@ func CutShort(status Status, message string) Result {
 	return Result{Status: status, Error: &Error{Code: string(status), Message: message}}
 }
 
+// BareResult returns the event that ends a turn which was run elsewhere: it has no usage, and answers no message.
+func BareResult(result Result) Event {
+	return Event{Type: TypeResult, Status: result.Status, Error: result.Error, MessageIDs: []string{}, Usage: &Usage{}}
+}
+
 // The codes of a Reason.
 const (
 	ReasonQueued       = "queued"

@@ -82,6 +82,16 @@ func (s Spend) Plausible() Spend {
 	return checked
 }
 
+// Plus returns the sum of two spends, model by model. It changes neither, and is never nil.
+func (s Spend) Plus(more Spend) Spend {
+	sum := make(Spend, len(s))
+	maps.Copy(sum, s)
+	for model, u := range more {
+		sum[model] = sum[model].Plus(u)
+	}
+	return sum
+}
+
 // Total returns the usage of all models together.
 func (s Spend) Total() Usage {
 	var total Usage

@@ -13,8 +13,8 @@ import (
 type attachedFiles map[string]string
 
 // findAttached returns none if the machine cannot say, since a record will do without them.
-func (h *History) findAttached(ctx context.Context, b *blocks.Block) attachedFiles {
-	host, err := h.deps.Hosts.Host(b.Worker)
+func (d Deps) findAttached(ctx context.Context, b *blocks.Block) attachedFiles {
+	host, err := d.Hosts.Host(b.Worker)
 	if err != nil || !b.Private.HasAttachments {
 		return nil
 	}

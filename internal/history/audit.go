@@ -49,8 +49,9 @@ func isImportedEnd(result event.Event) bool {
 	return result.Status != event.StatusOK && len(result.MessageIDs) == 0 && result.Usage != nil && result.Usage.Tokens() == 0
 }
 
+// compareTurns counts the transcript's answered prompts, and then counts them off in the main copy.
 func (m *mirror) compareTurns(ctx context.Context) error {
-	owed, answered := 0, false
+	unsaved, answered := 0, false
 	for ev, err := range backward(m.deps.DB.Read, m.block.ID, m.Audited.Seq, m.block.LastSeq, event.TypeUser, event.TypeText, event.TypeToolCall) {
 		switch {
 		case err != nil:
@@ -61,20 +62,20 @@ func (m *mirror) compareTurns(ctx context.Context) error {
 		default:
 			// A CLI may answer a slash command itself, and save nothing.
 			if answered && !strings.HasPrefix(strings.TrimSpace(ev.Text.String()), "/") {
-				owed++
+				unsaved++
 			}
 			answered = false
 		}
 	}
 	asked := false
-	paid, err := m.holds(ctx, m.Audited.Offset, func(ev event.Event) bool {
+	complete, err := m.holds(ctx, m.Audited.Offset, func(ev event.Event) bool {
 		if asked && isAnswer(ev) {
-			owed, asked = owed-1, false
+			unsaved, asked = unsaved-1, false
 		}
 		asked = asked || ev.Type == event.TypeUser
-		return owed <= 0
+		return unsaved <= 0
 	})
-	if err == nil && !paid && owed > 0 {
+	if err == nil && !complete && unsaved > 0 {
 		m.lack(m.Audited.Seq)
 	}
 	return err

@@ -36,13 +36,6 @@ type course struct {
 	end int64 // its last event
 }
 
-func (c course) session() string {
-	if c.SessionID == "" && c.Lost != nil {
-		return c.Lost.SessionID
-	}
-	return c.SessionID
-}
-
 // courseOf returns the last conversation that had an event.
 func courseOf(r db.Reader, b *blocks.Block, seq int64) (course, error) {
 	dropped, err := DroppedBy(r, b.ID, b.LastSeq)
@@ -80,7 +73,7 @@ func (h *History) prefixAt(ctx context.Context, b *blocks.Block, at Boundary, se
 		}
 	}
 	p := prefix{Position: Position{Memo: c.Memo, Context: c.Context, Todos: c.Todos}}
-	p.mirror, err = h.measured(ctx, b, c.Agent, c.session())
+	p.mirror, err = h.measured(ctx, b, c.Agent, sessionOf(c.Conversation))
 	return p, err
 }
 
@@ -108,8 +101,9 @@ func (h *History) measured(ctx context.Context, b *blocks.Block, agentName, sess
 	return found, err
 }
 
+// prefixBefore returns the conversation up to a turn. It has no mirror if the turn cannot be found in one.
 func (h *History) prefixBefore(ctx context.Context, b *blocks.Block, c course, next Later) (prefix, error) {
-	p := prefix{Position: Position{Agent: c.Agent, SessionID: c.session(), Generation: -1}}
+	p := prefix{Position: Position{Agent: c.Agent, SessionID: sessionOf(c.Conversation), Generation: -1}}
 	if next.Mirror != nil {
 		p.Position = *next.Mirror
 	}
@@ -118,7 +112,7 @@ func (h *History) prefixBefore(ctx context.Context, b *blocks.Block, c course, n
 		return p, err
 	}
 	if next.Mirror == nil { // the session that there is now may have begun after the turn, and only repeat its words
-		if began, err := logHasBreak(h.deps.DB.Read, b.ID, next.FirstSeq, c.end); err != nil || began {
+		if began, err := logBeginsSession(h.deps.DB.Read, b.ID, next.FirstSeq, c.end); err != nil || began {
 			return p, err
 		}
 	}
@@ -185,7 +179,8 @@ func (m *mirror) promptAfter(ctx context.Context, from int64) (int64, error) {
 		if l.whole() && m.opensTurn(l.text) {
 			return offset, nil
 		}
-		if offset += l.size; !l.whole() {
+		offset += l.size
+		if !l.whole() {
 			continue
 		}
 		for _, ev := range importer.Line(l.text) {
@@ -218,7 +213,8 @@ func (m *mirror) findTurn(ctx context.Context, landmark event.Event, end int64) 
 		if !opened {
 			start = offset
 		}
-		if offset += l.size; !l.whole() {
+		offset += l.size
+		if !l.whole() {
 			continue
 		}
 		events := importer.Line(l.text)
@@ -260,7 +256,8 @@ func beginsSession(ev event.Event) bool {
 	return ev.Outcome == event.DividerCleared || ev.Outcome == event.DividerContinued || ev.Outcome == event.DividerFresh
 }
 
-func logHasBreak(r db.Reader, blockID string, after, upTo int64) (bool, error) {
+// logBeginsSession reports whether another of the CLI's sessions begins between two events.
+func logBeginsSession(r db.Reader, blockID string, after, upTo int64) (bool, error) {
 	for ev, err := range backward(r, blockID, after, upTo, event.TypeDivider) {
 		if err != nil || beginsSession(ev) {
 			return err == nil, err

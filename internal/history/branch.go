@@ -37,7 +37,8 @@ func (b *branches) leaves(ctx context.Context, text string, events []event.Event
 		turn = b.turn
 	}
 	if slices.ContainsFunc(events, func(ev event.Event) bool { return ev.Type == event.TypeUser }) {
-		if left = turn < b.answered; left {
+		left = turn < b.answered
+		if left {
 			b.answered = 0
 		}
 		b.turn++

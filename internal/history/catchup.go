@@ -17,7 +17,8 @@ const (
 	saveLag = 3 * time.Second
 	// repeatsWithin is how far back a row is known again when the CLI writes it a second time.
 	repeatsWithin = 8 << 20
-	hugeRow       = 2 << 20
+	// hugeRow is the size of a row after which its memory is given back at once.
+	hugeRow = 2 << 20
 )
 
 // catchUp adds to the transcript the turns in the mirror that Belay did not run.

@@ -95,7 +95,8 @@ func (m *mirror) checkChain(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if m.Files[0].Short = true; ran {
+		m.Files[0].Short = true
+		if ran {
 			m.lack(m.Audited.Seq)
 		}
 	}

@@ -20,7 +20,7 @@ import (
 // continuation record. Nothing of it is visible until all of it is there:
 // create stores the block, in the last transaction.
 func (h *History) Fork(ctx context.Context, source, fork *blocks.Block, create func(*db.Tx) error) error {
-	return h.staged(fork, func() error { return h.fill(ctx, source, fork, create) })
+	return h.staged(fork, func() error { return h.copyWhole(ctx, source, fork, create) })
 }
 
 // ForkAt is Fork with only the past up to the end of a turn, which may have been rewound since.
@@ -40,7 +40,7 @@ func (h *History) ForkAt(ctx context.Context, source, fork *blocks.Block, at Bou
 		fork.SwitchConversation(past.conversation)
 		fork.LastSeq = at.Seq
 		return h.deps.DB.Write(func(tx *db.Tx) error {
-			if err := adopt(tx, source.ID, fork, past); err != nil {
+			if err := inherit(tx, source.ID, fork, past); err != nil {
 				return err
 			}
 			return create(tx)
@@ -60,10 +60,10 @@ func (h *History) staged(fork *blocks.Block, fill func() error) error {
 	return err
 }
 
-func (h *History) fill(ctx context.Context, source, fork *blocks.Block, create func(*db.Tx) error) error {
+func (h *History) copyWhole(ctx context.Context, source, fork *blocks.Block, create func(*db.Tx) error) error {
 	var from *mirror
 	err := h.withMirror(ctx, source.ID, "", func(m *mirror) error {
-		if err := m.update(ctx, beforeResume); err != nil && !isFileFault(ctx, err) {
+		if err := m.updateIfReadable(ctx); err != nil {
 			return err
 		}
 		from = m
@@ -112,7 +112,7 @@ func (m *mirror) measure() (err error) {
 }
 
 // forkInto copies a mirror to a new session of some block. It returns nil if there is no conversation in it.
-func (m *mirror) forkInto(ctx context.Context, fork *blocks.Block, sessionID string, commit func(func(*db.Tx) error) error) (*mirror, error) {
+func (m *mirror) forkInto(ctx context.Context, fork *blocks.Block, sessionID string, commit committer) (*mirror, error) {
 	if usable, err := m.usable(ctx); err != nil || !usable {
 		return nil, err
 	}
@@ -132,25 +132,25 @@ func (m *mirror) forkInto(ctx context.Context, fork *blocks.Block, sessionID str
 	return nil, fault.New(fault.Conflict, "block_changed", "the block was moved or deleted while it was being forked: try again")
 }
 
+// finishFork ends, in the fork's log, the requests and the turn that were open in its source.
 func (h *History) finishFork(tx *db.Tx, source, fork *blocks.Block, to *mirror) error {
 	var ending filestore.Batch
 	for _, request := range source.Requests {
 		ending.Add(event.Event{Type: event.TypeRequestResolved, RequestID: request.RequestID, Outcome: event.Expired})
 	}
 	if source.Private.Turn != nil {
-		cut := event.CutShort(event.StatusCancelled, "This fork was made during the turn, which went on only in the original.")
-		ending.Add(event.Event{Type: event.TypeResult, Status: cut.Status, Error: cut.Error, MessageIDs: []string{}, Usage: &event.Usage{}})
+		ending.Add(event.BareResult(event.CutShort(event.StatusCancelled, "This fork was made during the turn, which went on only in the original.")))
 	}
 	var err error
 	if fork.LastSeq, err = h.deps.Files.AppendBatch(tx, fork.ID, &ending); err != nil {
 		return err
 	}
-	return adopt(tx, source.ID, fork, &Shortened{mirror: to})
+	return inherit(tx, source.ID, fork, &Shortened{mirror: to})
 }
 
-// adopt makes what has been copied a fork's own.
-func adopt(tx *db.Tx, sourceID string, fork *blocks.Block, past *Shortened) error {
-	if _, err := blocks.Get(tx, sourceID); err != nil {
+// inherit makes what has been copied a fork's own.
+func inherit(tx *db.Tx, sourceID string, fork *blocks.Block, past *Shortened) error {
+	if _, err := blocks.StateOf(tx, sourceID); err != nil {
 		return err // it was deleted under the copy
 	}
 	if err := past.store(tx, fork.LastSeq); err != nil {

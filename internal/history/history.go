@@ -1,13 +1,17 @@
 // Package history keeps a conversation from being lost, and moves it about: it
 // mirrors and restores a CLI's session files, writes the record that stands in
 // for them, and imports, forks and exports transcripts.
+//
+// Call Mirror whenever a CLI may have written, and Reconcile before a process resumes.
+// If the CLI rejects the session, Restore puts it back; failing that, Continuation gives
+// the record. These read a host's files and commit by themselves, so never call one inside
+// a transaction. Only the methods that take a db.Tx or a db.Reader belong there.
 package history
 
 import (
 	"cmp"
 	"context"
 	"slices"
-	"sync"
 
 	"github.com/rs/zerolog"
 
@@ -16,6 +20,7 @@ import (
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/wake"
 )
 
 // Deps is what a History works with.
@@ -39,39 +44,11 @@ type Agents interface {
 type History struct {
 	deps      Deps
 	summaries summaries
-
-	mu   sync.Mutex
-	busy map[string]chan struct{} // by block, closed when its mirror is free again
+	mirrors   wake.Locks[string] // by block
 }
 
 // New returns the history kept in deps.
-func New(deps Deps) *History { return &History{deps: deps, busy: map[string]chan struct{}{}} }
-
-// lock gives the caller a block's mirrors to itself.
-func (h *History) lock(ctx context.Context, blockID string) (unlock func(), err error) {
-	for {
-		h.mu.Lock()
-		free, taken := h.busy[blockID]
-		if !taken {
-			free = make(chan struct{})
-			h.busy[blockID] = free
-		}
-		h.mu.Unlock()
-		if !taken {
-			return func() {
-				h.mu.Lock()
-				defer h.mu.Unlock()
-				delete(h.busy, blockID)
-				close(free)
-			}, nil
-		}
-		select {
-		case <-free:
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
-}
+func New(deps Deps) *History { return &History{deps: deps} }
 
 // site is where one agent keeps its conversations on one host.
 type site struct {
@@ -114,10 +91,25 @@ func (s site) resolve(ctx context.Context, dir string) string {
 	return info.Path
 }
 
-// sessionOf returns the conversation that a block has, or is getting back.
-func sessionOf(b *blocks.Block) string {
-	if b.SessionID() == "" && b.Private.Lost != nil {
-		return b.Private.Lost.SessionID
+// sessionOf returns the CLI's session that a conversation has, or is getting back.
+func sessionOf(c blocks.Conversation) string {
+	if c.SessionID == "" && c.Lost != nil {
+		return c.Lost.SessionID
 	}
-	return b.SessionID()
+	return c.SessionID
+}
+
+// committer runs a write in a transaction of its own.
+type committer func(write func(*db.Tx) error) error
+
+// committerFor refuses once a block has been deleted, as rows written after that would never be removed.
+func (d Deps) committerFor(blockID string) committer {
+	return func(write func(*db.Tx) error) error {
+		return d.DB.Write(func(tx *db.Tx) error {
+			if _, err := blocks.StateOf(tx, blockID); err != nil {
+				return err
+			}
+			return write(tx)
+		})
+	}
 }

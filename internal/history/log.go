@@ -30,8 +30,10 @@ func backward(r db.Reader, blockID string, after, upTo int64, types ...event.Typ
 			chunk, err := filestore.ReadBack(r, blockID, next)
 			if err != nil {
 				yield(event.Event{}, err)
+				return
 			}
-			if chunk = chunk.Between(after, next); chunk.Empty() {
+			chunk = chunk.Between(after, next)
+			if chunk.Empty() {
 				return
 			}
 			for _, text := range slices.Backward(slices.Collect(bytes.Lines(chunk.Data))) {

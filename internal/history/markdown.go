@@ -136,7 +136,8 @@ func fenced(language, code string) string {
 func longestBackticks(code string) (longest int) {
 	run := 0
 	for _, c := range []byte(code) {
-		if run++; c != '`' {
+		run++
+		if c != '`' {
 			run = 0
 		}
 		longest = max(longest, run)

@@ -35,7 +35,7 @@ func (m *mirror) merge(ctx context.Context, c *copied, file proc.FileInfo) error
 
 	var read fingerprinter
 	var mended bool
-	out := m.appendTo(m.copyOf(c))
+	out := inCommits(m.commit, m.copyOf(c))
 	for l, err := range lines(ctx, io.TeeReader(m.read(ctx, file.Path), &read)) {
 		if err != nil {
 			return err
@@ -48,7 +48,7 @@ func (m *mirror) merge(ctx context.Context, c *copied, file proc.FileInfo) error
 			text = known.link(text)
 			mended = mended || text != l.text
 			known.add(text, true)
-			m.notice([]byte(text))
+			m.noteRecord([]byte(text))
 		} else if l.ended {
 			continue
 		}
@@ -90,7 +90,8 @@ func (m *mirror) noteBreak() error {
 
 // replace takes in a side file that is not a log, and was written anew.
 func (m *mirror) replace(ctx context.Context, c *copied, file proc.FileInfo) error {
-	if c.Short = file.Size < c.Size; c.Short {
+	c.Short = file.Size < c.Size
+	if c.Short {
 		return nil
 	}
 	c.fingerprint = fingerprint{}
@@ -117,12 +118,8 @@ func (m *mirror) endLine(c *copied) error {
 	return m.commit(func(tx *db.Tx) error { return file.Append(tx, []byte("\n")) })
 }
 
-// appendTo returns a writer to the end of a copy, which commits in bounded pieces.
-func (m *mirror) appendTo(file filestore.File) *bufio.Writer {
-	return inCommits(m.commit, file)
-}
-
-func inCommits(commit func(func(*db.Tx) error) error, file filestore.File) *bufio.Writer {
+// inCommits returns a writer to the end of a file, which commits in bounded pieces.
+func inCommits(commit committer, file filestore.File) *bufio.Writer {
 	return bufio.NewWriterSize(writerFunc(func(p []byte) (int, error) {
 		p = p[:min(len(p), commitSize)] // bufio calls again with the rest
 		return len(p), commit(func(tx *db.Tx) error { return file.Append(tx, p) })

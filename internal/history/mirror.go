@@ -61,7 +61,7 @@ func (h *History) Outdated(blockID string) (bool, error) {
 // withMirror runs fn on the mirror of a session, by default the block's own.
 // It does nothing if there is no session, or the agent's files are unknown.
 func (h *History) withMirror(ctx context.Context, blockID, sessionID string, fn func(*mirror) error) error {
-	unlock, err := h.lock(ctx, blockID)
+	unlock, err := h.mirrors.Lock(ctx, blockID)
 	if err != nil {
 		return err
 	}
@@ -70,7 +70,7 @@ func (h *History) withMirror(ctx context.Context, blockID, sessionID string, fn 
 	if err != nil {
 		return err
 	}
-	m := &mirror{deps: h.deps, block: b, sessionID: cmp.Or(sessionID, sessionOf(b))}
+	m := &mirror{deps: h.deps, block: b, sessionID: cmp.Or(sessionID, sessionOf(b.Conversation()))}
 	if m.sessionID == "" || b.Kind != blocks.Session {
 		return nil
 	}
@@ -172,6 +172,14 @@ func (m *mirror) update(ctx context.Context, why occasion) error {
 	return m.save()
 }
 
+// updateIfReadable is update, before a resume, for a caller that can do with the copies if the CLI's files cannot be read.
+func (m *mirror) updateIfReadable(ctx context.Context) error {
+	if err := m.update(ctx, beforeResume); !isFileFault(ctx, err) {
+		return err
+	}
+	return nil
+}
+
 // noteGap records that whatever the agent has said since the last comparison may not be in the files.
 func (m *mirror) noteGap() error {
 	spoke, err := m.logHas(m.Covered, isAnswer)
@@ -188,6 +196,7 @@ func (m *mirror) lack(after int64) {
 	}
 }
 
+// pull copies what each of the CLI's files has gained.
 func (m *mirror) pull(ctx context.Context, why occasion) error {
 	files, err := m.store.Locate(ctx, m.host, m.root, m.ref())
 	if err != nil {
@@ -204,11 +213,13 @@ func (m *mirror) pull(ctx context.Context, why occasion) error {
 			return err
 		}
 		err = m.pullFile(ctx, c, file, why == beforeResume && i == 0)
-		if present[c] = err == nil; err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
+		present[c] = err == nil
 	}
-	if m.found = len(files) > 0 && present[m.Files[0]]; m.found && why == beforeResume {
+	m.found = len(files) > 0 && present[m.Files[0]]
+	if m.found && why == beforeResume {
 		for _, c := range m.Files {
 			c.Short = c.Short || !present[c]
 		}
@@ -270,15 +281,15 @@ func (m *mirror) extend(ctx context.Context, c *copied, file proc.FileInfo) (fol
 			return true, nil
 		}
 		c.add(gained, data)
-		m.notice(gained)
+		m.noteRecord(gained)
 		if err := m.commit(func(tx *db.Tx) error { return m.copyOf(c).Append(tx, gained) }); err != nil || c.Size >= file.Size {
 			return true, err
 		}
 	}
 }
 
-// notice looks in what a file has gained for the record of what it lacked.
-func (m *mirror) notice(gained []byte) {
+// noteRecord forgets what the files lack once they have gained the record of it.
+func (m *mirror) noteRecord(gained []byte) {
 	if m.Lacks != nil && bytes.Contains(gained, []byte(gapLabel(*m.Lacks))) {
 		m.Lacks = nil
 	}

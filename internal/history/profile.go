@@ -12,7 +12,7 @@ import (
 // transaction. If the mirror holds no conversation, change is not called, and carried is false.
 func (h *History) CarryOver(ctx context.Context, blockID string, change func(*db.Tx) error) (carried bool, err error) {
 	err = h.withMirror(ctx, blockID, "", func(m *mirror) error {
-		if err := m.update(ctx, beforeResume); err != nil && !isFileFault(ctx, err) {
+		if err := m.updateIfReadable(ctx); err != nil {
 			return err
 		}
 		if carried, err = m.usable(ctx); err != nil || !carried {

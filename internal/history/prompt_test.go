@@ -1,6 +1,8 @@
 package history_test
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -11,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/agent/wire"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/history"
+	"github.com/belay/belay/internal/testkit"
 )
 
 const attachedPath = "/data/attachments/block/key/notes.txt"
@@ -62,4 +65,19 @@ func TestARecordThatWasSavedWithAFileIsNotGivenAgain(t *testing.T) {
 	f.log(user("first"), said("one"), event.Divider(event.DividerContinued), user("look"))
 	f.save(f.row("user", pathBefore(f.record(3)+"look")))
 	assert.Equal(t, history.Resumption{}, f.reconcile())
+}
+
+func TestTheRecordOfAGapSaysWhereItsFilesAre(t *testing.T) {
+	f := newFixture(t)
+	f.turn("mirrored", "one")
+	f.mirror()
+	require.NoError(t, os.Remove(f.path))
+	f.log(event.Event{Type: event.TypeUser, Attachments: []event.Attachment{{Name: "notes.txt", URL: "/blobs/key"}}}, said("two"))
+	f.edit(func(b *blocks.Block) { b.Private.HasAttachments = true })
+	info, err := f.Info(t.Context())
+	require.NoError(t, err)
+	notes := filepath.Join(info.DataDir, blocks.AttachmentsRoot, f.id, "key", "notes.txt")
+	testkit.WriteFile(t, notes, "text")
+
+	assert.Contains(t, f.restore().Missing, notes)
 }

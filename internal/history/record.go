@@ -44,7 +44,7 @@ func gapLabel(after int64) string { return fmt.Sprintf("from event %d of the tra
 // Continuation returns the record of a block's events before beforeSeq, to go
 // directly before the prompt. It is empty if there is nothing to carry.
 func (h *History) Continuation(ctx context.Context, b *blocks.Block, beforeSeq int64) (string, error) {
-	return buildRecord(h.deps.DB.Read, b.ID, 0, beforeSeq, continuationPreface, h.findAttached(ctx, b))
+	return buildRecord(h.deps.DB.Read, b.ID, 0, beforeSeq, continuationPreface, h.deps.findAttached(ctx, b))
 }
 
 // recordUnanswered reports whether a block's agent has said nothing since it was
@@ -61,6 +61,7 @@ func recordUnanswered(r db.Reader, b *blocks.Block) (bool, error) {
 	return false, nil
 }
 
+// buildRecord returns the record of the events between two, which is empty if they hold nothing to carry.
 func buildRecord(r db.Reader, blockID string, after, before int64, preface string, files attachedFiles) (string, error) {
 	inHand, err := firstRequest(r, blockID, nil, before-1, before)
 	if err != nil {
@@ -163,7 +164,8 @@ func (rec *record) addOldRequest(ev event.Event) {
 		return
 	}
 	entry := rec.describe(ev, maxOldAsk)
-	if rec.size += len(entry) + len(omitted); rec.size < requestRoom {
+	rec.size += len(entry) + len(omitted)
+	if rec.size < requestRoom {
 		rec.leaveOut()
 		rec.entries, rec.hasContent = append(rec.entries, entry), true
 		rec.asked = ev.Seq

@@ -46,12 +46,13 @@ func (h *History) Reconcile(ctx context.Context, b *blocks.Block) (Resumption, e
 		}
 		if err != nil {
 			m.deps.Log.Warn().Err(err).Str("block", b.ID).Msg("the session file could not be checked or repaired")
-			if r.Restored = false; len(m.Files) > 0 && m.Files[0].Short {
+			r.Restored = false
+			if len(m.Files) > 0 && m.Files[0].Short {
 				m.lack(0)
 			}
 		}
 		m.renew(ctx)
-		if r.Missing, err = m.missing(); err != nil || !owed || len(m.Files) == 0 {
+		if r.Missing, err = m.missing(ctx); err != nil || !owed || len(m.Files) == 0 {
 			return err
 		}
 		saved, err := m.holds(ctx, 0, func(ev event.Event) bool { return beginsWithRecord(ev.Text.String()) })
@@ -59,7 +60,7 @@ func (h *History) Reconcile(ctx context.Context, b *blocks.Block) (Resumption, e
 		return err
 	})
 	if err == nil && owed {
-		r.Missing, err = pendingRecord(h.deps.DB.Read, b.ID, 0, continuationPreface, h.findAttached(ctx, b))
+		r.Missing, err = h.deps.pendingRecord(ctx, b, 0, continuationPreface)
 	}
 	return r, err
 }
@@ -69,7 +70,7 @@ func (h *History) Reconcile(ctx context.Context, b *blocks.Block) (Resumption, e
 func (h *History) Restore(ctx context.Context, b *blocks.Block, sessionID string) (Resumption, error) {
 	var r Resumption
 	err := h.withMirror(ctx, b.ID, sessionID, func(m *mirror) (err error) {
-		if err := m.update(ctx, beforeResume); err != nil && !isFileFault(ctx, err) {
+		if err := m.updateIfReadable(ctx); err != nil {
 			return err
 		}
 		if usable, err := m.usable(ctx); err != nil || !usable {
@@ -83,7 +84,7 @@ func (h *History) Restore(ctx context.Context, b *blocks.Block, sessionID string
 		}
 		m.renew(ctx)
 		r.Restored = true
-		r.Missing, err = m.missing()
+		r.Missing, err = m.missing(ctx)
 		return err
 	})
 	return r, err
@@ -196,7 +197,7 @@ func (m *mirror) entriesFor(ctx context.Context, to agent.SessionRef) ([]*copied
 }
 
 // rekeyInto fills another mirror with these copies, as they read in its session.
-func (m *mirror) rekeyInto(ctx context.Context, to *mirror, commit func(func(*db.Tx) error) error) error {
+func (m *mirror) rekeyInto(ctx context.Context, to *mirror, commit committer) error {
 	for i, c := range m.Files {
 		out := inCommits(commit, to.copyOf(to.Files[i]))
 		if err := m.writeCopy(ctx, out, c, to.ref()); err != nil {
@@ -266,24 +267,25 @@ func (m *mirror) place(ctx context.Context, c *copied) error {
 }
 
 // missing returns the record of what the files lack, if they lack anything.
-func (m *mirror) missing() (string, error) {
+func (m *mirror) missing(ctx context.Context) (string, error) {
 	if m.Lacks == nil {
 		return "", nil
 	}
-	return pendingRecord(m.deps.DB.Read, m.block.ID, *m.Lacks, gapPreface+" ("+gapLabel(*m.Lacks)+")", nil)
+	return m.deps.pendingRecord(ctx, m.block, *m.Lacks, gapPreface+" ("+gapLabel(*m.Lacks)+")")
 }
 
 // pendingRecord returns the record of the events from after up to the message in hand.
-func pendingRecord(r db.Reader, blockID string, after int64, preface string, files attachedFiles) (string, error) {
-	inHand, err := blocks.RunningMessages(r, blockID)
+func (d Deps) pendingRecord(ctx context.Context, b *blocks.Block, after int64, preface string) (string, error) {
+	r, files := d.DB.Read, d.findAttached(ctx, b)
+	inHand, err := blocks.RunningMessages(r, b.ID)
 	if err != nil {
 		return "", err
 	} else if len(inHand) > 0 {
-		return buildRecord(r, blockID, after, inHand[0].Seq, preface, files)
+		return buildRecord(r, b.ID, after, inHand[0].Seq, preface, files)
 	}
-	last, err := filestore.LastSeq(r, blockID)
+	last, err := filestore.LastSeq(r, b.ID)
 	if err != nil {
 		return "", err
 	}
-	return buildRecord(r, blockID, after, last+1, preface, files)
+	return buildRecord(r, b.ID, after, last+1, preface, files)
 }

@@ -29,31 +29,19 @@ func (h *History) Shorten(ctx context.Context, blockID string, at Boundary, sess
 	if err != nil {
 		return nil, fmt.Errorf("find the turn in the agent's conversation: %w", err)
 	}
-	return h.shorten(ctx, b, b, from, at.Seq, sessionID, func(write func(*db.Tx) error) error {
-		return h.deps.DB.Write(func(tx *db.Tx) error {
-			if _, err := blocks.StateOf(tx, blockID); err != nil {
-				return err // rows written after a delete would never be removed
-			}
-			return write(tx)
-		})
-	})
+	return h.shorten(ctx, b, b, from, at.Seq, sessionID, h.deps.committerFor(blockID))
 }
 
 // UpToDate returns a block once its mirror and its transcript have all that can be read of its CLI's files.
 func (h *History) UpToDate(ctx context.Context, blockID string) (*blocks.Block, error) {
-	if err := h.withMirror(ctx, blockID, "", func(m *mirror) error {
-		if err := m.update(ctx, beforeResume); !isFileFault(ctx, err) {
-			return err
-		}
-		return nil
-	}); err != nil {
+	if err := h.withMirror(ctx, blockID, "", func(m *mirror) error { return m.updateIfReadable(ctx) }); err != nil {
 		return nil, err
 	}
 	return blocks.Get(h.deps.DB.Read, blockID)
 }
 
 // shorten copies a prefix of source's conversation, which has its events up to last, for a block.
-func (h *History) shorten(ctx context.Context, source, to *blocks.Block, from prefix, last int64, sessionID string, commit func(func(*db.Tx) error) error) (*Shortened, error) {
+func (h *History) shorten(ctx context.Context, source, to *blocks.Block, from prefix, last int64, sessionID string, commit committer) (*Shortened, error) {
 	s := &Shortened{}
 	var err error
 	if m := from.mirror; m != nil && h.sameDriver(source, to) {
@@ -123,7 +111,7 @@ func (h *History) Undrop(tx *db.Tx, blockID string, divider int64) error {
 	}
 	var shortened string
 	if err := h.deps.Blocks.Edit(tx, blockID, func(b *blocks.Block) {
-		shortened = sessionOf(b)
+		shortened = sessionOf(b.Conversation())
 		b.SwitchConversation(former)
 		if !h.canRead(b, former.Agent) {
 			b.LeaveConversation()

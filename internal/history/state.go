@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/filestore"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/fault"
@@ -114,10 +113,7 @@ func (m *mirror) storeState(tx *db.Tx) error {
 
 // commit runs write, and stores the state with it.
 func (m *mirror) commit(write func(*db.Tx) error) error {
-	return m.deps.DB.Write(func(tx *db.Tx) error {
-		if _, err := blocks.Get(tx, m.block.ID); err != nil {
-			return err // rows written after a delete would never be removed
-		}
+	return m.deps.committerFor(m.block.ID)(func(tx *db.Tx) error {
 		if err := write(tx); err != nil {
 			return err
 		}

@@ -127,7 +127,8 @@ func readLine(r *bufio.Reader) (line, error) {
 	var parts []string // joined once, as growing one buffer would allocate a long line five times over
 	for {
 		part, err := r.ReadSlice('\n')
-		if l.size += int64(len(part)); l.size <= proc.MaxLine {
+		l.size += int64(len(part))
+		if l.size <= proc.MaxLine {
 			parts = append(parts, string(part))
 		}
 		if errors.Is(err, bufio.ErrBufferFull) {

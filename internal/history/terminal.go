@@ -24,7 +24,8 @@ func (h *History) TerminalCommand(ctx context.Context, b *blocks.Block) (string,
 	if a.Driver.Store() == nil {
 		return "", fault.New(fault.Conflict, "no_terminal", "the agent %s cannot be continued in a terminal", a.Name)
 	}
-	if sessionOf(b) == "" {
+	session := sessionOf(b.Conversation())
+	if session == "" {
 		return "", fault.New(fault.Conflict, "no_conversation", "the agent has no conversation for this block yet: send a message first")
 	}
 	if err := h.withMirror(ctx, b.ID, "", func(m *mirror) (err error) {
@@ -35,7 +36,7 @@ func (h *History) TerminalCommand(ctx context.Context, b *blocks.Block) (string,
 	}); err != nil {
 		return "", err
 	}
-	return commandLine(a, b.Cwd, sessionOf(b)), nil
+	return commandLine(a, b.Cwd, session), nil
 }
 
 // handOver makes the files whole for someone else to open, unless a process of the block's is writing them.

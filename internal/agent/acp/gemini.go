@@ -169,7 +169,8 @@ func (g *gemini) chunk(p *protocol, out agent.Sink, kind event.Type, update gjso
 		out.Delayed(reason)
 		return ""
 	}
-	if text = strings.TrimPrefix(text, "****\n"); p.Turn.Draft.Kind == event.TypeThinking {
+	text = strings.TrimPrefix(text, "****\n")
+	if p.Turn.Draft.Kind == event.TypeThinking {
 		return "\n\n" + text // each chunk is a whole thought
 	}
 	return text
@@ -226,7 +227,7 @@ func (*gemini) called(*protocol, agent.Sink, *toolCall) {}
 func (g *gemini) filled(p *protocol, out agent.Sink, tokens int64) {
 	g.Tokens += tokens
 	p.Turn.Kept = true
-	out.Spent(p.Turn.total(event.Spend{p.modelName(): {InputTokens: g.Tokens, Incomplete: true}}))
+	out.Spent(p.Turn.Earlier.Plus(event.Spend{p.modelName(): {InputTokens: g.Tokens, Incomplete: true}}))
 }
 
 func (g *gemini) conclude(p *protocol, out agent.Sink, response gjson.Result, end *agent.TurnEnd) {

@@ -1,7 +1,6 @@
 package acp
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"io"
@@ -14,6 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/proc"
 )
 
@@ -37,8 +37,11 @@ func withoutSuperseded(files []proc.FileInfo) []proc.FileInfo {
 	asLines, moved := map[string]bool{}, map[string]bool{}
 	for _, file := range files {
 		name := path.Base(file.Path)
-		asLines[strings.TrimSuffix(name, "l")] = asLines[strings.TrimSuffix(name, "l")] || !isGeminiDocument(file)
-		moved[name] = moved[name] || !hashedProject.MatchString(file.Path)
+		if !isGeminiDocument(file) {
+			asLines[strings.TrimSuffix(name, "l")] = true // under the name of its document
+		} else if !hashedProject.MatchString(file.Path) {
+			moved[name] = true
+		}
 	}
 	return slices.DeleteFunc(files, func(file proc.FileInfo) bool {
 		name := path.Base(file.Path)
@@ -135,13 +138,11 @@ func (c *converter) expect(bracket json.Delim) error {
 }
 
 func (c *converter) line(value any) error {
-	var line bytes.Buffer
-	encoder := json.NewEncoder(&line)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
+	line, err := event.Encode(value)
+	if err != nil {
 		return err
 	}
-	if !c.yield(strings.TrimSuffix(line.String(), "\n"), nil) {
+	if !c.yield(string(line), nil) {
 		return errEnough
 	}
 	return nil

@@ -2,7 +2,6 @@ package acp
 
 import (
 	"cmp"
-	"encoding/base64"
 	"hash/fnv"
 	"regexp"
 	"slices"
@@ -247,9 +246,7 @@ func geminiMedia(parts gjson.Result) (attachments []event.Attachment) {
 		if strings.HasPrefix(mediaType, "image/") {
 			name = "image"
 		}
-		if data, err := base64.StdEncoding.DecodeString(media.Get("data").Str); err == nil && len(data) > 0 {
-			attachments = append(attachments, event.Attachment{Name: name, MediaType: mediaType, Bytes: len(data), Data: data})
-		}
+		attachments = append(attachments, wire.Decoded(name, mediaType, media.Get("data").Str)...)
 	}
 	return attachments
 }

@@ -123,7 +123,8 @@ func geminiProject(ctx context.Context, files proc.Files, root, cwd string) (str
 			return "", err
 		}
 		name := path.Base(path.Dir(marker.Path))
-		if owners[name] = strings.TrimSpace(owner); owners[name] == cwd {
+		owners[name] = strings.TrimSpace(owner)
+		if owners[name] == cwd {
 			return name, nil
 		}
 	}

@@ -68,7 +68,7 @@ func (p *protocol) Start(out agent.Sink) {
 
 // Send never joins a running turn: an agent would take a second prompt for a cancellation.
 func (p *protocol) Send(out agent.Sink, m agent.Message) {
-	p.Waiting = append(p.Waiting, newMessage(out, m))
+	p.Waiting = append(p.Waiting, newMessage(m))
 	p.advance(out)
 }
 

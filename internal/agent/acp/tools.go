@@ -153,7 +153,8 @@ func (c *toolCall) neutral() (event.ToolKind, string) {
 	case "fetch":
 		kind, subject = event.ToolFetch, gjson.Get(c.Input, "url").Str
 	}
-	if kind = cmp.Or(c.Neutral, kind); kind == event.ToolPlan {
+	kind = cmp.Or(c.Neutral, kind)
+	if kind == event.ToolPlan {
 		subject = cmp.Or(wire.PlanTitle(c.Plan), wire.PlanSubject(gjson.Parse(c.Input)))
 	}
 	return kind, agent.Subject(cmp.Or(subject, c.Title))

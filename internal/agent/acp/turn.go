@@ -3,7 +3,6 @@ package acp
 import (
 	"cmp"
 	"encoding/base64"
-	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -39,12 +38,12 @@ type message struct {
 	Paths   []string `json:"Paths,omitempty"` // of its other attachments
 }
 
-func newMessage(out agent.Sink, m agent.Message) message {
+func newMessage(m agent.Message) message {
 	converted := message{ID: m.ID, Text: wire.TextWithPaths(m), Literal: m.Literal}
 	for _, file := range m.Files {
 		converted.Paths = append(converted.Paths, file.Path)
 	}
-	for _, image := range wire.Images(out, m) {
+	for _, image := range wire.Images(m) {
 		converted.Images = append(converted.Images, object{
 			"type": "image", "mimeType": image.MediaType, "data": base64.StdEncoding.EncodeToString(image.Data),
 		})
@@ -80,18 +79,6 @@ type turn struct {
 // progress notes that the agent has said or begun something.
 func (t *turn) progress() {
 	t.Answered, t.Several, t.Silent = true, t.Several || t.Silent, false
-}
-
-// total adds what the turn's earlier prompts used.
-func (t *turn) total(spend event.Spend) event.Spend {
-	if t.Earlier == nil {
-		return spend
-	}
-	sum := maps.Clone(t.Earlier)
-	for model, usage := range spend {
-		sum[model] = sum[model].Plus(usage)
-	}
-	return sum
 }
 
 func (p *protocol) prompt(out agent.Sink) {
@@ -213,7 +200,7 @@ func (p *protocol) endTurn(out agent.Sink, response gjson.Result, result event.R
 		}
 	}
 	if end.Spend != nil {
-		end.Spend = t.total(end.Spend)
+		end.Spend = t.Earlier.Plus(end.Spend)
 	}
 	if end.Status == event.StatusOK && p.owesRemarks() {
 		p.followUp(out, end.Spend)

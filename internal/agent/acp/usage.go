@@ -33,7 +33,7 @@ func (p *protocol) costReported(out agent.Sink, total float64) {
 	p.remember(out)
 	if p.Turn != nil {
 		p.Turn.Cost = event.Dollars(event.Usage{CostUSD: p.Turn.Cost}.Cost() + added)
-		out.Spent(p.Turn.total(event.Spend{p.modelName(): {CostUSD: p.Turn.Cost}}))
+		out.Spent(p.Turn.Earlier.Plus(event.Spend{p.modelName(): {CostUSD: p.Turn.Cost}}))
 	}
 }
 

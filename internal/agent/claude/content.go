@@ -2,13 +2,13 @@ package claude
 
 import (
 	"cmp"
-	"encoding/base64"
 	"encoding/json"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/agent/wire"
 	"github.com/belay/belay/internal/event"
 )
 
@@ -95,9 +95,7 @@ func textAndImages(content gjson.Result) (string, []event.Attachment) {
 		case kind == "text":
 			texts = append(texts, block.Get("text").Str)
 		case kind == "image":
-			if data, err := base64.StdEncoding.DecodeString(block.Get("source.data").Str); err == nil && len(data) > 0 {
-				images = append(images, event.Attachment{Name: "image", MediaType: block.Get("source.media_type").Str, Bytes: len(data), Data: data})
-			}
+			images = append(images, wire.Decoded("image", block.Get("source.media_type").Str, block.Get("source.data").Str)...)
 		case kind != "tool_result":
 			texts = append(texts, describe(block))
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/event"
 )
 
+// maxRecent is how many hashes of row ids are kept in a map, before they join the sorted ones.
 const maxRecent = 50_000
 
 var (
@@ -51,12 +52,15 @@ func (im *importer) Line(line string) []event.Event {
 	return sessionfile.Dated(row, events)
 }
 
+// repeats notes a row's id, and reports whether it has come before.
 func (im *importer) repeats(id string) bool {
 	hash := fnv.New64a()
 	_, _ = hash.Write([]byte(id))
-	_, recent := im.recent[hash.Sum64()]
-	_, older := slices.BinarySearch(im.older, hash.Sum64())
-	if im.recent[hash.Sum64()] = struct{}{}; len(im.recent) >= maxRecent {
+	sum := hash.Sum64()
+	_, recent := im.recent[sum]
+	_, older := slices.BinarySearch(im.older, sum)
+	im.recent[sum] = struct{}{}
+	if len(im.recent) >= maxRecent {
 		im.older = slices.AppendSeq(im.older, maps.Keys(im.recent))
 		slices.Sort(im.older)
 		clear(im.recent)

@@ -32,7 +32,7 @@ type input struct {
 
 func (p *protocol) Send(out agent.Sink, m agent.Message) {
 	in := input{UUID: p.nextUUID(), Text: m.Text, Literal: m.Literal}
-	for _, image := range wire.Images(out, m) {
+	for _, image := range wire.Images(m) {
 		source := object{"type": "base64", "media_type": image.MediaType, "data": image.Data}
 		in.Images = append(in.Images, event.JSON(object{"type": "image", "source": source}))
 	}

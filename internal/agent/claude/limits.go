@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/agent/wire"
 	"github.com/belay/belay/internal/event"
 )
 
@@ -38,7 +39,7 @@ func (p *protocol) rateLimit(out agent.Sink, info gjson.Result) {
 	p.remember(out)
 	if text != "" {
 		notice := event.Notice(text)
-		notice.Until = unixTime(resets)
+		notice.Until = wire.ResetTime(resets)
 		out.Event(notice)
 	}
 }
@@ -48,7 +49,7 @@ func windowsOf(info gjson.Result) (windows []event.Window) {
 	add := func(name string, used gjson.Result, window gjson.Result) {
 		known := slices.ContainsFunc(windows, func(w event.Window) bool { return w.Name == name })
 		if name != "" && used.Type == gjson.Number && !known {
-			windows = append(windows, event.Window{Name: name, Used: min(max(used.Num, 0), 1), ResetsAt: unixTime(window.Get("resetsAt").Int())})
+			windows = append(windows, event.Window{Name: name, Used: min(max(used.Num, 0), 1), ResetsAt: wire.ResetTime(window.Get("resetsAt").Int())})
 		}
 	}
 	info.Get("unifiedWindows").ForEach(func(name, window gjson.Result) bool {

@@ -10,6 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/agent/agenttest"
+	"github.com/belay/belay/internal/agent/wire"
 	"github.com/belay/belay/internal/event"
 )
 
@@ -43,7 +44,7 @@ func FuzzLimitReport(f *testing.F) {
 		var p protocol
 		var out agenttest.Recorder
 		p.rateLimit(&out, gjson.Parse(info))
-		_, err := json.Marshal([]any{out.Windows, out.Events, unixTime(p.Turn.LimitResets)})
+		_, err := json.Marshal([]any{out.Windows, out.Events, wire.ResetTime(p.Turn.LimitResets)})
 		require.NoError(t, err, "it could not be stored")
 	})
 }

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"strings"
-	"time"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/agent/failure"
+	"github.com/belay/belay/internal/agent/wire"
 	"github.com/belay/belay/internal/event"
 )
 
@@ -55,7 +55,7 @@ func (p *protocol) failure(frame gjson.Result) event.Result {
 		return event.Failed(code, "%s It said: %s", loginAdvice, words)
 	case code == event.CodeRateLimited:
 		result := event.Failed(code, "%s", words)
-		result.Error.Until, result.Error.Model = unixTime(p.Turn.LimitResets), p.Turn.LimitModel
+		result.Error.Until, result.Error.Model = wire.ResetTime(p.Turn.LimitResets), p.Turn.LimitModel
 		return result
 	case code == event.CodeModelError && frame.Get("startup_failure_reason").Exists():
 		return event.Failed(event.CodeCrashed, "Claude Code could not start: %s", words)
@@ -96,12 +96,4 @@ func denials(result gjson.Result) []event.Denial {
 		denied = append(denied, call)
 	}
 	return denied
-}
-
-// unixTime returns nil for a time that is unknown, or that no limit lasts until.
-func unixTime(seconds int64) *time.Time {
-	if seconds <= 0 || seconds > 1<<35 {
-		return nil
-	}
-	return new(time.Unix(seconds, 0).UTC())
 }

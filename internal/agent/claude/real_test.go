@@ -295,12 +295,9 @@ func TestNoMessageLeavesASessionThatCannotAnswer(t *testing.T) {
 		var picture bytes.Buffer
 		require.NoError(t, png.Encode(&picture, image.NewGray(image.Rect(0, 0, 8, 8))))
 		talk := c.start(agent.Launch{})
-		talk.Send(agent.Message{Text: "look", Attachments: []event.Attachment{
-			{MediaType: "image/jpeg", Data: picture.Bytes()}, {Name: "fake.png", MediaType: "image/png", Data: []byte("text")},
-		}})
+		talk.Send(agent.Message{Text: "look", Attachments: []event.Attachment{{MediaType: "image/jpeg", Data: picture.Bytes()}}})
 		require.Equal(t, event.StatusOK, talk.Finish(agent.Answer{}).Status)
 		assert.Equal(t, "image/png", c.model.LastRequest(t).Last(mockmodel.RoleImage))
-		assert.Contains(t, talk.Texts(event.TypeNotice)[0], "fake.png")
 
 		end := talk.Turn(strings.Repeat("long ", mockmodel.ContextBytes/4))
 		require.NotNil(t, end.Error)

@@ -119,7 +119,8 @@ func (p *protocol) result(out agent.Sink, frame gjson.Result) {
 	empty := !failed && len(covered) == 0 && len(spend) == 0 && frame.Get("num_turns").Raw == "0"
 	if empty && (len(p.Pending) > 0 || p.Turn.Cancelling) {
 		// After a resume, the CLI notes lost background tasks in a turn of no content.
-		if p.Turn.Running = false; len(p.Pending) == 0 {
+		p.Turn.Running = false
+		if len(p.Pending) == 0 {
 			p.end(out, agent.TurnEnd{Result: agent.Cancelled(), Spend: event.Spend{}})
 		}
 		return
@@ -153,7 +154,7 @@ func (p *protocol) result(out agent.Sink, frame gjson.Result) {
 // afterHeld adds a run's earlier results to its latest.
 func (p *protocol) afterHeld(end agent.TurnEnd) agent.TurnEnd {
 	if held := p.Held; held != nil {
-		end.Spend = sum(held.Spend, end.Spend)
+		end.Spend = held.Spend.Plus(end.Spend)
 		end.Denied = slices.Concat(held.Denied, end.Denied)
 		if len(end.Output) == 0 {
 			end.Output = held.Output

@@ -2,7 +2,6 @@ package claude
 
 import (
 	"cmp"
-	"maps"
 	"math"
 	"strings"
 
@@ -137,8 +136,8 @@ func (p *protocol) difference(total event.Spend, mainLoop event.Usage, model str
 	}
 	spend := event.Spend{}
 	for name, used := range total {
-		if used = minus(used, base[name]); used.Tokens() > 0 || used.Cost() > 0 {
-			spend[name] = used
+		if added := minus(used, base[name]); added.Tokens() > 0 || added.Cost() > 0 {
+			spend[name] = added
 		}
 	}
 	return spend
@@ -206,15 +205,6 @@ func dollars(value gjson.Result) *float64 {
 		return nil
 	}
 	return event.Dollars(value.Num)
-}
-
-func sum(a, b event.Spend) event.Spend {
-	total := make(event.Spend, len(a))
-	maps.Copy(total, a)
-	for model, used := range b {
-		total[model] = total[model].Plus(used)
-	}
-	return total
 }
 
 func minus(u, v event.Usage) event.Usage {

@@ -98,10 +98,10 @@ func (im *importer) event(payload, row gjson.Result) []event.Event {
 		return im.prompt(payload.Get("message"))
 	case kind == "item_completed":
 		item := payload.Get("item")
-		if kind = item.Get("type").Str; kind == "UserMessage" {
+		if item.Get("type").Str == "UserMessage" {
 			return im.prompt(item.Get("content"))
 		}
-		return unknownItem(kind, row)
+		return unknownItem(item.Get("type").Str, row)
 	case kind == "task_complete", kind == "turn_complete":
 		events := im.fail(payload.Get("error"))
 		im.failed = false

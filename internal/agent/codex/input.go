@@ -22,15 +22,15 @@ type input struct {
 	Text    string   `json:"Text"`
 	Images  []string `json:"Images"` // data URLs
 	Literal bool     `json:"Literal"`
-	// Own marks one that the driver wrote, and was not sent.
+	// Own marks one that the driver wrote itself, and that is no message of the block's.
 	Own bool `json:"Own"`
 	// Steer marks one that was given to a running turn. If Codex refuses it, it waits for the next.
 	Steer bool `json:"Steer"`
 }
 
-func inputOf(out agent.Sink, message agent.Message) input {
+func inputOf(message agent.Message) input {
 	in := input{ID: message.ID, Text: wire.TextWithPaths(message), Literal: message.Literal}
-	for _, image := range wire.Images(out, message) {
+	for _, image := range wire.Images(message) {
 		in.Images = append(in.Images, "data:"+image.MediaType+";base64,"+base64.StdEncoding.EncodeToString(image.Data))
 	}
 	return in

@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/agent/wire"
 	"github.com/belay/belay/internal/event"
 )
 
@@ -33,7 +34,7 @@ func (p *protocol) rateLimits(out agent.Sink, report gjson.Result) {
 			name += "_" + cmp.Or(model, id)
 		}
 		used, resets := min(max(window.Get("usedPercent").Num/100, 0), 1), window.Get("resetsAt").Int()
-		windows = append(windows, event.Window{Name: name, Used: used, ResetsAt: unixTime(resets)})
+		windows = append(windows, event.Window{Name: name, Used: used, ResetsAt: wire.ResetTime(resets)})
 		if used >= 1 {
 			lifts = max(lifts, resets)
 		}
@@ -69,13 +70,4 @@ func spanName(minutes int64) string {
 	}
 }
 
-func (p *protocol) until() *time.Time { return unixTime(p.LimitLifts) }
-
-// unixTime returns nil for a time that is unknown.
-func unixTime(seconds int64) *time.Time {
-	const latest = 1 << 32 // a time beyond all reason could not be stored
-	if seconds <= 0 {
-		return nil
-	}
-	return new(time.Unix(min(seconds, latest), 0).UTC())
-}
+func (p *protocol) until() *time.Time { return wire.ResetTime(p.LimitLifts) }

@@ -213,10 +213,13 @@ func (p *protocol) notification(out agent.Sink, method string, params gjson.Resu
 
 // warn shows a warning once in a block. Codex repeats some at every start, and some at every turn.
 func (p *protocol) warn(out agent.Sink, text string) {
-	if text = strings.TrimSpace(text); text == "" || slices.Contains(p.Memo.Warned, digest(text)) {
+	text = strings.TrimSpace(text)
+	if text == "" || slices.Contains(p.Memo.Warned, digest(text)) {
 		return
 	}
 	p.Memo.Warned = append(p.Memo.Warned[max(0, len(p.Memo.Warned)+1-maxWarnings):], digest(text))
-	out.Remember(event.JSON(p.Memo))
+	p.remember(out)
 	out.Event(event.Notice(text))
 }
+
+func (p *protocol) remember(out agent.Sink) { out.Remember(event.JSON(p.Memo)) }

@@ -162,7 +162,7 @@ func (p *protocol) opened(out agent.Sink, message jsonrpc.Message) {
 			p.inject(out, id, "developer", replacementPrompt(p.Settings.SystemPrompt))
 		}
 		p.Memo.Prompt = prompt
-		out.Remember(event.JSON(p.Memo))
+		p.remember(out)
 	}
 }
 

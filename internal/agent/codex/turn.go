@@ -29,14 +29,16 @@ type turn struct {
 	Blocked string `json:"Blocked"`
 }
 
+func newTurn() *turn { return &turn{Result: event.Result{Status: event.StatusOK}} }
+
 func (p *protocol) Send(out agent.Sink, message agent.Message) {
 	if p.Turn == nil {
-		p.Turn = &turn{Result: event.Result{Status: event.StatusOK}}
+		p.Turn = newTurn()
 	}
 	if !p.busy() { // the message is the reply
 		p.withdrawQuestions(out)
 	}
-	p.Queue = append(p.Queue, inputOf(out, message))
+	p.Queue = append(p.Queue, inputOf(message))
 	p.advance(out)
 }
 
@@ -120,7 +122,7 @@ func (p *protocol) startTurn(out agent.Sink, in input) {
 		params["model"], p.threadNamed(p.Root).Model = model, model
 		if chose := p.Settings.Model != ""; chose != p.Memo.ChoseModel {
 			p.Memo.ChoseModel = chose
-			out.Remember(event.JSON(p.Memo))
+			p.remember(out)
 		}
 	}
 	if p.Settings.Effort != "" {
@@ -128,7 +130,7 @@ func (p *protocol) startTurn(out agent.Sink, in input) {
 	}
 	if chose := p.Settings.Effort != ""; chose != p.Memo.ChoseEffort {
 		p.Memo.ChoseEffort = chose
-		out.Remember(event.JSON(p.Memo))
+		p.remember(out)
 	}
 	if schema := strictCopy(p.launch.JSONSchema); schema != nil {
 		params["outputSchema"] = schema
@@ -166,7 +168,7 @@ func (p *protocol) taken(out agent.Sink, clientID string) {
 
 func (p *protocol) turnStarted(out agent.Sink, params gjson.Result) {
 	if p.Turn == nil { // Codex goes on by itself, as towards a goal
-		p.Turn = &turn{Result: event.Result{Status: event.StatusOK}}
+		p.Turn = newTurn()
 		out.BeginTurn()
 	}
 	t := p.thread(params)

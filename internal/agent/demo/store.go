@@ -16,6 +16,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/agent/sessionfile"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/proc"
 )
@@ -39,7 +40,7 @@ func (store) Locate(ctx context.Context, files proc.Files, root string, session 
 	if !isSessionID(session.ID) {
 		return nil, nil
 	}
-	return files.Glob(ctx, root, session.ID+extension)
+	return sessionfile.Find(ctx, files, root, session.ID+extension)
 }
 
 func (store) Place(_ context.Context, _ proc.Files, root, _ string, _, to agent.SessionRef) (string, error) {
@@ -54,7 +55,7 @@ func (store) Rekey(line string, from, to agent.SessionRef) string {
 }
 
 func (store) Scan(ctx context.Context, files proc.Files, root string) ([]proc.FileInfo, error) {
-	found, err := files.Glob(ctx, root, "*"+extension)
+	found, err := sessionfile.Find(ctx, files, root, "*"+extension)
 	return slices.DeleteFunc(found, func(file proc.FileInfo) bool { return !isSessionID(idOf(file)) }), err
 }
 
@@ -64,7 +65,7 @@ func (store) Describe(ctx context.Context, files proc.Files, file proc.FileInfo)
 	head, err := files.ReadAt(ctx, file.Path, 0, 16<<10)
 	first := gjson.ParseBytes(head)
 	title, _, _ := strings.Cut(first.Get("event.text").Str, "\n")
-	summary := agent.SessionSummary{SessionID: idOf(file), Cwd: first.Get("cwd").Str, Title: event.Clip(title, 120), UpdatedAt: file.ModTime}
+	summary := agent.SessionSummary{SessionID: idOf(file), Cwd: first.Get("cwd").Str, Title: sessionfile.Title(title), UpdatedAt: file.ModTime}
 	return summary, summary.Cwd != "", err
 }
 

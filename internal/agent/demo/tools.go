@@ -81,7 +81,8 @@ func (s *session) use(call toolCall) error {
 		err = s.await(done)
 		stop()
 		<-done.Done()
-		if verdict = "is done"; failed != nil {
+		verdict = "is done"
+		if failed != nil {
 			text, verdict = strings.TrimSpace(text+"\n"+failed.Error()), "failed"
 		}
 	}

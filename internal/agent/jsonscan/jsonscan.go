@@ -86,7 +86,8 @@ func (s *Scanner) list(opening, closing byte, item func() bool) bool {
 	if s.take(closing) {
 		return true
 	}
-	if s.depth++; s.depth > maxDepth {
+	s.depth++
+	if s.depth > maxDepth {
 		return false
 	}
 	for item() {
@@ -142,7 +143,8 @@ func (s *Scanner) digits() bool {
 
 func (s *Scanner) skipString() bool {
 	for rest := s.text[s.at+1:]; ; {
-		switch rest = rest[plainPrefix(rest):]; {
+		rest = rest[plainPrefix(rest):]
+		switch {
 		case len(rest) >= 1 && rest[0] == '"':
 			s.at = len(s.text) - len(rest) + 1
 			return true

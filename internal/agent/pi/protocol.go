@@ -107,8 +107,8 @@ func (p *protocol) stderr(text string) bool {
 		// The rejection waits for Pi's state. Killed while it starts, Pi leaves a lock that fails the next start.
 		return true
 	}
-	if text = strings.TrimSpace(text); p.Fatal == nil && startFailure.MatchString(text) {
-		p.Fatal = failed(text).Error
+	if p.Fatal == nil && startFailure.MatchString(text) {
+		p.Fatal = failed(strings.TrimSpace(text)).Error
 	}
 	return false
 }

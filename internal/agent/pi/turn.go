@@ -32,7 +32,7 @@ type prompt struct {
 	ID     string  `json:"ID"`
 	Text   string  `json:"Text"`
 	Images []image `json:"Images"`
-	// Own marks one that the driver wrote, and was not sent.
+	// Own marks one that the driver wrote itself, and that is no message of the block's.
 	Own bool `json:"Own"`
 	// Steer marks one that was given to a run. If Pi refuses it, it waits for the next.
 	Steer bool `json:"Steer"`
@@ -60,7 +60,7 @@ func (p *protocol) Send(out agent.Sink, message agent.Message) {
 		out.CloseInput()
 		return
 	}
-	for _, a := range wire.Images(out, message) {
+	for _, a := range wire.Images(message) {
 		next.Images = append(next.Images, image{"image", base64.StdEncoding.EncodeToString(a.Data), a.MediaType})
 	}
 	p.Queue = append(p.Queue, next)
@@ -186,7 +186,8 @@ func (p *protocol) accepted(out agent.Sink, response gjson.Result) {
 		}
 		p.Given = p.Given[:last]
 	case !response.Get("success").Bool():
-		if p.Turn.Result = failed(reason); p.Turn.Result.Error.Code == event.CodeModelError {
+		p.Turn.Result = failed(reason)
+		if p.Turn.Result.Error.Code == event.CodeModelError {
 			p.Turn.Result.Error.Code = event.CodeRefused
 		}
 	case disposition == "started":

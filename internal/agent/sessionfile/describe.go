@@ -87,7 +87,8 @@ func Head(lines iter.Seq2[string, error], visit func(row gjson.Result) (enough b
 		if jsonscan.Valid(line) && visit(gjson.Parse(line)) {
 			break
 		}
-		if read++; read == headRows {
+		read++
+		if read == headRows {
 			break
 		}
 	}

@@ -33,7 +33,8 @@ func Prompt(text string, attachments []event.Attachment) []event.Event {
 
 // Notice returns the event for what a CLI told a person, unless that is nothing.
 func Notice(text string) []event.Event {
-	if text = strings.TrimSpace(agent.Launch{}.Sanitise(text)); text == "" {
+	text = strings.TrimSpace(event.WithoutColours(text))
+	if text == "" {
 		return nil
 	}
 	return []event.Event{event.Notice(text)}
@@ -46,18 +47,11 @@ func Rewound() []event.Event {
 
 // Failed returns the end of a turn that failed.
 func Failed(code, message string) []event.Event {
-	return ending(event.Failed(code, "%s", cmp.Or(message, "The agent gave no reason.")))
+	return []event.Event{event.BareResult(event.Failed(code, "%s", cmp.Or(message, "The agent gave no reason.")))}
 }
 
 // Cancelled returns the end of a turn that a person cut short.
-func Cancelled() []event.Event {
-	return ending(event.CutShort(event.StatusCancelled, "The turn was cancelled."))
-}
-
-// ending has no usage and answers no message, as Belay neither sent nor paid for any of the turn.
-func ending(result event.Result) []event.Event {
-	return []event.Event{{Type: event.TypeResult, Status: result.Status, Error: result.Error, MessageIDs: []string{}, Usage: &event.Usage{}}}
-}
+func Cancelled() []event.Event { return []event.Event{event.BareResult(agent.Cancelled())} }
 
 // Unknown returns the event that keeps a row, or a part of one, whose kind is not known.
 func Unknown(kind, json string) []event.Event {

@@ -1,7 +1,7 @@
 package wire
 
 import (
-	"fmt"
+	"encoding/base64"
 	"net/http"
 	"slices"
 
@@ -9,18 +9,21 @@ import (
 	"github.com/belay/belay/internal/event"
 )
 
-// Images returns a message's images, each with the type that its bytes have, and says which
-// it leaves out as being none. A model refuses either mistake, and goes on refusing the
-// conversation that holds it.
-func Images(out agent.Sink, message agent.Message) []event.Attachment {
-	var images []event.Attachment
-	for _, image := range message.Attachments {
-		image.MediaType = http.DetectContentType(image.Data)
-		if slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, image.MediaType) {
-			images = append(images, image)
-		} else {
-			out.Event(event.Notice(fmt.Sprintf("The attachment %q was not sent: it is no PNG, JPEG, GIF or WebP image.", image.Name)))
-		}
+// Images returns a message's images, each with the type that its bytes have. A model
+// refuses one of another type, and goes on refusing the conversation that holds it.
+func Images(message agent.Message) []event.Attachment {
+	images := slices.Clone(message.Attachments)
+	for i := range images {
+		images[i].MediaType = http.DetectContentType(images[i].Data)
 	}
 	return images
+}
+
+// Decoded returns the attachment that a CLI gives in base64, or none if that is empty or damaged.
+func Decoded(name, mediaType, encoded string) []event.Attachment {
+	data, err := base64.StdEncoding.DecodeString(encoded)
+	if err != nil || len(data) == 0 {
+		return nil
+	}
+	return []event.Attachment{{Name: name, MediaType: mediaType, Bytes: len(data), Data: data}}
 }

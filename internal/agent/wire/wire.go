@@ -3,9 +3,9 @@ package wire
 
 import (
 	"cmp"
-	"encoding/base64"
 	"encoding/json"
 	"strings"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -61,9 +61,17 @@ func TextAndImages(content gjson.Result) (string, []event.Attachment) {
 		if url, inline := strings.CutPrefix(part.Get("image_url").Str, "data:"); inline {
 			mediaType, encoded, _ = strings.Cut(url, ";base64,")
 		}
-		if data, err := base64.StdEncoding.DecodeString(encoded); err == nil && strings.HasPrefix(mediaType, "image/") {
-			images = append(images, event.Attachment{Name: "image", MediaType: mediaType, Bytes: len(data), Data: data})
+		if strings.HasPrefix(mediaType, "image/") {
+			images = append(images, Decoded("image", mediaType, encoded)...)
 		}
 	}
 	return strings.Join(texts, "\n"), images
+}
+
+// ResetTime returns when a limit lifts, given in Unix seconds, or nil if that is unknown or beyond all reason.
+func ResetTime(seconds int64) *time.Time {
+	if seconds <= 0 || seconds > 1<<32 {
+		return nil
+	}
+	return new(time.Unix(seconds, 0).UTC())
 }

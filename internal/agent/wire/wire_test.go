@@ -8,21 +8,22 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/belay/belay/internal/agent"
-	"github.com/belay/belay/internal/agent/agenttest"
 	"github.com/belay/belay/internal/agent/wire"
 	"github.com/belay/belay/internal/event"
 )
 
 func TestImagesHaveTheTypeOfTheirBytes(t *testing.T) {
-	var out agenttest.Recorder
-	images := wire.Images(&out, agent.Message{Attachments: []event.Attachment{
+	images := wire.Images(agent.Message{Attachments: []event.Attachment{
 		{Name: "photo.jpg", MediaType: "image/jpeg", Data: []byte("\x89PNG\r\n\x1a\n")},
-		{Name: "page.png", MediaType: "image/png", Data: []byte("<html>Not found")},
 	}})
 	require.Len(t, images, 1)
 	assert.Equal(t, "image/png", images[0].MediaType)
-	require.Len(t, out.Events, 1)
-	assert.Contains(t, out.Events[0].Text.String(), "page.png")
+}
+
+func TestAResetTimeBeyondAllReasonIsUnknown(t *testing.T) {
+	assert.Equal(t, int64(1_800_000_000), wire.ResetTime(1_800_000_000).Unix())
+	assert.Nil(t, wire.ResetTime(0))
+	assert.Nil(t, wire.ResetTime(1_800_000_000_000), "in milliseconds, it would hold an account for good")
 }
 
 func TestFormBecomesQuestionsAndAnswersKeepTheirTypes(t *testing.T) {
