@@ -57,11 +57,3 @@ func BegunAfter(r db.Reader, blockID string, seq int64) (begun bool, err error) 
 	err = r.Get(&begun, `SELECT EXISTS (SELECT 1 FROM turns WHERE block_id = ? AND first_seq > ?)`, blockID, seq)
 	return begun, db.While("look for a later turn", err)
 }
-
-// Index gives every turn in a block's log its row.
-func (e *Env) Index(ctx context.Context, b *blocks.Block) error {
-	if err := e.index(ctx, b); err != nil {
-		return fmt.Errorf("find the turns in the log of block %s: %w", b.ID, err)
-	}
-	return nil
-}

@@ -43,9 +43,17 @@ type indexer struct {
 	saved    int64
 }
 
-// index gives every turn in a block's log its row.
-func (e *Env) index(ctx context.Context, b *blocks.Block) error {
+// Index gives every turn in a block's log its row.
+func (e *Env) Index(ctx context.Context, b *blocks.Block) error {
 	x := &indexer{env: e, block: b}
+	if err := x.run(ctx); err != nil {
+		return fmt.Errorf("find the turns in the log of block %s: %w", b.ID, err)
+	}
+	return nil
+}
+
+func (x *indexer) run(ctx context.Context) error {
+	e, b := x.env, x.block
 	if err := e.DB.Read.Get(&x.saved, `SELECT coalesce(max(upto), 0) FROM turns_indexed WHERE block_id = ?`, b.ID); err != nil {
 		return err
 	}
@@ -111,6 +119,7 @@ func (x *indexer) read(ctx context.Context, upTo int64) error {
 	return nil
 }
 
+// take follows one event. A prompt that Belay sent into a turn of its own is a steer, and begins none.
 func (x *indexer) take(seq int64, line []byte) error {
 	fields := gjson.GetManyBytes(line, "time", "type")
 	at := fields[0].Time().UTC()

@@ -34,14 +34,16 @@ func (p *Pump) line(line proc.Line) {
 	}
 	understood := p.protocol.Line(p.sink(), line)
 	p.sendReplies()
-	switch {
-	case line.Stderr && !p.state.Rejected:
+	if p.state.Rejected {
+		return
+	}
+	kind := event.TypeRaw
+	if line.Stderr {
+		kind = event.TypeStderr
 		p.noteStderr(line.Text)
-		if !understood && line.Dropped == 0 {
-			p.keep(true, event.TypeStderr, line.Text)
-		}
-	case !understood && line.Dropped == 0 && !p.state.Rejected:
-		p.keep(false, event.TypeRaw, line.Text)
+	}
+	if !understood && line.Dropped == 0 {
+		p.keep(line.Stderr, kind, line.Text)
 	}
 }
 
@@ -63,8 +65,10 @@ func (p *Pump) keep(stderr bool, kind event.Type, text string) {
 	p.log(event.Event{Type: kind, Text: event.TextOf(text)})
 }
 
+// noteStderr keeps the last whole lines of stderr.
 func (p *Pump) noteStderr(text string) {
-	if text = strings.TrimSpace(text); text == "" {
+	text = strings.TrimSpace(text)
+	if text == "" {
 		return
 	}
 	tail := p.state.Stderr + "\n" + event.Clip(text, stderrTail-1)

@@ -41,8 +41,8 @@ func (e *Env) List(ctx context.Context, blockID string, q Query) ([]Turn, *strin
 	return turns, next, nil
 }
 
-// turnsAfter returns up to limit of the turns that follow the first few, and begin by the event upTo. Before it, call Index.
-func (e *Env) turnsAfter(b *blocks.Block, before, upTo int64, limit int) ([]Turn, error) {
+// turnsAfter returns up to limit of the turns that begin by the event upTo, leaving out the first skip of them. Before it, call Index.
+func (e *Env) turnsAfter(b *blocks.Block, skip, upTo int64, limit int) ([]Turn, error) {
 	dropped, err := history.DroppedBy(e.DB.Read, b.ID, b.LastSeq)
 	if err != nil {
 		return nil, err
@@ -50,13 +50,13 @@ func (e *Env) turnsAfter(b *blocks.Block, before, upTo int64, limit int) ([]Turn
 	// A turn that began after the block was read may follow an imported one that has no row yet.
 	var rows []row
 	if err := e.DB.Read.Select(&rows, `SELECT id, first_seq, last_seq, status, message_ids, model, started_at, ended_at, usage
-		FROM turns WHERE block_id = ? AND first_seq <= ? ORDER BY first_seq LIMIT ? OFFSET ?`, b.ID, min(upTo, b.LastSeq), limit, before); err != nil {
+		FROM turns WHERE block_id = ? AND first_seq <= ? ORDER BY first_seq LIMIT ? OFFSET ?`, b.ID, min(upTo, b.LastSeq), limit, skip); err != nil {
 		return nil, fmt.Errorf("list the turns of block %s: %w", b.ID, err)
 	}
 	turns := make([]Turn, len(rows))
 	for i, stored := range rows {
 		turns[i] = stored.decode(e.DB.Read)
-		turns[i].N = before + int64(i) + 1
+		turns[i].N = skip + int64(i) + 1
 		turns[i].Rewound = dropped.Has(stored.FirstSeq)
 		if stored.Status == statusRunning {
 			if err := e.describeRunning(b, &turns[i]); err != nil {

@@ -146,6 +146,7 @@ func (p *Pump) Save() {
 	p.submit()
 }
 
+// flush submits what is staged. Unfinished text alone is only shown, and saved on the next beat.
 func (p *Pump) flush() {
 	p.stageProgress()
 	if !p.staged.empty() {
@@ -256,7 +257,8 @@ func (p *Pump) Apply(b *blocks.Block) (applied bool) {
 		return true
 	}
 	p.act(func(s sink) {
-		if applied = p.protocol.Apply(s, b.Settings); applied {
+		applied = p.protocol.Apply(s, b.Settings)
+		if applied {
 			p.state.Settings = b.Settings
 		}
 	})
@@ -271,7 +273,8 @@ func (p *Pump) Tighten(mode agent.Mode) (applied bool) {
 	}
 	if switcher, ok := p.protocol.(agent.ModeSwitcher); ok {
 		p.act(func(s sink) {
-			if applied = switcher.SwitchMode(s, mode); applied {
+			applied = switcher.SwitchMode(s, mode)
+			if applied {
 				p.state.Settings.PermissionMode = mode
 			}
 		})
@@ -286,71 +289,6 @@ func (p *Pump) IsLooserThan(mode agent.Mode) bool {
 
 // Notice adds a notice to the log.
 func (p *Pump) Notice(text string) { p.act(func(sink) { p.log(event.Notice(text)) }) }
-
-// Cancel asks the agent to end its turn, which then has this result unless it had already succeeded.
-func (p *Pump) Cancel(result event.Result) {
-	p.act(func(s sink) {
-		p.state.Override = &result
-		p.protocol.Cancel(s)
-	})
-}
-
-// Terminate ends the process, giving it grace to save. A turn under way gets this result.
-func (p *Pump) Terminate(result event.Result, grace time.Duration) {
-	p.state.Override, p.state.Ending = &result, true
-	p.process.Terminate(grace)
-	if p.process.Durable() {
-		p.Save() // its host may be silent, so that the next server has to tell it
-	}
-}
-
-// Stop is Terminate for a block whose queue has been given up. If the agent holds a
-// steer, the turn is only cancelled, since a signal may make it save the steer unseen.
-// The owner is then to terminate it: see Stopped.
-func (p *Pump) Stop(result event.Result, grace time.Duration) {
-	p.state.Stopped = true
-	if len(p.state.Unread) > 0 && !p.Ending() {
-		p.Cancel(result)
-	} else {
-		p.Terminate(result, grace)
-	}
-}
-
-// Stopped reports whether Stop has been called.
-func (p *Pump) Stopped() bool { return p.state.Stopped }
-
-// TerminateAgain repeats the signal of an earlier server, which may not have arrived. The result stays as that server chose it.
-func (p *Pump) TerminateAgain(grace time.Duration) { p.process.Terminate(grace) }
-
-// Kill ends the process at once. A turn under way gets this result.
-func (p *Pump) Kill(result event.Result) {
-	p.state.Override, p.state.Ending = &result, true
-	p.process.Kill()
-}
-
-// Detach stores what has been read, and leaves a durable process to the next server.
-func (p *Pump) Detach() {
-	p.Save()
-	_ = p.journal.sync() // after a failure the process has been killed, and the next server finds it so
-	p.process.Detach()
-}
-
-// Close follows the exit. It returns what to pass to Env.Exited.
-func (p *Pump) Close() End {
-	if !p.state.InTurn && !p.state.Ending && !p.state.Rejected && !p.state.Unattended && !p.exit.Lost && p.exit.Code != 0 {
-		p.log(event.Notice(p.describeExit("")))
-	}
-	p.saveDrafts()
-	p.drafts.clear()
-	err := p.Sync()
-	if err != nil {
-		p.env.Log.Error().Err(err).Str("block", p.blockID).Msg("an agent's output could not be stored")
-	}
-	end := EndWith(p.exitResult(err))
-	end.Text, end.Denied = p.lastText.String(), p.state.Denied
-	end.Unread, end.Stopped = p.state.Unread, p.state.Stopped
-	return end
-}
 
 // Exited reports whether the process and all its descendants are gone.
 func (p *Pump) Exited() bool { return p.exit != nil }

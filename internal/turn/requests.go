@@ -96,6 +96,7 @@ func (p *Pump) allowInProject(request openRequest) error {
 	})
 }
 
+// sendReplies gives the answers that Ask has queued, since a driver must not be called from within itself.
 func (p *Pump) sendReplies() {
 	for len(p.replies) > 0 {
 		next := p.replies[0]

@@ -181,8 +181,8 @@ func (s sink) Background(tasks int) {
 }
 
 func (s sink) Offer(menu agent.Menu) {
-	file, data := filestore.File{BlockID: s.p.blockID, Name: menuFile}, event.JSON(menu)
 	if !s.p.state.Unattended {
+		file, data := filestore.File{BlockID: s.p.blockID, Name: menuFile}, event.JSON(menu)
 		s.p.write(func(tx *db.Tx) error { return file.Replace(tx, data) })
 	}
 }
@@ -195,7 +195,7 @@ func Menu(r db.Reader, blockID string) (agent.Menu, error) {
 		err = json.Unmarshal(data, &menu)
 	}
 	menu.Commands, menu.Models = append([]agent.Choice{}, menu.Commands...), append([]agent.Choice{}, menu.Models...)
-	return menu, err
+	return menu, db.While("read the agent's menu", err)
 }
 
 func (s sink) ModeChanged(mode agent.Mode) {

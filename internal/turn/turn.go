@@ -32,7 +32,7 @@ type Env struct {
 	Hosts  proc.Hosts
 	Agents Agents
 	Setup  *setup.Runner
-	Git    Git
+	Git    Git // may be nil
 	Log    zerolog.Logger
 
 	backlog atomic.Int64 // of all journals
