@@ -1,9 +1,9 @@
 import type { ComponentChildren } from "preact";
-import { useState } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
 import { api } from "../api/client";
 import type { PermissionMode } from "../api/types";
 import { useResource } from "../lib/hooks";
-import { blocks, projects } from "../state/blocks";
+import { blocks, projects, syncCount } from "../state/blocks";
 import { activePane } from "../state/navigation";
 import { agents as localAgents, server, shortPath } from "../state/server";
 import { MoreFields, SelectField } from "../ui/fields";
@@ -13,9 +13,12 @@ import { effortsOf, parseServers, parseTools } from "./choices";
 import { DirectoryField } from "./DirectoryField";
 
 /** Where and how an agent is to run: what a new block and a new batch both ask. */
-export function launchDefaults(directory = likelyDirectory()) {
+export function useLaunchDefaults(directory?: string) {
+  // A form can be opened before the page has loaded. Its directory is empty until then, and does not move after.
+  const loaded = server.value !== undefined && syncCount.value > 0;
+  const cwd = useMemo(() => (loaded ? shortPath(directory ?? likelyDirectory()) : ""), [loaded, directory]);
   return {
-    cwd: shortPath(directory),
+    cwd,
     agent: "",
     worker: "",
     model: "",
@@ -26,7 +29,7 @@ export function launchDefaults(directory = likelyDirectory()) {
   };
 }
 
-type Choices = ReturnType<typeof launchDefaults>;
+type Choices = ReturnType<typeof useLaunchDefaults>;
 
 export function useLaunch({ fields, change }: { fields: Choices; change(change: Partial<Choices>): void }) {
   const { worker } = fields;
@@ -63,7 +66,7 @@ export function useLaunch({ fields, change }: { fields: Choices; change(change: 
 /** The project in view, or else the latest, or else where the server was started. */
 function likelyDirectory(): string {
   const inView = blocks.value.get(activePane.value?.id ?? "");
-  return inView?.project ?? projects.value[0]?.path ?? server.value?.cwd ?? "~";
+  return inView?.project ?? projects.value[0]?.path ?? server.value?.cwd ?? "";
 }
 
 /** Its children are further short fields. */

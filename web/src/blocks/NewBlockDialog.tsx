@@ -6,12 +6,12 @@ import { ContinueField } from "../limits/ContinueField";
 import { remember } from "../state/blocks";
 import { draftNamed, useForm } from "../state/drafts";
 import { openBlock } from "../state/navigation";
-import { closeDialog, openDialog } from "../state/overlay";
+import { openDialog } from "../state/overlay";
 import { server } from "../state/server";
 import { FormDialog } from "../ui/Dialog";
 import { TextField } from "../ui/fields";
 import { OtherAgentsField, SubagentsField } from "./AgentFields";
-import { LaunchFields, launchDefaults, ToolFields, useLaunch } from "./Launch";
+import { LaunchFields, ToolFields, useLaunch, useLaunchDefaults } from "./Launch";
 import { lastChoices, rememberChoices } from "./lastChoices";
 import { requestsFor } from "./newBlocks";
 import { useRepository, WorktreeFields } from "./WorktreeFields";
@@ -24,10 +24,7 @@ export function openNewBlock(directory?: string): void {
 
 function NewBlockDialog({ directory }: { directory?: string }) {
   const formName = `new-block:${directory ?? ""}`;
-  const [defaults] = useState(() => ({
-    ...launchDefaults(directory),
-    goesOn: server.peek()?.continue_after_limit ?? false,
-  }));
+  const defaults = { ...useLaunchDefaults(directory), goesOn: server.value?.continue_after_limit ?? false };
   const [draft] = useState(() => draftNamed<{ cwd?: string }>(formName));
   const form = useForm(formName, { ...defaults, ...BLANK, ...lastChoices(draft.value.value?.cwd ?? defaults.cwd) });
   const { fields, change } = form;
@@ -42,18 +39,21 @@ function NewBlockDialog({ directory }: { directory?: string }) {
   const several = others.length > 0;
   const worktree = repository !== "none" && (fields.worktree || several);
 
-  async function create() {
+  async function create(close: () => void) {
     const first = { ...launch.body(), max_cost_usd: launch.cap, continue_after_limit: fields.goesOn };
     const made = await createAll(requestsFor({ ...fields, worktree }, first, launch.can, others));
     rememberChoices(fields);
     // The new pane cannot take the keyboard from an open dialog.
-    closeDialog();
+    close();
     for (const [index, { id }] of made.entries()) {
       openBlock(id, { beside: index > 0 });
       // A prompt that cannot be sent stays in the block's composer.
       const outbox = new Outbox(id);
       outbox.write(fields.prompt);
       void outbox.send("queue");
+      // What was typed while the blocks were being made begins the next message.
+      const { prompt } = form.latest();
+      if (prompt !== fields.prompt) outbox.write(prompt);
     }
   }
 
@@ -65,7 +65,6 @@ function NewBlockDialog({ directory }: { directory?: string }) {
         rows={3}
         value={fields.prompt}
         onChange={(prompt) => change({ prompt })}
-        onKeyDown={submitOnControlEnter}
         autofocus
       />
       <LaunchFields launch={launch}>
@@ -90,12 +89,6 @@ function NewBlockDialog({ directory }: { directory?: string }) {
       <ToolFields launch={launch} />
     </FormDialog>
   );
-}
-
-function submitOnControlEnter(event: KeyboardEvent): void {
-  if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
-  event.preventDefault();
-  (event.currentTarget as HTMLTextAreaElement).form?.requestSubmit();
 }
 
 /** Makes all the blocks or none, so that Create can simply be pressed again. */

@@ -6,7 +6,7 @@ import { ContinueField } from "../limits/ContinueField";
 import { blocks, remember } from "../state/blocks";
 import { useForm } from "../state/drafts";
 import { openBlock } from "../state/navigation";
-import { closeDialog, openDialog } from "../state/overlay";
+import { openDialog } from "../state/overlay";
 import { agentNamed, agents, shortPath } from "../state/server";
 import { CommandLine } from "../ui/Button";
 import { Dialog, FormDialog } from "../ui/Dialog";
@@ -114,10 +114,10 @@ function forkName(block: Block): string {
 function ForkDialog({ block, after }: Props & { after?: Turn }) {
   const [fields, change] = useFields({ name: forkName(block), agent: block.agent, worktree: false });
 
-  async function fork() {
+  async function fork(close: () => void) {
     const { id } = await remember(api.fork(block.id, { ...fields, after_turn: after?.n }));
     // The new pane cannot take the keyboard from an open dialog.
-    closeDialog();
+    close();
     openBlock(id, { beside: true });
   }
 

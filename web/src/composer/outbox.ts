@@ -3,11 +3,12 @@ import { complaintIn, messageOf } from "../api/http";
 import type { SendMode, Upload } from "../api/types";
 import { randomId } from "../lib/browser";
 import { type Draft, draftNamed } from "../state/drafts";
-import { toast } from "../state/toasts";
+import { retract, toast } from "../state/toasts";
 import { dropFile, type FileRef, fileOf, keepFiles } from "./files";
 import { beforeSending, preparationsOf } from "./preparations";
 
 const MOST_FILES = 20;
+const NOT_SENT = "Could not send the message";
 
 interface Unsent {
   text: string;
@@ -107,9 +108,10 @@ export class Outbox {
     try {
       await api.sendMessage(this.blockId, body);
     } catch (error) {
-      toast({ title: "Could not send the message", detail: explain(error, attachments), failed: true });
+      toast({ title: NOT_SENT, detail: explain(error, attachments), failed: true });
       return false;
     }
+    retract(NOT_SENT);
     this.store(without(this.message, message));
     message.files.forEach(dropFile);
     return true;

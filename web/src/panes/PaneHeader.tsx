@@ -12,6 +12,7 @@ import { useBlock } from "../state/blocks";
 import { closePane, showView } from "../state/navigation";
 import { blockHref, hrefOf, MAX_PANES, type Pane } from "../state/routes";
 import { shortPath } from "../state/server";
+import { ChangeCount } from "../text/DiffView";
 import { Button, IconButton } from "../ui/Button";
 import { Elapsed } from "../ui/feedback";
 import { Menu } from "../ui/Menu";
@@ -62,7 +63,7 @@ export function PaneHeader({ block, pane, count }: { block: Block; pane: Pane; c
         </div>
       </div>
       {pane.view === "chat" ? (
-        <IconButton icon={FileDiff} label="Changes" onClick={() => toggleView(block, "changes")} />
+        <ChangesButton block={block} />
       ) : (
         <Button compact icon={MessageSquare} aria-label="Conversation" onClick={() => showView(block.id, "chat")}>
           <span class="if-roomy">Conversation</span>
@@ -79,5 +80,18 @@ export function PaneHeader({ block, pane, count }: { block: Block; pane: Pane; c
       <Menu icon={Ellipsis} label="Actions" items={() => blockCommands(block)} />
       {count > 1 && <IconButton icon={X} label="Close the pane" onClick={() => closePane(block.id)} />}
     </header>
+  );
+}
+
+/** It stands out once there is something to review. */
+function ChangesButton({ block }: { block: Block }) {
+  const show = () => toggleView(block, "changes");
+  if (!block.git?.files) return <IconButton icon={FileDiff} label="Changes" onClick={show} />;
+  return (
+    <Button compact icon={FileDiff} aria-label="Changes" onClick={show}>
+      <span class="if-roomy">
+        Changes <ChangeCount {...block.git} />
+      </span>
+    </Button>
   );
 }

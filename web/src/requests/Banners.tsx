@@ -32,7 +32,7 @@ type Props = { block: Block };
 /** The field that cures each of these failures. */
 const FIXED_IN_SETTINGS: Record<string, string> = { cwd_missing: "Directory", budget: "Cost cap (USD)" };
 /** After these the agent has the prompt, and only needs telling to go on. */
-const FAULTS_OF_THE_MODEL = ["model_error", "rate_limited"];
+const WORTH_CONTINUING = ["model_error", "rate_limited", "crashed", "stalled"];
 
 /**
  * What has gone wrong with a block, or holds it up, and what the person can do about it.
@@ -137,7 +137,7 @@ function Failure({ block, brief }: Props & { brief: boolean }) {
       actions={
         <>
           {isSession && block.result?.status === "interrupted" && <Resume block={block} />}
-          {isSession && FAULTS_OF_THE_MODEL.includes(code) && (
+          {isSession && WORTH_CONTINUING.includes(code) && (
             <Button compact title="Sends “Continue.”" onClick={() => carryOn(block)}>
               Continue
             </Button>

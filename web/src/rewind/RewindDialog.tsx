@@ -8,7 +8,6 @@ import { takeBack } from "../composer/takeBack";
 import { firstLine, formatList, plural } from "../lib/format";
 import { useResource } from "../lib/hooks";
 import { useBlock } from "../state/blocks";
-import { closeDialog } from "../state/overlay";
 import { attempt } from "../state/toasts";
 import { FormDialog } from "../ui/Dialog";
 import { Callout, Loaded } from "../ui/feedback";
@@ -63,11 +62,11 @@ export function RewindDialog({ blockId, turn }: { blockId: string; turn: Turn })
   const [chosen, choose] = useState<(typeof SCOPES)[number]>();
   const scope = possible.find((each) => each === chosen) ?? possible[0];
 
-  async function rewind() {
+  async function rewind(close: () => void) {
     const { conversation, files } = scope ?? {};
     const done = await rewindApi.rewind(blockId, { before_turn: turn.n, conversation, files });
     // The composer cannot take the keyboard from an open dialog.
-    closeDialog();
+    close();
     if (conversation) void attempt("bring back the attachments", offerPrompt(blockId, done));
   }
 

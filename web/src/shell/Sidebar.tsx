@@ -21,7 +21,7 @@ import { Logo } from "./Logo";
 import { openPalette } from "./Palette";
 
 /** Beyond these, a project lists only the blocks that are open or stand out. */
-const LISTED_PER_PROJECT = 8;
+const LISTED_PER_PROJECT = 12;
 
 function closeDrawer(): void {
   drawerOpen.value = false;

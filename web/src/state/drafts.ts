@@ -1,5 +1,5 @@
 import { type Signal, signal } from "@preact/signals";
-import { useMemo } from "preact/hooks";
+import { useMemo, useRef } from "preact/hooks";
 import { randomId } from "../lib/browser";
 import { fullKey, keysUnder, load, save } from "../lib/storage";
 
@@ -75,9 +75,12 @@ export const forgetDrafts = () => drafts.clear();
 
 export interface Form<T> {
   fields: T;
+  /** The fields as they are now, for an action that has been waiting. */
+  latest(): T;
   change(change: Partial<T>): void;
   /** Whether it began with what had been typed before. */
   restored: boolean;
+  /** Spares what has been typed since, if the form was closed and opened again. */
   discard(): void;
 }
 
@@ -85,11 +88,19 @@ export interface Form<T> {
 export function useForm<T extends object>(name: string, initial: T): Form<T> {
   const draft = useMemo(() => draftNamed<Partial<T>>(name), [name]);
   const restored = useMemo(() => draft.value.peek() !== undefined, [draft]);
+  const typed = useRef<Partial<T>>(undefined);
+  typed.current = draft.value.value;
   return {
-    fields: { ...initial, ...draft.value.value },
-    change: (change) => draft.set({ ...draft.value.peek(), ...change }),
+    fields: { ...initial, ...typed.current },
+    latest: () => ({ ...initial, ...typed.current }),
+    change(change) {
+      typed.current = { ...draft.value.peek(), ...change };
+      draft.set(typed.current);
+    },
     restored,
-    discard: () => draft.set(undefined),
+    discard() {
+      if (draft.value.peek() === typed.current) draft.set(undefined);
+    },
   };
 }
 

@@ -20,6 +20,13 @@ export function focusPane(blockId: string, part?: keyof typeof PARTS): void {
   });
 }
 
+/** Moves the keyboard to the active pane's composer at once, so that the key being pressed lands there. Returns whether it has one. */
+export function focusComposer(): boolean {
+  const composer = activePaneElement()?.querySelector<HTMLElement>(PARTS.composer);
+  composer?.focus();
+  return Boolean(composer);
+}
+
 /** Moves the keyboard to the request that is being read, or else to one in a pane. Returns whether there is one. */
 export function focusRequestInView(): boolean {
   const scopes = [document.activeElement?.closest(".request"), activePaneElement(), document.querySelector(".panes")];

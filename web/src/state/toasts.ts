@@ -21,12 +21,21 @@ export function dismissToast(dismissed: Toast): void {
   toasts.value = toasts.value.filter((shown) => shown !== dismissed);
 }
 
+/** Takes back the word of a failure, once another try has worked. */
+export function retract(title: string): void {
+  const shown = toasts.peek().find((each) => each.title === title);
+  if (shown) dismissToast(shown);
+}
+
 /** Awaits an action. If it fails, says "Could not `what`" and why, and returns undefined. */
 export async function attempt<T>(what: string, action: Promise<T>): Promise<T | undefined> {
+  const title = `Could not ${what}`;
   try {
-    return await action;
+    const outcome = await action;
+    retract(title);
+    return outcome;
   } catch (error) {
-    toast({ title: `Could not ${what}`, detail: messageOf(error), failed: true });
+    toast({ title, detail: messageOf(error), failed: true });
     return undefined;
   }
 }

@@ -25,9 +25,9 @@ const LIMITS = {
   markdown: { characters: 40_000, lines: 800 },
 };
 
-/** What a program printed may have codes for a terminal. Any other text, such as a command to approve, stays whole. */
+/** Output, and an answer that quotes it, may have codes for a terminal. A command to approve, or a message, stays whole. */
 const readable = (as: keyof typeof LIMITS, text: string) =>
-  as === "output" || as === "log" ? withoutColours(text) : text;
+  as === "code" || as === "plain" ? text : withoutColours(text);
 
 interface LongTextProps {
   as: keyof typeof LIMITS;

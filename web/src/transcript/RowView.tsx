@@ -1,4 +1,4 @@
-import { Brain, Check, CircleSlash, CircleX, CornerDownRight, GitFork, Info } from "lucide-preact";
+import { Brain, Check, CircleSlash, CircleX, CornerDownRight, GitFork, Hourglass, Info } from "lucide-preact";
 import { memo } from "preact/compat";
 import { useContext } from "preact/hooks";
 import type { BlobRef, BlockEvent } from "../api/types";
@@ -47,6 +47,11 @@ const MISSED = {
 const DEEPEST = 4;
 
 const FAILURES: Record<string, string> = { error: "The turn failed", timeout: "The turn timed out" };
+/** Failures that are not the turn's own. */
+const CAUSES: Record<string, string> = {
+  setup_failed: "The set-up failed",
+  rate_limited: "The turn met a usage limit",
+};
 
 /** The event that a search found, and the words to mark in it. */
 export interface Target {
@@ -204,7 +209,8 @@ function TurnEnd({ event, tookMs, unsaid, turn }: EventRow) {
   const { status = "ok", text, output, usage, error, denied, blob } = event;
   const { cwd } = useContext(ViewContext);
   const ok = status === "ok";
-  const failure = error?.code === "setup_failed" ? "The set-up failed" : FAILURES[status];
+  const failure = CAUSES[error?.code ?? ""] ?? FAILURES[status];
+  const limited = error?.code === "rate_limited";
   const blobOf = (field: BlobRef["field"]) => (blob?.field === field ? blob : undefined);
   const facts = [
     !failure && (ok ? "Done" : status.replace(/^./, (letter) => letter.toUpperCase())),
@@ -218,7 +224,7 @@ function TurnEnd({ event, tookMs, unsaid, turn }: EventRow) {
       {ok && unsaid && text && <LongText as="markdown" text={text} blob={blobOf("text")} />}
       {output != null && <LongText as="code" language="json" text={asText(output)} blob={blobOf("output")} />}
       {failure && (
-        <Callout tone="red" icon={CircleX} title={failure}>
+        <Callout tone={limited ? "amber" : "red"} icon={limited ? Hourglass : CircleX} title={failure}>
           {error && plainly(error.message)}
         </Callout>
       )}

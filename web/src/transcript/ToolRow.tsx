@@ -67,7 +67,7 @@ export function ToolRow({ event, result, outcome, reason, abandoned }: EventRow)
         {event === result ? "Result" : label}
       </span>
       {subject && <code class="truncate">{subject}</code>}
-      {changes && <ChangeCount {...changes} />}
+      {changes && !result?.is_error && <ChangeCount {...changes} />}
       <Outcome outcome={outcome} />
       {result?.is_error && outcome !== "deny" && (
         <span class="tag" data-tone="red">

@@ -3,10 +3,11 @@ import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { complaintIn } from "../api/http";
 import { useAction } from "../lib/hooks";
+import { hasModifier, isComposing } from "../lib/keys";
 import { type Complaint, sentenceOf } from "../lib/wording";
 import type { Form } from "../state/drafts";
 import { closeModal, returnPoint } from "../state/focus";
-import { closeDialog } from "../state/overlay";
+import { closeDialog, dialog } from "../state/overlay";
 import { Button, IconButton } from "./Button";
 import { Problem } from "./feedback";
 import { Complaints } from "./fields";
@@ -75,14 +76,23 @@ function enterField(form: HTMLElement | null, label?: string): HTMLElement | nul
   return control;
 }
 
+function submitOnControlEnter(event: KeyboardEvent): void {
+  if (event.key !== "Enter" || !hasModifier(event) || isComposing(event)) return;
+  event.preventDefault();
+  (event.currentTarget as HTMLFormElement).requestSubmit();
+}
+
 interface FormDialogProps {
   title: string;
   submitLabel: string;
   danger?: boolean;
   /** Holds the submit button back until the dialog can say what it will do. */
   unready?: boolean;
-  /** The dialog closes when this succeeds, unless it returns false. If it fails, the dialog says why. */
-  onSubmit(): Promise<unknown>;
+  /**
+   * The dialog closes when this succeeds, unless it returns false. If it fails, the dialog says why.
+   * `close` closes it sooner, and leaves alone any dialog that has taken its place.
+   */
+  onSubmit(close: () => void): Promise<unknown>;
   /** What has been typed. Success and Cancel discard it, and any other way out keeps it. */
   form?: Pick<Form<unknown>, "restored" | "discard">;
   /** The label of the field that the person came for. */
@@ -101,12 +111,16 @@ export function FormDialog({
   children,
 }: FormDialogProps) {
   const { busy, run } = useAction();
+  const [shownAs] = useState(() => dialog.peek());
   const body = useRef<HTMLDivElement>(null);
   const [complaint, setComplaint] = useState<Complaint & { placed: boolean }>();
 
+  // A value that is only offered gives way to the first key. One that was typed before does not.
+  // biome-ignore lint/correctness/useExhaustiveDependencies: this is for the dialog as it opens.
   useLayoutEffect(() => {
-    const control = enterField(body.current, startAt);
-    if (control instanceof HTMLInputElement) control.select();
+    const offered = form?.restored ? undefined : body.current?.querySelector("[autofocus]");
+    const control = enterField(body.current, startAt) ?? offered;
+    if (control instanceof HTMLInputElement || control instanceof HTMLTextAreaElement) control.select();
   }, [startAt]);
 
   // It goes beside its field, if this form has that field.
@@ -115,21 +129,26 @@ export function FormDialog({
     setComplaint({ ...found, placed: Boolean(enterField(body.current, found.label)) });
   }
 
+  function close() {
+    if (dialog.peek() === shownAs) closeDialog();
+  }
+
   function finish() {
-    closeDialog();
+    close();
     form?.discard();
   }
 
   function submit(event: Event) {
     event.preventDefault();
+    if (unready) return;
     setComplaint(undefined);
-    void run(() => onSubmit().then((outcome) => outcome !== false && finish(), complain));
+    void run(() => onSubmit(close).then((outcome) => outcome !== false && finish(), complain));
   }
 
   return (
     <Modal label={title}>
       <Title>{title}</Title>
-      <form onSubmit={submit} onInput={() => setComplaint(undefined)}>
+      <form onSubmit={submit} onInput={() => setComplaint(undefined)} onKeyDown={submitOnControlEnter}>
         <div ref={body} class="dialog-body">
           <Complaints.Provider value={complaint}>{children}</Complaints.Provider>
         </div>
@@ -140,7 +159,9 @@ export function FormDialog({
         )}
         <footer class="dialog-actions">
           {form?.restored && <span class="grow small muted">Kept from before. Cancel discards it.</span>}
-          <Button onClick={finish}>Cancel</Button>
+          <Button disabled={busy} onClick={finish}>
+            Cancel
+          </Button>
           <Button type="submit" variant={danger ? "danger" : "primary"} disabled={busy || unready}>
             {submitLabel}
           </Button>

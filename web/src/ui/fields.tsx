@@ -60,7 +60,6 @@ interface TextFieldProps extends FieldProps<string> {
   rows?: number;
   /** The id of a datalist of suggestions. */
   list?: string;
-  onKeyDown?(event: KeyboardEvent): void;
 }
 
 export function TextField({ label, hint, onChange, rows, list, ...rest }: TextFieldProps) {

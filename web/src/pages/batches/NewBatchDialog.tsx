@@ -1,7 +1,7 @@
 import { signal } from "@preact/signals";
-import { useId, useMemo, useState } from "preact/hooks";
+import { useId, useMemo } from "preact/hooks";
 import { api } from "../../api/client";
-import { LaunchFields, launchDefaults, ToolFields, useLaunch } from "../../blocks/Launch";
+import { LaunchFields, ToolFields, useLaunch, useLaunchDefaults } from "../../blocks/Launch";
 import { PlanFields } from "../../grading/PlanFields";
 import { NO_PLAN, requestOf, trialsPerItem } from "../../grading/plan";
 import { randomId } from "../../lib/browser";
@@ -21,7 +21,7 @@ const chosenFile = signal<File>();
 
 export function NewBatchDialog() {
   const fileId = useId();
-  const [defaults] = useState(launchDefaults);
+  const defaults = useLaunchDefaults();
   const form = useForm("new-batch", {
     ...defaults,
     ...NO_PLAN,

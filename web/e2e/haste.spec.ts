@@ -1,0 +1,104 @@
+import type { Page } from "@playwright/test";
+import { expect, test } from "./support/fixtures";
+
+/** Holds back the requests to a route until the returned function is called. */
+async function holdBack(page: Page, url: string, method: string): Promise<() => void> {
+  let release = () => {};
+  const released = new Promise<void>((resolve) => {
+    release = resolve;
+  });
+  await page.route(url, async (route) => {
+    if (route.request().method() === method) await released;
+    await route.continue();
+  });
+  return release;
+}
+
+test("New block, opened before the page has loaded, waits for its directory", async ({ belay, app, page }) => {
+  const letLoad = await holdBack(page, "**/api/v1/server", "GET");
+  await app.open();
+  await page.keyboard.type("nsay early");
+  await expect(app.dialog.getByLabel("Directory")).toHaveValue("");
+  letLoad();
+  await expect(app.dialog.getByLabel("Directory")).toHaveValue("~/project");
+  await expect(app.dialog.getByLabel("Prompt")).toHaveValue("say early");
+  expect(await belay.api("GET", "/blocks")).toMatchObject({ blocks: [] });
+});
+
+test("what is typed while a block is being made is kept", async ({ belay, app, page }) => {
+  await app.open(`/b/${await belay.newBlock("Earlier")}`);
+  await app.composer.press("Escape");
+  async function create(prompt: string) {
+    const letCreate = await holdBack(page, "**/api/v1/blocks", "POST");
+    await page.keyboard.type(`n${prompt}`);
+    await app.dialog.getByLabel("Agent", { exact: true }).selectOption("demo");
+    await app.dialog.getByLabel("Prompt").press("Control+Enter");
+    await expect(app.button("Cancel", app.dialog)).toBeDisabled();
+    return letCreate;
+  }
+
+  let letCreate = await create("say one");
+  await page.keyboard.type("and then");
+  letCreate();
+  await expect(app.answers).toHaveText(["one"]);
+  await expect(app.composer).toHaveValue("and then");
+
+  await page.keyboard.press("Escape");
+  letCreate = await create("say two");
+  for (const key of ["Escape", "n"]) await page.keyboard.press(key);
+  await app.dialog.getByLabel("Prompt").fill("say three");
+  letCreate();
+  await expect(app.answers).toHaveText(["two"]);
+  await expect(app.dialog.getByLabel("Prompt")).toHaveValue("say three");
+});
+
+test("words are not taken for shortcuts, and replace a name that is only offered", async ({
+  sandbox,
+  belay,
+  app,
+  page,
+}) => {
+  sandbox.repository(sandbox.work, { "README.md": "" });
+  sandbox.write(`${sandbox.home}/.gitconfig`, "[user]\nname = Test\nemail = test@example.com\n");
+  const id = await belay.newBlock("Old name", { worktree: true, permission_mode: "bypass" });
+  await belay.ask(id, "write new.txt hello");
+  await app.open(`/b/${id}`);
+
+  await app.answers.first().click();
+  await page.keyboard.type("fix it");
+  await page.keyboard.press("Escape");
+  await page.keyboard.type(", and fast");
+  await expect(app.composer).toHaveValue("fix it, and fast");
+
+  await expect(app.button("Changes")).toContainText("+1");
+  await page.keyboard.press("Escape");
+  await page.keyboard.type("dwhy six");
+  await expect(page).toHaveURL(/:changes$/);
+  await expect(app.dialog).toBeHidden();
+
+  await page.keyboard.press("Escape");
+  await page.keyboard.type("rNew name\n");
+  await expect(page).toHaveTitle("New name · Belay");
+  await app.button("Commit…").click();
+  await page.keyboard.type("Add a greeting");
+  await page.keyboard.press("Control+Enter");
+  await expect(app.toasts).toContainText("Committed");
+  expect(sandbox.git((await belay.block(id)).cwd, "log", "-1", "--format=%s")).toBe("Add a greeting\n");
+});
+
+test("a failure is told as what it is, and only while it is so", async ({ belay, app, page }) => {
+  const id = await belay.newBlock("Unlucky");
+  await app.open(`/b/${id}`);
+  await page.route("**/messages", (route) => route.abort(), { times: 1 });
+  await app.composer.fill("say \u001b[31mred\u001b[0m\ncrash");
+  await app.composer.press("Enter");
+  await expect(app.toasts).toContainText("Could not send");
+  await app.composer.press("Enter");
+  await expect(app.answers).toHaveText(["red"]);
+  expect(await app.toasts.textContent()).toBe("");
+
+  await app.button("Continue").click();
+  await expect(app.transcript).toContainText("Continue.");
+  await app.send("limit 1h");
+  await expect(app.transcript).toContainText("The turn met a usage limit");
+});
