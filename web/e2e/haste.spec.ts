@@ -102,3 +102,21 @@ test("a failure is told as what it is, and only while it is so", async ({ belay,
   await app.send("limit 1h");
   await expect(app.transcript).toContainText("The turn met a usage limit");
 });
+
+test("keys wait for a dialog or a page whose code is slow to come", async ({ belay, app, page }) => {
+  const id = await belay.newBlock("Far away");
+  await app.open(`/b/${id}`);
+  await app.composer.fill("say not yet");
+  const letLoad = await holdBack(page, "**/assets/*.js", "GET");
+  await page.keyboard.press("Control+k");
+  await page.keyboard.type("new batch\n\n");
+  letLoad();
+  await expect(page.getByRole("dialog", { name: "New batch" })).toBeVisible();
+  await page.keyboard.press("Escape");
+  await expect(app.composer).toHaveValue("say not yet");
+
+  await holdBack(page, "**/assets/*.js", "GET");
+  await app.composer.press("Escape");
+  await page.keyboard.type("/far away");
+  await expect(page.getByRole("searchbox")).toHaveValue("far away");
+});

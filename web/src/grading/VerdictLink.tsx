@@ -1,10 +1,10 @@
 import type { Block } from "../api/types";
 import { nameOf } from "../blocks/status";
 import { openDialog } from "../state/overlay";
-import { lazy } from "../ui/lazy";
+import { lazyDialog } from "../ui/lazy";
 import { verdictStatus } from "./verdict";
 
-const TrialDialog = lazy(async () => (await import("./TrialDialog")).TrialDialog);
+const TrialDialog = lazyDialog(async () => (await import("./TrialDialog")).TrialDialog);
 
 /** A graded run's verdict, which opens its checks and its patch. */
 export function VerdictLink({ block }: { block: Block }) {

@@ -9,10 +9,10 @@ import { openDialog } from "../state/overlay";
 import { ChangeCount } from "../text/DiffView";
 import { ViewContext } from "../transcript/Fold";
 import { Button, IconButton } from "../ui/Button";
-import { lazy } from "../ui/lazy";
+import { lazyDialog } from "../ui/lazy";
 import { Menu, type MenuItem } from "../ui/Menu";
 
-const RewindDialog = lazy(async () => (await import("./RewindDialog")).RewindDialog);
+const RewindDialog = lazyDialog(async () => (await import("./RewindDialog")).RewindDialog);
 
 export const openRewind = (blockId: string, turn: Turn) => openDialog(<RewindDialog blockId={blockId} turn={turn} />);
 

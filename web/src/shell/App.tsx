@@ -4,6 +4,7 @@ import { token } from "../api/http";
 import { socket } from "../api/socket";
 import { useDebounced } from "../lib/hooks";
 import { Overview } from "../overview/Overview";
+import { SearchPage } from "../pages/SearchPage";
 import { Panes } from "../panes/Panes";
 import { keepFocus } from "../state/focus";
 import { route, visit } from "../state/navigation";
@@ -20,6 +21,7 @@ import { Sidebar } from "./Sidebar";
 import { listenForShortcuts } from "./shortcuts";
 import { linkSignIn } from "./signIn";
 
+// Search is not among these, since people type in it straight after its key.
 const ArchivePage = lazy(async () => (await import("../pages/ArchivePage")).ArchivePage);
 const BatchesPage = lazy(async () => (await import("../pages/batches/BatchesPage")).BatchesPage);
 const BatchPage = lazy(async () => (await import("../pages/batches/BatchPage")).BatchPage);
@@ -27,7 +29,6 @@ const ImportPage = lazy(async () => (await import("../pages/ImportPage")).Import
 const NotificationsPage = lazy(
   async () => (await import("../pages/notifications/NotificationsPage")).NotificationsPage,
 );
-const SearchPage = lazy(async () => (await import("../pages/SearchPage")).SearchPage);
 const UsagePage = lazy(async () => (await import("../pages/usage/UsagePage")).UsagePage);
 const WorkersPage = lazy(async () => (await import("../pages/workers/WorkersPage")).WorkersPage);
 

@@ -37,15 +37,15 @@ import { activePane, closePane, navigate, openBlock, panes, showView } from "../
 import { openDialog } from "../state/overlay";
 import { notificationsWanted, type Theme, theme } from "../state/preferences";
 import type { Route } from "../state/routes";
-import { lazy } from "../ui/lazy";
+import { lazyDialog } from "../ui/lazy";
 import type { MenuItem } from "../ui/Menu";
 import { toggleNotifications } from "./attention";
 import { openPalette } from "./Palette";
 import { ShortcutsDialog } from "./ShortcutsDialog";
 import { askToSignOut } from "./signOut";
 
-const NewBatchDialog = lazy(async () => (await import("../pages/batches/NewBatchDialog")).NewBatchDialog);
-const RulesDialog = lazy(async () => (await import("../requests/RulesDialog")).RulesDialog);
+const NewBatchDialog = lazyDialog(async () => (await import("../pages/batches/NewBatchDialog")).NewBatchDialog);
+const RulesDialog = lazyDialog(async () => (await import("../requests/RulesDialog")).RulesDialog);
 
 export const PAGES: { label: string; icon: LucideIcon; keys: string; route: Route }[] = [
   { label: "Overview", icon: Inbox, keys: "g o", route: { page: "overview" } },

@@ -1,14 +1,24 @@
 import { signal } from "@preact/signals";
-import type { FunctionComponent } from "preact";
+import { Fragment, type FunctionComponent } from "preact";
+import { Modal } from "./Dialog";
 import { Loading, Problem } from "./feedback";
 
-/** A component whose code is fetched when it is first shown. */
-export function lazy<Props extends object>(load: () => Promise<FunctionComponent<Props>>): FunctionComponent<Props> {
+type Loader<Props> = () => Promise<FunctionComponent<Props>>;
+
+/** A component whose code is fetched when it is first shown. `Frame` holds what stands in for it. */
+export function lazy<Props extends object>(
+  load: Loader<Props>,
+  Frame: FunctionComponent = Fragment,
+): FunctionComponent<Props> {
   const loaded = signal<FunctionComponent<Props>>();
   let started = false;
 
   // A browser does not fetch a module again once that has failed, and an upgrade renames them all.
-  const Failed = () => <Problem onRetry={() => location.reload()}>This part of the page could not be loaded.</Problem>;
+  const Failed = () => (
+    <Frame>
+      <Problem onRetry={() => location.reload()}>This part of the page could not be loaded.</Problem>
+    </Frame>
+  );
 
   return (props) => {
     if (!started) {
@@ -20,6 +30,21 @@ export function lazy<Props extends object>(load: () => Promise<FunctionComponent
         });
     }
     const Component = loaded.value;
-    return Component ? <Component {...props} /> : <Loading />;
+    return Component ? (
+      <Component {...props} />
+    ) : (
+      <Frame>
+        <Loading />
+      </Frame>
+    );
   };
+}
+
+/** A lazy dialog. It is modal while it loads, so that no key meant for it reaches the page. */
+export function lazyDialog<Props extends object>(load: Loader<Props>): FunctionComponent<Props> {
+  return lazy(load, ({ children }) => (
+    <Modal label="Loading" light>
+      {children}
+    </Modal>
+  ));
 }

@@ -1,10 +1,10 @@
 import { Activity, ChevronRight, Timer } from "lucide-preact";
 import type { Block } from "../api/types";
 import { openDialog } from "../state/overlay";
-import { lazy } from "../ui/lazy";
+import { lazyDialog } from "../ui/lazy";
 import { countTasks, isUnfinished } from "./work";
 
-const TasksDialog = lazy(async () => (await import("./TasksDialog")).TasksDialog);
+const TasksDialog = lazyDialog(async () => (await import("./TasksDialog")).TasksDialog);
 
 export const openTasks = (block: Block) => openDialog(<TasksDialog blockId={block.id} />);
 
