@@ -112,6 +112,28 @@ func TestTwoTasksReachTheirBaseOnAWorker(t *testing.T) {
 	assert.Equal(t, "* main", s.Git(t, repository, "branch"))
 }
 
+func TestASquashIsNamedForTheTask(t *testing.T) {
+	t.Parallel()
+	s := testkit.StartServer(t)
+	repository := s.NewRepository(t, "project")
+	setIdentity(t, s, repository)
+	squash := func(id string) (message string) {
+		testkit.WriteFile(t, filepath.Join(s.WaitSettled(id).Cwd, id), "work")
+		commit := s.Post("/blocks/"+id+"/merge", nil).Expect(http.StatusOK).Field("commit").Str
+		return s.Git(t, repository, "log", "-1", "--format=%B", commit)
+	}
+
+	const task = "Keep the login form's fields filled in after a wrong password was given"
+	ids := strings.Fields(stdoutOf(t, s, 0, "new", "-C", repository, "-a", "demo", "-a", "demo:other", task+". It empties them."))
+	assert.Equal(t, task, squash(ids[1]))
+	fork := s.Post("/blocks/"+ids[0]+"/fork", testkit.JSON{"name": "Fix the login (demo) (fork)"}).Block()
+	assert.Equal(t, "Fix the login", squash(fork.ID))
+	lead := s.NewBlock(testkit.JSON{"cwd": repository, "subagents": true})
+	child := startTasks(s, lead, testkit.JSON{"prompt": "Test the login.", "worktree": true})[0]
+	s.WaitSettled(lead)
+	assert.Equal(t, "Test the login", squash(child.ID))
+}
+
 func TestMergeSurvivesKill9AtEachStep(t *testing.T) {
 	t.Parallel()
 	s := testkit.StartServer(t)

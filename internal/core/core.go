@@ -161,7 +161,7 @@ func build(ctx context.Context, config Config, opened *Closers) (*Core, error) {
 	setups := setup.New(setup.Config{DB: database, Files: files, Blocks: store, Hosts: pool, Log: log})
 	past := history.New(history.Deps{DB: database, Files: files, Index: index, Blocks: store, Hosts: pool, Agents: agents, Log: log})
 	placer := placement.New(placement.Config{DB: database, Files: files, Blocks: store, Setup: setups, Catalog: agents, Workers: pool, Log: log})
-	desk := review.New(review.Config{DB: database, Blocks: store, Placer: placer, Log: log})
+	desk := review.New(review.Config{DB: database, Blocks: store, Placer: placer, Catalog: agents, Log: log})
 	env := &turn.Env{DB: database, Files: files, Blocks: store, Hosts: pool, Agents: agents, Setup: setups, Git: desk, Log: log}
 	snapshots := turnfiles.New(turnfiles.Config{
 		DB: database, Blocks: store, Hosts: pool, Placer: placer, Log: log, Wait: config.SnapshotWait, Limit: config.SnapshotLimit,

@@ -52,7 +52,11 @@ func (d *Desk) Commit(ctx context.Context, blockID string, request NewCommit) (c
 // Update brings the base into a block's branch, and says how that then stands.
 func (d *Desk) Update(ctx context.Context, blockID string) (workspace.GitStatus, error) {
 	if err := d.act(ctx, blockID, GitAction{Kind: kindUpdate}, func(ctx context.Context, b *blocks.Block, a *workspace.Action) error {
-		return a.Update(ctx, title(b))
+		title, err := d.title(b)
+		if err != nil {
+			return err
+		}
+		return a.Update(ctx, title)
 	}); err != nil {
 		return workspace.GitStatus{}, err
 	}
@@ -74,9 +78,13 @@ func (d *Desk) Merge(ctx context.Context, blockID string, request NewMerge) (com
 	if err := checkMessage(request.Message); err != nil {
 		return "", err
 	}
-	err = d.act(ctx, blockID, GitAction{Kind: kindMerge, Message: request.Message}, func(ctx context.Context, b *blocks.Block, a *workspace.Action) (err error) {
+	err = d.act(ctx, blockID, GitAction{Kind: kindMerge, Message: request.Message}, func(ctx context.Context, b *blocks.Block, a *workspace.Action) error {
+		title, err := d.title(b)
+		if err != nil {
+			return err
+		}
 		commit, err = a.Merge(ctx, workspace.Merge{
-			Squash: request.Strategy != "merge", Message: strings.TrimSpace(request.Message), Title: title(b),
+			Squash: request.Strategy != "merge", Message: strings.TrimSpace(request.Message), Title: title,
 			CheckIdle: func(dir string) error { return d.checkIdle(b.Worker, dir) },
 			Record: func(move workspace.Advance) error {
 				return d.config.DB.Write(func(tx *db.Tx) error { return d.config.Blocks.Facts().Publish(tx, AdvanceBegun{b.Ref(), move}) })
@@ -108,12 +116,6 @@ func (d *Desk) FinishAdvance(ctx context.Context, f AdvanceBegun) error {
 		return err
 	}
 	return d.refreshRepository(f.Worker, f.Move.Repository, f.BlockID)
-}
-
-// title names a block's work in a commit.
-func title(b *blocks.Block) string {
-	name := strings.Join(strings.Fields(strings.ReplaceAll(b.Name, "\x00", " ")), " ")
-	return cmp.Or(name, "Work of block "+b.ID)
 }
 
 // checkIdle refuses a working tree in which a turn runs, or is about to.

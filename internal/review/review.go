@@ -11,6 +11,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/internal/agent/catalog"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/placement"
 	"github.com/belay/belay/internal/wake"
@@ -19,10 +20,11 @@ import (
 
 // Config is what a Desk works with.
 type Config struct {
-	DB     *db.DB
-	Blocks *blocks.Store
-	Placer *placement.Placer
-	Log    zerolog.Logger
+	DB      *db.DB
+	Blocks  *blocks.Store
+	Placer  *placement.Placer
+	Catalog *catalog.Catalog
+	Log     zerolog.Logger
 }
 
 // Desk is where the work of all blocks is reviewed and landed.
