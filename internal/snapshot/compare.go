@@ -29,10 +29,11 @@ func (t *tree) takeAndCompare(earlier ID, limit int64) (result Compared, err err
 		}
 	}
 	result.Untidy = t.store.isUntidy(limit) // it grows with the edits between turns too
-	if result.Change, err = t.store.keep(c); err != nil || len(c.Edits) == 0 {
-		return result, err
+	result.Change, err = t.store.keep(c)
+	if err == nil && len(c.Edits) > 0 {
+		err = t.store.countLines(c, &result)
 	}
-	return result, t.store.countLines(c, &result)
+	return result, err
 }
 
 // compare returns the change from one snapshot to another, with every version of its files copied to the store.

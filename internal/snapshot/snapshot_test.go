@@ -216,6 +216,27 @@ func TestPastItsLimitAStoreDropsTheOldest(t *testing.T) {
 	assert.True(t, p.files()["noise"] == contents[3])
 }
 
+func TestPacksStayFewAndLoseNothing(t *testing.T) {
+	p := newProject(t)
+	before := p.files()
+	testkit.WriteFile(t, p.Dir+"/objects/pack/pack-without-index.pack", "cut by a crash")
+	var changes []ID
+	for range 16 {
+		changes = append(changes, p.turn(`head -c 20000 /dev/urandom > noise`).Change)
+		_, used := (&objects{git: git{dir: p.Dir}}).find("objects/*/*")
+		dropped, err := p.Tidy(t.Context(), used-1) // which a pack fits in
+		require.NoError(t, err)
+		require.Empty(t, dropped)
+	}
+	packs, _ := filepath.Glob(p.Dir + "/objects/pack/*.pack")
+	assert.LessOrEqual(t, len(packs), 4)
+	assert.NotContains(t, fmt.Sprint(packs), "without-index")
+	for _, change := range slices.Backward(changes) {
+		p.undo(change)
+	}
+	assert.Equal(t, before, p.files())
+}
+
 func TestTooMuchIsRefusedWithItsCause(t *testing.T) {
 	p := newProject(t)
 	p.sh(`for n in $(seq 34); do dd if=/dev/zero of=sparse$n bs=1 count=0 seek=8000000; done`)

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io/fs"
@@ -12,8 +13,12 @@ import (
 	"syscall"
 )
 
-// packAfter is how much disk loose objects may take. In a pack, the versions of a file cost only their differences.
-const packAfter = 2 << 20
+const (
+	// packAfter is how much disk loose objects may take. In a pack, the versions of a file cost only their differences.
+	packAfter = 2 << 20
+	// maxJoined is the largest pack that is written again to join it to others. A rewind waits for that.
+	maxJoined = 16 << 20
+)
 
 const (
 	loosePattern = "objects/[0-9a-f][0-9a-f]/*"
@@ -24,11 +29,17 @@ const (
 func (s *objects) find(pattern string) (names []string, size int64) {
 	names, _ = fs.Glob(os.DirFS(s.dir), pattern) // the pattern is valid
 	for _, name := range names {
-		if info, err := os.Lstat(s.path(name)); err == nil {
-			size += info.Sys().(*syscall.Stat_t).Blocks * 512
-		}
+		size += s.diskOf(name)
 	}
 	return names, size
+}
+
+func (s *objects) diskOf(name string) int64 {
+	info, err := os.Lstat(s.path(name))
+	if err != nil {
+		return 0
+	}
+	return info.Sys().(*syscall.Stat_t).Blocks * 512
 }
 
 func (s *objects) isUntidy(limit int64) bool {
@@ -41,7 +52,7 @@ func (s *objects) tidy(limit int64) (dropped []ID, err error) {
 	if !s.isUntidy(limit) { // several turns may have asked before the first was seen to
 		return nil, nil
 	}
-	if err := s.packLoose(); err != nil {
+	if err := s.packLoose(s.packsToJoin()...); err != nil {
 		return nil, fmt.Errorf("pack the snapshots: %w", err)
 	}
 	for _, pattern := range []string{draftPrefix + "*", "objects/pack/tmp_*"} { // of processes that were killed
@@ -76,23 +87,75 @@ func (s *objects) pack(ids []ID) (string, error) {
 	return strings.TrimSpace(name), err
 }
 
-// packLoose returns with the store had alone. Until the pack is written, which may take seconds, snapshots go on.
-func (s *objects) packLoose() error {
-	names, _ := s.find(loosePattern)
-	names = slices.DeleteFunc(names, func(name string) bool { return !s.has(name) })
+// without drops the files of a new pack from some old ones. A pack is named for its content, so it may be among them.
+func without(files []string, pack string) []string {
+	return slices.DeleteFunc(files, func(file string) bool { return strings.Contains(file, pack) })
+}
+
+// packsToJoin returns the smallest packs, so many that each of the others is at least twice as large as all below it.
+// Git opens every pack each time it runs. This keeps them few, and seldom writes an object again.
+func (s *objects) packsToJoin() []string {
+	packs, _ := s.find(packPattern + ".pack")
+	sizes := map[string]int64{}
+	for _, pack := range packs {
+		sizes[pack] = s.diskOf(pack)
+	}
+	packs = slices.DeleteFunc(packs, func(pack string) bool { return sizes[pack] > maxJoined })
+	slices.SortFunc(packs, func(a, b string) int { return cmp.Compare(sizes[a], sizes[b]) })
+	var below int64
+	joined := 0
+	for i, pack := range packs {
+		if sizes[pack] < 2*below {
+			joined = i + 1
+		}
+		below += sizes[pack]
+	}
+	return packs[:joined]
+}
+
+// inPack returns the objects of a pack. One that a crash has left without its index has none.
+func (s *objects) inPack(pack string) (ids []ID, err error) {
+	index, err := os.ReadFile(s.path(strings.TrimSuffix(pack, ".pack") + ".idx"))
+	if isMissing(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	listing, err := s.run(string(index), "show-index")
+	for line := range strings.Lines(listing) { // an offset, an id and a checksum
+		ids = append(ids, ID(strings.Fields(line)[1]))
+	}
+	return ids, err
+}
+
+// packLoose moves the loose objects, and those of some packs, to a new pack. It returns with
+// the store had alone. Until the pack is written, which may take seconds, snapshots go on.
+func (s *objects) packLoose(packs ...string) error {
+	replaced, _ := s.find(loosePattern)
+	replaced = slices.DeleteFunc(replaced, func(name string) bool { return !s.has(name) })
 	var ids []ID
-	for _, name := range names {
+	for _, name := range replaced {
 		ids = append(ids, ID(filepath.Base(filepath.Dir(name))+filepath.Base(name)))
 	}
-	if len(ids) > 0 {
-		if _, err := s.pack(ids); err != nil {
+	for _, pack := range packs {
+		packed, err := s.inPack(pack)
+		if err != nil {
 			return err
 		}
+		files, _ := s.find(strings.TrimSuffix(pack, "pack") + "*")
+		ids, replaced = append(ids, packed...), append(replaced, files...)
+	}
+	if len(ids) > 0 {
+		name, err := s.pack(ids)
+		if err != nil {
+			return err
+		}
+		replaced = without(replaced, name)
 	}
 	if err := s.haveAlone(); err != nil {
 		return err
 	}
-	if err := s.removeAll(names); err != nil {
+	if err := s.removeAll(replaced); err != nil {
 		return err
 	}
 	dirs, _ := s.find(filepath.Dir(loosePattern))
@@ -150,8 +213,7 @@ func (s *objects) rewrite(log, live []ID) error {
 	if err := s.write(logFile, []byte(lines(log))); err != nil {
 		return err
 	}
-	old = slices.DeleteFunc(old, func(file string) bool { return strings.Contains(file, name) })
-	return s.removeAll(append([]string{cacheFile}, old...)) // the cache first, as it names what is about to go
+	return s.removeAll(append([]string{cacheFile}, without(old, name)...)) // the cache first, as it names what is about to go
 }
 
 // readLog returns each id once, the most recently kept first.
