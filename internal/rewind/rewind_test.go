@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -204,8 +205,17 @@ func TestFilesWhoseAuthorCannotBeToldAreRefused(t *testing.T) {
 	finish = s.hold(mine, "echo x > walnut")
 	s.refused(mine, 1, "block_busy")
 	s.ask(theirs, "run echo x > hazel")
+	s.ask(theirs, "run echo y > hazel")
 	finish()
+	var reads atomic.Int32
+	s.onStep(func(_ context.Context, step string) error {
+		if step == "before paths" {
+			reads.Add(1)
+		}
+		return nil
+	})
 	assert.Equal(t, []string{"hazel"}, s.refused(mine, 2, "conflict").Files)
+	assert.EqualValues(t, 2, reads.Load(), "each store is read once, however many of its turns overlap")
 	require.NoError(t, s.Placer.Close()) // so that the trash waits
 	require.NoError(t, s.Engine.Delete(t.Context(), theirs, ""))
 	assert.Equal(t, []string{"hazel", "walnut"}, s.refused(mine, 2, "conflict").Files, "with the other's snapshots gone, all are in doubt")

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/db"
@@ -44,9 +43,12 @@ func (r *Recorder) Since(ctx context.Context, b *blocks.Block, first turn.Turn) 
 		return Work{}, err
 	}
 	for _, below := range subtree {
+		if below.ID == b.ID || below.CreatedAt.Before(first.StartedAt) {
+			continue
+		}
 		if store, err := r.currentStore(ctx, below.ID); err != nil {
 			return Work{}, err
-		} else if below.ID == b.ID || store != w.Store || below.CreatedAt.Before(first.StartedAt) {
+		} else if store != w.Store {
 			continue
 		}
 		theirs, err := r.rowsFrom(ctx, below, 0, func(i int) string { return fmt.Sprintf("turn %d of the subagent %s", i+1, below.Name) })
@@ -113,87 +115,4 @@ func (w Work) MarkRewound(tx *db.Tx, rewindID int64) error {
 // UnmarkRewound records that a rewind has been undone.
 func UnmarkRewound(tx *db.Tx, rewindID int64) error {
 	return db.While("mark turns' files as no longer rewound", tx.Do(`UPDATE turn_files SET rewound_by = 0 WHERE rewound_by = ? AND rewound_by != 0`, rewindID))
-}
-
-// Disputed returns the files of some work that another block may have changed instead, since its turn ran in the
-// same working tree at the same time. If that turn has snapshots, only the files that both show are in doubt.
-func (r *Recorder) Disputed(ctx context.Context, w Work) (disputed []snapshot.Path, err error) {
-	store, err := r.Store(ctx, w.Store)
-	if err != nil {
-		return nil, err
-	}
-	var neighbours []string
-	if err := r.config.DB.Read.Select(&neighbours, `SELECT DISTINCT block_id FROM workspace_holds WHERE block_id NOT IN (SELECT value FROM json_each(?))
-		AND workspace_id IN (SELECT id FROM workspaces WHERE worker = ? AND path = ?)`, db.JSON(w.authors), store.Worker, store.Top); err != nil {
-		return nil, fmt.Errorf("find who else works in %s: %w", store.Top, err)
-	}
-	for _, t := range w.rows {
-		theirs, known, err := r.changedMeanwhile(ctx, store, t, neighbours)
-		if err != nil {
-			return nil, err
-		}
-		if known && len(theirs) == 0 {
-			continue
-		}
-		paths, err := store.Paths(ctx, t.Change)
-		if err != nil {
-			return nil, err
-		}
-		disputed = append(disputed, slices.DeleteFunc(paths, func(path snapshot.Path) bool { return known && !theirs[path] })...)
-	}
-	slices.Sort(disputed)
-	return slices.Compact(disputed), nil
-}
-
-// changedMeanwhile returns the files that the neighbours' turns show, of those turns that overlap one. known is false if any has no snapshots.
-func (r *Recorder) changedMeanwhile(ctx context.Context, own Store, t row, neighbours []string) (paths map[snapshot.Path]bool, known bool, err error) {
-	var others []int64
-	if err := r.config.DB.Read.Select(&others, `SELECT id FROM turns WHERE block_id IN (SELECT value FROM json_each(?))
-		AND started_at < ? AND coalesce(ended_at, ?) > ?`, db.JSON(neighbours), t.EndedAt, t.EndedAt, t.BeganAt); err != nil {
-		return nil, false, fmt.Errorf("find the turns that ran meanwhile: %w", err)
-	}
-	if crowded, err := isCrowded(r.config.DB.Read, own, t.Turn); err != nil || crowded {
-		return nil, false, err
-	}
-	paths = map[snapshot.Path]bool{}
-	for _, id := range others {
-		other, err := getRow(r.config.DB.Read, id)
-		if fault.Is(err, fault.NotFound) {
-			if inherited, err := isInherited(r.config.DB.Read, id); err != nil || !inherited {
-				return nil, false, err
-			}
-			continue
-		} else if err != nil || other.State == open || other.State == missing {
-			return nil, false, err
-		}
-		if other.Files == 0 {
-			continue
-		}
-		store, err := r.Store(ctx, other.Store)
-		if err != nil {
-			return nil, false, err
-		}
-		if store.Top != own.Top { // it had moved away
-			continue
-		}
-		theirs, err := store.Paths(ctx, other.Change)
-		if err != nil {
-			return nil, false, err
-		}
-		for _, path := range theirs {
-			paths[path] = true
-		}
-	}
-	return paths, true, nil
-}
-
-// isInherited reports whether a turn is older than its block. Such a turn of a fork is only a copy of the original's.
-func isInherited(r db.Reader, turnID int64) (bool, error) {
-	var blockID string
-	var startedAt int64
-	if err := r.QueryRowx(`SELECT block_id, started_at FROM turns WHERE id = ?`, turnID).Scan(&blockID, &startedAt); err != nil {
-		return false, fmt.Errorf("read a turn that ran meanwhile: %w", err)
-	}
-	b, err := blocks.Get(r, blockID)
-	return err == nil && time.UnixMilli(startedAt).Before(b.CreatedAt), err
 }
