@@ -105,10 +105,23 @@ func diskUnder(dir string) (bytes int64) {
 	return bytes
 }
 
-// editAndRewind has each turn change one line in one of 20 files of 2,000 lines. It reports the most disk that the
-// store took, how the last turns' time compares with the first ones', and the time of a rewind of all but one.
+// cpuWithChildren returns the clock ticks that a process has used, with those of the commands that it has run to their end.
+func cpuWithChildren(b *testing.B, pid int) (ticks float64) {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	require.NoError(b, err)
+	_, afterName, _ := strings.Cut(string(stat), ") ")
+	for _, field := range strings.Fields(afterName)[11:15] { // utime, stime, cutime and cstime
+		used, err := strconv.ParseFloat(field, 64)
+		require.NoError(b, err)
+		ticks += used
+	}
+	return ticks
+}
+
+// editAndRewind has each turn change one line in one of 20 files of 2,000 lines. It reports the most disk that the store took,
+// the time of a rewind of all turns but one, and the CPU of the last turns against that of the first in which every file has changed.
 func editAndRewind(b *testing.B, turns int) {
-	const files, lines = 20, 2000
+	const files, lines, sample = 20, 2000, 40
 	s := testkit.StartServer(b)
 	repository := repositoryOf(b, s, 1000)
 	random := rand.New(rand.NewPCG(1, 2))
@@ -123,11 +136,10 @@ func editAndRewind(b *testing.B, turns int) {
 	id := s.NewBlock(testkit.JSON{"agent": "demo", "cwd": repository, "permission_mode": "bypass"})
 
 	var peak int64
-	var times []time.Duration
+	var used []float64 // by the end of each turn
 	for turn := range turns {
-		began := time.Now()
 		s.Ask(id, fmt.Sprintf("run sed -i '%ds/options/turn%d/' %s", turn+1, turn, sourceFile(repository, turn%files)))
-		times = append(times, time.Since(began))
+		used = append(used, cpuWithChildren(b, s.PID()))
 		peak = max(peak, diskUnder(filepath.Join(s.DataDir, "snapshots")))
 	}
 	began := time.Now()
@@ -136,7 +148,7 @@ func editAndRewind(b *testing.B, turns int) {
 	require.Contains(b, s.Git(b, repository, "diff", "--shortstat"), "1 file changed, 1 insertion")
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(float64(peak)/(1<<20), "MiB")
-	b.ReportMetric(float64(middle(times[turns-50:]))/float64(middle(times[:50])), "x-first-turns")
+	b.ReportMetric((used[turns-1]-used[turns-1-sample])/(used[files+sample]-used[files]), "cpu-x-first-turns")
 }
 
 func BenchmarkSnapshotDisk(b *testing.B) {
