@@ -1,8 +1,11 @@
 package rewind_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -31,28 +34,37 @@ func (s *server) outline(id string) outline {
 	return outline{s.files(), b.SessionID(), b.LastSeq, mirrors, b.Private.Rewinding}
 }
 
-// crashAtEachStep has the server die at an operation's first step, then at its second, and so on until it gets through.
+// crashAtEachStep has the server die at the first step of an operation where it has not died yet, until that gets through.
+// Steps are known by name, since a mirror is also read in the background, and so their number varies.
 func (s *server) crashAtEachStep(id string, operation func() error) (steps []string) {
 	before := s.outline(id)
-	for fatal := int32(1); ; fatal++ {
-		var count atomic.Int32
+	for {
+		var mu sync.Mutex
+		var latest, fatal string
 		s.onStep(func(_ context.Context, step string) error {
-			switch n := count.Add(1); {
-			case n < fatal:
-				return nil
-			case n == fatal:
-				steps = append(steps, step)
-				_ = s.Env.DB.Close()
+			mu.Lock()
+			defer mu.Unlock()
+			if step != "before mirror" {
+				latest = step
+			} else if latest != "" {
+				step = latest + ", " + step
 			}
+			if fatal == "" && slices.Contains(steps, step) {
+				return nil
+			}
+			fatal = cmp.Or(fatal, step)
+			_ = s.Env.DB.Close()
 			return errors.New("the server is dead")
 		})
-		if operation() == nil {
+		err := operation()
+		if err == nil {
 			s.host.around.Store(nil)
 			return steps
 		}
-		require.Len(s.t, steps, int(fatal), "it failed for another reason")
 		s.crash()
-		require.Equal(s.t, before, s.outline(id), "after a crash %s", steps[fatal-1])
+		require.NotEmpty(s.t, fatal, "it failed for another reason: %v", err)
+		require.Equal(s.t, before, s.outline(id), "after a crash %s", fatal)
+		steps = append(steps, fatal)
 	}
 }
 
@@ -66,7 +78,7 @@ func TestARewindAndItsUndoAreWholeOrAbsentAfterACrashAtAnyStep(t *testing.T) {
 		_, err := s.tryRewind(id, 2, everything)
 		return err
 	})
-	assert.Subset(t, steps, []string{"before plan", "before mirror", "before apply", "after apply"})
+	assert.Subset(t, steps, []string{"before plan", "after plan, before mirror", "before apply", "after apply"})
 	s.crash()
 	assert.Equal(t, nuts[:1], s.nutsOnDisk())
 	assert.Equal(t, nuts[:1], s.remembers(id, nuts...))
