@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"net/http"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -42,7 +41,7 @@ func TestDoctorSaysWhenAVersionIsTooOldOrUntested(t *testing.T) {
 	t.Parallel()
 	s := testkit.NewServer(t)
 	install := func(name, version string) {
-		require.NoError(t, os.WriteFile(filepath.Join(s.Bin, name), []byte("#!/bin/sh\necho '"+version+"'\n"), 0o700))
+		testkit.WriteScript(t, filepath.Join(s.Bin, name), "echo '"+version+"'")
 	}
 	install("claude", "2.0.1 (Claude Code)")
 	assert.Contains(t, stdoutOf(t, s, 1, "doctor"), "claude is too old: claude is version 2.0.1, and Belay needs 2.1.88")

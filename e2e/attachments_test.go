@@ -3,7 +3,6 @@ package e2e
 import (
 	"maps"
 	"net/http"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -34,10 +33,7 @@ func TestAnAttachedFileGoesToItsAgentsMachineAndLeavesWithItsBlock(t *testing.T)
 	assert.Empty(t, filesBelow(t, w.Work))
 
 	s.Delete("/blocks/" + id).Expect(http.StatusNoContent)
-	testkit.WaitFor(t, "the files to go", func() bool {
-		_, err := os.Stat(dir)
-		return os.IsNotExist(err)
-	})
+	testkit.WaitForRemoval(t, dir)
 }
 
 func TestABadAttachmentIsRefusedAndTheSessionGoesOn(t *testing.T) {

@@ -177,9 +177,7 @@ func TestABatchStopsAtItsCapAndGoesOnWhenThatIsRaised(t *testing.T) {
 
 func TestAPersonDoesNotWaitBehindTenThousandItems(t *testing.T) {
 	t.Parallel()
-	s := testkit.NewServer(t, "--max-agents", "3")
-	s.UseScripted(t)
-	s.Start()
+	s := testkit.StartWithScripted(t, "--max-agents", "3")
 	big := startBatch(t, s, nil, slices.Repeat([]string{"stubborn\nhang"}, 10_000)...)
 	big.await("counts.running", "2")
 	small := startBatch(t, s, nil, "say mine")
@@ -274,26 +272,15 @@ func TestABadItemRefusesTheWholeBatch(t *testing.T) {
 
 func TestABatchIsMadeOnceAndWholeOrNotAtAll(t *testing.T) {
 	t.Parallel()
-	s := testkit.NewServer(t)
-	s.UseScripted(t)
-	s.Start()
+	s := testkit.StartWithScripted(t)
 	prompts := make([]string, 20_000)
 	for i := range prompts {
 		prompts[i] = fmt.Sprint("say item ", i)
 	}
 	request := batchRequest(s, testkit.JSON{"id": "nightly", "max_cost_usd": 0}, prompts...)
-	sent, post := make(chan struct{}), s.NewRequest("POST", "/batches", request)
-	wal := func() int64 {
-		info, err := os.Stat(filepath.Join(s.DataDir, "belay.db-wal"))
-		require.NoError(t, err)
-		return info.Size()
-	}
-	before := wal()
-	go func() {
-		defer close(sent)
-		_, _ = s.Try(post) // the server dies under it, most likely
-	}()
-	testkit.WaitFor(t, "items to be written", func() bool { return wal() > before+200_000 })
+	before := sizeOf(t, s, "belay.db-wal")
+	sent := s.PostAside("/batches", request) // the server dies under it, most likely
+	testkit.WaitFor(t, "items to be written", func() bool { return sizeOf(t, s, "belay.db-wal") > before+200_000 })
 	s.Kill9()
 	<-sent
 	s.Start()

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -201,11 +200,7 @@ func TestGitRunsForEachDirectoryOfANewBatchAndNotForEachItem(t *testing.T) {
 	t.Parallel()
 	s := testkit.StartServer(t)
 	repository, calls := s.NewRepository(t, "app"), filepath.Join(s.Dir, "calls")
-	git, err := exec.LookPath("git")
-	require.NoError(t, err)
-	require.NoError(t, os.RemoveAll(filepath.Join(s.Bin, "git")))
-	testkit.WriteFile(t, filepath.Join(s.Bin, "git"), fmt.Sprintf("#!/bin/sh\necho >>%s\nexec %s \"$@\"\n", calls, git))
-	require.NoError(t, os.Chmod(filepath.Join(s.Bin, "git"), 0o700))
+	s.Intercept(t, "git", "echo >>"+calls)
 
 	// The last item is refused, so that none starts and every call is the check's.
 	callsFor := func(count int) int {
@@ -354,8 +349,7 @@ func TestACopyThatFillsTheDiskPausesItsBatch(t *testing.T) {
 	t.Parallel()
 	s := testkit.StartServer(t)
 	tar := filepath.Join(s.Bin, "tar")
-	testkit.WriteFile(t, tar, "#!/bin/sh\necho 'tar: big: Cannot write: No space left on device' >&2; exit 2\n")
-	require.NoError(t, os.Chmod(tar, 0o700))
+	testkit.WriteScript(t, tar, "echo 'tar: big: Cannot write: No space left on device' >&2; exit 2")
 	batch := startTrials(s, testkit.JSON{"cwd": s.Work, "copy": true, "checks": []testkit.JSON{{"equals": "hi"}}}, testkit.JSON{"prompt": "say hi"})
 	assert.Equal(t, "storage_full", s.Get("/batches/"+batch+"?wait=true").Field("reason.code").Str)
 	assertNoCopies(t, s)

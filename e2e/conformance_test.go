@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"encoding/base64"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -83,10 +82,8 @@ func TestConformanceTurnsAndApprovals(t *testing.T) {
 
 func checkImageAndMenu(t *testing.T, c *trial, id string) {
 	t.Helper()
-	pixel, err := base64.StdEncoding.DecodeString("iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==")
-	require.NoError(t, err)
 	reply := c.Post("/blocks/"+id+"/messages?wait=true", testkit.JSON{
-		"text": "What is this?", "attachments": []testkit.JSON{{"name": "a.png", "media_type": "image/png", "data": pixel}},
+		"text": "What is this?", "attachments": []testkit.JSON{{"name": "a.png", "media_type": "image/png", "data": onePixelPNG}},
 	})
 	if c.can.Images {
 		assert.Equal(t, event.StatusOK, reply.Message().Result.Status)

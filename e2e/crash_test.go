@@ -86,6 +86,10 @@ func TestASessionIDThatClaudeRejectsGivesAFreshConversationUnderABanner(t *testi
 	events := s.Events(id)
 	assert.Equal(t, []event.Type{event.TypeUser, event.TypeDivider, event.TypeText, event.TypeResult}, events.Types())
 	assert.Equal(t, event.DividerFresh, events[1].Outcome)
+	assert.Equal(t, events[0].Text.String(), model.LastRequest(t).Prompt(), "there is no record to carry")
+
+	s.Ask(id, "And on.")
+	assert.True(t, s.Block(id).ResumeFailed(), "the banner stays until it is dismissed")
 }
 
 func TestResumeContinuesTheCutTurnAndThenTheHeldMessages(t *testing.T) {

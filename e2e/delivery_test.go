@@ -59,7 +59,7 @@ func TestARetriedSendIsOneMessageAndARepeatedOneIsTwo(t *testing.T) {
 	s := testkit.StartWithScripted(t)
 	id := s.NewBlock(nil)
 	path, once := "/blocks/"+id+"/messages?wait=true", testkit.JSON{"id": "mine/1 ü?", "text": "say once"}
-	assert.Equal(t, []int{http.StatusOK, http.StatusOK}, postTogether(t, s, path, once, once))
+	assert.Equal(t, []int{http.StatusOK, http.StatusOK}, postTogether(s, path, once, once))
 	s.Ask(id, "say twice")
 	s.Ask(id, "say twice")
 	s.Restart()
@@ -98,7 +98,7 @@ func TestARequestOutlastsAReloadAndGetsOneAnswer(t *testing.T) {
 
 	card := s.Dial("block_id=" + id).UntilEvent(event.TypeRequest)
 	assert.Equal(t, []event.Event{card}, s.Block(id).Requests)
-	statuses := postTogether(t, s, "/blocks/"+id+"/requests/"+card.RequestID, testkit.JSON{"decision": "allow"}, testkit.JSON{"decision": "deny"})
+	statuses := postTogether(s, "/blocks/"+id+"/requests/"+card.RequestID, testkit.JSON{"decision": "allow"}, testkit.JSON{"decision": "deny"})
 	assert.ElementsMatch(t, []int{http.StatusOK, http.StatusConflict}, statuses)
 	s.WaitResult(id, message.ID)
 

@@ -53,8 +53,5 @@ func TestAnAttachedFileStaysUntilTheLastForkThatHasItIsDeleted(t *testing.T) {
 	deleteAndKeep(original, "shared", "the fork's")
 	deleteAndKeep(fork, "shared")
 	s.Delete("/blocks/" + second).Expect(http.StatusNoContent)
-	testkit.WaitFor(t, "the directory to go", func() bool {
-		_, err := os.Stat(dir)
-		return os.IsNotExist(err)
-	})
+	testkit.WaitForRemoval(t, dir)
 }

@@ -28,9 +28,8 @@ func startKeeping(t *testing.T, args ...string) *testkit.Server {
 
 func ownWorker(t *testing.T, s *testkit.Server) testkit.Process {
 	t.Helper()
-	record, err := os.ReadFile(filepath.Join(s.DataDir, "worker", "worker.json"))
-	require.NoError(t, err)
-	return testkit.FindProcess(t, int(gjson.GetBytes(record, "PID").Int()))
+	record := testkit.ReadFile(t, s.DataDir, "worker", "worker.json")
+	return testkit.FindProcess(t, int(gjson.Get(record, "PID").Int()))
 }
 
 // busySession returns a session that is in a turn until the file go exists in dir, and its agent.
@@ -76,9 +75,7 @@ func TestClaudeOutlivesAKilledServer(t *testing.T) {
 	assert.Equal(t, []event.Type{event.TypeUser, event.TypeText, event.TypeToolCall, event.TypeToolResult, event.TypeText, event.TypeResult},
 		s.Events(streaming).Types())
 	for _, file := range []string{"asking", "streaming"} {
-		ran, err := os.ReadFile(filepath.Join(s.Work, file))
-		require.NoError(t, err)
-		assert.Equal(t, "ran\n", string(ran))
+		assert.Equal(t, "ran\n", testkit.ReadFile(t, s.Work, file))
 	}
 
 	undisturbed := s.NewBlock(testkit.JSON{"permission_mode": "accept_edits"})

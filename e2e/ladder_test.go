@@ -75,8 +75,7 @@ func TestAConversationThatTheCLIDeletedIsRestoredWhole(t *testing.T) {
 	subagentFiles := strings.TrimSuffix(claudeSessionFile(t, s, id), ".jsonl") + "/subagents/*.jsonl"
 	subagents, _ := filepath.Glob(subagentFiles)
 	require.Len(t, subagents, 1)
-	subagent, err := os.ReadFile(subagents[0])
-	require.NoError(t, err)
+	subagent := testkit.ReadFile(t, subagents[0])
 	before, calls := model.LastRequest(t), len(model.Requests())
 	require.NoError(t, os.RemoveAll(claudeProjects(s)))
 
@@ -97,9 +96,7 @@ func TestAConversationThatTheCLIDeletedIsRestoredWhole(t *testing.T) {
 	assert.Equal(t, session, s.Block(id).SessionID())
 	assert.Len(t, s.Events(id).OfType(event.TypeUser), 3)
 	assert.Empty(t, s.Events(id).OfType(event.TypeStderr))
-	restored, err := os.ReadFile(subagents[0])
-	require.NoError(t, err)
-	assert.Equal(t, string(subagent), string(restored))
+	assert.Equal(t, subagent, testkit.ReadFile(t, subagents[0]))
 }
 
 func TestADamagedSessionFileIsRepairedBeforeItIsResumed(t *testing.T) {
@@ -163,8 +160,7 @@ func gatedClaude(t *testing.T) (s *testkit.Server, model *mockmodel.Server, onSt
 	model, s = mockmodel.Start(t), testkit.NewServer(t)
 	command, hook := s.UseClaude(t, model.URL), filepath.Join(s.Dir, "on-start")
 	require.NoError(t, os.Remove(command))
-	wrapper := fmt.Sprintf("#!/bin/sh\ncase \"$*\" in *stream-json*) . %s;; esac\nexec %s \"$@\"\n", hook, testkit.Tool(t, "claude"))
-	require.NoError(t, os.WriteFile(command, []byte(wrapper), 0o700))
+	testkit.WriteScript(t, command, fmt.Sprintf(`case "$*" in *stream-json*) . %s;; esac; exec %s "$@"`, hook, testkit.Tool(t, "claude")))
 	onStart = func(script string) { testkit.WriteFile(t, hook, script) }
 	onStart("")
 	s.Start()
@@ -246,26 +242,11 @@ func TestARestoreThatIsRejectedTooIsContinuedFromTheRecord(t *testing.T) {
 	assert.Contains(t, prompt, "marzipan")
 	assert.Contains(t, prompt, "[Tool result]\n  @"+secret)
 	assert.NotContains(t, string(model.LastRequest(t).Body), "the file's own words")
-	starts, err := os.ReadFile(filepath.Join(s.Home, "starts"))
-	require.NoError(t, err)
-	assert.Len(t, starts, 3, "each rung is tried once")
+	assert.Len(t, testkit.ReadFile(t, s.Home, "starts"), 3, "each rung is tried once")
 	assertDividers(t, s, id, event.DividerContinued)
 	assertNoBanner(t, s, id)
 	assert.NotEqual(t, lost, s.Block(id).SessionID())
 	assert.Equal(t, "What was the word?", s.Events(id).Texts(event.TypeUser)[1])
-}
-
-func TestWithNothingToCarryTheUserIsTold(t *testing.T) {
-	t.Parallel()
-	s, model := testkit.StartWithClaude(t)
-	id := s.NewBlock(testkit.JSON{"session_id": uuid.NewString()})
-
-	require.Equal(t, event.StatusOK, s.Ask(id, "Hello again.").Status)
-	assert.Equal(t, "Hello again.", model.LastRequest(t).Prompt())
-	assert.Len(t, model.Requests(), 1)
-	assertDividers(t, s, id, event.DividerFresh)
-	s.Ask(id, "And on.")
-	assert.True(t, s.Block(id).ResumeFailed(), "the banner stays until it is dismissed")
 }
 
 func TestARecordWhosePromptWasCancelledIsGivenAgain(t *testing.T) {
@@ -353,12 +334,10 @@ func TestATornLineInAnAdoptedFileDoesNotHideWhatCameBeforeIt(t *testing.T) {
 	askAllowing(t, s, original, "This one is whole.")
 	session, path := s.Control(original, "stop").SessionID(), claudeSessionFile(t, s, original)
 	s.Delete("/blocks/" + original).Expect(http.StatusNoContent)
-	saved, err := os.ReadFile(path)
-	require.NoError(t, err)
 	// The CLI mends a break by itself only between lines that are seconds apart.
 	var torn strings.Builder
 	year := `"timestamp":"1`
-	for line := range strings.Lines(string(saved)) {
+	for line := range strings.Lines(testkit.ReadFile(t, path)) {
 		if before, _, found := strings.Cut(line, "is torn."); found && strings.Contains(before, `"type":"user"`) {
 			line, year = before+"\n", `"timestamp":"2`
 		}

@@ -23,19 +23,8 @@ func setIdentity(t *testing.T, s *testkit.Server, repository string) {
 func writeHook(t *testing.T, repository, name, script string) (remove func()) {
 	t.Helper()
 	path := filepath.Join(repository, ".git", "hooks", name)
-	testkit.WriteFile(t, path, "#!/bin/sh\n"+script+"\n")
-	require.NoError(t, os.Chmod(path, 0o700))
+	testkit.WriteScript(t, path, script)
 	return func() { require.NoError(t, os.Remove(path)) }
-}
-
-// postAside makes a request in the background. Its reply is empty if the server died.
-func postAside(s *testkit.Server, path string) <-chan testkit.Response {
-	request, replied := s.NewRequest(http.MethodPost, path, nil), make(chan testkit.Response, 1)
-	go func() {
-		response, _ := s.Try(request)
-		replied <- response
-	}()
-	return replied
 }
 
 func TestTwoTasksReachTheirBaseOnAWorker(t *testing.T) {
@@ -61,12 +50,9 @@ func TestTwoTasksReachTheirBaseOnAWorker(t *testing.T) {
 	awaitSummary(first, "additions")
 	awaitSummary(second, "additions")
 
-	before, err := os.ReadFile(trace)
-	require.NoError(t, err)
+	before := testkit.ReadFile(t, trace)
 	assert.Equal(t, "[1,1]", s.Get("/blocks").Field("blocks.#.git.deletions").Raw)
-	after, err := os.ReadFile(trace)
-	require.NoError(t, err)
-	assert.Len(t, after, len(before), "an overview runs no git")
+	assert.Len(t, testkit.ReadFile(t, trace), len(before), "an overview runs no git")
 
 	assert.Equal(t, "no_identity", s.Post(first+"/merge", nil).Problem(http.StatusConflict).Code)
 	setIdentity(t, s, repository)
@@ -80,7 +66,7 @@ func TestTwoTasksReachTheirBaseOnAWorker(t *testing.T) {
 	}
 
 	removeHook := writeHook(t, repository, "commit-msg", "echo still checking; exec sleep 600")
-	cut := postAside(s, first+"/merge")
+	cut := s.PostAside(first+"/merge", nil)
 	testkit.WaitFor(t, "the hook's output", func() bool {
 		return strings.Contains(s.Get(first+"/git/action").Field("action.output").String(), "still checking")
 	})
@@ -166,7 +152,7 @@ func TestMergeSurvivesKill9AtEachStep(t *testing.T) {
 			s.Git(t, repository, "config", "filter.slow.smudge", repository+"/.git/hooks/smudge; cat")
 		}
 		before := s.Git(t, repository, "rev-parse", "main")
-		cut := postAside(s, "/blocks/"+b.ID+"/merge")
+		cut := s.PostAside("/blocks/"+b.ID+"/merge", nil)
 		testkit.WaitForFile(t, reached)
 		s.Kill9()
 		<-cut

@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"net/http"
-	"os"
 	"path/filepath"
 	"testing"
 
@@ -19,12 +18,8 @@ func installScript(t *testing.T, s *testkit.Server, name, script string) (starts
 	t.Helper()
 	log := filepath.Join(s.Dir, name+"-starts")
 	testkit.WriteFile(t, log, "")
-	require.NoError(t, os.WriteFile(filepath.Join(s.Bin, name), []byte("#!/bin/sh\necho \"$1\" >> "+log+"\n"+script+"\n"), 0o700))
-	return func() string {
-		data, err := os.ReadFile(log)
-		require.NoError(t, err)
-		return string(data)
-	}
+	testkit.WriteScript(t, filepath.Join(s.Bin, name), `echo "$1" >> `+log+"\n"+script)
+	return func() string { return testkit.ReadFile(t, log) }
 }
 
 func TestAnAgentThatIsTooOldIsSentNothing(t *testing.T) {

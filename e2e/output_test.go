@@ -41,9 +41,7 @@ func TestLongLinesAreKeptWholeUpToTheLimitAndTheResultIsStillRead(t *testing.T) 
 
 func TestEndlessBytesAndFloodsAreBounded(t *testing.T) {
 	t.Parallel()
-	s := testkit.NewServer(t)
-	s.UseScripted(t)
-	s.Start()
+	s := testkit.StartWithScripted(t)
 	id := s.NewBlock(nil)
 	endless := 600 << 20
 	if testkit.Racing() { // which is slow, and makes memory meaningless

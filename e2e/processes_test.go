@@ -16,18 +16,14 @@ import (
 )
 
 // postTogether posts each body at the same moment, and returns the statuses.
-func postTogether(t *testing.T, s *testkit.Server, path string, bodies ...any) []int {
-	statuses := make([]int, len(bodies))
-	var group sync.WaitGroup
-	for i, body := range bodies {
-		request := s.NewRequest(http.MethodPost, path, body)
-		group.Go(func() {
-			response, err := s.Try(request)
-			assert.NoError(t, err)
-			statuses[i] = response.Status
-		})
+func postTogether(s *testkit.Server, path string, bodies ...any) (statuses []int) {
+	var replies []<-chan testkit.Response
+	for _, body := range bodies {
+		replies = append(replies, s.PostAside(path, body))
 	}
-	group.Wait()
+	for _, reply := range replies {
+		statuses = append(statuses, (<-reply).Status)
+	}
 	return statuses
 }
 
@@ -38,7 +34,7 @@ func TestTwoSendsToAStoppedBlockShareOneProcess(t *testing.T) {
 	s.Ask(id, "say first")
 	s.Control(id, "stop")
 
-	statuses := postTogether(t, s, "/blocks/"+id+"/messages?wait=true", testkit.JSON{"text": "say a"}, testkit.JSON{"text": "say b"})
+	statuses := postTogether(s, "/blocks/"+id+"/messages?wait=true", testkit.JSON{"text": "say a"}, testkit.JSON{"text": "say b"})
 	assert.Equal(t, []int{http.StatusOK, http.StatusOK}, statuses)
 	processes := s.ScriptedProcesses(t)
 	require.Len(t, processes, 2)
@@ -52,8 +48,7 @@ func TestASendWaitsForTheDyingProcessWhichDelaysNobodyElse(t *testing.T) {
 	s.Ask(id, "linger "+release)
 	old := testkit.FindProcess(t, s.Block(id).PID())
 
-	var stopping sync.WaitGroup
-	stopping.Go(func() { assert.Equal(t, []int{http.StatusOK}, postTogether(t, s, "/blocks/"+id+"/stop", nil)) })
+	stopped := s.PostAside("/blocks/"+id+"/stop", nil)
 	testkit.WaitForFile(t, release+".dying")
 	message := s.Send(id, "say after")
 	assert.Equal(t, "meanwhile", s.Ask(other, "say meanwhile").Text)
@@ -62,7 +57,7 @@ func TestASendWaitsForTheDyingProcessWhichDelaysNobodyElse(t *testing.T) {
 	}
 
 	testkit.WriteFile(t, release, "")
-	stopping.Wait()
+	(<-stopped).Expect(http.StatusOK)
 	assert.Equal(t, "after", s.WaitResult(id, message).Text)
 	b := s.Block(id)
 	assert.True(t, old.Reaped())
@@ -124,7 +119,7 @@ func TestAnAgentThatIgnoresEverythingStillSettles(t *testing.T) {
 
 	var group sync.WaitGroup
 	for _, path := range []string{cancelled + "/cancel", stopped + "/stop", silent + "/stop"} {
-		group.Go(func() { assert.Equal(t, []int{http.StatusOK}, postTogether(t, s, "/blocks/"+path, nil)) })
+		group.Go(func() { assert.Equal(t, []int{http.StatusOK}, postTogether(s, "/blocks/"+path, nil)) })
 	}
 	group.Wait()
 	for i, id := range []string{cancelled, stopped, silent} {

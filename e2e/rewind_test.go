@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -17,11 +16,8 @@ import (
 
 func TestTurnsAreShownRewoundAndForkedOnAWorker(t *testing.T) {
 	t.Parallel()
-	s := testkit.NewServer(t, "--cluster-listen", "127.0.0.1:0")
-	s.Start()
-	w := s.NewWorker("far")
-	w.UseScripted(t)
-	w.Start()
+	s := testkit.StartServer(t, "--cluster-listen", "127.0.0.1:0")
+	w := s.StartScriptedWorker("far")
 	repo := w.NewRepository(t, "repo")
 	id := s.NewBlock(testkit.JSON{"agent": "demo", "worker": "far", "cwd": repo, "permission_mode": "bypass"})
 	path := "/blocks/" + id
@@ -86,17 +82,12 @@ func TestARewindThatIsKilledIsAbsent(t *testing.T) {
 	t.Parallel()
 	s := testkit.NewServer(t)
 	repo := s.NewRepository(t, "repo")
-	git, err := exec.LookPath("git")
-	require.NoError(t, err)
 	fuse, reached := filepath.Join(s.Dir, "fuse"), filepath.Join(s.Dir, "reached")
-	require.NoError(t, os.WriteFile(filepath.Join(s.Bin, "git"), fmt.Appendf(nil, `#!/bin/sh
-if [ -e %[1]s ]; then
+	s.Intercept(t, "git", fmt.Sprintf(`if [ -e %[1]s ]; then
 	left=$(($(cat %[1]s) - 1))
 	echo $left > %[1]s
 	[ $left = 0 ] && rm %[1]s && touch %[2]s && exec sleep 600
-fi
-exec %[3]s "$@"
-`, fuse, reached, git), 0o700))
+fi`, fuse, reached))
 	s.Start()
 	id := s.NewBlock(testkit.JSON{"cwd": repo, "permission_mode": "bypass"})
 	s.Ask(id, "say walnut")
@@ -107,16 +98,12 @@ exec %[3]s "$@"
 	sawHalf := false
 	for step := 1; !sawHalf; step++ {
 		testkit.WriteFile(t, fuse, fmt.Sprint(step))
-		request, answered := s.NewRequest(http.MethodPost, "/blocks/"+id+"/rewind", testkit.JSON{"before_turn": 2}), make(chan error)
-		go func() {
-			_, err := s.Try(request)
-			answered <- err
-		}()
+		answered := s.PostAside("/blocks/"+id+"/rewind", testkit.JSON{"before_turn": 2})
 		testkit.WaitForFile(t, reached)
 		require.NoError(t, os.Remove(reached))
 		sawHalf = len(testkit.Files(t, repo)) == 0
 		s.Kill9()
-		require.Error(t, <-answered)
+		require.Zero(t, (<-answered).Status)
 		s.Start()
 		assert.Equal(t, afterTwo, testkit.Files(t, repo), "step %d", step)
 		assert.Equal(t, before.SessionID(), s.Block(id).SessionID())

@@ -21,9 +21,7 @@ func configureProject(t *testing.T, repository, toml string) {
 
 func textOf(t *testing.T, path ...string) string {
 	t.Helper()
-	data, err := os.ReadFile(filepath.Join(path...))
-	require.NoError(t, err)
-	return strings.TrimSpace(string(data))
+	return strings.TrimSpace(testkit.ReadFile(t, path...))
 }
 
 // onBothHosts runs a story on the server's own machine, and on a worker.

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/belay/belay/internal/testkit"
 	"github.com/belay/belay/internal/testkit/mockmodel"
@@ -56,9 +55,7 @@ func landWithCurl(t *testing.T, s *testkit.Server, model *mockmodel.Server, work
 	model.When("Make it 21.", `[[sh printf 'currency = EUR\nshipping = 0\ntax = 21\n' >shop.conf ;; say Changed.]]`)
 	model.When("Resolve the conflict", `[[sh printf 'currency = USD\nshipping = 0\ntax = 21\n' >shop.conf ;; say Resolved.]]`)
 
-	story, err := os.ReadFile(filepath.Join("testdata", "task.sh"))
-	require.NoError(t, err)
-	_, script, _ := strings.Cut(string(story), "\n\n")
+	_, script, _ := strings.Cut(testkit.ReadFile(t, "testdata", "task.sh"), "\n\n")
 	runExample(t, s, script, repository, "WORKER="+worker)
 
 	assert.Equal(t, 1, model.LastRequest(t).Count("shop.conf:2 (old side: the code before your changes)\n```\nshipping = 5\n```\nWhy not five?"))

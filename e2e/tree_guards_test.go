@@ -60,7 +60,7 @@ func TestRacingCallsShareOneAllowance(t *testing.T) {
 	s := testkit.StartServer(t)
 	lead := s.NewBlock(testkit.JSON{"subagents": testkit.JSON{"max_total": 5, "concurrency": 1}})
 	var call any = testkit.JSON{"tasks": hangingTasks(2)}
-	statuses := postTogether(t, s, "/blocks/"+lead+"/subagents", call, call, call, call)
+	statuses := postTogether(s, "/blocks/"+lead+"/subagents", call, call, call, call)
 	assert.ElementsMatch(t, []int{201, 201, 409, 409}, statuses)
 	assert.Len(t, treeOf(s, lead), 5)
 }

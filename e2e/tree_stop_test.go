@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"database/sql"
 	"net/http"
 	"path/filepath"
 	"slices"
@@ -57,12 +56,7 @@ func TestStopDrainsTheTreeAndWakesNobody(t *testing.T) {
 	t.Parallel()
 	r := growSlowTree(t)
 	before := len(r.Messages(r.lead))
-	stopped := make(chan testkit.Response, 1)
-	request := r.NewRequest(http.MethodPost, "/blocks/"+r.lead+"/stop", nil)
-	go func() {
-		response, _ := r.Try(request)
-		stopped <- response
-	}()
+	stopped := r.PostAside("/blocks/"+r.lead+"/stop", nil)
 
 	testkit.WaitForFile(t, r.gate+".dying")
 	assert.Equal(t, "stopping", postTasks(r.Server, r.middle, task("late", "hang", 0)).Problem(http.StatusConflict).Code)
@@ -240,10 +234,8 @@ func TestLateOutputOfAFinishedSubagentChangesNothing(t *testing.T) {
 func TestStorageFailureLeavesNoSubagentUntracked(t *testing.T) {
 	t.Parallel()
 	s := testkit.StartServer(t)
-	database, err := sql.Open("sqlite3", filepath.Join(s.DataDir, "belay.db")+"?_busy_timeout=60000")
-	require.NoError(t, err)
-	defer database.Close()
-	_, err = database.ExecContext(t.Context(), `CREATE TRIGGER fault BEFORE INSERT ON messages
+	database := s.OpenDatabase()
+	_, err := database.ExecContext(t.Context(), `CREATE TRIGGER fault BEFORE INSERT ON messages
 		WHEN new.block_id IN (SELECT block_id FROM subagents WHERE name = 'second') OR new.sender = 'unlucky' BEGIN SELECT RAISE(ABORT, 'injected'); END`)
 	require.NoError(t, err)
 

@@ -312,7 +312,7 @@ func TestClaudeOnAWorkerHasItsWorktreeToolsAndRestore(t *testing.T) {
 	w := s.NewWorker("w")
 	w.UseClaude(t, model.URL)
 	w.Start()
-	initRepository(t, w.Sandbox)
+	w.NewRepository(t, "work")
 
 	created := s.Post("/blocks", testkit.JSON{"worker": "w", "worktree": true, "subagents": true, "permission_mode": "accept_edits"})
 	id := created.Block().ID

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -32,11 +31,8 @@ func TestARemovalThatACrashCutIsFinishedAtTheNextStart(t *testing.T) {
 			b, repository := dirtyWorktree(t, s)
 
 			// Git hangs at that step.
-			genuine, err := exec.LookPath("git")
-			require.NoError(t, err)
-			shim, pidFile := filepath.Join(s.Bin, "git"), filepath.Join(s.Dir, "hung")
-			testkit.WriteFile(t, shim, fmt.Sprintf("#!/bin/sh\ncase \"$*\" in *'%s'*) echo $$ > %s; exec sleep 90;; esac\nexec %s \"$@\"\n", step, pidFile, genuine))
-			require.NoError(t, os.Chmod(shim, 0o700))
+			pidFile := filepath.Join(s.Dir, "hung")
+			shim := s.Intercept(t, "git", fmt.Sprintf(`case "$*" in *'%s'*) echo $$ > %s; exec sleep 90;; esac`, step, pidFile))
 
 			request := s.NewRequest(http.MethodDelete, "/blocks/"+b.ID+"?worktree=discard", nil)
 			go s.Try(request) //nolint:errcheck // the server dies before it answers

@@ -3,7 +3,6 @@ package e2e
 import (
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"sync"
 	"testing"
@@ -14,26 +13,14 @@ import (
 	"github.com/belay/belay/internal/testkit"
 )
 
-// initRepository makes a sandbox's Work a repository with one commit, of src/main.go.
-func initRepository(t *testing.T, box *testkit.Sandbox) {
-	t.Helper()
-	if _, err := exec.LookPath("git"); err != nil {
-		testkit.Skip(t, "git is not installed")
-	}
-	testkit.WriteFile(t, filepath.Join(box.Work, "src", "main.go"), "package main\n")
-	cmd := exec.Command("sh", "-ec", "git init -q; git add .; git -c user.name=Test -c user.email=test@example.com commit -qm first")
-	cmd.Dir, cmd.Env = box.Work, box.Environ()
-	output, err := cmd.CombinedOutput()
-	require.NoError(t, err, "%s", output)
-}
-
 func TestDiffShowsWhatChangedSinceTheBlockBegan(t *testing.T) {
 	t.Parallel()
 	s := testkit.StartServer(t)
 	assert.Equal(t, "not_a_repository", s.Get("/blocks/"+s.NewBlock(nil)+"/diff").Problem(http.StatusConflict).Code)
 	s.Post("/blocks", testkit.JSON{"worktree": true}).Problem(http.StatusUnprocessableEntity)
 
-	initRepository(t, s.Sandbox)
+	s.NewRepository(t, "work")
+	s.Mkdir(t, "work/src")
 	testkit.WriteFile(t, filepath.Join(s.Work, "notes"), "already there\n")
 	created := s.Post("/blocks", testkit.JSON{"cwd": filepath.Join(s.Work, "src")})
 	block := "/blocks/" + created.Block().ID
@@ -59,11 +46,11 @@ func TestDiffShowsWhatChangedSinceTheBlockBegan(t *testing.T) {
 func TestDeleteDiscardsNoWorkUnasked(t *testing.T) {
 	t.Parallel()
 	s := testkit.StartServer(t)
-	initRepository(t, s.Sandbox)
+	s.NewRepository(t, "work")
 	withWorktree := func(dirty bool) (block, dir string) {
 		b := s.Block(s.NewBlock(testkit.JSON{"worktree": true}))
 		require.NotEqual(t, s.Work, b.Cwd)
-		require.FileExists(t, filepath.Join(b.Cwd, "src", "main.go"))
+		require.FileExists(t, filepath.Join(b.Cwd, "README"))
 		if dirty {
 			testkit.WriteFile(t, filepath.Join(b.Cwd, "work"), "unsaved")
 		}

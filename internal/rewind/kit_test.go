@@ -34,26 +34,12 @@ import (
 	"github.com/belay/belay/internal/turn"
 )
 
-// TestMain makes this binary the demo agent too. Everything that it starts has an empty environment and a scratch home.
+// TestMain makes this binary the demo agent too.
 func TestMain(m *testing.M) {
 	if len(os.Args) > 1 && os.Args[1] == demo.Subcommand {
 		syscall.Exit(demo.Main(os.Args[2:]))
 	}
-	home, err := os.MkdirTemp("", "belay")
-	if err != nil {
-		panic(err)
-	}
-	path := os.Getenv("PATH")
-	os.Clearenv()
-	for name, value := range map[string]string{
-		"PATH": path, "HOME": home, "GIT_CONFIG_NOSYSTEM": "1",
-		"GIT_AUTHOR_NAME": "Test", "GIT_AUTHOR_EMAIL": "test@example.com", "GIT_COMMITTER_NAME": "Test", "GIT_COMMITTER_EMAIL": "test@example.com",
-	} {
-		_ = os.Setenv(name, value)
-	}
-	status := m.Run()
-	_ = os.RemoveAll(home)
-	os.Exit(status)
+	testkit.RunIsolated(m)
 }
 
 // host is this machine, on which a test can step in around what a server asks of a store or of a CLI's files.
@@ -101,9 +87,7 @@ type server struct {
 
 func newServer(t *testing.T, configure ...func(*core.Config)) *server {
 	t.Parallel()
-	if _, err := exec.LookPath("git"); err != nil {
-		t.Skip("git is not installed")
-	}
+	testkit.NeedGit(t)
 	dir, err := filepath.EvalSymlinks(t.TempDir())
 	require.NoError(t, err)
 	local, err := proc.NewLocal(proc.LocalConfig{DataDir: dir + "/data"})

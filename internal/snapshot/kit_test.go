@@ -14,18 +14,7 @@ import (
 	"github.com/belay/belay/internal/testkit"
 )
 
-func TestMain(m *testing.M) {
-	for name, value := range map[string]string{
-		"GIT_CONFIG_GLOBAL": "/dev/null", "GIT_CONFIG_NOSYSTEM": "1", "XDG_CONFIG_HOME": "/dev/null",
-		"GIT_AUTHOR_NAME": "Test", "GIT_AUTHOR_EMAIL": "test@example.com", "GIT_COMMITTER_NAME": "Test", "GIT_COMMITTER_EMAIL": "test@example.com",
-	} {
-		_ = os.Setenv(name, value)
-	}
-	for _, name := range inherited {
-		_ = os.Unsetenv(name)
-	}
-	os.Exit(m.Run())
-}
+func TestMain(m *testing.M) { testkit.RunIsolated(m) }
 
 // inProcess is a host that runs Main without a process of its own.
 type inProcess struct{ proc.Host }
@@ -45,9 +34,7 @@ type project struct {
 // newProject commits a.txt, of nine lines, and dir/b.txt.
 func newProject(t *testing.T) project {
 	t.Parallel()
-	if _, err := exec.LookPath("git"); err != nil {
-		testkit.Skip(t, "git is not installed")
-	}
+	testkit.NeedGit(t)
 	dir, err := filepath.EvalSymlinks(t.TempDir())
 	require.NoError(t, err)
 	p := project{Store{Host: inProcess{}, Dir: dir + "/store", Top: dir + "/repo"}, t}

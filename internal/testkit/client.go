@@ -139,6 +139,17 @@ func (c *Client) Post(path string, body any) Response {
 	return c.Do(http.MethodPost, path, body)
 }
 
+// PostAside makes a POST request in the background. Its reply has no status if the server died under it.
+func (c *Client) PostAside(path string, body any) <-chan Response {
+	c.t.Helper()
+	request, replied := c.NewRequest(http.MethodPost, path, body), make(chan Response, 1)
+	go func() {
+		response, _ := c.Try(request)
+		replied <- response
+	}()
+	return replied
+}
+
 // Patch makes a PATCH request.
 func (c *Client) Patch(path string, body any) Response {
 	c.t.Helper()

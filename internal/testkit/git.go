@@ -1,12 +1,9 @@
 package testkit
 
 import (
-	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -14,12 +11,40 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Git runs git in a directory, and returns what it printed. It skips the test if there is no git.
-func (s *Sandbox) Git(t testing.TB, dir string, args ...string) string {
+// NeedGit skips the test if there is no git.
+func NeedGit(t testing.TB) {
 	t.Helper()
 	if _, err := exec.LookPath("git"); err != nil {
 		Skip(t, "git is not installed")
 	}
+}
+
+// RunIsolated is the TestMain of a package whose code starts git or agents itself, and not through a Server.
+// The test binary gets a scratch home, an identity for git, and of the contributor's environment only PATH and the tests' own switches.
+func RunIsolated(m *testing.M) {
+	home, err := os.MkdirTemp("", "belay")
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(home)
+	env := map[string]string{
+		"HOME": home, "GIT_CONFIG_NOSYSTEM": "1",
+		"GIT_AUTHOR_NAME": "Test", "GIT_AUTHOR_EMAIL": "test@example.com", "GIT_COMMITTER_NAME": "Test", "GIT_COMMITTER_EMAIL": "test@example.com",
+	}
+	for _, name := range []string{"PATH", "BELAY_TEST_ALL", "BELAY_TEST_THOROUGH"} {
+		env[name] = os.Getenv(name)
+	}
+	os.Clearenv()
+	for name, value := range env {
+		_ = os.Setenv(name, value) // each is valid
+	}
+	m.Run()
+}
+
+// Git runs git in a directory, and returns what it printed. It skips the test if there is no git.
+func (s *Sandbox) Git(t testing.TB, dir string, args ...string) string {
+	t.Helper()
+	NeedGit(t)
 	cmd := s.Exec(t, "git", append([]string{"-C", dir, "-c", "user.name=Test", "-c", "user.email=test@example.com"}, args...)...)
 	output, err := cmd.CombinedOutput()
 	require.NoError(t, err, "%s", output)
@@ -48,42 +73,7 @@ func (s *Server) WaitNoWorkspaces(repository string) {
 			found, _ := filepath.Glob(filepath.Join(dir, "*"))
 			left = append(left, found...)
 		}
-		// This one is no block's: it is where diffs without a snapshot do their work.
-		left = slices.DeleteFunc(left, func(path string) bool { return path == s.DataDir+"/snapshots/none" })
 		return len(left) == 0
 	})
 	assert.Empty(s.t, left, "what is left of deleted blocks' workspaces")
-}
-
-// Files describes everything below a directory but its .git, by path: a file's content, after its
-// permissions unless those are the usual; a link's target; or that a directory is empty.
-func Files(t testing.TB, dir string) map[string]string {
-	t.Helper()
-	files := map[string]string{}
-	require.NoError(t, filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
-		name := strings.TrimPrefix(path, dir+"/")
-		switch {
-		case err != nil || path == dir:
-			return err
-		case name == ".git" && info.IsDir():
-			return fs.SkipDir
-		case name == ".git":
-		case info.IsDir():
-			if entries, _ := os.ReadDir(path); len(entries) == 0 {
-				files[name] = "an empty directory"
-			}
-		case info.Mode()&fs.ModeSymlink != 0:
-			target, err := os.Readlink(path)
-			files[name] = "-> " + target
-			return err
-		default:
-			content, err := os.ReadFile(path)
-			if files[name] = string(content); info.Mode().Perm()&0o744 != 0o644 {
-				files[name] = fmt.Sprintf("%o %s", info.Mode().Perm(), content)
-			}
-			return err
-		}
-		return nil
-	}))
-	return files
 }

@@ -93,6 +93,16 @@ func (s *Sandbox) install(t testing.TB, name string) string {
 	return link
 }
 
+// Intercept has a shell script run before one of the system's programs, with the same arguments. It returns the script's path.
+func (s *Sandbox) Intercept(t testing.TB, program, script string) string {
+	t.Helper()
+	genuine, err := exec.LookPath(program)
+	require.NoError(t, err)
+	path := filepath.Join(s.Bin, program)
+	WriteScript(t, path, script+"\nexec "+genuine+` "$@"`)
+	return path
+}
+
 // UseClaude installs Claude Code, logged in to the mock model at url, and returns its path.
 func (s *Sandbox) UseClaude(t testing.TB, url string) string {
 	t.Helper()
@@ -160,11 +170,4 @@ func (s *Sandbox) systemPath(t testing.TB) string {
 		_ = os.Symlink(command, filepath.Join(links, filepath.Base(command))) // the first of a name wins
 	}
 	return links
-}
-
-// WriteFile writes a private file, and the directories above it.
-func WriteFile(t testing.TB, path, content string) {
-	t.Helper()
-	require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
-	require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
 }

@@ -183,9 +183,7 @@ func (s *Server) Start() {
 	require.NoError(s.t, err)
 	token := s.Env["BELAY_TOKEN"]
 	if token == "" {
-		stored, err := os.ReadFile(filepath.Join(s.DataDir, "token"))
-		require.NoError(s.t, err)
-		token = strings.TrimSpace(string(stored))
+		token = strings.TrimSpace(ReadFile(s.t, s.DataDir, "token"))
 	}
 	s.listen = address.Host
 	s.connect(advertised.URL, token)

@@ -26,6 +26,15 @@ func WaitForFile(t testing.TB, path string) {
 	})
 }
 
+// WaitForRemoval waits until nothing is at a path.
+func WaitForRemoval(t testing.TB, path string) {
+	t.Helper()
+	WaitFor(t, "the removal of "+path, func() bool {
+		_, err := os.Lstat(path)
+		return os.IsNotExist(err)
+	})
+}
+
 func eventually(limit time.Duration, condition func() bool) bool {
 	deadline := time.Now().Add(limit)
 	for pause := time.Millisecond; !condition(); pause = min(2*pause, 25*time.Millisecond) {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/testkit"
 )
 
 // plainHost runs commands without a keeper, which costs several times what git does. It can cut none.
@@ -128,8 +128,7 @@ func (f fixture) refused(err error, code string, words ...string) {
 
 func (f fixture) hook(name, script string) {
 	f.Helper()
-	require.NoError(f, os.MkdirAll(filepath.Join(f.dir, ".git", "hooks"), 0o700))
-	require.NoError(f, os.WriteFile(filepath.Join(f.dir, ".git", "hooks", name), []byte("#!/bin/sh\n"+script+"\n"), 0o700))
+	testkit.WriteScript(f, filepath.Join(f.dir, ".git", "hooks", name), script)
 }
 
 func second[T any](_ T, err error) error { return err }

@@ -3,7 +3,6 @@ package workspace
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -15,20 +14,10 @@ import (
 
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/testkit"
 )
 
-func TestMain(m *testing.M) {
-	for name, value := range map[string]string{
-		"GIT_CONFIG_GLOBAL": os.DevNull, "GIT_CONFIG_NOSYSTEM": "1",
-		"GIT_AUTHOR_NAME": "Test", "GIT_AUTHOR_EMAIL": "test@example.com",
-		"GIT_COMMITTER_NAME": "Test", "GIT_COMMITTER_EMAIL": "test@example.com",
-	} {
-		if err := os.Setenv(name, value); err != nil {
-			panic(err)
-		}
-	}
-	m.Run()
-}
+func TestMain(m *testing.M) { testkit.RunIsolated(m) }
 
 const committed = `git init -qb main; for f in a b c d; do seq -f "$f%g" 20 >$f; done; git add .; git commit -qm first; `
 
@@ -47,10 +36,7 @@ func (h oneHost) Host(string) (proc.Host, error) { return h.local, nil }
 func setUp(t *testing.T, script string) fixture {
 	t.Helper()
 	t.Parallel()
-	if _, err := exec.LookPath("git"); err != nil {
-		require.Empty(t, os.Getenv("BELAY_TEST_ALL"), "git is missing")
-		t.Skip("git is missing")
-	}
+	testkit.NeedGit(t)
 	host, err := proc.NewLocal(proc.LocalConfig{DataDir: t.TempDir()})
 	require.NoError(t, err)
 	parent, err := filepath.EvalSymlinks(t.TempDir())

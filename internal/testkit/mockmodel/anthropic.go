@@ -19,7 +19,7 @@ func AnthropicUsage() event.Usage {
 }
 
 func (s *Server) serveAnthropic(mux *http.ServeMux) {
-	mux.Handle("POST /v1/messages", s.handleChecked(decodeAnthropic, checkAnthropic))
+	mux.Handle("POST /v1/messages", s.handle(decodeAnthropic, checkAnthropic))
 	mux.HandleFunc("POST /v1/messages/count_tokens", func(w http.ResponseWriter, _ *http.Request) {
 		writeJSON(w, http.StatusOK, object{"input_tokens": AnthropicUsage().InputTokens})
 	})

@@ -18,7 +18,7 @@ func geminiUsage() event.Usage {
 }
 
 func (s *Server) serveGemini(mux *http.ServeMux) {
-	generate := s.handleChecked(decodeGemini, checkGemini)
+	generate := s.handle(decodeGemini, checkGemini)
 	mux.HandleFunc("POST /v1beta/models/{call}", func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasSuffix(r.URL.Path, ":streamGenerateContent") {
 			generate(w, r)

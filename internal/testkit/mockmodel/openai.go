@@ -19,7 +19,7 @@ func OpenAIUsage() event.Usage {
 }
 
 func (s *Server) serveOpenAI(mux *http.ServeMux) {
-	mux.Handle("POST /v1/responses", s.handleChecked(decodeOpenAI, checkOpenAI))
+	mux.Handle("POST /v1/responses", s.handle(decodeOpenAI, checkOpenAI))
 }
 
 func decodeOpenAI(w http.ResponseWriter, request *Request) reply {

@@ -3,7 +3,6 @@ package mockmodel
 import (
 	"bytes"
 	"encoding/base64"
-	"io"
 	"net/http"
 )
 
@@ -15,25 +14,6 @@ const (
 	// UnpaidKey is the API key of an account with no money left.
 	UnpaidKey = "made-up-and-unpaid"
 )
-
-// check answers a request that the real service would refuse, and reports whether it did.
-type check func(w http.ResponseWriter, request Request) (refused bool)
-
-// handleChecked is handle for an API with rules. A refused request is recorded, and plays no script.
-func (s *Server) handleChecked(decode dialect, refuses check) http.HandlerFunc {
-	play := s.handle(decode)
-	return func(w http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body) // play refuses one that was cut
-		request := Request{Path: r.URL.Path, Header: r.Header, Body: body}
-		decode(w, &request)
-		if refuses(w, request) {
-			s.change(func() { s.requests = append(s.requests, request) })
-			return
-		}
-		r.Body = io.NopCloser(bytes.NewReader(body))
-		play(w, r)
-	}
-}
 
 func (r Request) textBytes() (n int) {
 	for _, part := range r.Parts {

@@ -19,8 +19,6 @@ const patience = 90 * time.Second
 // Server is a mock model on loopback. Besides the model APIs it serves
 //
 //	GET  /mock/requests     every Request so far
-//	GET  /mock/usage        the Usage
-//	GET  /mock/gates/NAME   answers once a reply has reached the gate
 //	POST /mock/gates/NAME   opens the gate
 //	POST /mock/when         is When, given ?text= and &script=
 type Server struct {
@@ -176,12 +174,6 @@ func (s *Server) serveControls(mux *http.ServeMux) {
 	mux.HandleFunc("GET /mock/requests", func(w http.ResponseWriter, _ *http.Request) {
 		writeJSON(w, http.StatusOK, append([]Request{}, s.Requests()...))
 	})
-	mux.HandleFunc("GET /mock/usage", func(w http.ResponseWriter, _ *http.Request) {
-		writeJSON(w, http.StatusOK, s.Usage())
-	})
-	mux.HandleFunc("GET /mock/gates/{name}", func(_ http.ResponseWriter, r *http.Request) {
-		s.await(r.Context().Done(), nil, func() bool { return s.gates[r.PathValue("name")].arrivals > 0 })
-	})
 	mux.HandleFunc("POST /mock/gates/{name}", func(_ http.ResponseWriter, r *http.Request) {
 		s.Open(r.PathValue("name"))
 	})
@@ -194,8 +186,11 @@ func (s *Server) serveControls(mux *http.ServeMux) {
 // its other fields. It returns the means to answer it.
 type dialect func(w http.ResponseWriter, request *Request) reply
 
-// handle returns the handler of an API's model calls.
-func (s *Server) handle(decode dialect) http.HandlerFunc {
+// check answers a request that the real service would refuse, and reports whether it did.
+type check func(w http.ResponseWriter, request Request) (refused bool)
+
+// handle returns the handler of an API's model calls. A refused request is recorded, and plays no script.
+func (s *Server) handle(decode dialect, refuses check) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(r.Body)
 		if err != nil || !json.Valid(body) {
@@ -203,8 +198,12 @@ func (s *Server) handle(decode dialect) http.HandlerFunc {
 			return
 		}
 		request := Request{Path: r.URL.Path, Header: r.Header, Body: body}
-		p := player{server: s, w: w, cancelled: r.Context().Done(), reply: decode(w, &request)}
-		p.request = request
+		answer := decode(w, &request)
+		if refuses(w, request) {
+			s.change(func() { s.requests = append(s.requests, request) })
+			return
+		}
+		p := player{server: s, w: w, cancelled: r.Context().Done(), request: request, reply: answer}
 		var actions []action
 		s.change(func() {
 			s.requests = append(s.requests, request)
