@@ -2,6 +2,7 @@ package comments
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -67,6 +68,13 @@ func FuzzQuote(f *testing.F) {
 }
 
 func TestQuotedCodeCannotEndItsQuote(t *testing.T) {
-	message := Message([]Comment{commentOn(t, "``` code ```", NewComment{Line: 1, EndLine: 3})}, "Thanks")
+	message, err := Message([]Comment{commentOn(t, "``` code ```", NewComment{Line: 1, EndLine: 3})}, "Thanks")
+	require.NoError(t, err)
 	assert.Equal(t, heading+"\nfile:1-3 (new side)\n````\n```\ncode\n```\n````\nWhy?\n\n---\n\nThanks", message)
+}
+
+func TestCommentsMakeNoMessageOverItsLimit(t *testing.T) {
+	long := commentOn(t, strings.Repeat("x", maxQuoteBytes), NewComment{Line: 1})
+	_, err := Message(slices.Repeat([]Comment{long}, maxMessage/maxQuoteBytes), "")
+	assert.ErrorContains(t, err, "32 MiB")
 }

@@ -6,13 +6,17 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/workspace"
 )
+
+// maxMessage is the limit of a message that comes in a request, which comments must not get around.
+const maxMessage = 32 << 20
 
 const heading = "Review comments on your changes. Paths are from the top of the repository.\n"
 
 // Message words some comments for the agent, file by file, with the person's own text after them.
-func Message(list []Comment, text string) string {
+func Message(list []Comment, text string) (string, error) {
 	var message strings.Builder
 	message.WriteString(heading)
 	for _, c := range slices.SortedStableFunc(slices.Values(list), func(a, b Comment) int {
@@ -21,7 +25,11 @@ func Message(list []Comment, text string) string {
 		fence := fenceFor(c.Quote)
 		fmt.Fprintf(&message, "\n%s\n%s\n%s\n%s\n%s\n", c.place(), fence, c.Quote, fence, strings.TrimSpace(c.Text))
 	}
-	return message.String() + closing(text)
+	message.WriteString(closing(text))
+	if message.Len() > maxMessage {
+		return "", fault.Field("comments", "with their code they come to more than the %d MiB of a message: delete some", maxMessage>>20)
+	}
+	return message.String(), nil
 }
 
 // IsMessage reports whether Message could have made a message from a text.

@@ -27,7 +27,10 @@ func (e *Engine) SendWithComments(ctx context.Context, id string, request NewMes
 		return nil, err
 	}
 	if len(unsent) > 0 {
-		request.Text, request.carried = comments.Message(unsent, request.Text), unsent
+		request.carried = unsent
+		if request.Text, err = comments.Message(unsent, request.Text); err != nil {
+			return nil, err
+		}
 	} else if request.Text == "" && len(request.Attachments) == 0 {
 		return nil, fault.Field("comments", "there are none to send, and the message has no text")
 	}
