@@ -50,7 +50,7 @@ func (d *Desk) Status(ctx context.Context, blockID string) (workspace.GitStatus,
 // it worked in another's worktree, that one's. A run or a subagent has one only with a worktree of its own.
 func (d *Desk) OnTurnEnded(tx *db.Tx, f fact.TurnEnded) error { return d.refreshWorkOf(tx, f.Block) }
 
-// OnFilesRewound does the same.
+// OnFilesRewound is OnTurnEnded for a rewind, or its undoing, that has changed files.
 func (d *Desk) OnFilesRewound(tx *db.Tx, f fact.FilesRewound) error {
 	return d.refreshWorkOf(tx, f.Block)
 }

@@ -48,7 +48,7 @@ type Hosts interface {
 type Runner struct {
 	config  Config
 	running wake.Locks[string] // by site
-	asking  sync.Map           // the channel of each block that waits for an approval
+	asking  sync.Map           // its keys are the channels that wake the blocks which wait for an approval
 }
 
 // New returns a runner.
@@ -167,12 +167,15 @@ func (r *Runner) markDone(site *Site) error {
 // Skip lets a block's turns begin although its set-up has not succeeded.
 func (r *Runner) Skip(b *blocks.Block) error {
 	sites, err := sitesOf(r.config.DB.Read, b)
+	if err != nil {
+		return err
+	}
 	for _, site := range sites {
 		if err := r.markDone(site); err != nil {
 			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // Teardown runs the project's teardown in a worktree that is about to be removed. One that fails,

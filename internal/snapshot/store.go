@@ -3,7 +3,6 @@ package snapshot
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -152,7 +151,4 @@ func Conflict(why string, paths []Path) error {
 }
 
 // IsConflict reports whether an error is one of Conflict's.
-func IsConflict(err error) bool {
-	known, ok := errors.AsType[*fault.Error](err)
-	return ok && known.Code == codeConflict
-}
+func IsConflict(err error) bool { return fault.HasCode(err, codeConflict) }

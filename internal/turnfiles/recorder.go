@@ -95,8 +95,8 @@ func (r *Recorder) inBackground(work func(context.Context)) <-chan struct{} {
 	return done
 }
 
-// BeforePrompt takes the snapshot that a block's next turn begins from. It returns what stores
-// that for the turn in hand, which is to commit with the prompt.
+// BeforePrompt takes the snapshot that a block's next turn begins from. The function that it returns,
+// unless nil, stores that for the turn: call it in the transaction that stores the prompt.
 func (r *Recorder) BeforePrompt(ctx context.Context, b *blocks.Block) func(*db.Tx) error {
 	if b.InTurn() { // it goes on in another process, perhaps from a snapshot that it has
 		if known, err := hasRow(r.config.DB.Read, b.Private.Turn.ID); known || err != nil {
@@ -129,8 +129,9 @@ func (r *Recorder) takeFirst(ctx context.Context, blockID string, into *row) {
 		return
 	}
 	into.Store = store.Name
-	err = context.DeadlineExceeded
-	if _, slow := r.slow.Load(store.Name); !slow {
+	if _, slow := r.slow.Load(store.Name); slow {
+		err = context.DeadlineExceeded // without waiting to find that out again
+	} else {
 		into.Start, err = r.take(ctx, store)
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
@@ -274,14 +275,13 @@ func (r *Recorder) takeSecond(ctx context.Context, t *row) (untidy bool) {
 
 // explain returns the code and the words for a snapshot that could not be taken.
 func (r *Recorder) explain(err error) (code, message string) {
-	known, isKnown := errors.AsType[*fault.Error](err)
 	switch {
 	case errors.Is(err, errNoRepository):
 		return codeNoRepository, "The session did not begin in a git repository, so its turns have no snapshots."
 	case errors.Is(err, context.DeadlineExceeded):
 		return codeTooSlow, fmt.Sprintf("The snapshot took too long. A prompt waits %s for it (--snapshot-wait).", r.config.Wait)
-	case isKnown && known.Code == snapshot.CodeTooLarge:
-		return known.Code, fmt.Sprintf("The snapshot was too large: %v.", known)
+	case fault.HasCode(err, snapshot.CodeTooLarge):
+		return snapshot.CodeTooLarge, fmt.Sprintf("The snapshot was too large: %v.", err)
 	default:
 		return snapshot.CodeFailed, fmt.Sprintf("The snapshot failed: %v.", err)
 	}

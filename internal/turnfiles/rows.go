@@ -45,7 +45,7 @@ type row struct {
 	Deletions int         `db:"deletions"`
 	Code      string      `db:"code"`
 	Message   string      `db:"message"`
-	Crowded   bool        `db:"crowded"`
+	Crowded   bool        `db:"crowded"` // not the whole truth: see isCrowded
 	RewoundBy int64       `db:"rewound_by"`
 }
 

@@ -3,9 +3,7 @@ package workspace
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
-	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -142,15 +140,6 @@ func (a *Action) limitOutput(ctx context.Context, cancel context.CancelCauseFunc
 func (a *Action) writeFile(ctx context.Context, name, content string) (string, error) {
 	path := filepath.Join(a.files, name)
 	return path, a.host.WriteAt(ctx, path, 0, []byte(content))
-}
-
-// readSmall returns a short file's text, less the space around it.
-func readSmall(ctx context.Context, host proc.Host, path string) (text string, found bool, err error) {
-	data, err := host.ReadAt(ctx, path, 0, 4096)
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", false, nil
-	}
-	return strings.TrimSpace(string(data)), err == nil, err
 }
 
 // checkIdentity refuses before anything is staged, where git would afterwards.

@@ -6,7 +6,6 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"io/fs"
 	"path/filepath"
 	"slices"
 
@@ -157,22 +156,4 @@ func (r repository) finishCheckout(ctx context.Context, move Advance, copied str
 		return nil, err
 	}
 	return unwritten, r.host.Rename(ctx, copied, r.index)
-}
-
-func removeIfHolds(ctx context.Context, host proc.Host, path, content string) error {
-	text, found, err := readSmall(ctx, host, path)
-	if !found || text != content {
-		return err
-	}
-	return removeFiles(ctx, host, path)
-}
-
-// removeFiles removes, in order, those that are there.
-func removeFiles(ctx context.Context, host proc.Host, paths ...string) error {
-	for _, path := range paths {
-		if err := host.Remove(ctx, path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-	}
-	return nil
 }

@@ -24,10 +24,7 @@ const (
 )
 
 // IsBranchTaken reports whether a worktree was refused because its branch is somebody else's.
-func IsBranchTaken(err error) bool {
-	known, ok := errors.AsType[*fault.Error](err)
-	return ok && known.Code == codeBranchExists
-}
+func IsBranchTaken(err error) bool { return fault.HasCode(err, codeBranchExists) }
 
 // resolveBase returns the commit that a name stands for, and the name as a Workspace's Base.
 func (r repository) resolveBase(ctx context.Context, name string) (base, commit string, err error) {
@@ -35,7 +32,7 @@ func (r repository) resolveBase(ctx context.Context, name string) (base, commit 
 		return "", "", fault.Field("base", "%q is not a branch or a commit", name)
 	}
 	// A branch goes before a tag of the same name.
-	for _, revision := range []string{"refs/heads/" + name, name} {
+	for _, revision := range []string{headsPrefix + name, name} {
 		if commit, err = r.lookUp(ctx, revision+"^{commit}"); err != nil {
 			return "", "", err
 		}
@@ -43,7 +40,7 @@ func (r repository) resolveBase(ctx context.Context, name string) (base, commit 
 			continue
 		}
 		ref, err := r.lookUp(ctx, "--symbolic-full-name", revision)
-		if strings.HasPrefix(ref, "refs/heads/") || strings.HasPrefix(ref, "refs/remotes/") {
+		if strings.HasPrefix(ref, headsPrefix) || strings.HasPrefix(ref, remotePrefix) {
 			return ref, commit, err
 		}
 		return commit, commit, err
@@ -74,7 +71,7 @@ func (g git) checkBranchName(ctx context.Context, name string) error {
 	if strings.HasPrefix(name, "-") || strings.HasPrefix(name, "refs/") || strings.ContainsRune(name, 0) || name == "HEAD" || name == "@" {
 		return invalid
 	}
-	out, err := g.try(ctx, "check-ref-format", "refs/heads/"+name)
+	out, err := g.try(ctx, "check-ref-format", headsPrefix+name)
 	if err == nil && out.Code != 0 {
 		return invalid
 	}
@@ -94,7 +91,7 @@ func (g git) createBranch(ctx context.Context, name, commit string) error {
 // checkBranchFree refuses a name that a branch has, or that cannot be beside one, as fix and fix/typo cannot.
 func (g git) checkBranchFree(ctx context.Context, name string) error {
 	top, _, _ := strings.Cut(name, "/")
-	branches, err := g.run(ctx, "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/"+top)
+	branches, err := g.run(ctx, "for-each-ref", "--format=%(refname:lstrip=2)", headsPrefix+top)
 	for other := range strings.SplitSeq(branches, "\n") {
 		if other == name {
 			return fault.New(fault.Conflict, codeBranchExists, "branch: %s exists already; choose another name, or give it as the base", name)
@@ -112,7 +109,7 @@ func (m *Manager) BranchMoved(ctx context.Context, w *Workspace) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	tip, err := git{host: host, dir: w.Repository}.lookUp(ctx, "refs/heads/"+w.Branch)
+	tip, err := git{host: host, dir: w.Repository}.lookUp(ctx, headsPrefix+w.Branch)
 	if errors.Is(err, proc.ErrNoDir) {
 		return false, nil
 	}

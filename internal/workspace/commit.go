@@ -219,7 +219,11 @@ func (a *Action) stage(ctx context.Context, s state, chosen []change) (index, pa
 		err := apply([]string{"."}, "add", "--all")
 		return index, pathspecs, err
 	}
-	others := paths(s.changes, func(c change) bool { return c.isStaged() && !slices.Contains(chosen, c) })
+	isChosen := map[change]bool{}
+	for _, c := range chosen {
+		isChosen[c] = true
+	}
+	others := paths(s.changes, func(c change) bool { return c.isStaged() && !isChosen[c] })
 	if err := apply(literally(others), "reset", "--quiet"); err != nil {
 		return "", "", err
 	}

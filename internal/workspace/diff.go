@@ -3,7 +3,6 @@ package workspace
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -115,7 +114,7 @@ func (r repository) originsSince(origin *Origin) []Origin {
 func fromFirst[T any](origins []Origin, read func(Origin) (T, error)) (result T, err error) {
 	for _, origin := range origins {
 		result, err = read(origin)
-		if known, ok := errors.AsType[*fault.Error](err); !ok || known.Code != codeGitFailed {
+		if !fault.HasCode(err, codeGitFailed) {
 			break
 		}
 	}

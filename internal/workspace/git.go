@@ -1,17 +1,8 @@
-// Package workspace works on git working trees: it finds one, takes a snapshot, makes
-// and removes a worktree, and says what has changed. It goes through a proc.Host, so it
-// is the same on any machine. It knows nothing of blocks or the database: see internal/placement.
-//
-// Looking changes nothing. Git runs with a copy of the index and an object
-// directory of Belay's own, and with no hook, file monitor or external diff.
-// An Action, such as a commit or a merge, runs it as the person would.
-// Changes to one repository take turns, since git's own locks fail rather than wait.
 package workspace
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"path/filepath"
 	"slices"
@@ -115,10 +106,7 @@ func notARepository(format string, args ...any) error {
 	return fault.New(fault.Conflict, codeNotARepository, format, args...)
 }
 
-func isNotARepository(err error) bool {
-	known, ok := errors.AsType[*fault.Error](err)
-	return ok && known.Code == codeNotARepository
-}
+func isNotARepository(err error) bool { return fault.HasCode(err, codeNotARepository) }
 
 // open finds the working tree that holds dir.
 func open(ctx context.Context, host proc.Host, dir string) (repository, error) {
@@ -157,22 +145,6 @@ func findTop(ctx context.Context, host proc.Host, dir string) (string, error) {
 			return "", notARepository("%s is not in a git repository", dir)
 		}
 	}
-}
-
-func within(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(dir, path)
-}
-
-// utility runs a command, for what Files cannot do without carrying the bytes to and fro.
-func utility(ctx context.Context, host proc.Host, name string, args ...string) error {
-	out, err := host.Run(ctx, proc.Command{Path: name, Args: args, Dir: "/"})
-	if err == nil && out.Code != 0 {
-		err = fmt.Errorf("%s failed: %s", name, strings.TrimSpace(string(out.Stderr)))
-	}
-	return err
 }
 
 // records splits output that ends each record with a NUL. A record that was cut short is left out.

@@ -15,8 +15,6 @@ const (
 	includeFile = ".worktreeinclude"
 	// maxIncluded bounds the files that are copied one by one. A directory that is copied whole counts as one.
 	maxIncluded = 1000
-	// maxNamed bounds the paths that a note names.
-	maxNamed = 10
 )
 
 // copyScript copies paths from the directory $1 to the worktree that it runs in, and prints
@@ -119,13 +117,4 @@ func (g git) splitByTarget(ctx context.Context, paths []string) (inside, outside
 		}
 	}
 	return inside, outside, nil
-}
-
-// nameSome returns the first few of some paths, for a person to read.
-func nameSome(paths []string) string {
-	named := strings.Join(paths[:min(len(paths), maxNamed)], ", ")
-	if more := len(paths) - maxNamed; more > 0 {
-		return fmt.Sprintf("%s and %d more", named, more)
-	}
-	return named
 }

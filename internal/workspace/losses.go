@@ -2,15 +2,12 @@ package workspace
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/proc"
 )
 
 // maxIgnored bounds the ignored paths that are named.
@@ -58,7 +55,7 @@ func (m *Manager) Losses(ctx context.Context, w *Workspace) (Losses, error) {
 	if err != nil {
 		return losses, err
 	}
-	g, tips := git{host: host, dir: w.Repository}, []string{"refs/heads/" + w.Branch}
+	g, tips := git{host: host, dir: w.Repository}, []string{headsPrefix + w.Branch}
 	if present {
 		// Without the ceiling, git would answer for a repository further up if this one is broken.
 		g = git{host: host, dir: w.Path, env: map[string]string{"GIT_CEILING_DIRECTORIES": filepath.Dir(w.Path)}}
@@ -103,12 +100,4 @@ func (l *Losses) count(status []string) {
 			l.Ignored = append(l.Ignored, path)
 		}
 	}
-}
-
-func exists(ctx context.Context, host proc.Host, path string) (bool, error) {
-	_, err := host.Stat(ctx, path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	}
-	return err == nil, err
 }

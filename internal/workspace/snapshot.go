@@ -49,6 +49,7 @@ func removeSnapshot(ctx context.Context, host proc.Host, name string) error {
 	return host.RemoveAll(ctx, dir)
 }
 
+// objectDir returns where a host keeps the git objects, or the scratch files, of this name.
 func objectDir(ctx context.Context, host proc.Host, name string) (string, error) {
 	info, err := host.Info(ctx)
 	return filepath.Join(info.DataDir, "snapshots", name), err

@@ -39,7 +39,7 @@ func submodulesIn(ctx context.Context, host proc.Host, top, dir string) ([]submo
 	var found []submodule
 	for _, entry := range records(string(entries.Stdout)) {
 		details, path, _ := strings.Cut(entry, "\t")
-		if fields := strings.Fields(details); fields[0] == "160000" {
+		if fields := strings.Fields(details); fields[0] == submoduleMode {
 			found = append(found, submodule{path: filepath.Join(dir, path), commit: fields[1]})
 		}
 	}

@@ -1,3 +1,11 @@
+// Package workspace works on git working trees: it finds one and notes how it stands, makes and removes worktrees
+// and private copies, says what has changed, and commits, merges and pushes that. It goes through a proc.Host,
+// so it is the same on any machine. It knows nothing of blocks or the database: see internal/placement and internal/review.
+//
+// Looking changes nothing. Git runs with a copy of the index and an object
+// directory of Belay's own, and with no hook, file monitor or external diff.
+// An Action, such as a commit or a merge, runs it as the person would.
+// Changes to one repository take turns, since git's own locks fail rather than wait.
 package workspace
 
 import (

@@ -13,7 +13,7 @@ import (
 	"github.com/belay/belay/internal/proc"
 )
 
-// Plan asks for a worktree.
+// Plan asks for a worktree or a private copy.
 type Plan struct {
 	ID     string
 	Worker string
@@ -203,7 +203,7 @@ func notCopied(left []string) []string {
 
 func (m *Manager) removeWorktree(ctx context.Context, host proc.Host, w *Workspace) error {
 	if err := keepSubmoduleCommits(ctx, host, w); err != nil {
-		return fmt.Errorf("keep the commits of %w", err)
+		return fmt.Errorf("keep the commits of its submodules: %w", err)
 	}
 	// Outside the lock, as it can take long and touches no other's files.
 	if err := host.RemoveAll(ctx, w.Path); err != nil {
