@@ -39,3 +39,11 @@ func TestNeitherASlowSenderNorAWaitHoldsUpALargeBody(t *testing.T) {
 	s.Post("/batches/waited/cancel", nil).Expect(http.StatusOK)
 	(<-replies).Expect(http.StatusOK)
 }
+
+func TestALargeTaskComesWholeThroughTheSubagentTools(t *testing.T) {
+	t.Parallel()
+	s := testkit.StartServer(t)
+	lead, prompt := newLead(s), "say "+strings.Repeat("0123456789", 150_000)
+	s.Ask(lead, delegating(task("large", prompt, 0)))
+	assert.True(t, strings.Contains(s.Messages(subagent(t, s, lead, "large"))[0].Text, prompt))
+}

@@ -82,6 +82,10 @@ func TestAFullDiskIsReportedLosesNothingAndIsRecoveredFrom(t *testing.T) {
 	s.Send(waiting, "hang")
 	socket := s.Dial("block_id=" + id)
 
+	// It has no room even to wait in, and takes none from what follows.
+	tooMuch := s.Post("/blocks/"+waiting+"/messages", testkit.JSON{"text": strings.Repeat("x", 8<<20)})
+	assert.Contains(t, tooMuch.Problem(http.StatusInsufficientStorage).Detail, "cannot take the request's body")
+
 	flood := s.Send(id, testkit.Lines("touch "+pidFile, "flood 100000 500", "hang"))
 	testkit.WaitGone(t, testkit.WaitForPIDFile(t, pidFile)) // unread, it would go on editing files
 

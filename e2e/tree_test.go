@@ -298,6 +298,9 @@ func TestBlocksTokenIsGoodForItsToolsAlone(t *testing.T) {
 	}
 	post(s.URL+"/api/v1/blocks/"+lead+"/stop", token, "").Expect(http.StatusUnauthorized)
 
+	assert.Len(t, post(url, token, list+strings.Repeat(" ", 7<<20)).Field("result.tools").Array(), 3)
+	assert.Contains(t, string(post(url, token, list+strings.Repeat(" ", 8<<20)).Expect(http.StatusRequestEntityTooLarge).Body), "8388608")
+
 	late := post(url, token, `{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"subagents","arguments":{"tasks":[{"prompt":"hang"}]}}}`)
 	assert.Contains(t, late.Field("result.content.0.text").Str, "turn has ended")
 	s.Delete("/blocks/" + lead).Expect(http.StatusNoContent)

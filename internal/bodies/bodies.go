@@ -1,4 +1,4 @@
-// Package bodies bounds the memory that large request bodies take together.
+// Package bodies bounds the memory and the disk that large request bodies take together.
 //
 // A body is received whole before its handler runs: a small one in memory, and
 // a large one in a file, where it waits until the budget has room for it. So a
@@ -27,7 +27,7 @@ import (
 const (
 	// Small is the size of the largest body that never waits.
 	Small = 1 << 20
-	// Timeout is how long a body may take to arrive. Waiting for the budget does not count.
+	// Timeout is how long a body may take to arrive. Waiting for room or for its turn does not count.
 	Timeout = 2 * time.Minute
 
 	// Bodies up to medium have a budget of their own, so that a screenshot does not wait behind batches.
@@ -42,43 +42,43 @@ var ErrTimeout = errors.New("the request's body did not arrive in time")
 
 // Budget is the bytes of bodies that may be worked on at once. Work takes several times as much memory.
 type Budget struct {
-	dir           string
+	disk          *disk
 	medium, large *semaphore.Weighted
 }
 
 // NewBudget returns a budget whose bodies wait in dir or, if that is empty, in the system's temporary directory.
 func NewBudget(dir string) *Budget {
-	return &Budget{dir: dir, medium: semaphore.NewWeighted(mediumBudget), large: semaphore.NewWeighted(largeBudget)}
+	return &Budget{disk: newDisk(dir, diskRoom), medium: semaphore.NewWeighted(mediumBudget), large: semaphore.NewWeighted(largeBudget)}
 }
 
 // body is one that has been received.
 type body struct {
 	content io.Reader
 	size    int64
+	// release frees what the body holds. It may be called again.
 	release func()
 }
 
 type bodyKey struct{}
 
+// sender is a body on its way, and the time by which it must have arrived.
+type sender struct {
+	io.Reader
+	connection *http.ResponseController
+	deadline   time.Time
+}
+
+func (s *sender) setDeadline(deadline time.Time) {
+	s.deadline = deadline
+	_ = s.connection.SetReadDeadline(deadline) // only a recorder has none
+}
+
 // Serve receives a request's body, of at most limit bytes, and calls next in its turn. After an error, it has not replied.
 func (b *Budget) Serve(w http.ResponseWriter, r *http.Request, limit int64, next http.HandlerFunc) error {
-	connection := http.NewResponseController(w)
-	_ = connection.SetReadDeadline(time.Now().Add(Timeout)) // only a recorder has none
-	received, discard, err := b.receive(http.MaxBytesReader(w, r.Body, limit))
-	if err != nil {
-		return explain(err)
-	}
-	defer discard()
-	_ = connection.SetReadDeadline(time.Time{})
-
-	giveBack, err := b.take(r.Context(), received.size)
+	received, err := b.admit(r.Context(), &sender{Reader: http.MaxBytesReader(w, r.Body, limit), connection: http.NewResponseController(w)})
 	if err != nil {
 		return err
 	}
-	received.release = sync.OnceFunc(func() {
-		giveBack()
-		discard()
-	})
 	defer received.release()
 	r = r.WithContext(context.WithValue(r.Context(), bodyKey{}, received))
 	r.Body = io.NopCloser(received.content)
@@ -86,30 +86,37 @@ func (b *Budget) Serve(w http.ResponseWriter, r *http.Request, limit int64, next
 	return nil
 }
 
-func (b *Budget) receive(from io.Reader) (received *body, discard func(), err error) {
+// admit returns a body once all of it has arrived, and its turn has come.
+func (b *Budget) admit(ctx context.Context, from *sender) (*body, error) {
+	from.setDeadline(time.Now().Add(Timeout))
 	head, err := io.ReadAll(io.LimitReader(from, Small+1))
-	if err != nil || len(head) <= Small {
-		return &body{content: bytes.NewReader(head), size: int64(len(head))}, func() {}, err
-	}
-	file, err := os.CreateTemp(b.dir, "body-")
 	if err != nil {
-		return nil, nil, err
+		return nil, explain(err)
 	}
-	var size int64
-	if err = os.Remove(file.Name()); err == nil { // so that no crash can leave it behind
-		size, err = io.Copy(file, io.MultiReader(bytes.NewReader(head), from))
+	if len(head) <= Small {
+		from.setDeadline(time.Time{})
+		return &body{content: bytes.NewReader(head), size: int64(len(head)), release: func() {}}, nil
 	}
+
+	from.Reader = io.MultiReader(bytes.NewReader(head), from.Reader)
+	stored, err := b.disk.store(ctx, from)
 	if err != nil {
-		return nil, nil, errors.Join(err, file.Close())
+		return nil, err
 	}
-	return &body{content: io.NewSectionReader(file, 0, size), size: size}, func() { _ = file.Close() }, nil
+	from.setDeadline(time.Time{})
+	giveBack, err := b.take(ctx, stored.size)
+	if err != nil {
+		stored.discard()
+		return nil, err
+	}
+	return &body{content: io.NewSectionReader(stored.file, 0, stored.size), size: stored.size, release: sync.OnceFunc(func() {
+		giveBack()
+		stored.discard()
+	})}, nil
 }
 
 // take waits for a share of the budget, in the order of arrival.
 func (b *Budget) take(ctx context.Context, size int64) (giveBack func(), err error) {
-	if size <= Small {
-		return func() {}, nil
-	}
 	budget, share := b.large, min(size, largeBudget)
 	if size <= medium {
 		budget = b.medium
@@ -120,6 +127,7 @@ func (b *Budget) take(ctx context.Context, size int64) (giveBack func(), err err
 	return func() { budget.Release(share) }, nil
 }
 
+// explain words a failure to read a body, or to write its file.
 func explain(err error) error {
 	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return fault.New(fault.TooLarge, "too_large", "the request's body is too large: the limit is %d bytes", tooLarge.Limit)

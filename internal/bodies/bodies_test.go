@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"testing"
 	"testing/iotest"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -36,8 +38,12 @@ type request struct {
 func send(t *testing.T, budget *bodies.Budget, body io.Reader) *request {
 	ctx, end := context.WithCancel(t.Context())
 	sent := &request{steps: make(chan http.HandlerFunc), end: end}
+	var w http.ResponseWriter = httptest.NewRecorder()
+	if over, ok := body.(*upload); ok {
+		w = connected{w, over.server}
+	}
 	go func() {
-		sent.err = budget.Serve(httptest.NewRecorder(), httptest.NewRequestWithContext(ctx, http.MethodPost, "/", body), 40*mib, sent.handle)
+		sent.err = budget.Serve(w, httptest.NewRequestWithContext(ctx, http.MethodPost, "/", body), 40*mib, sent.handle)
 	}()
 	synctest.Wait()
 	return sent
@@ -63,6 +69,57 @@ func (sent *request) hangUp() {
 	sent.end()
 	synctest.Wait()
 }
+
+// upload is a body that comes over a connection, and so has a deadline.
+type upload struct {
+	server net.Conn
+	parts  chan []byte // closed at the body's end
+	read   int
+}
+
+func newUpload(t *testing.T) *upload {
+	server, client := net.Pipe()
+	u := &upload{server: server, parts: make(chan []byte, 2)}
+	context.AfterFunc(t.Context(), func() { _ = client.Close() })
+	go func() {
+		defer client.Close()
+		for {
+			select {
+			case part, more := <-u.parts:
+				if !more {
+					return
+				}
+				_, _ = client.Write(part)
+			case <-t.Context().Done():
+				return
+			}
+		}
+	}()
+	return u
+}
+
+func (u *upload) Read(p []byte) (int, error) {
+	n, err := u.server.Read(p)
+	u.read += n
+	return n, err
+}
+
+func (u *upload) write(size int) {
+	u.parts <- zeros[:size]
+	synctest.Wait()
+}
+
+func (u *upload) end() {
+	close(u.parts)
+	synctest.Wait()
+}
+
+type connected struct {
+	http.ResponseWriter
+	conn net.Conn
+}
+
+func (c connected) SetReadDeadline(at time.Time) error { return c.conn.SetReadDeadline(at) }
 
 func TestLargeBodiesTakeTurnsAndSmallerOnesPass(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
@@ -99,6 +156,71 @@ func TestOnlyWorkOnABodyHoldsUpOthers(t *testing.T) {
 		assert.Equal(t, []bool{true, false}, []bool{replies.begun, last.begun})
 		replies.do(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("{")) })
 		assert.True(t, last.begun)
+	})
+}
+
+func TestSendersWaitUnreadForRoomOnTheDiskAndAllGetThrough(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const room, size, senders = 8 * mib, 6 * mib, 6
+		budget := bodies.NewBudgetWithRoom(t.TempDir(), room)
+		uploads := map[*request]*upload{}
+		for range senders { // halves of bodies fill the room, and none can be worked on
+			u := newUpload(t)
+			uploads[send(t, budget, u)] = u
+			u.write(size / 2)
+		}
+		assert.True(t, send(t, budget, sized(mib)).begun, "a small request waited")
+		for _, u := range uploads {
+			u.write(size / 2)
+			u.end()
+		}
+
+		for len(uploads) > 0 {
+			var read int
+			var begun *request
+			for sent, u := range uploads {
+				require.NoError(t, sent.err)
+				read += u.read - (bodies.Small + 1) // that much is in memory
+				if sent.begun {
+					begun = sent
+				}
+			}
+			assert.LessOrEqual(t, read, room+size)
+			require.NotNil(t, begun, "%d bodies wait for each other", len(uploads))
+			assert.Equal(t, size, uploads[begun].read)
+			time.Sleep(2 * bodies.Timeout) // which is not the senders' fault
+			begun.hangUp()
+			delete(uploads, begun)
+		}
+	})
+}
+
+func TestStalledSendersThatFillTheDisksRoomCannotKeepOthersOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		budget := bodies.NewBudgetWithRoom(t.TempDir(), 4*mib)
+		stall := func(after int) *request {
+			u := newUpload(t)
+			sent := send(t, budget, u)
+			u.write(after)
+			return sent
+		}
+		fills := stall(4*mib - 1)
+		passes := send(t, budget, sized(17*mib))
+		assert.True(t, passes.begun)
+		passes.hangUp()
+
+		hasSpare, leaves, waits := stall(2*mib), send(t, budget, sized(2*mib)), send(t, budget, sized(2*mib))
+		leaves.hangUp()
+		assert.ErrorIs(t, leaves.err, context.Canceled)
+		assert.False(t, waits.begun)
+		time.Sleep(10 * time.Second)
+		synctest.Wait()
+		assert.True(t, fault.Is(hasSpare.err, fault.Unavailable), hasSpare.err)
+		assert.True(t, waits.begun)
+
+		time.Sleep(bodies.Timeout)
+		assert.ErrorIs(t, fills.err, bodies.ErrTimeout)
+		assert.True(t, send(t, budget, sized(4*mib-1)).begun, "its room was not given back")
 	})
 }
 
