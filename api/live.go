@@ -13,6 +13,10 @@ import (
 // keepAliveAfter keeps proxies from closing a quiet stream.
 const keepAliveAfter = 15 * time.Second
 
+// lastPing ends a stream that would otherwise end on spaces, which are not JSON.
+// It has no newline, so a client that takes only whole lines never sees it.
+const lastPing = `{"type":"ping"}`
+
 // liveStream is NDJSON that waits for more. Its keep-alive is a space, which begins the next line: clients
 // that parse every line would fail on an empty one, and take one of a new type for an event or a change.
 type liveStream struct {
@@ -29,7 +33,7 @@ func followed(write func(context.Context, *liveStream) error) *huma.StreamRespon
 		if err := write(ctx, s); err != nil || !s.padded {
 			return err
 		}
-		return s.send([]byte(`{"type":"ping"}` + "\n")) // spaces alone would be a last line that is not JSON
+		return s.send([]byte(lastPing))
 	})
 }
 

@@ -25,7 +25,7 @@ func TestAQuietStreamIsKeptAliveAndEveryLineIsJSON(t *testing.T) {
 		"busy":                   {[]step{{14 * time.Second, 1}, {14 * time.Second, 2}}, "1\n2\n"},
 		"quiet":                  {[]step{{0, 1}, {31 * time.Second, 2}}, "1\n  2\n"},
 		"woken with nothing new": {[]step{{10 * time.Second, 0}, {10 * time.Second, 1}}, " 1\n"},
-		"ends while quiet":       {[]step{{0, 1}, {16 * time.Second, 0}}, "1\n {\"type\":\"ping\"}\n"},
+		"ends while quiet":       {[]step{{0, 1}, {16 * time.Second, 0}}, "1\n " + `{"type":"ping"}`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
