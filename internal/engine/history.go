@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/placement"
@@ -15,10 +16,21 @@ import (
 
 // NewFork asks for a fork. What it leaves out is as in the original.
 type NewFork struct {
-	placement.Choice
+	ForkChoice
 	placement.Checkout
 	Name      string `json:"name,omitempty" maxLength:"200"`
 	AfterTurn int64  `json:"after_turn,omitempty" minimum:"1" doc:"Take the past only up to the end of this turn, which may have been rewound. A worktree then has the files as that turn left them."`
+}
+
+// ForkChoice is a placement.Choice, described with the defaults that a fork has.
+type ForkChoice struct {
+	Agent          string     `json:"agent,omitempty" doc:"By default, the original's."`
+	Worker         string     `json:"worker,omitempty" maxLength:"200" doc:"A fork runs where its original does, so this can name only that worker."`
+	Cwd            string     `json:"cwd,omitempty" maxLength:"4096" doc:"By default, the original's."`
+	Model          string     `json:"model,omitempty" maxLength:"200" doc:"By default, the original's, unless the agent is another."`
+	Effort         string     `json:"effort,omitempty" maxLength:"40" doc:"One of the agent's efforts. By default, the original's, unless the agent is another."`
+	PermissionMode agent.Mode `json:"permission_mode,omitempty" enum:"default,accept_edits,plan,bypass" doc:"By default, the original's."`
+	SystemPrompt   string     `json:"system_prompt,omitempty" maxLength:"100000" doc:"By default, the original's."`
 }
 
 // Fork makes a session with the past of a block, and nothing else in common with it.
@@ -48,7 +60,7 @@ func (e *Engine) planFork(ctx context.Context, source *blocks.Block, request New
 	if request.Worker != "" && workers.Resolve(request.Worker) != source.Worker {
 		return nil, fault.Field("worker", "a fork runs where its original does, since the files are there")
 	}
-	choice := request.Choice
+	choice := placement.Choice(request.ForkChoice)
 	choice.Agent = cmp.Or(choice.Agent, source.Agent)
 	choice.PermissionMode = cmp.Or(choice.PermissionMode, source.PermissionMode)
 	choice.SystemPrompt = cmp.Or(choice.SystemPrompt, source.SystemPrompt)

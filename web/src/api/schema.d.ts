@@ -2667,7 +2667,7 @@ export interface components {
              * @description Take the past only up to the end of this turn, which may have been rewound. A worktree then has the files as that turn left them.
              */
             after_turn?: number;
-            /** @description By default, the first that is installed. */
+            /** @description By default, the original's. */
             agent?: string;
             /** @description The branch or commit that the worktree is cut from. By default, what cwd has checked out. */
             base?: string;
@@ -2675,18 +2675,23 @@ export interface components {
             branch?: string;
             /** @description Without a branch: words to name it by, as in belay/fix-login. A name that is taken gets a number. */
             branch_hint?: string;
-            /** @description By default, the server's. */
+            /** @description By default, the original's. */
             cwd?: string;
-            /** @description One of the agent's efforts. By default its own. */
+            /** @description One of the agent's efforts. By default, the original's, unless the agent is another. */
             effort?: string;
+            /** @description By default, the original's, unless the agent is another. */
             model?: string;
             name?: string;
-            /** @enum {string} */
+            /**
+             * @description By default, the original's.
+             * @enum {string}
+             */
             permission_mode?: "default" | "accept_edits" | "plan" | "bypass";
             /** @description A shell command that must succeed there before the first turn. It replaces the project's, and needs no approval. */
             setup?: string;
+            /** @description By default, the original's. */
             system_prompt?: string;
-            /** @description A worker's name, or any. */
+            /** @description A fork runs where its original does, so this can name only that worker. */
             worker?: string;
             /** @description Work in a new git worktree, on a new branch. */
             worktree?: boolean;
