@@ -1,6 +1,7 @@
 package api
 
 import (
+	"bytes"
 	"context"
 	"net/http"
 	"strings"
@@ -148,13 +149,23 @@ func (s *server) followBlocks(ctx context.Context, out *liveStream, in *blockQue
 		if err := out.await(ctx, wake); err != nil {
 			return err
 		}
-		for changes, err := range watcher.Take() {
-			if changes = view.Narrow(changes); err == nil && !changes.Empty() {
-				err = out.line(changes)
+		for updates, err := range watcher.TakeInView(view) {
+			if err == nil && len(updates) > 0 {
+				err = out.send(changesLine(updates))
 			}
 			if err != nil {
 				return err
 			}
 		}
 	}
+}
+
+// changesLine returns a blocks.Changes as a line of JSON, from parts that were encoded once for all clients.
+func changesLine(updates []blocks.Update) []byte {
+	line := bytes.NewBufferString(`{"changed":`)
+	blocks.WriteUpdates(line, blocks.Whole, updates)
+	line.WriteString(`,"deleted":`)
+	blocks.WriteUpdates(line, blocks.Deleted, updates)
+	line.WriteString("}\n")
+	return line.Bytes()
 }

@@ -1,6 +1,7 @@
 package blocks
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"iter"
@@ -42,17 +43,39 @@ const (
 	Deleted
 )
 
-// TakeWhole is Take, for a client that is sent JSON. A change is read and encoded once, however many watchers take it.
-func (w *Watcher) TakeWhole() iter.Seq2[[]Update, error] { return w.take((*blockCopy).whole) }
+// WriteUpdates writes the updates of one kind as a JSON array.
+func WriteUpdates(out *bytes.Buffer, kind UpdateKind, updates []Update) {
+	out.WriteByte('[')
+	separator := ""
+	for _, update := range updates {
+		if update.Kind == kind {
+			out.WriteString(separator)
+			out.WriteString(update.JSON)
+			separator = ","
+		}
+	}
+	out.WriteByte(']')
+}
+
+// TakeWhole yields the changes that are due, if any. A change is read and encoded once, however many watchers take it.
+func (w *Watcher) TakeWhole() iter.Seq2[[]Update, error] { return w.take(nil, (*blockCopy).whole) }
+
+// TakeInView is TakeWhole, narrowed as by View.Narrow. A round may then be empty.
+func (w *Watcher) TakeInView(v *View) iter.Seq2[[]Update, error] {
+	return w.take(v, (*blockCopy).whole)
+}
 
 // TakePatches is TakeWhole, but gives a Patch where it can. A block's first update is never one.
-func (w *Watcher) TakePatches() iter.Seq2[[]Update, error] { return w.take(w.patch) }
+func (w *Watcher) TakePatches() iter.Seq2[[]Update, error] { return w.take(nil, w.patch) }
 
-func (w *Watcher) take(update func(*blockCopy) Update) iter.Seq2[[]Update, error] {
+func (w *Watcher) take(v *View, update func(*blockCopy) Update) iter.Seq2[[]Update, error] {
 	return func(yield func([]Update, error) bool) {
 		due := w.due()
 		for ids := range slices.Chunk(slices.Collect(maps.Keys(due)), changesAtOnce) {
 			current, err := w.store.feed.copies.get(w.store.db.Read, ids, due)
+			if v != nil {
+				current = slices.DeleteFunc(current, func(c *blockCopy) bool { return !v.showsCopy(c) })
+			}
 			updates := make([]Update, len(current))
 			for i, c := range current {
 				updates[i] = update(c)
@@ -137,7 +160,7 @@ func (s *copies) read(r db.Reader, ids []string) error {
 		if err != nil {
 			return err
 		}
-		c := &blockCopy{id: stored.ID, n: stored.N, json: string(event.JSON(b)), readAt: now}
+		c := &blockCopy{id: stored.ID, n: stored.N, json: string(event.JSON(b)), traits: traitsOf(b), readAt: now}
 		c.compare(s.byID[c.id])
 		s.put(c)
 	}
@@ -164,6 +187,7 @@ type blockCopy struct {
 	n      int64
 	json   string
 	fields []field
+	traits traits
 	readAt tick
 	// emptiedAt is that of the copies that it was put in.
 	emptiedAt tick

@@ -148,7 +148,7 @@ func TestCopiesAreBoundedAndPatchesOutliveThem(t *testing.T) {
 func TestWatchersShareOneEncoding(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newStore(t)
-		first, second, id := s.connect(), s.connect(), s.create(blocks.Record{})
+		first, second, follower, id := s.connect(), s.connect(), s.connect(), s.create(blocks.Record{})
 		for round := range 2 {
 			b := s.edit(id, func(b *blocks.Block) { b.Name = strconv.Itoa(round) })
 			time.Sleep(time.Second)
@@ -157,6 +157,7 @@ func TestWatchersShareOneEncoding(t *testing.T) {
 			// Whoever read the row again would see this, which nobody was told of.
 			require.NoError(t, s.db.Write(func(tx *db.Tx) error { return tx.Do(`UPDATE blocks SET progress = '{"last_action":"read again"}'`) }))
 			assert.Equal(t, want, collect(t, second.watcher.TakeWhole()))
+			assert.Equal(t, want, collect(t, follower.watcher.TakeInView(blocks.NewView(blocks.Filter{}))))
 		}
 	})
 }

@@ -53,18 +53,30 @@ func NewView(filter Filter) *View { return &View{filter: filter, listed: map[str
 
 // Narrow keeps the blocks that match the filter and, one last time, each that has ceased to.
 func (v *View) Narrow(changes Changes) Changes {
-	changes.Changed = slices.DeleteFunc(changes.Changed, func(b *Block) bool {
-		if v.filter.matches(b) {
-			v.listed[b.ID] = true
-			return false
-		}
-		defer delete(v.listed, b.ID)
-		return !v.listed[b.ID]
-	})
+	changes.Changed = slices.DeleteFunc(changes.Changed, func(b *Block) bool { return !v.shows(b.ID, traitsOf(b)) })
 	for _, id := range changes.Deleted {
 		delete(v.listed, id)
 	}
 	return changes
+}
+
+// shows reports whether the client is to hear of a block's change, and notes whether it then holds the block.
+func (v *View) shows(id string, now traits) bool {
+	if v.filter.matches(now) {
+		v.listed[id] = true
+		return true
+	}
+	wasListed := v.listed[id]
+	delete(v.listed, id)
+	return wasListed
+}
+
+func (v *View) showsCopy(c *blockCopy) bool {
+	if c.deleted() {
+		delete(v.listed, c.id)
+		return true
+	}
+	return v.shows(c.id, c.traits)
 }
 
 // Watcher collects the changes to blocks for one client.
@@ -84,7 +96,7 @@ type Watcher struct {
 }
 
 // Watch starts collecting changes, including those of one batch's items unless
-// batchID is empty. When Take has some, wake gets a value if it has room: at
+// batchID is empty. When some are due, wake gets a value if it has room: at
 // once the first time, and then at most once in 100 ms.
 func (s *Store) Watch(batchID string, wake chan<- struct{}) *Watcher {
 	w := &Watcher{store: s, batchID: batchID, woken: wake, dirty: map[string]tick{}}
@@ -109,6 +121,8 @@ func (w *Watcher) Close() {
 }
 
 // Take yields the changes that are due, if any.
+//
+// Deprecated: it reads each block anew for each watcher. Use TakeWhole.
 func (w *Watcher) Take() iter.Seq2[Changes, error] {
 	return func(yield func(Changes, error) bool) {
 		for ids := range slices.Chunk(slices.Collect(maps.Keys(w.due())), changesAtOnce) {

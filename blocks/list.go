@@ -87,8 +87,21 @@ func containsInAnyCase(text string) string {
 	return "*" + pattern.String() + "*"
 }
 
+// traits is what a Filter looks at in a block.
+type traits struct {
+	Kind                Kind
+	State               State
+	Name                string
+	ParentID, BatchID   *string
+	Attention, Archived bool
+}
+
+func traitsOf(b *Block) traits {
+	return traits{b.Kind, b.State, b.Name, b.ParentID, b.BatchID, b.Attention, b.Archived}
+}
+
 // matches is where, for a block in hand.
-func (f Filter) matches(b *Block) bool {
+func (f Filter) matches(b traits) bool {
 	is := func(id *string, wanted string) bool { return id == nil && wanted == "" || id != nil && *id == wanted }
 	return (f.BatchID == anyBatch || is(b.BatchID, f.BatchID)) &&
 		strings.Contains(strings.ToLower(b.Name), strings.ToLower(f.Name)) &&

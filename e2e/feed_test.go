@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"maps"
@@ -80,4 +81,34 @@ func TestBothFeedsEndWithWhatGetGives(t *testing.T) {
 	for _, c := range []*feedClient{whole, light, late} {
 		c.until(t, id, nil)
 	}
+}
+
+func TestAFollowedListGivesItsPageAndThenOnlyItsOwnChanges(t *testing.T) {
+	t.Parallel()
+	s := testkit.StartServer(t)
+	listed, other := s.NewBlock(testkit.JSON{"name": "wanted"}), s.NewBlock(nil)
+	ctx, cancel := context.WithTimeout(t.Context(), testkit.Patience)
+	defer cancel()
+	response, err := s.HTTP.Do(s.NewRequest(http.MethodGet, "/blocks?follow=true&q=wanted", nil).WithContext(ctx))
+	require.NoError(t, err)
+	defer response.Body.Close()
+	lines := bufio.NewReader(response.Body)
+	expect := func(changed, deleted string) {
+		t.Helper()
+		line, err := lines.ReadString('\n')
+		require.NoError(t, err)
+		require.JSONEq(t, `{"changed":[`+changed+`],"deleted":[`+deleted+`]}`, line)
+	}
+	rename := func(id, name string) string {
+		return string(s.Patch("/blocks/"+id, testkit.JSON{"name": name}).Expect(http.StatusOK).Body)
+	}
+
+	expect(string(s.Get("/blocks/"+listed).Body), "")
+	rename(other, "never listed")
+	expect(rename(listed, "still wanted"), "")
+	expect(rename(listed, "leaves"), "")
+	rename(listed, "has left")
+	expect(rename(other, "wanted now"), "")
+	s.Delete("/blocks/" + other).Expect(http.StatusNoContent)
+	expect("", `"`+other+`"`)
 }

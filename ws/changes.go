@@ -47,26 +47,14 @@ func (c *connection) sendUpdates(ctx context.Context, updates []blocks.Update) e
 	message := messages.Get().(*bytes.Buffer)
 	defer messages.Put(message)
 	message.Reset()
-	message.WriteString(`{"type":"blocks"`)
-	writeList(message, "changed", blocks.Whole, updates)
+	message.WriteString(`{"type":"blocks","changed":`)
+	blocks.WriteUpdates(message, blocks.Whole, updates)
 	if c.patches {
-		writeList(message, "patched", blocks.Patch, updates)
+		message.WriteString(`,"patched":`)
+		blocks.WriteUpdates(message, blocks.Patch, updates)
 	}
-	writeList(message, "deleted", blocks.Deleted, updates)
+	message.WriteString(`,"deleted":`)
+	blocks.WriteUpdates(message, blocks.Deleted, updates)
 	message.WriteByte('}')
 	return c.write(ctx, message.Bytes())
-}
-
-// writeList adds a field to the message, which lists the updates of one kind.
-func writeList(message *bytes.Buffer, name string, kind blocks.UpdateKind, updates []blocks.Update) {
-	message.WriteString(`,"` + name + `":[`)
-	separator := ""
-	for _, update := range updates {
-		if update.Kind == kind {
-			message.WriteString(separator)
-			message.WriteString(update.JSON)
-			separator = ","
-		}
-	}
-	message.WriteByte(']')
 }
