@@ -2,7 +2,6 @@ package core_test
 
 import (
 	"context"
-	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -25,11 +24,11 @@ func (h *worktreeHost) Stat(ctx context.Context, path string) (proc.FileInfo, er
 	return h.fakeHost.Stat(ctx, path)
 }
 
-func (h *worktreeHost) Run(_ context.Context, command proc.Command) (proc.Captured, error) {
-	if command.Path == "sh" && slices.Contains(command.Args, "/worktree") {
+func (h *worktreeHost) RemoveAll(_ context.Context, path string) error {
+	if path == "/worktree" {
 		h.onRm()
 	}
-	return proc.Captured{}, nil
+	return nil
 }
 
 func TestAWorktreeStaysUntilAProcessThatBeganDuringTheDeleteHasEnded(t *testing.T) {
