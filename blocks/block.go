@@ -1,8 +1,8 @@
 // Package blocks keeps the record of every block, its inbox of messages, and the feed of changes to them.
 //
-// A block changes only inside Store.Update. Its State, Reason and Attention are
-// never set: they are derived from Private on every write, so they cannot
-// contradict it. Other packages change Private through the methods of Block and
+// A block changes only inside Store.Update, and its messages inside Store.UpdateInbox.
+// Its State, Reason and Attention are never set: they are derived from Private on every write,
+// so they cannot contradict it. Other packages change Private through the methods of Block and
 // Inbox, which say what happened. Once the block is written, Update publishes
 // the facts of the change in the same transaction, and their handlers may update
 // the block again. The change itself must not: that is an error.

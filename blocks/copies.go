@@ -236,7 +236,8 @@ func (c *blockCopy) compare(former *blockCopy) {
 		delete(left, f.name)
 		c.fields = append(c.fields, f)
 	}
-	if c.patchesFrom = c.readAt; former != nil && !former.deleted() && len(left) == 0 {
+	c.patchesFrom = c.readAt
+	if former != nil && !former.deleted() && len(left) == 0 {
 		c.patchesFrom = former.patchesFrom
 	}
 }

@@ -95,11 +95,10 @@ type Watcher struct {
 	nextTake time.Time
 }
 
-// Watch starts collecting changes, including those of one batch's items unless
-// batchID is empty. When some are due, wake gets a value if it has room: at
-// once the first time, and then at most once in 100 ms.
-func (s *Store) Watch(batchID string, wake chan<- struct{}) *Watcher {
-	w := &Watcher{store: s, batchID: batchID, woken: wake, dirty: map[string]tick{}}
+// Watch starts collecting changes. Those of a batch's items are left out, unless batchID is that batch's or "any".
+// When some are due, woken gets a value if it has room: at once the first time, and then at most once in 100 ms.
+func (s *Store) Watch(batchID string, woken chan<- struct{}) *Watcher {
+	w := &Watcher{store: s, batchID: batchID, woken: woken, dirty: map[string]tick{}}
 	s.feed.mu.Lock()
 	defer s.feed.mu.Unlock()
 	s.feed.watchers[w] = struct{}{}
@@ -154,12 +153,13 @@ func loadChanges(r db.Reader, ids []string) (changes Changes, err error) {
 	if len(changes.Changed) < len(ids) {
 		err = r.Select(&changes.Deleted, `SELECT value FROM json_each(?) WHERE value NOT IN (SELECT id FROM blocks)`, list)
 	}
-	return changes, err
+	return changes, db.While("find the blocks that were deleted", err)
 }
 
 func (w *Watcher) mark(id string, at tick) {
 	first := len(w.dirty) == 0
-	if w.dirty[id] = at; !first {
+	w.dirty[id] = at
+	if !first {
 		return
 	}
 	if wait := time.Until(w.nextTake); wait > 0 {
@@ -186,19 +186,20 @@ func (s *Store) Await(ctx context.Context, id string, done func() (bool, error))
 	}
 }
 
-// Notify gives wake a value, if it has room, after each change to a block or its messages.
-func (s *Store) Notify(id string, wake chan struct{}) (stop func()) {
+// Notify gives woken a value, if it has room, after each change to a block or its messages.
+func (s *Store) Notify(id string, woken chan struct{}) (stop func()) {
 	f := s.feed
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.waiters[id] == nil {
 		f.waiters[id] = map[chan struct{}]struct{}{}
 	}
-	f.waiters[id][wake] = struct{}{}
+	f.waiters[id][woken] = struct{}{}
 	return func() {
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		if delete(f.waiters[id], wake); len(f.waiters[id]) == 0 {
+		delete(f.waiters[id], woken)
+		if len(f.waiters[id]) == 0 {
 			delete(f.waiters, id)
 		}
 	}

@@ -17,7 +17,7 @@ const continueAfterLimitPrompt = "A usage limit ended your last turn before it f
 // Limited says what becomes of a session that a usage limit has stopped.
 type Limited string
 
-// The fates of a limited session.
+// What becomes of a limited session.
 const (
 	LimitedWaiting Limited = "waiting" // it goes on by itself
 	LimitedHeld    Limited = "held"    // a person can take it up
@@ -62,7 +62,8 @@ func (in Inbox) HoldForLimit(why *event.Reason, goesOn bool) error {
 // SetContinueAfterLimit changes the setting, also for a limit that holds the session now.
 func (b *Block) SetContinueAfterLimit(on bool) {
 	b.ContinueAfterLimit = on
-	if b.HeldByLimit() || on && b.Private.Cut == nil && b.Private.LimitedTurn != nil && !b.HasWork() && b.ParentID == nil {
+	failedAtLimit := b.Private.Cut == nil && b.Private.LimitedTurn != nil && !b.HasWork() && b.ParentID == nil
+	if b.HeldByLimit() || on && failedAtLimit {
 		b.Private.Cut = &Cut{Limited: true, GoesOn: on}
 		b.ReviewLimit()
 	}

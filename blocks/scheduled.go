@@ -69,7 +69,9 @@ func (in Inbox) fallDue(n int64) error {
 	if err := in.tx.Do(`UPDATE messages SET state = 'queued' WHERE n = ?`, n); err != nil {
 		return err
 	}
-	if cut := in.block.Private.Cut; cut != nil && !cut.Limited && !cut.Capped || in.block.AwaitsReset() {
+	cut := in.block.Private.Cut
+	interrupted := cut != nil && !cut.Limited && !cut.Capped
+	if interrupted || in.block.AwaitsReset() {
 		return in.Hold()
 	}
 	in.block.Private.FellDue = true

@@ -42,10 +42,11 @@ func Get(r db.Reader, id string) (*Block, error) {
 
 // StateOf returns a block's state, without reading the rest of it.
 func StateOf(r db.Reader, id string) (state State, err error) {
-	if err = r.Get(&state, `SELECT state FROM blocks WHERE id = ?`, id); errors.Is(err, sql.ErrNoRows) {
-		err = NotFound(id)
+	err = r.Get(&state, `SELECT state FROM blocks WHERE id = ?`, id)
+	if errors.Is(err, sql.ErrNoRows) {
+		return "", NotFound(id)
 	}
-	return state, err
+	return state, db.While("read a block's state", err)
 }
 
 // Create stores a new block, giving it an id unless it has one.

@@ -49,7 +49,7 @@ func (in Inbox) Return(ids []string) error {
 		state, in.block.ID, db.JSON(ids)); err != nil {
 		return fmt.Errorf("return messages to the queue: %w", err)
 	}
-	return in.tell(event.Returned, "The turn ended before the model got this, so it is back in the queue:", ids)
+	return in.logNotice(event.Returned, "The turn ended before the model got this, so it is back in the queue:", ids)
 }
 
 // Stop gives up all the block's work that has not started, and says in the transcript which messages that was.
@@ -72,7 +72,7 @@ func (in Inbox) Drop(ids []string) error {
 		db.JSON(stoppedFirst()), in.block.ID, db.JSON(ids)); err != nil {
 		return fmt.Errorf("cancel messages: %w", err)
 	}
-	return in.tell(event.NotSent, "Not sent, because the block was stopped:", ids)
+	return in.logNotice(event.NotSent, "Not sent, because the block was stopped:", ids)
 }
 
 // CancelPending cancels every message that has not started, without a word in the transcript.
@@ -85,8 +85,8 @@ func stoppedFirst() event.Result {
 	return event.CutShort(event.StatusCancelled, "The block was stopped before the message started.")
 }
 
-// tell logs a notice about some messages.
-func (in Inbox) tell(outcome event.Outcome, words string, ids []string) error {
+// logNotice says in the transcript what became of some messages.
+func (in Inbox) logNotice(outcome event.Outcome, words string, ids []string) error {
 	quoted := ids[:min(len(ids), quotedMessages)]
 	var beginnings []string // +n keeps SQLite from reading all the block's messages for the sake of the order
 	if err := in.tx.Select(&beginnings, `SELECT substr(`+messageText+`, 1, ?) FROM messages WHERE block_id = ? AND id IN (SELECT value FROM json_each(?)) ORDER BY +n`,

@@ -69,9 +69,9 @@ func (o *owner) cancel() (condition, error) {
 		o.preparation.abort(agent.Cancelled())
 		return o.processGone(), nil
 	case o.state == preparing:
-		t := o.preparation
-		t.abort(agent.Cancelled())
-		return func() bool { return o.preparation != t && o.state != cancelling }, nil
+		p := o.preparation
+		p.abort(agent.Cancelled())
+		return func() bool { return o.preparation != p && o.state != cancelling }, nil
 	case o.state == working:
 		o.pump.Cancel(agent.Cancelled())
 		o.followProcess()

@@ -114,7 +114,7 @@ func (m *Manager) Recover(ctx context.Context) error {
 		m.tell(id, nil)
 	}
 	if err != nil {
-		return fmt.Errorf("recover the sessions: %w", err)
+		return fmt.Errorf("look for the sessions that were cut: %w", err)
 	}
 	m.running.Go(m.queueScheduled)
 	return nil
@@ -127,6 +127,9 @@ func (m *Manager) Close() error {
 	m.shutDown()
 	m.mu.Unlock()
 	m.running.Wait()
+	if !m.recovered.Load() {
+		return nil // a start that failed has not looked for the processes that outlived the last server
+	}
 	if _, err := m.recovery.ScanOrphans(func(b *blocks.Block) bool { return m.detached[b.ID] }); err != nil {
 		return fmt.Errorf("mark the sessions that the shutdown cut: %w", err)
 	}
@@ -151,6 +154,11 @@ func (m *Manager) Answer(ctx context.Context, id, requestID string, decision tur
 // Withdraw cancels a message that has not started.
 func (m *Manager) Withdraw(ctx context.Context, id, messageID string) error {
 	return m.ask(ctx, id, func(o *owner) (condition, error) { return nil, o.withdraw(messageID) })
+}
+
+// AwaitOwner returns once a session's owner has acted on what is stored, and so has asked for any slot that it needs.
+func (m *Manager) AwaitOwner(ctx context.Context, id string) error {
+	return m.ask(ctx, id, func(*owner) (condition, error) { return func() bool { return true }, nil })
 }
 
 // ask runs a command on a block's own goroutine, and waits until it has taken effect.

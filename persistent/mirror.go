@@ -6,12 +6,26 @@ import (
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/fact"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/history"
+	"github.com/belay/belay/internal/turn"
 )
 
 // mirrorEvery is how far the mirror of the CLI's session file may trail during a turn.
 const mirrorEvery = 2 * time.Second
+
+// OnAgentBeganTurn notes where the conversation stands, as the preparation of a prompt would have.
+func (m *Manager) OnAgentBeganTurn(tx *db.Tx, f fact.AgentBeganTurn) error {
+	b, err := blocks.Get(tx, f.BlockID)
+	if err != nil {
+		return err
+	}
+	if position := m.mirrorPosition(tx, b, b.SessionID()); position != nil {
+		return turn.NoteMirror(tx, b.ID, *position)
+	}
+	return nil
+}
 
 func (o *owner) mirrorSoon() {
 	if o.mirrorAt.IsZero() {
@@ -37,7 +51,7 @@ func (o *owner) keepMirror() {
 }
 
 func (o *owner) mirror() {
-	if o.pump.Sync() != nil {
+	if err := o.pump.Sync(); err != nil {
 		return // nothing can be stored, and that is already reported
 	}
 	update := o.m.config.History.Mirror

@@ -31,9 +31,11 @@ func (m *Manager) forgetRefusal(ctx context.Context, b *blocks.Block) (*blocks.B
 		return b, nil, err
 	}
 	r := &refusal{seq: refused.Seq}
-	if r.position, err = m.takeBack(ctx, b.ID, r.seq); ctx.Err() != nil {
+	r.position, err = m.takeBack(ctx, b.ID, r.seq)
+	if ctx.Err() != nil {
 		return b, nil, ctx.Err()
-	} else if err != nil { // better twice than never
+	}
+	if err != nil { // better twice than never
 		m.env.Log.Warn().Err(err).Str("block", b.ID).Msg("a message that a usage limit refused could not be taken out of the conversation")
 	}
 	b, err = blocks.Get(m.env.DB.Read, b.ID)

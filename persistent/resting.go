@@ -29,13 +29,29 @@ type rest struct {
 	taskDone bool
 }
 
+// EndIdleProcess ends a session's process if that is between turns, and keeps its messages.
+func (m *Manager) EndIdleProcess(ctx context.Context, id string) error {
+	return m.ask(ctx, id, func(o *owner) (condition, error) {
+		switch o.state {
+		case resting:
+			o.terminate(agent.Cancelled())
+			return o.processGone(), nil
+		case ending, exited:
+			return o.processGone(), nil
+		default:
+			return nil, nil
+		}
+	})
+}
+
 // sendOrRest takes an idle process towards its next message, or else decides how long to keep it.
 func (o *owner) sendOrRest() error {
 	if o.rest.idleSince.IsZero() {
 		o.rest.idleSince, o.stale = time.Now(), true
 	}
 	if o.stale {
-		if o.followMode() == nil && o.state != resting {
+		_ = o.followMode() // it fails only if the block cannot be read, which is dealt with next
+		if o.state != resting {
 			return nil
 		}
 		b, err := o.block()
@@ -48,7 +64,8 @@ func (o *owner) sendOrRest() error {
 		} else if admitted && b.Private.QueuedMessages > 0 {
 			return o.prepareNext(b)
 		}
-		o.stale, o.rest.taskDone = false, !b.HasWork() && (o.subagent || b.HasReason(event.ReasonRateLimited))
+		o.stale = false
+		o.rest.taskDone = !b.HasWork() && (o.subagent || b.HasReason(event.ReasonRateLimited))
 	}
 	o.enforceTaskCancel()
 	if o.state == resting {
@@ -79,27 +96,27 @@ func (o *owner) prepareNext(b *blocks.Block) error {
 }
 
 func (o *owner) finishPreparing() error {
-	t := o.preparation
-	if t.outcome == nil {
+	p := o.preparation
+	if p.outcome == nil {
 		if o.pump.Exited() || o.pump.InTurn() {
-			t.cancel() // the agent has gone its own way, and the message must wait
+			p.cancel() // the agent has gone its own way, and the message must wait
 		}
 		return nil
 	}
-	t.cancel()
+	p.cancel()
 	var err error
 	switch {
-	case t.stopped:
+	case p.stopped:
 		o.pump.Stop(stopped(), stopGrace)
-	case o.pump.InTurn() && t.aborted != nil && !t.abortedByShutdown() && !o.pump.Ending():
-		o.pump.Cancel(*t.aborted)
-	case o.pump.InTurn() || o.pump.Exited() && t.aborted == nil:
-	case t.aborted != nil || t.outcome.err != nil && !errors.Is(t.outcome.err, context.Canceled):
-		if err := fault.OKIfDeleted(o.storeFailure(t)); err != nil && !o.closing {
+	case o.pump.InTurn() && p.aborted != nil && !p.abortedByShutdown() && !o.pump.Ending():
+		o.pump.Cancel(*p.aborted)
+	case o.pump.InTurn() || o.pump.Exited() && p.aborted == nil:
+	case p.aborted != nil || p.outcome.err != nil && !errors.Is(p.outcome.err, context.Canceled):
+		if err := fault.OKIfDeleted(o.storeFailure(p)); err != nil && !o.closing {
 			return err
 		}
-	case t.outcome.err == nil:
-		err = o.sendNext(*t.outcome)
+	case p.outcome.err == nil:
+		err = o.sendNext(*p.outcome)
 	}
 	o.preparation, o.stale = nil, true
 	o.followProcess()
@@ -138,20 +155,12 @@ func (o *owner) sendNext(ready outcome) error {
 // up or its task is done, unless something still depends on it.
 func (o *owner) releaseIfUnneeded() {
 	now := time.Now()
-	switch {
-	case o.pump.Asking():
-		o.lease.Pin("has an open request")
+	if why := o.whyNeeded(); why != "" {
+		o.lease.Pin(why)
 		o.rest.idleSince = now
 		return
-	case o.pump.Background() > 0:
-		o.lease.Pin("has a background task")
-		o.rest.idleSince = now
-		return
-	case o.pump.HasTimer():
-		o.lease.Pin("has a timer pending")
-		o.rest.idleSince = now
-		return
-	case now.Before(o.rest.keepUntil):
+	}
+	if now.Before(o.rest.keepUntil) {
 		o.wakeAt(o.rest.keepUntil)
 		return
 	}
@@ -176,4 +185,18 @@ func (o *owner) releaseIfUnneeded() {
 	o.lease.Pin("has left a command running")
 	o.rest.keepUntil = time.Now().Add(min(lingerCheck, cmp.Or(idleAfter, lingerCheck)))
 	o.wakeAt(o.rest.keepUntil)
+}
+
+// whyNeeded says what keeps an idle process from ending, or returns "".
+func (o *owner) whyNeeded() string {
+	switch {
+	case o.pump.Asking():
+		return "has an open request"
+	case o.pump.Background() > 0:
+		return "has a background task"
+	case o.pump.HasTimer():
+		return "has a timer pending"
+	default:
+		return ""
+	}
 }

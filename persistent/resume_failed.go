@@ -15,7 +15,7 @@ import (
 //     stderr, and calls Sink.RejectResume. The pump kills the process, hides what
 //     it says, and runs the Rejected hook below.
 //  2. That sets session:resume_failed, and notes the conversation as lost.
-//  3. The owner keeps the turn open and starts another process, for which plan climbs
+//  3. The owner keeps the turn open and starts another process, for which planStart climbs
 //     a ladder: restore the mirror, else continue from a record of the transcript, else start fresh.
 //  4. Once the model has its past again, the Ready hook or storePlan clears the flag.
 //
@@ -29,7 +29,7 @@ type plan struct {
 	divider   event.Outcome // empty when nothing was lost
 }
 
-func (m *Manager) plan(ctx context.Context, b *blocks.Block, refused *refusal) (plan, error) {
+func (m *Manager) planStart(ctx context.Context, b *blocks.Block, refused *refusal) (plan, error) {
 	lost := b.Private.Lost
 	if lost == nil {
 		return m.planResume(ctx, b)

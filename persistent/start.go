@@ -65,7 +65,7 @@ func (m *Manager) launchAgent(ctx context.Context, b *blocks.Block, hooks turn.H
 	if err != nil {
 		return outcome{err: fmt.Errorf("take back the message that a usage limit refused: %w", err)}
 	}
-	plan, err := m.plan(awaitingWorker, b, refused)
+	plan, err := m.planStart(awaitingWorker, b, refused)
 	if err != nil {
 		return outcome{err: fmt.Errorf("get its conversation back: %w", err)}
 	}
@@ -113,14 +113,14 @@ func (m *Manager) openTurn(tx *db.Tx, id string) error {
 }
 
 func (o *owner) finishStarting() error {
-	t := o.preparation
-	if t.outcome == nil {
+	p := o.preparation
+	if p.outcome == nil {
 		return nil
 	}
-	t.cancel()
-	if t.outcome.err != nil {
+	p.cancel()
+	if p.outcome.err != nil {
 		// The start is over only once its end is stored, or a cancelled turn would be started again.
-		if err := fault.OKIfDeleted(o.storeFailure(t)); err != nil && !o.closing {
+		if err := fault.OKIfDeleted(o.storeFailure(p)); err != nil && !o.closing {
 			return err
 		}
 		o.preparation, o.attempts = nil, attempts{}
@@ -130,14 +130,14 @@ func (o *owner) finishStarting() error {
 	}
 
 	o.preparation = nil
-	o.adopt(t.outcome.block, t.outcome.pump)
-	outlivesShutdown := t.abortedByShutdown() && o.pump.Durable()
-	if t.aborted != nil && !outlivesShutdown {
-		o.terminate(*t.aborted)
+	o.adopt(p.outcome.block, p.outcome.pump)
+	outlivesShutdown := p.abortedByShutdown() && o.pump.Durable()
+	if p.aborted != nil && !outlivesShutdown {
+		o.terminate(*p.aborted)
 	} else if b, err := blocks.Get(o.env.DB.Read, o.id); err == nil && o.pump.IsLooserThan(b.PermissionMode) {
 		o.terminate(agent.Cancelled())
 		o.retry = true // in the mode that was chosen meanwhile
-	} else if err := o.sendInHand(t.outcome.prepared); err != nil {
+	} else if err := o.sendInHand(p.outcome.prepared); err != nil {
 		o.pump.Kill(storageFailure(err))
 	}
 	o.followProcess()

@@ -36,7 +36,7 @@ func (h slowHosts) Host(string) (proc.Host, error) {
 }
 
 // startingSession returns a manager whose one session is in the middle of its start, and the means to end that.
-func startingSession(t *testing.T, observer blocks.Observer) (m *Manager, release func()) {
+func startingSession(t *testing.T, observer func(tx *db.Tx, before, after *blocks.Block) error) (m *Manager, release func()) {
 	database, hosts := dbtest.Open(t), slowHosts{asked: make(chan struct{}, 1), release: make(chan struct{})}
 	agents, err := catalog.New(nil)
 	require.NoError(t, err)

@@ -10,6 +10,9 @@ import (
 	"github.com/belay/belay/internal/turn"
 )
 
+// orphansAtOnce is how many sessions one commit interrupts.
+const orphansAtOnce = 100
+
 // ScanOrphans interrupts every session that has a pid, a turn or a busy tree
 // but no process. It runs before serving, and again after an orderly shutdown.
 // alive says which sessions' processes have outlived the server: their trees
@@ -44,7 +47,7 @@ func (r *Recovery) ScanOrphans(alive func(*blocks.Block) bool) (runnable []strin
 		}
 	}
 	// Parents come first, so that each is cut while its children still count as busy.
-	for ids := range slices.Chunk(orphans, 100) {
+	for ids := range slices.Chunk(orphans, orphansAtOnce) {
 		if err := r.env.DB.Write(func(tx *db.Tx) error { return r.interruptEach(tx, ids) }); err != nil {
 			return nil, err
 		}
@@ -73,7 +76,8 @@ func (r *Recovery) Interrupt(tx *db.Tx, blockID, why string) error {
 	var turnCut, hadWork, onlyWaits bool
 	b, err := r.env.Blocks.UpdateInbox(tx, blockID, func(b *blocks.Block, inbox blocks.Inbox) error {
 		turnCut, hadWork = b.InTurn(), b.HasWork()
-		if onlyWaits = !hadWork && b.AwaitsReset(); onlyWaits {
+		onlyWaits = !hadWork && b.AwaitsReset()
+		if onlyWaits {
 			return nil
 		}
 		b.Meta.Set(blocks.MetaInterrupted, true)

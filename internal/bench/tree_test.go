@@ -68,3 +68,34 @@ func BenchmarkTree(b *testing.B) {
 	b.ReportMetric(started.Seconds(), "s-to-start")
 	b.ReportMetric(finished.Seconds(), "s-to-finish")
 }
+
+// BenchmarkSpawn finds how long the one commit of a call for subagents keeps another block's write waiting.
+func BenchmarkSpawn(b *testing.B) {
+	for _, tasks := range []int{30, 1000} {
+		b.Run(strconv.Itoa(tasks), func(b *testing.B) {
+			s := testkit.StartServer(b, "--max-agents", "1")
+			lead := s.NewBlock(testkit.JSON{"subagents": testkit.JSON{"max_total": tasks, "max_tasks": tasks}})
+			other := s.NewBlock(testkit.JSON{})
+			request := testkit.JSON{"tasks": slices.Repeat([]testkit.JSON{{"prompt": "wait " + filepath.Join(s.Dir, "gate")}}, tasks)}
+			spawned := make(chan struct{})
+			go func() {
+				defer close(spawned)
+				s.Post("/blocks/"+lead+"/subagents", request).Expect(http.StatusCreated)
+			}()
+
+			var longest time.Duration
+			for i, over := 0, false; !over; i++ {
+				began := time.Now()
+				s.Patch("/blocks/"+other, testkit.JSON{"name": strconv.Itoa(i)}).Expect(http.StatusOK)
+				longest = max(longest, time.Since(began))
+				select {
+				case <-spawned:
+					over = true
+				default:
+				}
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(float64(longest.Microseconds())/1000, "longest-wait-ms")
+		})
+	}
+}

@@ -194,32 +194,23 @@ func (c *Core) start(ctx context.Context) error {
 	for _, part := range []io.Closer{c.Placer, c.Outbox, c.Review, c.Snapshots, c.Sessions, c.Rewinder, c.Trees, c.Runs, c.Batches, c.Limits} {
 		c.opened.Add(part.Close)
 	}
-	if err := c.Placer.Recover(); err != nil {
-		return err
-	}
-	if err := c.Env.Setup.Recover(); err != nil {
-		return err
-	}
-	if err := c.Snapshots.Recover(); err != nil {
-		return err
-	}
-	if err := c.Rewinder.Recover(); err != nil {
-		return err
-	}
-	if err := c.Trees.Repair(); err != nil {
-		return err
-	}
-	if err := c.Sessions.Recover(ctx); err != nil {
-		return err
-	}
-	if err := c.Trees.Recover(); err != nil {
-		return err
-	}
-	if err := c.Runs.Recover(ctx); err != nil {
-		return err
-	}
-	if err := c.Batches.Recover(); err != nil {
-		return err
+	for _, step := range []struct {
+		what    string
+		recover func() error
+	}{
+		{"workspaces", c.Placer.Recover},
+		{"set-ups", c.Env.Setup.Recover},
+		{"snapshots", c.Snapshots.Recover},
+		{"rewinds", c.Rewinder.Recover},
+		{"changes to trees", c.Trees.Repair},
+		{"sessions", func() error { return c.Sessions.Recover(ctx) }},
+		{"stops of trees", c.Trees.Recover},
+		{"runs", func() error { return c.Runs.Recover(ctx) }},
+		{"batches", c.Batches.Recover},
+	} {
+		if err := step.recover(); err != nil {
+			return fmt.Errorf("recover the %s: %w", step.what, err)
+		}
 	}
 	c.Workers.Settle()
 	c.Limits.Start()

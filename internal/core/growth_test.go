@@ -308,7 +308,7 @@ func TestAMessagesTextIsWrittenOnce(t *testing.T) {
 			action func()
 		}{
 			{"hold", s.crash},
-			{"release", func() { _, _ = s.Engine.Resume(t.Context(), id) }},
+			{"release", func() { s.resume(id) }},
 			{"withdraw", func() { require.NoError(t, s.Engine.Withdraw(t.Context(), id, "0")) }},
 			{"stop", func() { s.stop(id) }},
 		} {

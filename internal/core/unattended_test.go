@@ -1,6 +1,7 @@
 package core_test
 
 import (
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -8,6 +9,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/internal/core"
+	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/delegate"
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/event"
 )
@@ -109,5 +113,58 @@ func TestAStopDropsASubagentsScheduledMessage(t *testing.T) {
 		s.stop(lead)
 		s.sleep(2 * time.Hour)
 		assert.NotContains(t, s.host.received(), "later")
+	})
+}
+
+func TestAWaitOnABlockLastsUntilItsScheduledMessageIsDone(t *testing.T) {
+	inBubble(t, func(t *testing.T, s *server) {
+		id := s.newSession()
+		s.post(id, engine.NewMessage{Text: "later", NotBefore: new(time.Now().Add(time.Hour))})
+		settled := make(chan *blocks.Block, 1)
+		s.asked.Go(func() {
+			b, _, _ := s.Engine.AwaitBlock(t.Context(), id, engine.UntilPersonNeeded)
+			settled <- b
+		})
+		s.sleep(time.Hour)
+		assert.Empty(t, settled)
+		s.succeed()
+		assert.Equal(t, "done", (<-settled).Result.Text)
+	})
+}
+
+func TestAScheduledMessageDoesNotMakeABlockBusy(t *testing.T) {
+	inBubble(t, func(t *testing.T, s *server) {
+		lead := s.newLead()
+		child := s.spawn(lead, "task")[0]
+		s.finishAll(0)
+		for _, id := range []string{lead, child} {
+			s.post(id, engine.NewMessage{Text: "later", NotBefore: new(time.Now().Add(time.Hour))})
+		}
+
+		reached, err := s.Trees.Broadcast(lead, delegate.Broadcast{Text: "more", Target: "all", BusyOnly: true})
+		require.NoError(t, err)
+		assert.Empty(t, reached)
+		_, err = s.Trees.Spawn(t.Context(), lead, delegate.Agent, delegate.Tasks{Tasks: []delegate.Task{{Prompt: "a late call"}}})
+		assert.ErrorContains(t, err, "turn has ended")
+	})
+}
+
+func TestAStartThatFailsLeavesALiveAgentItsTurn(t *testing.T) {
+	inBubble(t, func(t *testing.T, s *server) {
+		s.host.set(func() { s.host.durable = true })
+		id := s.newSession()
+		s.send(id, "one")
+		s.exec(`ALTER TABLE sweeps RENAME TO hidden`)
+		require.NoError(t, s.Close())
+		_, err := core.Open(t.Context(), s.config)
+		require.ErrorContains(t, err, "recover the changes to trees")
+
+		database, err := db.Open(t.Context(), filepath.Join(s.config.DataDir, "belay.db"))
+		require.NoError(t, err)
+		require.NoError(t, database.Write(func(tx *db.Tx) error { return tx.Do(`ALTER TABLE hidden RENAME TO sweeps`) }))
+		require.NoError(t, database.Close())
+		s.start()
+		s.succeed()
+		assert.Equal(t, event.StatusOK, s.message(id, "one").Result.Status)
 	})
 }

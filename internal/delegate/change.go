@@ -26,7 +26,7 @@ type Change struct {
 func (t *Trees) PassDown(id string, edit func(*db.Tx) (Change, error)) (tightened []*blocks.Block, err error) {
 	s := &sweep{Top: id, Change: new(Change)}
 	err = t.withSubtree(id, func(subtree []*blocks.Block) error {
-		return t.start(s, subtree, func(tx *db.Tx) (err error) {
+		return t.startSweep(s, subtree, func(tx *db.Tx) (err error) {
 			if *s.Change, err = edit(tx); err != nil || !s.Change.Cap {
 				return err
 			}
@@ -36,7 +36,7 @@ func (t *Trees) PassDown(id string, edit func(*db.Tx) (Change, error)) (tightene
 			return t.checkCosted(subtree)
 		})
 	})
-	return s.unruly, err
+	return s.tightened, err
 }
 
 func (t *Trees) inherit(tx *db.Tx, s *sweep, id string) error {
@@ -45,10 +45,10 @@ func (t *Trees) inherit(tx *db.Tx, s *sweep, id string) error {
 		return err
 	}
 	change, isBelow := s.Change, id != s.Top
-	mode := t.tightened(b, change.Mode)
+	mode := t.modeUnder(b, change.Mode)
 	takesMode, takesGuards := isBelow && mode != b.PermissionMode, isBelow && change.Guards != nil && b.Subagents != nil
 	if takesMode {
-		tx.OnCommit(func() { s.unruly = append(s.unruly, b) })
+		tx.OnCommit(func() { s.tightened = append(s.tightened, b) })
 	}
 	if takesMode || takesGuards || change.Archived != nil || change.ContinueAfterLimit != nil {
 		if err := t.Blocks.Edit(tx, id, func(b *blocks.Block) {
@@ -74,9 +74,9 @@ func (t *Trees) inherit(tx *db.Tx, s *sweep, id string) error {
 	return nil
 }
 
-// tightened returns a subagent's mode under its lead's, if there is a new one.
+// modeUnder returns a subagent's mode under its lead's, if there is a new one.
 // One whose agent has no mode so strict gets the one in which it asks for everything.
-func (t *Trees) tightened(b *blocks.Block, mode agent.Mode) agent.Mode {
+func (t *Trees) modeUnder(b *blocks.Block, mode agent.Mode) agent.Mode {
 	if mode == "" {
 		return b.PermissionMode
 	}

@@ -41,9 +41,9 @@ func interim(r db.Reader, b *blocks.Block) (news, error) {
 	return report(r, b, event.Status(blocks.Waiting), what)
 }
 
-// brokenOff tells a lead of a subagent that was cut. Its agent hears only of a usage
+// interruption tells a lead of a subagent that was cut. Its agent hears only of a usage
 // limit that ended the subagent's own turn: an interruption or a cost cap holds up the lead as well.
-func brokenOff(r db.Reader, b *blocks.Block) (news, error) {
+func interruption(r db.Reader, b *blocks.Block) (news, error) {
 	limit := b.Private.Limit
 	if !b.HeldByLimit() || b.Private.LimitedTurn == nil || limit == nil {
 		return news{status: event.StatusInterrupted}, nil

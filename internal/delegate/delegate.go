@@ -95,7 +95,7 @@ func actor(r db.Reader, id string, by Sender) (*blocks.Block, error) {
 	if err == nil {
 		err = checkNotStopping(r, b)
 	}
-	if err == nil && by == Agent && b.State.Settled() {
+	if err == nil && by == Agent && !b.HasWork() {
 		err = fault.New(fault.Conflict, "not_running", "this block's turn has ended")
 	}
 	return b, err

@@ -11,9 +11,9 @@ import (
 func (t *Trees) Delete(id string, fate placement.Fate) (workspaces []string, restarted []*blocks.Block, err error) {
 	s := &sweep{Top: id, Delete: true}
 	err = t.withSubtree(id, func(subtree []*blocks.Block) error {
-		return t.start(s, subtree, func(tx *db.Tx) error { return placement.Decide(tx, placement.Subtree(id), fate) })
+		return t.startSweep(s, subtree, func(tx *db.Tx) error { return placement.Decide(tx, placement.Subtree(id), fate) })
 	})
-	return s.released, s.unruly, err
+	return s.released, s.restarted, err
 }
 
 func (t *Trees) remove(tx *db.Tx, s *sweep, id string) error {
@@ -25,7 +25,7 @@ func (t *Trees) remove(tx *db.Tx, s *sweep, id string) error {
 	tx.OnCommit(func() {
 		s.released = append(s.released, released...)
 		if !b.State.Settled() || b.Private.Process != "" {
-			s.unruly = append(s.unruly, b)
+			s.restarted = append(s.restarted, b)
 		}
 	})
 	return err

@@ -30,7 +30,8 @@ type Setting struct {
 
 // UnmarshalJSON implements json.Unmarshaler.
 func (s *Setting) UnmarshalJSON(data []byte) error {
-	if on := false; json.Unmarshal(data, &on) == nil {
+	var on bool
+	if json.Unmarshal(data, &on) == nil {
 		s.off = !on
 		return nil
 	}

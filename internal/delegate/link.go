@@ -62,7 +62,7 @@ func (t *Trees) OnStandingChanged(tx *db.Tx, f fact.StandingChanged) error {
 			latest.status = event.Status(blocks.Queued)
 		}
 	case f.Is.Cut && (!f.Was.Cut || f.Was.AwaitsReset):
-		if latest, err = brokenOff(tx, child); err != nil {
+		if latest, err = interruption(tx, child); err != nil {
 			return err
 		}
 	}

@@ -31,7 +31,7 @@ func (t *Trees) Broadcast(id string, request Broadcast) (ids []string, err error
 		if ids, err = request.choose(t.DB.Read, subtree); err != nil {
 			return err
 		}
-		return t.start(&sweep{Top: id, Message: &circulated{ID: blocks.NewID(), Text: request.Text, To: ids}}, subtree, nil)
+		return t.startSweep(&sweep{Top: id, Message: &envelope{ID: blocks.NewID(), Text: request.Text, To: ids}}, subtree, nil)
 	})
 	return ids, err
 }
@@ -48,7 +48,7 @@ func (request Broadcast) choose(r db.Reader, tree []*blocks.Block) ([]string, er
 	ids := []string{}
 	for _, b := range tree[1:] {
 		switch {
-		case request.BusyOnly && b.State.Settled():
+		case request.BusyOnly && (b.State.Settled() || b.Standing().Finished()): // one that has finished may have a scheduled message
 		case request.Target == "all" && *b.ParentID != tree[0].ID:
 		case request.Target == "youngest" && b.Private.BusyChildren > 0:
 		case request.Target == "names" && !named[b.ID]:
@@ -59,26 +59,26 @@ func (request Broadcast) choose(r db.Reader, tree []*blocks.Block) ([]string, er
 	return ids, nil
 }
 
-// circulated is a broadcast on its way. It has the same id in every inbox, so none gets it twice.
-type circulated struct {
+// envelope is a broadcast on its way. It has the same id in every inbox, so none gets it twice.
+type envelope struct {
 	ID   string   `json:"id"`
 	Text string   `json:"text"`
 	To   []string `json:"to"`
 }
 
-func (c *circulated) among(list []*blocks.Block) []*blocks.Block {
+func (e *envelope) among(list []*blocks.Block) []*blocks.Block {
 	chosen := map[string]bool{}
-	for _, id := range c.To {
+	for _, id := range e.To {
 		chosen[id] = true
 	}
 	return slices.DeleteFunc(list, func(b *blocks.Block) bool { return !chosen[b.ID] })
 }
 
-func (t *Trees) deliver(tx *db.Tx, c *circulated, id string) error {
-	if _, err := blocks.GetMessage(tx, id, c.ID); !fault.Is(err, fault.NotFound) {
+func (t *Trees) deliver(tx *db.Tx, e *envelope, id string) error {
+	if _, err := blocks.GetMessage(tx, id, e.ID); !fault.Is(err, fault.NotFound) {
 		return err
 	}
-	return t.steer(tx, id, blocks.Message{ID: c.ID, Text: c.Text})
+	return t.steer(tx, id, blocks.Message{ID: e.ID, Text: e.Text})
 }
 
 // steer posts a message, which joins the block's running turn if its agent allows that.
@@ -107,7 +107,7 @@ func (t *Trees) messageDown(ctx context.Context, senderID, name, text string) er
 	}
 	var sender, to *blocks.Block
 	admit := func(tx *db.Tx) (err error) {
-		if sender, to, err = reach(tx, senderID, name); err != nil {
+		if sender, to, err = senderAndTarget(tx, senderID, name); err != nil {
 			return err
 		}
 		if err := cmp.Or(checkNotStopping(tx, to), checkBudget(tx, to)); err != nil {
@@ -138,8 +138,8 @@ func (t *Trees) messageDown(ctx context.Context, senderID, name, text string) er
 	})
 }
 
-// reach returns an agent's block, and its descendant of that name.
-func reach(r db.Reader, senderID, name string) (sender, to *blocks.Block, err error) {
+// senderAndTarget returns an agent's block, and its descendant of that name.
+func senderAndTarget(r db.Reader, senderID, name string) (sender, to *blocks.Block, err error) {
 	if sender, err = actor(r, senderID, Agent); err == nil {
 		to, err = descendant(r, sender, "name", name)
 	}

@@ -22,16 +22,16 @@ func (t *Trees) Resume(ctx context.Context, id string) (*blocks.Message, error) 
 		if b.Private.Cut == nil && !b.Meta.Flag(blocks.MetaInterrupted) {
 			continue
 		}
-		if _, err := t.Sessions.Resume(ctx, b.ID, roster(b, subtree)); fault.OKIfDeleted(err) != nil {
+		if _, err := t.Sessions.Resume(ctx, b.ID, reminder(b, subtree)); fault.OKIfDeleted(err) != nil {
 			return nil, err
 		}
 	}
-	return t.Sessions.Resume(ctx, id, roster(subtree[0], subtree))
+	return t.Sessions.Resume(ctx, id, reminder(subtree[0], subtree))
 }
 
-// roster reminds a lead of its subagents. Its CLI may have been cut before it
+// reminder tells a lead again of its subagents. Its CLI may have been cut before it
 // saved the call that started them, and it would then start them again.
-func roster(lead *blocks.Block, subtree []*blocks.Block) string {
+func reminder(lead *blocks.Block, subtree []*blocks.Block) string {
 	if lead.Private.Reserved == 0 {
 		return ""
 	}

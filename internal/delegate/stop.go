@@ -42,7 +42,7 @@ func (t *Trees) Stop(ctx context.Context, id string) error {
 
 // stopBelow begins to stop one of an agent's descendants, and reports whether it had work.
 func (t *Trees) stopBelow(senderID, name string) (hadWork bool, err error) {
-	_, target, err := reach(t.DB.Read, senderID, name)
+	_, target, err := senderAndTarget(t.DB.Read, senderID, name)
 	if err != nil {
 		return false, err
 	}
@@ -83,7 +83,8 @@ func (t *Trees) beingStopped() (tops []*blocks.Block, err error) {
 	}
 	marked := map[string]bool{}
 	for _, b := range unsettled {
-		if marked[b.ID] = b.Private.Stopping; marked[b.ID] && !marked[b.Ref().ParentID] {
+		marked[b.ID] = b.Private.Stopping
+		if marked[b.ID] && !marked[b.Ref().ParentID] {
 			tops = append(tops, b)
 		}
 	}
@@ -93,7 +94,7 @@ func (t *Trees) beingStopped() (tops []*blocks.Block, err error) {
 // hasAnythingToStop counts scheduled messages too, for which no lead waits.
 func hasAnythingToStop(b *blocks.Block) bool { return !b.Standing().Finished() || b.Pending > 0 }
 
-// mark returns the blocks of a subtree that have work or a process, each after its parent.
+// mark takes the first step of a stop. It returns the blocks of the subtree that have work or a process, each after its parent.
 func (t *Trees) mark(top *blocks.Block) (active []*blocks.Block, err error) {
 	err = t.withLock(top.Private.RootID, func() error {
 		// Before the subtree is read, so that no agent in it can add to its work afterwards.
@@ -160,18 +161,20 @@ func (t *Trees) inPieces(list []*blocks.Block, change func(tx *db.Tx, id string)
 // finishStopSoon goes on from the outcome of mark, and delivers that of the first attempt. It tries again while the top has its mark.
 func (t *Trees) finishStopSoon(top *blocks.Block, active []*blocks.Block, markErr error) <-chan error {
 	first := make(chan error, 1)
-	if !t.inBackground(func() {
+	started := t.inBackground(func() {
 		err := t.finishStop(top, active, markErr)
 		first <- err
 		for err != nil {
-			if wake.Wait(t.ctx, nil, time.Now().Add(wake.RetryAfter)); t.ctx.Err() != nil || !t.mayBeMarked(top.ID) {
+			wake.Wait(t.ctx, nil, time.Now().Add(wake.RetryAfter))
+			if t.ctx.Err() != nil || !t.mayBeMarked(top.ID) {
 				return
 			}
 			t.Log.Error().Err(err).Str("block", top.ID).Msg("a stop did not finish, and is tried again")
 			active, err = t.mark(top)
 			err = t.finishStop(top, active, err)
 		}
-	}) {
+	})
+	if !started {
 		first <- fault.ShuttingDown()
 	}
 	return first
@@ -191,9 +194,11 @@ func (t *Trees) finishStop(top *blocks.Block, active []*blocks.Block, markErr er
 		subtree, _ := blocks.Subtree(t.DB.Read, top.ID)
 		return errors.Join(markErr, t.stopEach(subtree))
 	}
-	if err := t.stopEach(active); t.ctx.Err() != nil {
+	err := t.stopEach(active)
+	if t.ctx.Err() != nil {
 		return fault.ShuttingDown()
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	active = slices.Clone(active)

@@ -23,15 +23,17 @@ const (
 
 // sweep has one of Message, Change and Delete. The JSON names are in people's data directories: never change one.
 type sweep struct {
-	Top     string      `json:"top"`
-	Message *circulated `json:"message,omitempty"`
-	Change  *Change     `json:"change,omitempty"`
-	Delete  bool        `json:"delete,omitempty"`
+	Top     string    `json:"top"`
+	Message *envelope `json:"message,omitempty"`
+	Change  *Change   `json:"change,omitempty"`
+	Delete  bool      `json:"delete,omitempty"`
 
 	row int64 // in sweeps, or 0
-	// unruly are the blocks whose processes must yet be brought into line, and released the workspaces that are to go.
-	unruly   []*blocks.Block
-	released []string
+
+	// What it leaves for its caller to do.
+	tightened []*blocks.Block // their processes must take up a stricter mode
+	restarted []*blocks.Block // they were deleted with work, and their processes must end
+	released  []string        // workspaces whose files are to go
 }
 
 // pieces returns the blocks of a subtree that the sweep changes, by commit. There is at least one, which may be empty.
@@ -60,8 +62,8 @@ func (t *Trees) step(tx *db.Tx, s *sweep, id string) error {
 	}
 }
 
-// sweep makes one, under its tree's lock. begin, unless nil, is part of the first commit, and may refuse it.
-func (t *Trees) sweep(s *sweep, subtree []*blocks.Block, begin func(*db.Tx) error) error {
+// commitSweep makes a sweep, under its tree's lock. begin, unless nil, is part of the first commit, and may refuse it.
+func (t *Trees) commitSweep(s *sweep, subtree []*blocks.Block, begin func(*db.Tx) error) error {
 	rootID, pieces := subtree[0].Private.RootID, s.pieces(subtree)
 	for i, piece := range pieces {
 		err := t.write(func(tx *db.Tx) error {
@@ -87,13 +89,12 @@ func (t *Trees) sweep(s *sweep, subtree []*blocks.Block, begin func(*db.Tx) erro
 	return nil
 }
 
-// start is sweep for a new one. What a failure leaves of it is tried again in the background.
-func (t *Trees) start(s *sweep, subtree []*blocks.Block, begin func(*db.Tx) error) error {
-	err := t.sweep(s, subtree, begin)
+// startSweep is commitSweep for a new one. What a failure leaves of it is tried again in the background.
+func (t *Trees) startSweep(s *sweep, subtree []*blocks.Block, begin func(*db.Tx) error) error {
+	err := t.commitSweep(s, subtree, begin)
 	if rootID := subtree[0].Private.RootID; err != nil && s.row != 0 {
-		t.inBackground(func() {
-			wake.Retry(t.ctx, t.Log, rootID, func() error { return t.withLock(rootID, func() error { return nil }) })
-		})
+		finish := func() error { return t.withLock(rootID, func() error { return nil }) } // which first finishes those that are stored
+		t.inBackground(func() { wake.Retry(t.ctx, t.Log, rootID, finish) })
 	}
 	return err
 }
@@ -159,7 +160,7 @@ func (t *Trees) finishSweeps(rootID string) error {
 	}
 	for _, row := range rows {
 		s := &sweep{row: row.N}
-		err := t.repeat(s, row.Sweep)
+		err := t.repeatSweep(s, row.Sweep)
 		if err != nil && !db.IsMachinesFault(err) {
 			t.Log.Error().Err(err).Str("block", s.Top).Msg("a change to a tree could not be finished, and is given up")
 			err = t.DB.Write(s.forget)
@@ -171,17 +172,18 @@ func (t *Trees) finishSweeps(rootID string) error {
 	return nil
 }
 
-func (t *Trees) repeat(s *sweep, stored []byte) error {
-	if !(db.Stored{Source: "sweeps.sweep", Key: fmt.Sprint(s.row), Data: stored}).Decode(t.DB.Read, s) || !s.Delete && s.Message == nil && s.Change == nil {
+func (t *Trees) repeatSweep(s *sweep, stored []byte) error {
+	decoded := db.Stored{Source: "sweeps.sweep", Key: fmt.Sprint(s.row), Data: stored}.Decode(t.DB.Read, s)
+	if !decoded || !s.Delete && s.Message == nil && s.Change == nil {
 		return fmt.Errorf("row %d of sweeps is damaged", s.row)
 	}
 	subtree, err := blocks.Subtree(t.DB.Read, s.Top)
 	if err != nil {
 		return err
 	}
-	err = t.sweep(s, subtree, nil)
+	err = t.commitSweep(s, subtree, nil)
 	if s.Delete {
-		t.inBackground(func() { _ = t.stopEach(s.unruly) }) // nothing of them is left to store a failure in
+		t.inBackground(func() { _ = t.stopEach(s.restarted) }) // nothing of them is left to store a failure in
 	}
 	return err
 }

@@ -36,7 +36,7 @@ func (t *Trees) openAll(ctx context.Context, lead *blocks.Block, tasks []Task, d
 		}
 	}
 	for i, task := range tasks {
-		if err := t.Placer.Share(ctx, drafts[i], task.checkout()); err != nil {
+		if err := t.Placer.OpenWithoutSnapshot(ctx, drafts[i], task.checkout()); err != nil {
 			return inTask(i, err)
 		}
 	}

@@ -3,13 +3,16 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/belay/belay/blocks"
+	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/placement"
+	"github.com/belay/belay/internal/proc"
 )
 
 // Cancel ends a block's turn, and returns the block once it has ended.
@@ -112,4 +115,19 @@ func (e *Engine) Resume(ctx context.Context, id string) (*blocks.Message, error)
 		return nil, err
 	}
 	return e.trees.Resume(ctx, id)
+}
+
+// order gives a block's owner an order and waits for its effect, but not for a worker that is silent.
+func (e *Engine) order(ctx context.Context, b *blocks.Block, give func(ctx context.Context, id string) error) error {
+	if b.Private.Process == "" && b.Private.BusyChildren == 0 { // subagents work where their lead does
+		return give(ctx, b.ID)
+	}
+	ctx, cancel := e.workers.UntilSilent(ctx, b.Worker)
+	defer cancel()
+	err := give(ctx, b.ID)
+	if cause := context.Cause(ctx); err != nil && errors.Is(cause, proc.ErrUnreachable) {
+		return fault.New(fault.Unavailable, event.ReasonWorkerSilent,
+			"%v; its agent is told as soon as it does. If it is gone for good, remove the worker", cause)
+	}
+	return err
 }

@@ -26,6 +26,9 @@ type NewSession struct {
 	Meta      blocks.Meta `json:"meta,omitempty"`
 }
 
+// ContinuesAfterLimit returns the continue_after_limit of a new session that names none.
+func (e *Engine) ContinuesAfterLimit() bool { return e.continueAfterLimit }
+
 // CreateSession makes a session. It starts no process.
 func (e *Engine) CreateSession(ctx context.Context, request NewSession) (*blocks.Block, error) {
 	d, err := e.placer.Place(ctx, placement.Request{Kind: blocks.Session, Choice: request.Choice})
@@ -43,8 +46,8 @@ func (e *Engine) CreateSession(ctx context.Context, request NewSession) (*blocks
 		return nil, err
 	}
 	d.GiveName(request.Name)
-	d.ContinueAfterLimit = *cmp.Or(request.ContinueAfterLimit, &e.continueAfterLimit)
 	d.Name = cmp.Or(d.Name, request.NameHint)
+	d.ContinueAfterLimit = *cmp.Or(request.ContinueAfterLimit, &e.continueAfterLimit)
 	if d.Meta, err = d.Meta.Merge(request.Meta); err != nil {
 		return nil, err
 	}
@@ -84,7 +87,10 @@ func (e *Engine) adopt(ctx context.Context, d *placement.Draft, request NewSessi
 	if err != nil {
 		return fmt.Errorf("find the conversation to adopt: %w", err)
 	}
-	if summary.Cwd != "" && e.placer.SetCwd(ctx, d, summary.Cwd) != nil {
+	if summary.Cwd == "" {
+		return nil
+	}
+	if err := e.placer.SetCwd(ctx, d, summary.Cwd); err != nil {
 		// It has gone. Its first message says so, which is better than to work in some other.
 		d.AssumeCwd(summary.Cwd)
 	}

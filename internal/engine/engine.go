@@ -4,11 +4,10 @@
 package engine
 
 import (
-	"context"
-
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/agent/catalog"
 	"github.com/belay/belay/internal/delegate"
+	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/history"
 	"github.com/belay/belay/internal/oneshot"
 	"github.com/belay/belay/internal/placement"
@@ -63,15 +62,15 @@ func New(c Config) *Engine {
 // Block returns a block as it is now.
 func (e *Engine) Block(id string) (*blocks.Block, error) { return blocks.Get(e.env.DB.Read, id) }
 
-// Turns returns a page of a block's turns, oldest first, and the cursor of the next.
-func (e *Engine) Turns(ctx context.Context, id string, q turn.Query) ([]turn.Turn, *string, error) {
-	turns, next, err := e.env.List(ctx, id, q)
-	if err != nil {
-		return nil, nil, err
-	}
+// session returns a block that must be a session in order to do what is asked.
+func (e *Engine) session(id, what string) (*blocks.Block, error) {
 	b, err := e.Block(id)
-	if err != nil {
-		return nil, nil, err
+	if err == nil && b.Kind != blocks.Session {
+		err = notForRuns(what)
 	}
-	return turns, next, turnfiles.Describe(e.env.DB.Read, b, turns)
+	return b, err
+}
+
+func notForRuns(what string) error {
+	return fault.New(fault.Conflict, "not_a_session", "this block is a run: only a session can %s", what)
 }

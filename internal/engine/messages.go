@@ -140,12 +140,3 @@ func (e *Engine) Answer(ctx context.Context, id, requestID string, decision turn
 	}
 	return e.Block(id)
 }
-
-// session returns a block that must be a session in order to do what is asked.
-func (e *Engine) session(id, what string) (*blocks.Block, error) {
-	b, err := e.Block(id)
-	if err == nil && b.Kind != blocks.Session {
-		err = notForRuns(what)
-	}
-	return b, err
-}

@@ -50,7 +50,7 @@ func (e *Engine) Move(ctx context.Context, id string, request NewProfile) (*bloc
 	}
 	ctx = context.WithoutCancel(ctx)
 	for _, m := range moves {
-		if err := e.move(ctx, m); err != nil {
+		if err := e.makeMove(ctx, m); err != nil {
 			return nil, fmt.Errorf("move block %s to %s: %w", m.blockID, request.Agent, err)
 		}
 	}
@@ -118,7 +118,7 @@ func errAtWork(b *blocks.Block) error {
 	return fault.New(fault.Conflict, "block_busy", "block %s is at work: move it once that has ended", b.ID)
 }
 
-func (e *Engine) move(ctx context.Context, m move) error {
+func (e *Engine) makeMove(ctx context.Context, m move) error {
 	if err := e.sessions.EndIdleProcess(ctx, m.blockID); err != nil {
 		return err
 	}

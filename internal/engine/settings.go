@@ -59,7 +59,7 @@ func assign[T any](field, value *T) {
 
 // Patch changes a block's name or settings.
 func (e *Engine) Patch(ctx context.Context, id string, patch BlockPatch) (patched *blocks.Block, err error) {
-	if err := e.check(ctx, id, patch); err != nil {
+	if err := e.checkPatch(ctx, id, patch); err != nil {
 		return nil, err
 	}
 	var moved *placement.Draft
@@ -123,8 +123,8 @@ func (e *Engine) awaitModes(ctx context.Context, sessions []*blocks.Block) error
 	return nil
 }
 
-// check tries a patch's settings on a copy of the block, which may be too slow for a transaction.
-func (e *Engine) check(ctx context.Context, id string, patch BlockPatch) error {
+// checkPatch tries a patch's settings on a copy of the block, which may be too slow for a transaction.
+func (e *Engine) checkPatch(ctx context.Context, id string, patch BlockPatch) error {
 	if !patch.changesSettings() {
 		return nil
 	}
@@ -149,8 +149,4 @@ func (e *Engine) PatchMeta(id string, patch blocks.Meta) (patched *blocks.Block,
 		return err
 	})
 	return patched, err
-}
-
-func notForRuns(what string) error {
-	return fault.New(fault.Conflict, "not_a_session", "this block is a run: only a session can %s", what)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/delegate"
+	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/usage"
 )
 
@@ -55,4 +56,16 @@ func (e *Engine) patchTree(tx *db.Tx, before *blocks.Block, patch BlockPatch) (c
 		err = checkLeadsTree(before)
 	}
 	return change, err
+}
+
+// checkLeadsTree refuses continue_after_limit to a block that has no say in it.
+func checkLeadsTree(b *blocks.Block) error {
+	switch {
+	case b.Kind == blocks.Run:
+		return notForRuns("take continue_after_limit; a run goes on after a limit if it has retries")
+	case b.ParentID != nil:
+		return fault.Field("continue_after_limit", "a subagent follows the top of its tree, block %s", b.Private.RootID)
+	default:
+		return nil
+	}
 }

@@ -48,6 +48,7 @@ func (e *Engine) AwaitMessage(ctx context.Context, id, messageID string, wait Wa
 }
 
 // AwaitBlock returns a block once it and its subtree have settled, or else with the reason why it needs a person.
+// Its own scheduled message keeps it from settling: a client that got an answer sooner would take the last result for that one's.
 func (e *Engine) AwaitBlock(ctx context.Context, id string, wait Wait) (b *blocks.Block, needs *event.Reason, err error) {
 	err = e.env.Blocks.Await(ctx, id, func() (done bool, err error) {
 		if b, err = e.Block(id); err != nil {

@@ -2,14 +2,9 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
 
-	"github.com/belay/belay/blocks"
-	"github.com/belay/belay/internal/event"
-	"github.com/belay/belay/internal/fault"
-	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/workers"
 )
 
@@ -36,19 +31,4 @@ func (e *Engine) ListWorkers(ctx context.Context) []workers.Worker {
 	}
 	surveys.Wait()
 	return list
-}
-
-// order gives a block's owner an order and waits for its effect, but not for a worker that is silent.
-func (e *Engine) order(ctx context.Context, b *blocks.Block, give func(ctx context.Context, id string) error) error {
-	if b.Private.Process == "" && b.Private.BusyChildren == 0 { // subagents work where their lead does
-		return give(ctx, b.ID)
-	}
-	ctx, cancel := e.workers.UntilSilent(ctx, b.Worker)
-	defer cancel()
-	err := give(ctx, b.ID)
-	if cause := context.Cause(ctx); err != nil && errors.Is(cause, proc.ErrUnreachable) {
-		return fault.New(fault.Unavailable, event.ReasonWorkerSilent,
-			"%v; its agent is told as soon as it does. If it is gone for good, remove the worker", cause)
-	}
-	return err
 }

@@ -56,15 +56,16 @@ func NewOutbox(database *db.DB, log zerolog.Logger) *Outbox {
 func Consume[F Fact](bus *Bus, outbox *Outbox, name string, consume func(context.Context, F) error) {
 	c := &consumer{name: name, wake: make(chan struct{}, 1), consume: func(ctx context.Context, e entry) error {
 		var f F
-		if stored := (db.Stored{Source: "outbox.fact", Key: fmt.Sprint(e.N), Data: e.Fact}); !stored.Decode(outbox.db.Read, &f) {
-			return nil
+		stored := db.Stored{Source: "outbox.fact", Key: fmt.Sprint(e.N), Data: e.Fact}
+		if !stored.Decode(outbox.db.Read, &f) {
+			return nil // it has been set aside
 		}
 		return consume(ctx, f)
 	}}
 	outbox.consumers = append(outbox.consumers, c)
 	Handle(bus, func(tx *db.Tx, f F) error {
 		tx.OnCommit(func() { wake.Up(c.wake) })
-		return tx.Do(`INSERT INTO outbox (consumer, fact) VALUES (?, ?)`, name, db.JSON(f))
+		return db.While("put a fact in the outbox", tx.Do(`INSERT INTO outbox (consumer, fact) VALUES (?, ?)`, name, db.JSON(f)))
 	})
 }
 

@@ -56,6 +56,7 @@ func (k *Keeper) OnHeldByLimit(tx *db.Tx, f fact.HeldByLimit) error {
 	return k.Join(tx, l, b.ID)
 }
 
+// lift forgets those of the limits over a block that its turn proves to have ended.
 func (k *Keeper) lift(tx *db.Tx, blockID string, isProof func(*Limit, *blocks.Block) bool) error {
 	limits, err := all(tx)
 	if err != nil || len(limits) == 0 {
@@ -77,6 +78,7 @@ func (k *Keeper) lift(tx *db.Tx, blockID string, isProof func(*Limit, *blocks.Bl
 	return nil
 }
 
+// meet records that a limit has ended a block's turn.
 func (k *Keeper) meet(tx *db.Tx, b *blocks.Block, refusal *event.Error) error {
 	limits, err := all(tx)
 	if err != nil {

@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	// patience is how long the next in line waits for one with a pass that has had neither an answer nor a refusal.
-	patience = 5 * time.Minute
+	// passTimeout is how long the next in line waits for one with a pass that has had neither an answer nor a refusal.
+	passTimeout = 5 * time.Minute
 	// watchEvery is how often one with a pass is looked at, as it may be stopped or fail in many ways.
 	watchEvery = time.Second
 	// headStart is the longest that the next in line waits for a session to ask for its slot.
@@ -122,7 +122,7 @@ func (k *Keeper) step(tx *db.Tx) (alarm time.Time, err error) {
 	if err != nil || len(freed) == 0 {
 		return alarm, err
 	}
-	if err := Leave(tx, freed[0].ID); err != nil || freed[0].Pass > 0 {
+	if err := Leave(tx, freed[0].ID); err != nil || freed[0].Pass > 0 { // one with a pass has gone already
 		return db.Now(), err
 	}
 	return db.Now(), k.letGo(tx, freed[0])
@@ -171,7 +171,7 @@ func (k *Keeper) try(tx *db.Tx, l *Limit) (alarm time.Time, err error) {
 			return now, err
 		case !atWork:
 			return now, Leave(tx, w.ID)
-		case now.Sub(time.UnixMilli(w.Pass)) < patience:
+		case now.Sub(time.UnixMilli(w.Pass)) < passTimeout:
 			return now.Add(watchEvery), nil
 		}
 	}
@@ -182,7 +182,7 @@ func (k *Keeper) try(tx *db.Tx, l *Limit) (alarm time.Time, err error) {
 	case len(next) == 0 && len(holders) == 0:
 		return now, l.forget(tx)
 	case len(next) == 0: // nothing is held up
-		return now.Add(patience), nil
+		return now.Add(passTimeout), nil
 	}
 	if err := givePass(tx, next[0].ID); err != nil {
 		return now, err
@@ -193,7 +193,7 @@ func (k *Keeper) try(tx *db.Tx, l *Limit) (alarm time.Time, err error) {
 // isAtWork reports whether one with a pass may yet use it. A batch passes it on to an item as soon as it has a slot.
 func isAtWork(r db.Reader, w waiter) (bool, error) {
 	if w.IsBatch {
-		return db.Now().Sub(time.UnixMilli(w.Pass)) < patience, nil
+		return db.Now().Sub(time.UnixMilli(w.Pass)) < passTimeout, nil
 	}
 	b, err := blocks.Get(r, w.ID)
 	if err != nil {

@@ -54,15 +54,11 @@ type Limit struct {
 	Tries int `json:"tries,omitempty"`
 	// GaveUp, unless empty, says why only batches still wait for it.
 	GaveUp string `json:"gave_up,omitempty"`
-	// Revision rises whenever its Reason changes.
+	// Revision rises whenever its Reason changes. What waits with a lower one has yet to be told.
 	Revision int `json:"revision"`
 }
 
-func idOf(worker, agent, model string) string {
-	return string(event.JSON([]string{worker, agent, model}))
-}
-
-func (l *Limit) id() string { return idOf(l.Worker, l.Agent, l.Model) }
+func (l *Limit) id() string { return string(event.JSON([]string{l.Worker, l.Agent, l.Model})) }
 
 func (l *Limit) appliesTo(b *blocks.Block) bool {
 	if l.Worker != b.Worker || l.Agent != b.Agent {
@@ -159,7 +155,8 @@ func all(r db.Reader) ([]*Limit, error) {
 	}
 	var limits []*Limit
 	for _, row := range rows {
-		if l := new(Limit); (db.Stored{Source: "limits.record", Key: row.ID, Data: row.Record}).Decode(r, l) {
+		l, stored := new(Limit), db.Stored{Source: "limits.record", Key: row.ID, Data: row.Record}
+		if stored.Decode(r, l) {
 			limits = append(limits, l)
 		}
 	}

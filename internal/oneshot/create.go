@@ -75,7 +75,7 @@ func (m *Manager) Place(ctx context.Context, spec runspec.Spec) (*placement.Draf
 	}
 	label(d, spec)
 	if !spec.HasOwnTree() {
-		if err := m.placer.Share(ctx, d, placement.Checkout{Setup: spec.Setup}); err != nil {
+		if err := m.placer.OpenWithoutSnapshot(ctx, d, placement.Checkout{Setup: spec.Setup}); err != nil {
 			return nil, err
 		}
 	}

@@ -50,7 +50,7 @@ func (p *Placer) OpenAttempt(ctx context.Context, b *blocks.Block, a Attempt) (h
 	}
 	if err != nil {
 		if d.opened != nil && d.opened.IsCopy() && workspace.IsDiskFull(err) {
-			free(d.opened)
+			removeNow(d.opened)
 		}
 		p.Abandon(ctx, d)
 	}
@@ -143,9 +143,7 @@ func (p *Placer) StartFromHere(ctx context.Context, runID string) error {
 	if err := p.workspaces.Restart(ctx, w); err != nil {
 		return err
 	}
-	return p.config.DB.Write(func(tx *db.Tx) error {
-		return tx.Do(`UPDATE workspaces SET origin = ? WHERE id = ?`, db.JSON(w.Origin), w.ID)
-	})
+	return p.storeOrigin(w)
 }
 
 // Patch returns what an attempt has changed: see workspace.Manager.WholePatch.
@@ -166,7 +164,7 @@ func (p *Placer) discard(tx *db.Tx, runID string, w *row) error {
 	if err := tx.Do(`DELETE FROM workspace_holds WHERE block_id = ? AND workspace_id = ?`, runID, w.ID); err != nil {
 		return fmt.Errorf("let go of %s: %w", w.Path, err)
 	}
-	released, err := p.letGo(tx, w)
+	released, err := p.releaseIfUnheld(tx, w)
 	if err == nil && released {
 		err = tx.Do(`UPDATE workspaces SET fate = ? WHERE id = ? AND fate != ?`, Discard, w.ID, Keep)
 	}
@@ -193,19 +191,23 @@ func (p *Placer) DiskIsFull(ctx context.Context, worker string) bool {
 // works there. It reports whether it did. It is for a disk so full that their release cannot be stored.
 func (p *Placer) FreeAttempt(runID string) bool {
 	w, _ := AttemptTree(p.config.DB.Read, runID)
-	var holders int
-	if w == nil || p.config.DB.Read.Get(&holders, `SELECT count(*) FROM workspace_holds WHERE workspace_id = ?`, w.ID) != nil {
+	if w == nil {
 		return false
 	}
-	return holders == 1 && free(w)
+	var holders int
+	if err := p.config.DB.Read.Get(&holders, `SELECT count(*) FROM workspace_holds WHERE workspace_id = ?`, w.ID); err != nil || holders != 1 {
+		return false
+	}
+	return removeNow(w)
 }
 
-// free does without a host, which can start no process on a full disk. Whatever it leaves goes with the release.
-func free(w *workspace.Workspace) bool {
-	if w.Worker == "" {
-		_ = os.RemoveAll(w.Path)
+// removeNow does without a host, which can start no process on a full disk. Whatever it leaves goes with the release.
+func removeNow(w *workspace.Workspace) bool {
+	if w.Worker != "" {
+		return false
 	}
-	return w.Worker == ""
+	_ = os.RemoveAll(w.Path)
+	return true
 }
 
 // EmptyDir returns a directory on a worker that holds nothing of any project.

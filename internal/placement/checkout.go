@@ -48,8 +48,8 @@ func (p *Placer) CheckWorktree(ctx context.Context, d *Draft, checkout Checkout)
 	return err
 }
 
-// Share is Open for a block that needs no snapshot of its own, as a subagent or a run that works in place: it makes a worktree if one is asked for.
-func (p *Placer) Share(ctx context.Context, d *Draft, checkout Checkout) error {
+// OpenWithoutSnapshot is Open for a subagent, or a run that works in place: it only makes a worktree, if one is asked for.
+func (p *Placer) OpenWithoutSnapshot(ctx context.Context, d *Draft, checkout Checkout) error {
 	if err := checkout.Check(); err != nil {
 		return err
 	}

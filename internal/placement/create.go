@@ -1,7 +1,6 @@
 package placement
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -17,7 +16,7 @@ import (
 // Open gives a session's draft a workspace of its own: a new worktree, or
 // else a snapshot of the changes that are already in its directory.
 func (p *Placer) Open(ctx context.Context, d *Draft, checkout Checkout) error {
-	if err := p.Share(ctx, d, checkout); err != nil || checkout.Worktree {
+	if err := p.OpenWithoutSnapshot(ctx, d, checkout); err != nil || checkout.Worktree {
 		return err
 	}
 	return p.snapshot(ctx, d, d.ID)
@@ -53,7 +52,10 @@ func (p *Placer) beginOpening(d *Draft, w *workspace.Workspace) error {
 // Abandon undoes Open, for a draft that could not be stored. What it cannot remove now is removed later.
 func (p *Placer) Abandon(ctx context.Context, d *Draft) {
 	wake.Up(p.trash) // a fork has rows before it has a block
-	if d.opened != nil && p.config.DB.Write(func(tx *db.Tx) error { return p.abandon(tx, d.opened.ID) }) == nil {
+	if d.opened == nil {
+		return
+	}
+	if err := p.config.DB.Write(func(tx *db.Tx) error { return p.abandon(tx, d.opened.ID) }); err == nil {
 		p.RemoveFiles(ctx, []string{d.opened.ID})
 	}
 }
@@ -61,7 +63,7 @@ func (p *Placer) Abandon(ctx context.Context, d *Draft) {
 func (p *Placer) abandon(tx *db.Tx, workspaceID string) error {
 	changed, err := tx.Count(`UPDATE workspaces SET state = ?, fate = ? WHERE id = ? AND state = ?`, released, abandoned, workspaceID, opening)
 	if err != nil || changed == 0 {
-		return err
+		return db.While("release a workspace that has no block", err)
 	}
 	return p.config.Blocks.Facts().Publish(tx, fact.WorkspaceReleased{WorkspaceID: workspaceID})
 }
@@ -98,7 +100,10 @@ func (p *Placer) PlanMove(ctx context.Context, blockID, cwd string) (*Draft, err
 		return nil, err
 	}
 	d := &Draft{Block: b}
-	if err := cmp.Or(p.SetCwd(ctx, d, cwd), p.AwaitReady(ctx)); err != nil || d.workspace == nil {
+	if err := p.AwaitReady(ctx); err != nil { // even if it is moving out of every repository
+		return nil, err
+	}
+	if err := p.SetCwd(ctx, d, cwd); err != nil || d.workspace == nil {
 		return d, err
 	}
 	// Its own snapshot of a worktree goes before the worktree's own origin.
@@ -123,9 +128,7 @@ func (p *Placer) restoreOrigin(ctx context.Context, w *workspace.Workspace) (err
 	if w.Origin, err = p.workspaces.BranchPoint(ctx, w); err != nil {
 		return fmt.Errorf("find where the worktree %s began: %w", w.Path, err)
 	}
-	return p.config.DB.Write(func(tx *db.Tx) error {
-		return tx.Do(`UPDATE workspaces SET origin = ? WHERE id = ?`, db.JSON(w.Origin), w.ID)
-	})
+	return p.storeOrigin(w)
 }
 
 // Move puts a stored block where its draft says. It keeps hold of the workspaces that it leaves, but for others' worktrees.

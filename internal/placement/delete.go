@@ -100,7 +100,7 @@ func (p *Placer) deleteOne(tx *db.Tx, blockID string) (toRemove []string, err er
 		return nil, err
 	}
 	for _, w := range holds {
-		hasFiles, err := p.letGo(tx, w)
+		hasFiles, err := p.releaseIfUnheld(tx, w)
 		if err != nil {
 			return nil, fmt.Errorf("let go of the workspace %s: %w", w.Path, err)
 		}
@@ -111,8 +111,8 @@ func (p *Placer) deleteOne(tx *db.Tx, blockID string) (toRemove []string, err er
 	return toRemove, nil
 }
 
-// letGo follows the end of one hold on a workspace. It reports whether that leaves files to remove.
-func (p *Placer) letGo(tx *db.Tx, w *row) (hasFiles bool, err error) {
+// releaseIfUnheld follows the end of one hold on a workspace. It reports whether that leaves files to remove.
+func (p *Placer) releaseIfUnheld(tx *db.Tx, w *row) (hasFiles bool, err error) {
 	var stillHeld bool
 	if err := tx.Get(&stillHeld, `SELECT EXISTS (SELECT 1 FROM workspace_holds WHERE workspace_id = ?)`, w.ID); err != nil {
 		return false, err

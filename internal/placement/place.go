@@ -88,7 +88,7 @@ func (p *Placer) Place(ctx context.Context, request Request) (*Draft, error) {
 		return d, p.SetCwd(ctx, d, request.Cwd)
 	}
 	d.Cwd, d.Project = request.Beside.Cwd, request.Beside.Project
-	d.workspace, err = p.current(ctx, request.Beside.ID)
+	d.workspace, err = p.Workspace(ctx, request.Beside.ID)
 	return d, err
 }
 
@@ -160,7 +160,7 @@ func (p *Placer) SetCwd(ctx context.Context, d *Draft, cwd string) error {
 	if err := p.AwaitReady(ctx); err != nil { // the directory may be in an old block's worktree
 		return err
 	}
-	if err := p.respell(ctx, found); err != nil {
+	if err := p.useStoredPath(ctx, found); err != nil {
 		return err
 	}
 	found.ID = sharedID(found)
@@ -168,9 +168,9 @@ func (p *Placer) SetCwd(ctx context.Context, d *Draft, cwd string) error {
 	return nil
 }
 
-// respell gives a working tree in one of Belay's worktrees the path that the worktree is stored by.
+// useStoredPath gives a working tree in one of Belay's worktrees the path that the worktree is stored by.
 // That may lead through symbolic links, as a data directory can, and the path that was found has none.
-func (p *Placer) respell(ctx context.Context, found *workspace.Workspace) error {
+func (p *Placer) useStoredPath(ctx context.Context, found *workspace.Workspace) error {
 	named, top, err := worktreeNamed(p.config.DB.Read, found.Worker, found.Path)
 	if named == nil || named.Path == top {
 		return err

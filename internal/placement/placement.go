@@ -2,9 +2,8 @@
 // chooses a block's agent, machine and directory, gives it a workspace, and lets go of that at its end.
 //
 // A block comes in three steps. Place checks a request and returns a Draft, and
-// changes nothing. Open makes its worktree or its snapshot, and Share only the former. Create
-// stores it, in the caller's transaction. If that fails after Open, call Abandon.
-// Only Create may run on the writer.
+// changes nothing. Open makes its worktree or its snapshot. Create stores it, in the
+// caller's transaction. If that fails after Open, call Abandon. Only Create may run on the writer.
 //
 // It leaves by Delete, in a transaction. The last block to hold a workspace releases
 // it, and its files are removed afterwards: if need be, by the next server.

@@ -55,7 +55,7 @@ func (p *Placer) RemoveReleased(ctx context.Context, f fact.WorkspaceReleased) e
 	}
 	w := rows[0]
 	if _, err := p.config.Workers.Host(w.Worker); err == nil { // on a worker that was removed, nothing is touched
-		if err := p.settleFate(ctx, w); err != nil {
+		if err := p.decideFate(ctx, w); err != nil {
 			return err
 		}
 		if w.IsCopy() || w.IsWorktree() && w.Fate != Keep {
@@ -81,12 +81,12 @@ func forget(tx *db.Tx, w *row) error {
 	if err := setup.ForgetWorktree(tx, w.ID); err != nil {
 		return err
 	}
-	return tx.Do(`DELETE FROM workspaces WHERE id = ?`, w.ID)
+	return db.While("forget a workspace", tx.Do(`DELETE FROM workspaces WHERE id = ?`, w.ID))
 }
 
-// settleFate looks at a worktree for the last time. What it finds is stored
+// decideFate looks at a worktree for the last time. What it finds is stored
 // before anything is removed, since half a worktree would look like unsaved work.
-func (p *Placer) settleFate(ctx context.Context, w *row) error {
+func (p *Placer) decideFate(ctx context.Context, w *row) error {
 	if !w.IsWorktree() {
 		return nil
 	}
@@ -119,6 +119,6 @@ func (p *Placer) settleFate(ctx context.Context, w *row) error {
 		}
 	}
 	return p.config.DB.Write(func(tx *db.Tx) error {
-		return tx.Do(`UPDATE workspaces SET fate = ?, repository = ? WHERE id = ?`, w.Fate, w.Repository, w.ID)
+		return db.While("store a worktree's fate", tx.Do(`UPDATE workspaces SET fate = ?, repository = ? WHERE id = ?`, w.Fate, w.Repository, w.ID))
 	})
 }

@@ -11,7 +11,7 @@ import (
 
 // WorkingTree returns the one that a block works in, for its changes to be reviewed or landed.
 func (p *Placer) WorkingTree(ctx context.Context, b *blocks.Block) (*workspace.Checkout, error) {
-	current, err := p.current(ctx, b.ID)
+	current, err := p.Workspace(ctx, b.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -35,9 +35,6 @@ type Occupant struct {
 	Path       string `db:"path"`
 	Repository string `db:"repository"`
 }
-
-const selectOccupants = `SELECT block_id, path, repository FROM blocks
-	CROSS JOIN workspace_holds ON block_id = blocks.id AND is_current JOIN workspaces ON workspaces.id = workspace_id WHERE `
 
 // OccupantOf returns where a block works. Outside a repository its Path is empty.
 func OccupantOf(r db.Reader, blockID string) (Occupant, error) {
@@ -67,7 +64,8 @@ func Summarized(r db.Reader, worker, repository string) ([]Occupant, error) {
 }
 
 func occupants(r db.Reader, condition string, args ...any) (found []Occupant, err error) {
-	if err := r.Select(&found, selectOccupants+condition, args...); err != nil {
+	if err := r.Select(&found, `SELECT block_id, path, repository FROM blocks
+		CROSS JOIN workspace_holds ON block_id = blocks.id AND is_current JOIN workspaces ON workspaces.id = workspace_id WHERE `+condition, args...); err != nil {
 		return nil, fmt.Errorf("find where blocks work: %w", err)
 	}
 	return found, nil

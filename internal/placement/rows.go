@@ -53,6 +53,12 @@ func insert(tx *db.Tx, w *workspace.Workspace, state string) error {
 	return nil
 }
 
+func (p *Placer) storeOrigin(w *workspace.Workspace) error {
+	return p.config.DB.Write(func(tx *db.Tx) error {
+		return db.While("store a workspace's origin", tx.Do(`UPDATE workspaces SET origin = ? WHERE id = ?`, db.JSON(w.Origin), w.ID))
+	})
+}
+
 func hold(tx *db.Tx, blockID, workspaceID string, isCurrent bool) error {
 	if err := tx.Do(`INSERT INTO workspace_holds (block_id, workspace_id, is_current) VALUES (?, ?, ?)
 		ON CONFLICT DO UPDATE SET is_current = is_current OR excluded.is_current`, blockID, workspaceID, isCurrent); err != nil {
@@ -61,8 +67,8 @@ func hold(tx *db.Tx, blockID, workspaceID string, isCurrent bool) error {
 	return nil
 }
 
-// current returns the workspace that a block works in, or nil.
-func (p *Placer) current(ctx context.Context, blockID string) (*workspace.Workspace, error) {
+// Workspace returns the workspace that a block works in, or nil outside a repository.
+func (p *Placer) Workspace(ctx context.Context, blockID string) (*workspace.Workspace, error) {
 	if err := p.AwaitReady(ctx); err != nil {
 		return nil, err
 	}
@@ -165,9 +171,4 @@ func (p *Placer) showWorktree(tx *db.Tx, blockID string) error {
 
 func describe(w *workspace.Workspace) *blocks.Worktree {
 	return &blocks.Worktree{Path: w.Path, Branch: w.Branch}
-}
-
-// Workspace returns the workspace that a block works in, or nil outside a repository.
-func (p *Placer) Workspace(ctx context.Context, blockID string) (*workspace.Workspace, error) {
-	return p.current(ctx, blockID)
 }

@@ -33,8 +33,8 @@ type Lease struct {
 	group   *group
 
 	phase phase
-	pin   string
-	why   string // it waits
+	pin   string // why it is pinned
+	why   string // why it waits
 	lane  *lane  // while waiting
 	link  link   // into the list of its phase
 }

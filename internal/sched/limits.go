@@ -16,7 +16,8 @@ func (d *load) add(key poolKey, n int) {
 	if key.batch {
 		d.batch += n
 	}
-	if d.places[key.place] += n; d.places[key.place] == 0 {
+	d.places[key.place] += n
+	if d.places[key.place] == 0 {
 		delete(d.places, key.place)
 	}
 }
@@ -77,7 +78,8 @@ func (s *Scheduler) leave(l *Lease) {
 	if l.group == nil {
 		return
 	}
-	if l.group.members--; l.group.members == 0 {
+	l.group.members--
+	if l.group.members == 0 {
 		delete(s.groups, l.claim.Group)
 	}
 }

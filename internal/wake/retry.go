@@ -2,6 +2,7 @@ package wake
 
 import (
 	"context"
+	"math/rand/v2"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -30,12 +31,8 @@ func Retry(ctx context.Context, log zerolog.Logger, subject string, step func() 
 	}
 }
 
-// Await returns nil when the channel has a value, or else why ctx ended.
-func Await(ctx context.Context, done <-chan struct{}) error {
-	select {
-	case <-done:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+// Backoff doubles with each failure, plus up to a quarter so that those who failed together part.
+func Backoff(first, most time.Duration, failures int) time.Duration {
+	delay := min(first<<min(failures-1, 16), most)
+	return (delay + rand.N(delay/4)).Truncate(time.Millisecond)
 }

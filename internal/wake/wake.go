@@ -1,9 +1,11 @@
 // Package wake has what a goroutine needs in order to sleep until there is work.
+//
+// A loop does what is stored as due, and then calls Wait on a channel with room for one value. Whoever stores more
+// calls Up once that has committed. Two calls may wake it only once, so the channel never says what there is to do.
 package wake
 
 import (
 	"context"
-	"math/rand/v2"
 	"time"
 )
 
@@ -44,8 +46,12 @@ func Wait(ctx context.Context, woken <-chan struct{}, alarm time.Time) {
 	}
 }
 
-// Backoff doubles with each failure, plus up to a quarter so that those who failed together part.
-func Backoff(first, most time.Duration, failures int) time.Duration {
-	delay := min(first<<min(failures-1, 16), most)
-	return (delay + rand.N(delay/4)).Truncate(time.Millisecond)
+// Await returns nil when the channel has a value, or else why ctx ended.
+func Await(ctx context.Context, done <-chan struct{}) error {
+	select {
+	case <-done:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }
