@@ -102,7 +102,6 @@ func checkGrowth(t *testing.T, slots int, work func(s *server, size int, count f
 		small, large = 100, 1000
 	}
 	inBubble(t, func(t *testing.T, s *server) {
-		s.config.Local = &worktreeHost{fakeHost: s.host} // which can remove a store of snapshots
 		before := map[string]dbmeter.Work{}
 		for _, size := range []int{small, large} {
 			meter := s.metered(slots)
@@ -127,8 +126,9 @@ func checkGrowth(t *testing.T, slots int, work func(s *server, size int, count f
 }
 
 func TestATreeCostsNoMoreThanItsSubagents(t *testing.T) {
-	const others = 3 // so that the slots run out whenever a subagent starts while its sibling's process ends
-	checkGrowth(t, others+10, func(s *server, size int, count func(string, func())) {
+	// With the lead and eight subagents the slots are all taken. So whenever one ends, the rest wait for a slot, and then for their tree again.
+	const others = 3
+	checkGrowth(t, others+1+8, func(s *server, size int, count func(string, func())) {
 		for range others {
 			s.send(s.newSession(), "busy")
 		}
