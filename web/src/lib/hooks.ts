@@ -1,6 +1,7 @@
 import { computed } from "@preact/signals";
 import { useCallback, useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { messageOf } from "../api/http";
+import { socket } from "../api/socket";
 
 export interface Resource<T> {
   /** The latest value. Like the error, it stays while the next is loading. */
@@ -10,10 +11,15 @@ export interface Resource<T> {
   reload(): void;
 }
 
-/** Loads a value, and again whenever one of `inputs` changes. A reply that has been overtaken is dropped. */
-export function useResource<T>(load: () => Promise<T> | undefined, inputs: unknown[]): Resource<T> {
+/**
+ * Loads a value, and again whenever one of `inputs` or the `question` changes. A reply that has been overtaken is dropped.
+ * A failure leaves the last value in view, unless that answered another question, such as another filter.
+ */
+export function useResource<T>(load: () => Promise<T> | undefined, inputs: unknown[], question = ""): Resource<T> {
   const [state, setState] = useState<Omit<Resource<T>, "reload">>({ loading: true });
+  const answered = useRef(question);
   const [reloads, setReloads] = useState(0);
+  const reload = useCallback(() => setReloads((count) => count + 1), []);
 
   // biome-ignore lint/correctness/useExhaustiveDependencies: the caller names what `load` depends on.
   useEffect(() => {
@@ -21,15 +27,30 @@ export function useResource<T>(load: () => Promise<T> | undefined, inputs: unkno
     const loading = load();
     setState((last) => (loading ? { ...last, loading: true } : { loading: false }));
     loading?.then(
-      (data) => current && setState({ data, loading: false }),
-      (error) => current && setState(({ data }) => ({ data, error: messageOf(error), loading: false })),
+      (data) => {
+        if (!current) return;
+        answered.current = question;
+        setState({ data, loading: false });
+      },
+      (error) => {
+        if (!current) return;
+        const stands = answered.current === question;
+        setState(({ data }) => ({ data: stands ? data : undefined, error: messageOf(error), loading: false }));
+      },
     );
     return () => {
       current = false;
     };
-  }, [...inputs, reloads]);
+  }, [...inputs, question, reloads]);
 
-  return { ...state, reload: useCallback(() => setReloads((count) => count + 1), []) };
+  // What failed while the server was away is asked for again once it is back.
+  const failed = state.error !== undefined;
+  useEffect(() => {
+    if (!failed || socket.status.peek() === "open") return undefined;
+    return socket.status.subscribe((status) => status === "open" && reload());
+  }, [failed, reload]);
+
+  return { ...state, reload };
 }
 
 /** Reloads a resource some time after each reply, while `active`. */

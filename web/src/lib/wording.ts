@@ -91,7 +91,9 @@ export function complaintOf(detail: string): Complaint {
   const isCheck = field === "checks" && entry !== undefined;
   const label = isCheck ? `Check ${Number(entry) + 1}` : LABELS[field];
   const where = [index !== "0" && `item ${Number(index) + 1}`, !isCheck && arm].filter(Boolean).join(", ");
-  return { label, entry: entry ? Number(entry) : undefined, text: plainly(rest) + (where && ` (${where})`) };
+  // The form has no names for the parts of a check.
+  const problem = isCheck ? rest.replace(/^[\w.]+: /, "") : rest;
+  return { label, entry: entry ? Number(entry) : undefined, text: plainly(problem) + (where && ` (${where})`) };
 }
 
 export function sentenceOf({ label, text }: Complaint): string {

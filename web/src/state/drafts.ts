@@ -67,8 +67,11 @@ export function draftNamed<T>(name: string): Draft<T> {
   return draft as Draft<T>;
 }
 
-/** Whether any tab has a message that is not sent. */
-export const hasUnsentText = () => keysUnder("draft:").some((key) => load<{ text?: string }>(key)?.text);
+/** Whether any tab has a message or a prompt that is not sent. */
+export function hasUnsentText(): boolean {
+  const kept = keysUnder("draft:").map((key) => load<{ text?: string; prompt?: string }>(key));
+  return kept.some((draft) => draft?.text || draft?.prompt);
+}
 
 /** Drops the drafts that are in memory. */
 export const forgetDrafts = () => drafts.clear();

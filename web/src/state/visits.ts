@@ -65,7 +65,8 @@ export function usePages<T>(
 
   const first = useResource(
     () => loadPage()?.then((page) => extend(page, reach.filter === filter ? reach.rows : 0)),
-    [filter, ...inputs],
+    inputs,
+    filter,
   );
   const [grown, setGrown] = useState<List<T> & { from: unknown }>();
   const { run, error } = useAction();

@@ -15,7 +15,7 @@ import { Complaints } from "./fields";
 interface ModalProps {
   label: string;
   class?: string;
-  /** Whether a click outside closes it. A form does not allow that, nor does what is shown only once. */
+  /** Whether a click outside, or Back, closes it. A form does not allow that, nor does what is shown only once. */
   light?: boolean;
   children: ComponentChildren;
 }
@@ -29,6 +29,14 @@ export function Modal({ label, class: extra = "", light, children }: ModalProps)
     shown?.showModal();
     return () => closeModal(shown, opener);
   }, []);
+
+  useLayoutEffect(() => {
+    if (!light) return undefined;
+    const openedAt = location.hash;
+    const closeIfLeft = () => location.hash !== openedAt && closeDialog();
+    addEventListener("hashchange", closeIfLeft);
+    return () => removeEventListener("hashchange", closeIfLeft);
+  }, [light]);
 
   return (
     <dialog
@@ -61,7 +69,8 @@ export function Dialog({ title, wide, light = true, children }: DialogProps) {
   return (
     <Modal label={title} class={wide ? "wide" : ""} light={light}>
       <Title>{title}</Title>
-      <div class="dialog-body" tabIndex={0}>
+      {/* With the keyboard on Close, a second Enter would dismiss what is shown only once. */}
+      <div class="dialog-body" tabIndex={0} autofocus={!light}>
         {children}
       </div>
     </Modal>

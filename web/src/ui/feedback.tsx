@@ -32,7 +32,7 @@ export function Callout({
           {children && <p class="plain-text">{children}</p>}
         </div>
       </div>
-      {actions && <div class="row">{actions}</div>}
+      {actions && <div class="row wrap">{actions}</div>}
     </div>
   );
 }
