@@ -1,18 +1,5 @@
-import type { Page } from "@playwright/test";
 import { expect, test } from "./support/fixtures";
-
-/** Holds back the requests to a route until the returned function is called. */
-async function holdBack(page: Page, url: string, method: string): Promise<() => void> {
-  let release = () => {};
-  const released = new Promise<void>((resolve) => {
-    release = resolve;
-  });
-  await page.route(url, async (route) => {
-    if (route.request().method() === method) await released;
-    await route.continue();
-  });
-  return release;
-}
+import { holdBack } from "./support/network";
 
 test("New block, opened before the page has loaded, waits for its directory", async ({ belay, app, page }) => {
   const letLoad = await holdBack(page, "**/api/v1/server", "GET");

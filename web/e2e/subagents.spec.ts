@@ -1,4 +1,6 @@
+import type { Block } from "../src/api/types";
 import { expect, test } from "./support/fixtures";
+import { holdBack } from "./support/network";
 
 test("subagents are summed up in one line, which opens their tree", async ({ belay, app, page }) => {
   const lead = await belay.newBlock("Lead", { subagents: true });
@@ -23,9 +25,12 @@ test("subagents are summed up in one line, which opens their tree", async ({ bel
 
   await app.button(/^quick/, tree).click();
   await expect(app.answers).toHaveText(["quick is done"]);
-  await page.getByLabel("Message to subagents").fill("say once more");
-  await app.button("Send").click();
-  await expect(app.answers).toHaveText(["quick is done", "once more"]);
+  const message = page.getByLabel("Message to subagents");
+  const letSend = await holdBack(page, "**/broadcast", "POST");
+  await message.fill("say once\nsay more");
+  await page.keyboard.type("\nsay and again\n");
+  letSend();
+  await expect(app.answers).toHaveText(["quick is done", "once", "more", "and again"]);
 
   const targets = {
     "The whole tree": "all_nested",
@@ -35,13 +40,27 @@ test("subagents are summed up in one line, which opens their tree", async ({ bel
   };
   for (const [label, target] of Object.entries(targets)) {
     await page.getByLabel("To", { exact: true }).selectOption(label);
-    if (target === "names") await page.getByLabel("Names").fill("ada, quick");
-    await page.getByLabel("Message to subagents").fill("say hello");
+    if (target === "names") await page.getByLabel("Names").fill("ada, quick,");
+    await message.fill("say hello");
     const [reply] = await Promise.all([page.waitForResponse("**/broadcast"), app.button("Send").click()]);
     expect(reply.request().postDataJSON()).toMatchObject({ target });
-    await expect(page.getByLabel("Message to subagents")).toHaveValue("");
+    await expect(message).toHaveValue("");
   }
   await expect(app.toasts).toContainText("Sent to 2 subagents");
+
+  await page.getByLabel("Names").fill("nobody");
+  await message.fill("say for one alone");
+  await message.press("Enter");
+  await expect(app.toasts).toContainText('no subagent called "nobody"');
+  await expect(message).toHaveValue("say for one alone");
+
+  await app.button(/^ada/, tree).click();
+  const to = page.getByLabel("To", { exact: true }).locator("option:checked");
+  await expect(to).toHaveText("ada");
+  const { blocks } = await belay.api<{ blocks: Block[] }>("GET", `/blocks/${lead}/tree`);
+  await belay.api("DELETE", `/blocks/${blocks.find(({ name }) => name === "ada")?.id}`);
+  await expect(to).toHaveText("Choose…");
+  await expect(app.button("Send")).toBeDisabled();
 });
 
 test("at most eight opened transcripts are kept, and closing the view releases them", async ({ belay, app, page }) => {

@@ -3,8 +3,9 @@ import { api } from "../api/client";
 import type { Block, Broadcast as Message } from "../api/types";
 import { nameOf } from "../blocks/status";
 import { plural } from "../lib/format";
-import { useAction } from "../lib/hooks";
-import { useForm } from "../state/drafts";
+import { hasModifier, isComposing } from "../lib/keys";
+import { hasTouchScreen } from "../state/display";
+import { draftNamed, useForm } from "../state/drafts";
 import { attempt, toast } from "../state/toasts";
 import { Button } from "../ui/Button";
 import { type Option, SelectField, TextField } from "../ui/fields";
@@ -18,34 +19,66 @@ const TARGETS: Option<Target>[] = [
   { value: "names", label: "By name…" },
 ];
 
-export function Broadcast({ lead, selected }: { lead: Block; selected?: Block }) {
-  const { fields, change } = useForm(`${lead.id}/subagents`, { text: "", names: "", target: "selected" as Target });
-  // What is typed during a slow send is another message.
-  const latest = useRef("");
-  latest.current = fields.text;
-  const { busy, run } = useAction();
-  const target = fields.target === "selected" && !selected ? "all_nested" : fields.target;
+const BLANK = { text: "", names: "", target: "all_nested" as Target };
+type Typed = Partial<typeof BLANK>;
+const draftName = (leadId: string) => `${leadId}/subagents`;
 
-  async function send() {
-    const names = target === "selected" ? [selected?.name ?? ""] : fields.names.split(",").map((name) => name.trim());
+/** Changes the form, whether or not it is in view. */
+function changeDraft(leadId: string, change: (typed: Typed) => Typed): void {
+  const draft = draftNamed<Typed>(draftName(leadId));
+  const typed = draft.value.peek() ?? {};
+  draft.set({ ...typed, ...change(typed) });
+}
+
+/** Makes the message go to whichever subagent is selected. */
+export function addressSelected(leadId: string): void {
+  changeDraft(leadId, () => ({ target: "selected" }));
+}
+
+/** Sends a message once `previous` has gone. Its text returns to the field if nobody gets it, or the page closes first. */
+async function deliver(leadId: string, message: Message, previous: Promise<void>): Promise<void> {
+  const putBack = () => changeDraft(leadId, ({ text }) => ({ text: [text, message.text].filter(Boolean).join("\n") }));
+  addEventListener("pagehide", putBack);
+  await previous;
+  const reply = await attempt("send the message", api.broadcast(leadId, message));
+  removeEventListener("pagehide", putBack);
+
+  const reached = reply?.block_ids.length ?? 0;
+  if (reply) toast({ title: `Sent to ${plural(reached, "subagent")}`, failed: reached === 0 });
+  if (reached === 0) putBack();
+}
+
+function submitOnEnter(event: KeyboardEvent): void {
+  const field = event.target;
+  if (event.key !== "Enter" || isComposing(event) || !(field instanceof HTMLTextAreaElement)) return;
+  if ((event.shiftKey || hasTouchScreen) && !hasModifier(event)) return;
+  event.preventDefault();
+  field.form?.requestSubmit();
+}
+
+/** A message to some of a lead's subagents. */
+export function Broadcast({ lead, selected }: { lead: Block; selected?: Block }) {
+  const { fields, change } = useForm(draftName(lead.id), BLANK);
+  const { text, target } = fields;
+  const sending = useRef(Promise.resolve());
+  // A message for a subagent that has been deleted must not fall to the others.
+  const hasNoTarget = target === "selected" && !selected;
+
+  function submit(event: Event) {
+    event.preventDefault();
+    if (hasNoTarget || !text.trim()) return;
+    const typedNames = fields.names.split(",").map((name) => name.trim());
+    const names = target === "selected" ? [selected?.name ?? ""] : typedNames.filter(Boolean);
     const to = target === "selected" || target === "names" ? ({ target: "names", names } as const) : { target };
-    const reply = await attempt("send the message", api.broadcast(lead.id, { text: fields.text, ...to }));
-    if (!reply) return;
-    const reached = reply.block_ids.length;
-    toast({ title: `Sent to ${plural(reached, "subagent")}`, failed: reached === 0 });
-    if (reached > 0 && latest.current === fields.text) change({ text: "" });
+    change({ text: "" });
+    sending.current = deliver(lead.id, { text, ...to }, sending.current);
   }
 
-  const options: Option<Target>[] = selected ? [{ value: "selected", label: nameOf(selected) }, ...TARGETS] : TARGETS;
+  const first: Option<Target> = { value: "selected", label: selected ? nameOf(selected) : "Choose…" };
+  const options = selected || hasNoTarget ? [first, ...TARGETS] : TARGETS;
   return (
-    <form
-      class="broadcast"
-      onSubmit={(event) => {
-        event.preventDefault();
-        void run(send);
-      }}
-    >
-      <SelectField label="To" value={target} options={options} onChange={(chosen) => change({ target: chosen })} />
+    <form class="broadcast" onSubmit={submit} onKeyDown={submitOnEnter}>
+      <SelectField label="To" value={target} options={options} onChange={(target) => change({ target })} />
       {target === "names" && (
         <TextField
           label="Names"
@@ -56,9 +89,9 @@ export function Broadcast({ lead, selected }: { lead: Block; selected?: Block })
         />
       )}
       <div class="broadcast-text">
-        <TextField label="Message to subagents" required value={fields.text} onChange={(text) => change({ text })} />
+        <TextField label="Message to subagents" rows={1} value={text} onChange={(text) => change({ text })} />
       </div>
-      <Button type="submit" variant="primary" disabled={busy}>
+      <Button type="submit" variant="primary" disabled={hasNoTarget}>
         Send
       </Button>
     </form>

@@ -14,7 +14,7 @@ import { leaseLog, useLog } from "../transcript/leases";
 import { Transcript } from "../transcript/Transcript";
 import { Button, IconButton } from "../ui/Button";
 import { Elapsed, Empty } from "../ui/feedback";
-import { Broadcast } from "./Broadcast";
+import { addressSelected, Broadcast } from "./Broadcast";
 import { RecentLeases } from "./recent";
 import { groupSubagents } from "./tree";
 
@@ -33,18 +33,17 @@ export function SubagentsView({ lead }: { lead: Block }) {
       </Empty>
     );
 
-  const { running, waiting, finished } = groupSubagents(subagents);
-  const { Interrupted = [], Finished = [] } = Object.groupBy(finished, (block) =>
-    statusOf(block).name === "interrupted" ? "Interrupted" : "Finished",
-  );
-  const rows = Object.entries({ Running: running, Waiting: waiting, Interrupted, Finished }).flatMap(
-    ([title, members]) => (members.length > 0 ? [`${title} · ${members.length}`, ...members] : []),
+  const { running, waiting, cut, finished } = groupSubagents(subagents);
+  const groups = { Running: running, Waiting: waiting, Interrupted: cut, Finished: finished };
+  const rows = Object.entries(groups).flatMap(([title, members]) =>
+    members.length > 0 ? [`${title} · ${members.length}`, ...members] : [],
   );
   const selected = subagents.find(({ id }) => id === selection.fields.id);
 
   function select(id: string) {
     recent.touch(id);
     selection.change({ id });
+    addressSelected(lead.id);
   }
 
   return (
@@ -68,17 +67,14 @@ export function SubagentsView({ lead }: { lead: Block }) {
   );
 }
 
-function TreeRow({
-  block,
-  lead,
-  selected,
-  onSelect,
-}: {
+interface TreeRowProps {
   block: Block;
   lead: Block;
   selected: boolean;
   onSelect(id: string): void;
-}) {
+}
+
+function TreeRow({ block, lead, selected, onSelect }: TreeRowProps) {
   const parent = block.parent_id === lead.id ? undefined : blocks.value.get(block.parent_id ?? "");
   const about = [block.role, block.agent, parent && `under ${nameOf(parent)}`].filter(Boolean).join(" · ");
   return (
