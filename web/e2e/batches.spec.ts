@@ -1,4 +1,4 @@
-import { existsSync, rmSync } from "node:fs";
+import { existsSync, rmSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "./support/fixtures";
 
@@ -20,6 +20,11 @@ test("a batch is made from a file, watched, filtered, retried and downloaded", a
   await expect(app.dialog.getByRole("alert")).toContainText("colour");
   await page.getByLabel("Prompt").fill("{{task}}");
   await expect(app.dialog).toContainText("3 items");
+  utimesSync(file, new Date("2020-01-01"), new Date("2020-01-01"));
+  await app.button("Start", app.dialog).click();
+  await expect(app.dialog.getByRole("alert")).toContainText("fruit.csv has changed");
+  await page.getByLabel("File").setInputFiles(file);
+  await expect(app.dialog.getByRole("alert")).toBeHidden();
   await app.button("Start", app.dialog).click();
 
   await expect(app.main).toContainText("2 of 3 finished");
@@ -49,14 +54,23 @@ test("a batch is made from a file, watched, filtered, retried and downloaded", a
   expect(await belay.api("GET", "/batches")).toMatchObject({ batches: [] });
 });
 
-test("the filter reaches rows that are not shown yet", async ({ sandbox, belay, app, page }) => {
+test("the filter reaches rows that are not shown yet, and a batch that is deleted elsewhere says so", async ({
+  sandbox,
+  belay,
+  app,
+  page,
+}) => {
   const items = Array.from({ length: 1100 }, (_, index) => ({ key: `row-${index}`, prompt: "hang" }));
   const batch = { defaults: { agent: "demo", cwd: sandbox.work }, items, concurrency: 1 };
-  await app.open(`/batches/${(await belay.api<{ id: string }>("POST", "/batches", batch)).id}`);
+  const { id } = await belay.api<{ id: string }>("POST", "/batches", batch);
+  await app.open(`/batches/${id}`);
   const keys = app.main.locator("tbody td:first-child");
   await expect(keys).toHaveCount(100);
   await app.button("Show more").click();
   await expect(keys).toHaveCount(200);
   await page.getByRole("searchbox").fill("row-1099");
   await expect(keys).toHaveText(["row-1099"]);
+
+  await belay.api("DELETE", `/batches/${id}`);
+  await expect(app.main).toContainText("This batch does not exist");
 });

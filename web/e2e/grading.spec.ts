@@ -27,6 +27,7 @@ test("the example compares Claude Code and Codex, and a cell shows why a trial f
   await app.dialog.getByText("Check and compare").click();
   await app.choose("Add a check", "A command succeeds", app.dialog);
   const command = page.getByRole("textbox", { name: "Check 1" });
+  await expect(command).toBeFocused();
   await command.fill('sh try.sh | tee /dev/stderr | grep -qx "$ITEM_EXPECTED"');
   await app.dialog.getByText("A file to write once the agent has gone").click();
   await page.getByLabel("Path").fill("try.sh");
@@ -65,4 +66,70 @@ test("the example compares Claude Code and Codex, and a cell shows why a trial f
   await expect(app.transcript).toContainText("print its argument in capitals");
   await app.button("Not passed").click();
   await expect(app.dialog.locator("ins")).toHaveText("echo $1");
+});
+
+test("a grid is read a page at a time, and the report is compared with an earlier batch", async ({
+  sandbox,
+  belay,
+  app,
+  page,
+}) => {
+  /** Grades one item for each prompt. It passes if the answer is "yes". */
+  async function grade(name: string, prompts: string[], more: object = {}): Promise<string> {
+    const defaults = { agent: "demo", cwd: sandbox.work, checks: [{ equals: "yes" }] };
+    const items = prompts.map((prompt, index) => ({ key: `item-${index + 1}`, prompt }));
+    return (await belay.api<{ id: string }>("POST", "/batches?wait=true", { name, defaults, items, ...more })).id;
+  }
+  const monday = await grade("Monday", ["say no", "say no"]);
+  await grade("Other arms", ["say yes"], { arms: [{ name: "x" }, { name: "y" }] });
+  await grade("Ungraded", ["say yes"], { defaults: { agent: "demo", cwd: sandbox.work } });
+  const tuesday = await grade("Tuesday", ["crash", "say yes"]);
+  await grade("Wednesday", [...Array(100).fill("say yes"), "say no"]);
+  await grade("Thursday", ["say yes"]);
+
+  await app.open("/batches");
+  const rows = app.main.getByRole("listitem");
+  await expect(rows.filter({ hasText: "Monday" }).locator("[data-tone=green]")).toHaveCount(0);
+  await expect(rows.filter({ hasText: "Tuesday" })).toContainText("1 with errors");
+  await rows.getByRole("link", { name: "Wednesday" }).click();
+
+  const keys = app.main.locator("tbody tr > :first-child");
+  await expect(keys).toHaveCount(100);
+  await expect(app.button("Previous")).toBeDisabled();
+  await app.clickTwice(app.button("Next"));
+  await expect(keys).toHaveText(["item-101"]);
+  await expect(app.button("Next")).toBeDisabled();
+  await page.reload();
+  await expect(app.main).toContainText("Page 2");
+  await app.button("item-101: Not passed").click();
+  await expect(app.dialog).toContainText('The answer is not "yes"');
+  await page.goBack();
+  await expect(app.dialog).toBeHidden();
+  await page.goForward();
+  await app.button("Previous").click();
+  await expect(keys.first()).toHaveText("item-1");
+  await expect(keys.first()).toBeInViewport();
+  await app.button("Answers").click();
+  await app.button("Not passed").click();
+  await expect(keys).toHaveText(["item-101"]);
+
+  const menu = "Compare with an earlier batch";
+  await app.button(menu).click();
+  await expect(page.getByRole("menuitemcheckbox")).toHaveText(["None", /^Tuesday/, /^Monday/]);
+  await page.getByRole("menuitemcheckbox", { name: "Monday" }).click();
+  const comparisons = app.pane("Comparisons");
+  await expect(comparisons).toContainText("This batch against the earlier batch: within the noise, on 2 items");
+  await expect(comparisons).toContainText("Better on 2 items: item-1, item-2");
+  await app.choose(menu, "Tuesday");
+  await expect(comparisons).toContainText("Better on 1 item: item-1");
+  await belay.api("DELETE", `/batches/${monday}`);
+  await app.choose(menu, "Monday");
+  await expect(app.main.getByRole("alert")).toBeVisible();
+  await expect(comparisons).toBeHidden();
+  await app.choose(menu, "None");
+  await expect(app.pane("Pass rate")).toContainText("100 of 101 passed");
+
+  await app.open(`/batches/${tuesday}`);
+  await app.button("Retry 1").click();
+  await expect(app.dialog).toContainText("can raise the pass rate");
 });

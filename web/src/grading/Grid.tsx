@@ -16,7 +16,7 @@ export function Grid({ batch, disagree }: { batch: Batch; disagree: boolean }) {
   // The cursors of the pages so far, which lead back too.
   const [cursors, setCursors] = useVisit<string[]>(disagree ? "disputed-pages" : "pages", []);
   const cursor = cursors.at(-1);
-  const page = useFollowing(batch, () => gradingApi.grid(batch.id, { disagree, cursor, limit: PAGE }), [cursor]);
+  const page = useFollowing(batch, () => gradingApi.grid(batch.id, { disagree, cursor, limit: PAGE }), cursor);
   const arms = batch.arms && batch.arms.length > 1 ? batch.arms : [undefined];
 
   function turnTo(pages: string[], event: Event) {
@@ -91,17 +91,22 @@ function Row({ item, arms }: { item: GridRow; arms: (string | undefined)[] }) {
 function Cell({ cell: { passes, trials, finished }, title }: { cell: GridCell; title: string }) {
   const verdict = passes > 0 ? "pass" : "fail";
   const { label, tone } = verdictStatus(trials > 0 ? verdict : null);
-  const isCount = trials > 1;
   const Shape = trials > 0 ? { pass: Check, fail: X }[verdict] : Minus;
+  const isCount = trials > 0 && finished.length > 1;
+  const ungraded = finished.length - trials;
+  const count = `${passes} of ${trials} passed${ungraded > 0 ? `, ${ungraded} not graded` : ""}`;
+  const outcome = isCount ? count : label;
   return (
     <button
       type="button"
       class="verdict numeric"
       data-tone={passes > 0 && passes < trials ? "amber" : tone}
-      aria-label={`${title}: ${isCount ? `${passes} of ${trials} passed` : label}`}
+      aria-label={`${title}: ${outcome}`}
+      title={outcome}
       onClick={() => openDialog(<TrialDialog title={title} trials={finished} />)}
     >
       {isCount ? `${passes}/${trials}` : <Shape />}
+      {isCount && ungraded > 0 && "*"}
     </button>
   );
 }

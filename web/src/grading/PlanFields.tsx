@@ -1,5 +1,6 @@
 import { Plus, X } from "lucide-preact";
 import type { ComponentChildren } from "preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
 import { AgentField, ModelField } from "../blocks/AgentFields";
 import type { useLaunch } from "../blocks/Launch";
 import { Button, IconButton } from "../ui/Button";
@@ -125,10 +126,23 @@ interface EntriesProps<T> {
   children(entry: T, change: (change: Partial<T>) => void, number: number): ComponentChildren;
 }
 
-/** A box of fields for each entry of a list, which can be removed. */
+/** A box of fields for each entry of a list, which can be removed. A new one gets the keyboard. */
 function Entries<T>({ noun, from, entries, onChange, children }: EntriesProps<T>) {
+  const last = useRef<HTMLFieldSetElement>(null);
+  const count = useRef(entries.length);
+  useLayoutEffect(() => {
+    if (entries.length > count.current) last.current?.querySelector<HTMLElement>("textarea, select")?.focus();
+    count.current = entries.length;
+  }, [entries.length]);
+
+  // Entries have no ids, so all are mounted anew when one goes. Otherwise the next would inherit its folds.
   return entries.map((entry, index) => (
-    <fieldset key={index} class="plan-entry stack" aria-label={`${noun} ${from + index}`}>
+    <fieldset
+      key={`${index} of ${entries.length}`}
+      ref={index === entries.length - 1 ? last : undefined}
+      class="plan-entry stack"
+      aria-label={`${noun} ${from + index}`}
+    >
       {children(entry, (change) => onChange(entries.with(index, { ...entry, ...change })), from + index)}
       <IconButton
         compact
@@ -156,7 +170,7 @@ function CheckEditor({ number, ...props }: Props<CheckFields> & { number: number
       />
       {check.kind === "judge" && <RunnerFields {...props} />}
       {check.kind === "command" && (
-        <MoreFields label="A file to write once the agent has gone" filled={check.path !== ""}>
+        <MoreFields label="A file to write once the agent has gone" filled={Boolean(check.path || check.content)}>
           <div class="stack">
             <TextField label="Path" placeholder="check.py" value={check.path} onChange={(path) => onChange({ path })} />
             <TextField

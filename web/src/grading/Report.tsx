@@ -13,7 +13,7 @@ import { Section, ShowMore } from "../ui/Page";
 import { gradingApi } from "./api";
 import { Axis, Estimate, type Scale } from "./Estimate";
 import { useFollowing } from "./useFollowing";
-import { factsOf, findingOf, formatPoints, formatRate } from "./words";
+import { factsOf, findingOf, formatPoints, formatRate, UNNAMED_ARM } from "./words";
 
 const RATES: Scale = { from: 0, to: 1, format: formatRate };
 const FIRST_COMPARISONS = 6;
@@ -22,7 +22,7 @@ const EARLIER_BATCHES = 200;
 /** Each arm's pass rate, and how the arms compare with each other and with an earlier batch. */
 export function Report({ batch, onChange }: { batch: Batch; onChange(): void }) {
   const [against, setAgainst] = useVisit("against", "");
-  const report = useFollowing(batch, () => gradingApi.report(batch.id, against), [against]);
+  const report = useFollowing(batch, () => gradingApi.report(batch.id, against), against);
 
   // The page's own Retry counts only the trials that did not end well.
   const canRetry = batch.counts.ok === batch.total && report.data?.arms.some((arm) => arm.ungraded > 0);
@@ -108,19 +108,24 @@ function Difference({ scale, of: comparison }: { scale: Scale; of: Comparison })
   );
 }
 
-/** Shown only if there is a graded batch from before this one. */
+/** An arm is compared with the earlier batch's arm of the same name, or with its only one. */
+function isComparable(batch: Batch, other: Batch): boolean {
+  const { graded, created_at, arms = [] } = other;
+  const sharesArm = arms.length <= 1 || arms.some((arm) => batch.arms?.includes(arm));
+  return Boolean(graded) && sharesArm && Date.parse(created_at) < Date.parse(batch.created_at);
+}
+
+/** Shown only if there is a batch to compare with. */
 function EarlierBatches({ batch, value, onChange }: { batch: Batch; value: string; onChange(id: string): void }) {
   const batches = useResource(() => api.batches(EARLIER_BATCHES), []).data?.batches ?? [];
-  const earlier = batches.filter(
-    ({ graded, created_at }) => graded && Date.parse(created_at) < Date.parse(batch.created_at),
-  );
+  const earlier = batches.filter((other) => isComparable(batch, other));
   if (earlier.length === 0 && !value) return null;
   const chosen = earlier.find(({ id }) => id === value);
   const items = () => [
     { label: "None", checked: !value, run: () => onChange("") },
     ...earlier.map((other) => ({
       label: `${batchName(other)}, ${formatTime(other.created_at)}`,
-      hint: other.arms?.join(", "),
+      hint: other.arms?.filter((arm) => arm !== UNNAMED_ARM).join(", "),
       checked: other.id === value,
       run: () => onChange(other.id),
     })),

@@ -1,6 +1,9 @@
 import type { ArmReport, Comparison } from "../api/types";
 import { formatDollars, formatDuration, plural } from "../lib/format";
 
+/** What the server calls the one arm of a batch that was given none. */
+export const UNNAMED_ARM = "default";
+
 /** A rate is 0% or 100% only if it is exactly that. */
 export function formatRate(rate: number): string {
   const tenths = Math.round(rate * 1000);
@@ -34,8 +37,9 @@ function formatSeconds(seconds: number): string {
 
 /** What a comparison shows, and no more than that. */
 export function findingOf({ a, b, against, difference, within_noise, items }: Comparison): string {
-  const other = against ? `the earlier batch${a === b || a === "default" ? "" : `'s ${a}`}` : a;
-  if (difference === null) return `${b} and ${other} have no graded item in common`;
-  if (within_noise) return `${b} against ${other}: within the noise, on ${plural(items, "item")}`;
-  return `${b} is ${difference > 0 ? "better" : "worse"} than ${other}, on ${plural(items, "item")}`;
+  const own = b === UNNAMED_ARM ? "This batch" : b;
+  const other = against ? `the earlier batch${a === b || a === UNNAMED_ARM ? "" : `'s ${a}`}` : a;
+  if (difference === null) return `${own} and ${other} have no graded item in common`;
+  if (within_noise) return `${own} against ${other}: within the noise, on ${plural(items, "item")}`;
+  return `${own} is ${difference > 0 ? "better" : "worse"} than ${other}, on ${plural(items, "item")}`;
 }

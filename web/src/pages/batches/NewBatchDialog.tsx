@@ -19,6 +19,23 @@ const TOO_LARGE = "The file is too large for its cells to reach the checks and t
 // A file cannot be stored, so it outlasts the dialog but not a reload.
 const chosenFile = signal<File>();
 
+async function readItems(file: File, template: string) {
+  if (file.size === 0) throw new Error(`${file.name} is empty.`);
+  // A browser will not read a file that was saved again, and an upload of it fails as if the server were away.
+  await file
+    .slice(0, 1)
+    .arrayBuffer()
+    .catch(() => {
+      throw new Error(`${file.name} has changed or gone since you chose it. Choose it again.`);
+    });
+  return api.parseBatch(file, template);
+}
+
+/** A browser says "cancel" when the same file is chosen again, though it may have new contents. */
+function takeAsInput({ target }: Event): void {
+  target?.dispatchEvent(new Event("input", { bubbles: true }));
+}
+
 export function NewBatchDialog() {
   const fileId = useId();
   const defaults = useLaunchDefaults();
@@ -26,21 +43,21 @@ export function NewBatchDialog() {
     ...defaults,
     ...NO_PLAN,
     fileName: "",
-    template: "",
+    prompt: "",
     timeout: "",
     concurrency: undefined as number | undefined,
   });
   const { fields, change } = form;
   const launch = useLaunch(form);
   const file = chosenFile.value?.name === fields.fileName ? chosenFile.value : undefined;
-  const template = useDebounced(fields.template, 300);
-  const preview = useResource(() => file && api.parseBatch(file, template), [file, template]);
+  const template = useDebounced(fields.prompt, 300);
+  const preview = useResource(() => file && readItems(file, template), [file, template]);
   // Submitting the same form again must not start a second batch.
   const id = useMemo(randomId, [JSON.stringify(fields), launch.servers, file]);
 
   async function create() {
     if (!file) return;
-    const { items, data_dropped } = await api.parseBatch(file, fields.template);
+    const { items, data_dropped } = await readItems(file, fields.prompt);
     if (data_dropped && (fields.checks.length > 0 || fields.setup)) throw new Error(TOO_LARGE);
     const batch = await api.createBatch({
       id,
@@ -80,7 +97,8 @@ export function NewBatchDialog() {
           type="file"
           autofocus
           required
-          onChange={(event) => choose(event.currentTarget.files?.[0])}
+          onInput={(event) => choose(event.currentTarget.files?.[0])}
+          onCancel={takeAsInput}
         />
       </Field>
       <TextField
@@ -88,8 +106,8 @@ export function NewBatchDialog() {
         rows={2}
         placeholder="Summarize {{title}}"
         hint="Each {{column}} is filled in from the row. Leave it empty if the file has the prompts."
-        value={fields.template}
-        onChange={(typed) => change({ template: typed })}
+        value={fields.prompt}
+        onChange={(prompt) => change({ prompt })}
       />
       {preview.error && <Problem>{preview.error}</Problem>}
       {items && (

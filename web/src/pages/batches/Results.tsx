@@ -13,28 +13,37 @@ import { describeDenials } from "../../transcript/tools";
 import { Loaded } from "../../ui/feedback";
 import { SearchBox, Segmented } from "../../ui/fields";
 import { ShowMore } from "../../ui/Page";
-import { ITEM_STATES } from "./Progress";
+import { ITEM_STATES, scanInterval } from "./Progress";
 
 const PAGE = 100;
-const FILTERED_PAGE = 1000;
+const SCAN_PAGE = 1000;
 const CELL_CHARACTERS = 400;
+/** A choice beside the statuses. The server filters only by those. */
+const NOT_PASSED = "not-passed";
 
-export function Results({ batch: { id, state, counts, total, arms, repeats = 1 } }: { batch: Batch }) {
+export function Results({ batch }: { batch: Batch }) {
+  const { id, state, counts, total, graded, arms = [], repeats = 1 } = batch;
   const [status, setStatus] = useVisit("status", "");
   const [typed, setTyped] = useVisit("filter", "");
   const [wanted, setWanted] = useVisit("rows", PAGE);
   const filter = useDebounced(typed.trim(), 200);
-  // A filter may read the whole batch, so it is not run as each item finishes, but less often the larger the batch.
-  const progress = filter ? state : Object.values(counts).join();
-  const loaded = useResource(() => loadItems(id, status, filter, wanted), [id, status, filter, wanted, progress]);
-  usePolling(loaded, Math.max(1000, total / 10), filter !== "" && state !== "done");
+  // A filter may read the whole batch, so it is run on a timer, and not as each item finishes.
+  const scans = needsScan(status, filter);
+  const progress = scans ? state : Object.values(counts).join();
+  const loaded = useResource(
+    () => loadItems(id, status, filter, wanted),
+    [id, wanted, progress],
+    `${status} ${filter}`,
+  );
+  usePolling(loaded, scanInterval(batch), scans && state !== "done");
 
   const trialOf = ({ arm, repeat }: BatchItem) =>
-    [(arms?.length ?? 1) > 1 && arm, repeats > 1 && `#${repeat}`].filter(Boolean).join(" ");
+    [arms.length > 1 && arm, repeats > 1 && `#${repeat}`].filter(Boolean).join(" ");
   const states = ITEM_STATES.filter((name) => counts[name] > 0 || name === status);
   const options = [
     { value: "", label: `All ${total}` },
     ...states.map((name) => ({ value: name, label: `${statusNamed(name).label} ${counts[name]}` })),
+    ...(graded ? [{ value: NOT_PASSED, label: verdictStatus("fail").label }] : []),
   ];
   return (
     <div class="stack">
@@ -78,13 +87,18 @@ export function Results({ batch: { id, state, counts, total, arms, repeats = 1 }
   );
 }
 
+const needsScan = (status: string, filter: string) => filter !== "" || status === NOT_PASSED;
+
 /** Reads on through the batch until it has the wanted number of items that match. */
 async function loadItems(id: string, status: string, filter: string, wanted: number) {
   const items: BatchItem[] = [];
+  const byVerdict = status === NOT_PASSED;
+  const query = { status: byVerdict ? undefined : status, limit: needsScan(status, filter) ? SCAN_PAGE : PAGE };
   let cursor: string | undefined;
   do {
-    const page = await api.batchItems(id, { status, cursor, limit: filter ? FILTERED_PAGE : PAGE });
-    const kept = matching(page.items, filter, (item) => `${item.key} ${item.prompt} ${outcomeOf(item)}`);
+    const page = await api.batchItems(id, { ...query, cursor });
+    const candidates = byVerdict ? page.items.filter(({ verdict }) => verdict === "fail") : page.items;
+    const kept = matching(candidates, filter, (item) => `${item.key} ${item.prompt} ${outcomeOf(item)}`);
     items.push(...kept.sort((a, b) => a.index - b.index));
     cursor = page.next_cursor ?? undefined;
   } while (cursor && items.length < wanted);
