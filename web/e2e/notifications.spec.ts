@@ -3,6 +3,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 import { expect, test } from "./support/fixtures";
+import { holdBack } from "./support/network";
 
 test("a webhook is added, tested, shown with its deliveries and removed", async ({ server, app, page }) => {
   const received: string[] = [];
@@ -33,4 +34,14 @@ test("a webhook is added, tested, shown with its deliveries and removed", async 
   await app.button(`Remove ${host}`).click();
   await app.button("Remove", app.dialog).click();
   await expect(app.main).toContainText("Hear from your agents");
+
+  // A secret is shown only once, so it comes even if its form was closed meanwhile.
+  const letAdd = await holdBack(page, "**/webhooks", "POST");
+  await app.button("Add a webhook").click();
+  await page.getByLabel("Send to").selectOption("json");
+  await page.getByLabel("URL").fill(`http://${host}/signed`);
+  await app.button("Add", app.dialog).click();
+  await page.keyboard.press("Escape");
+  letAdd();
+  await expect(app.dialog).toContainText("whsec_");
 });

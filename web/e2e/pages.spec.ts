@@ -100,3 +100,34 @@ for (const [screen, viewport] of Object.entries(SCREENS)) {
     });
   });
 }
+
+test("lists follow what happens elsewhere, and an outage leaves no other search's hits", async ({
+  sandbox,
+  belay,
+  app,
+  page,
+}) => {
+  const id = await belay.newBlock("Orchard");
+  await belay.ask(id, "say apples");
+  await belay.ask(id, "say pears");
+  await app.open("/archive");
+  await expect(app.main).toContainText("Nothing is archived");
+  await belay.api("PATCH", `/blocks/${id}`, { archived: true });
+  await expect(app.main.getByRole("listitem")).toContainText("Orchard");
+
+  const session_id = sandbox.conversation(sandbox.work, "Fix the refunds");
+  await app.sidebar.getByRole("link", { name: "Import" }).click();
+  await expect(app.button("Import")).toBeVisible();
+  await belay.newBlock("Refunds", { agent: "claude", session_id });
+  await expect(app.button("Open")).toBeVisible();
+
+  await app.open("/search?q=apples");
+  const hits = app.main.getByRole("listitem");
+  await expect(hits.first()).toContainText("apples");
+  await belay.kill9();
+  await page.getByRole("searchbox").fill("pears");
+  await expect(app.main).toContainText("cannot be reached");
+  await expect(hits).toHaveCount(0);
+  await belay.start();
+  await expect(hits.first()).toContainText("pears");
+});

@@ -59,7 +59,8 @@ test.describe("far from UTC", () => {
     const today = new Date().toLocaleDateString("en-US", { month: "short", day: "numeric", timeZone: timezoneId });
     await expect(bars.last()).toHaveAccessibleName(`${today}: $0.003`);
     await bars.first().click();
-    await expect(app.pane("By block").getByRole("link")).toHaveCount(0);
+    await expect(app.main).toContainText("Nothing was spent on that day");
+    await expect(cost).toHaveText("$0.00");
     await bars.last().click();
     await expect(cost).toHaveText("$0.003");
 

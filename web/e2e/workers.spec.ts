@@ -11,8 +11,10 @@ test("a worker is added, chosen for a block, shown with its load, drained and re
   await server.start("--cluster-listen", "127.0.0.1:0");
   await app.open("/workers");
   await app.button("Add a worker").click();
-  await page.getByLabel("Name").fill("build-1");
-  await app.button("Add", app.dialog).click();
+  await page.getByLabel("Name").fill("build-1 ");
+  await page.keyboard.press("Enter");
+  await expect(app.dialog).toContainText("Start build-1");
+  await page.keyboard.press("Enter");
   const command = async () =>
     (await app.dialog.locator("code").innerText()).replace("~", sandbox.home).split(" ").slice(1);
   const lost = await command();

@@ -7,10 +7,12 @@ import { usePages, useVisit } from "../state/visits";
 import { Empty, Loaded } from "../ui/feedback";
 import { SearchBox } from "../ui/fields";
 import { Page, ShowMore } from "../ui/Page";
+import { useBlockCount } from "./useBlockCount";
 
 export function ArchivePage() {
   const [typed, setTyped] = useVisit("filter", "");
   const filter = useDebounced(typed.trim(), 200);
+  const blockCount = useBlockCount();
   const pages = usePages(
     async (cursor) => {
       // Subagents are archived with their lead, and would crowd a list that is not filtered.
@@ -25,15 +27,13 @@ export function ArchivePage() {
       return { items: page.blocks, next: page.next_cursor };
     },
     filter,
-    [syncCount.value],
+    [syncCount.value, blockCount],
   );
   const archived = (pages.data ?? []).flatMap(({ id }) => blocks.value.get(id) ?? []).filter((block) => block.archived);
 
   return (
     <Page title="Archive">
-      {(typed || filter || pages.loading || archived.length > 0) && (
-        <SearchBox label="Filter by name" value={typed} onChange={setTyped} />
-      )}
+      <SearchBox label="Filter by name" value={typed} onChange={setTyped} />
       <Loaded resource={pages}>
         {() =>
           archived.length === 0 ? (

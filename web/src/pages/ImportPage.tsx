@@ -5,7 +5,7 @@ import type { CliSession } from "../api/types";
 import { DirectoryField } from "../blocks/DirectoryField";
 import { useAction, useDebounced } from "../lib/hooks";
 import { remember } from "../state/blocks";
-import { openBlock } from "../state/navigation";
+import { openBlock, visit } from "../state/navigation";
 import { openDialog } from "../state/overlay";
 import { shortPath } from "../state/server";
 import { attempt } from "../state/toasts";
@@ -15,53 +15,63 @@ import { FormDialog } from "../ui/Dialog";
 import { Ago, Empty, Loaded } from "../ui/feedback";
 import { SearchBox } from "../ui/fields";
 import { Page, ShowMore } from "../ui/Page";
+import { useBlockCount } from "./useBlockCount";
 
 export function ImportPage() {
   const [typed, setTyped] = useVisit("filter", "");
   const filter = useDebounced(typed.trim(), 200);
-  const pages = usePages(async (cursor) => {
-    const page = await api.cliSessions(filter, cursor);
-    return { items: page.sessions, next: page.next_cursor };
-  }, filter);
+  const blockCount = useBlockCount();
+  const pages = usePages(
+    async (cursor) => {
+      const page = await api.cliSessions(filter, cursor);
+      return { items: page.sessions, next: page.next_cursor };
+    },
+    filter,
+    [blockCount],
+  );
 
   return (
     <Page title="Import">
+      <div class="stack">
+        <p class="muted">Conversations that you began in a terminal. Importing one brings its whole history.</p>
+        <SearchBox label="Filter by title or directory" value={typed} onChange={setTyped} />
+      </div>
       <Loaded resource={pages}>
-        {(sessions) => {
-          if (sessions.length === 0 && !typed && !filter && !pages.loading) {
-            return (
-              <Empty icon={SquareTerminal} title="No conversations found">
-                Those that you begin with an agent's CLI on this machine are listed here, ready to continue in Belay.
-              </Empty>
-            );
-          }
-          return (
-            <div class="stack">
-              <p class="muted">Conversations that you began in a terminal. Importing one brings its whole history.</p>
-              <SearchBox label="Filter by title or directory" value={typed} onChange={setTyped} />
-              <ul class="card list">
-                {sessions.map((session) => (
-                  <SessionRow key={session.session_id} session={session} />
-                ))}
-                {sessions.length === 0 && <li class="list-row muted">None of these matches.</li>}
-              </ul>
-              <ShowMore onClick={pages.more} />
-            </div>
-          );
-        }}
+        {(sessions) =>
+          sessions.length === 0 ? (
+            <Empty icon={SquareTerminal} title={filter ? "No conversation matches" : "No conversations found"}>
+              Those that you begin with an agent's CLI on this machine are listed here, ready to continue in Belay.
+            </Empty>
+          ) : (
+            <ul class="card list">
+              {sessions.map((session) => (
+                <SessionRow key={session.session_id} session={session} />
+              ))}
+            </ul>
+          )
+        }
       </Loaded>
+      <ShowMore onClick={pages.more} />
     </Page>
   );
 }
 
-async function adopt({ agent, session_id, title }: CliSession, cwd: string): Promise<void> {
-  openBlock((await remember(api.createBlock({ agent, session_id, cwd, name_hint: title }))).id);
+/** Opens the new block, unless the person has gone elsewhere meanwhile. */
+async function importSession({ agent, session_id, title }: CliSession, cwd: string): Promise<void> {
+  const startedIn = visit.peek();
+  const block = await remember(api.createBlock({ agent, session_id, cwd, name_hint: title }));
+  if (visit.peek() === startedIn) openBlock(block.id);
 }
 
 function ElsewhereDialog({ session }: { session: CliSession }) {
   const [cwd, setCwd] = useState("");
   return (
-    <FormDialog title="Import into another directory" submitLabel="Import" onSubmit={() => adopt(session, cwd)}>
+    <FormDialog
+      title="Import into another directory"
+      submitLabel="Import"
+      startAt="Directory"
+      onSubmit={() => importSession(session, cwd)}
+    >
       <p class="plain-text">
         {session.cwd ? shortPath(session.cwd) : "Its directory"} has gone. Choose where the conversation is to go on.
       </p>
@@ -75,7 +85,7 @@ function SessionRow({ session }: { session: CliSession }) {
   const { busy, run } = useAction();
   function start() {
     if (cwd_missing) openDialog(<ElsewhereDialog session={session} />);
-    else void run(() => attempt("import it", adopt(session, cwd)));
+    else void run(() => attempt("import it", importSession(session, cwd)));
   }
   return (
     <li class="list-row">

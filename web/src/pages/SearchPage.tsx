@@ -44,7 +44,7 @@ export function SearchPage({ query }: { query: string }) {
         {(hits) =>
           hits.length === 0 ? (
             <Empty icon={SearchX} title="Nothing found">
-              No transcript has “{settled}”.
+              Only whole words match. End one with * to match its beginning.
             </Empty>
           ) : (
             <ul class="card list" aria-label="Results">

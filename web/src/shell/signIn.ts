@@ -3,6 +3,7 @@ import { api } from "../api/client";
 import { hasStatus, messageOf, token } from "../api/http";
 import { navigate } from "../state/navigation";
 
+/** How a sign-in by the link in the address bar stands. */
 export const linkSignIn = signal<{ pending?: boolean; error?: string }>({});
 
 /** Takes `#code=…` or `#token=…` out of the address bar, and signs in with it. */

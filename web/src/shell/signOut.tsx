@@ -4,6 +4,7 @@ import { blocks, syncCount } from "../state/blocks";
 import { forgetDrafts, hasUnsentText } from "../state/drafts";
 import { closeDialog, openDialog } from "../state/overlay";
 import { FormDialog } from "../ui/Dialog";
+import { linkSignIn } from "./signIn";
 
 const otherTabs = new BroadcastChannel(fullKey("sign-out"));
 otherTabs.onmessage = forgetAll;
@@ -11,6 +12,7 @@ otherTabs.onmessage = forgetAll;
 function forgetAll(): void {
   closeDialog();
   token.value = "";
+  linkSignIn.value = {};
   blocks.value = new Map();
   syncCount.value = 0;
   document.title = "Belay";
@@ -31,7 +33,7 @@ export function askToSignOut(): void {
   }
   openDialog(
     <FormDialog title="Sign out?" submitLabel="Sign out" danger onSubmit={signOut}>
-      <p>This discards the messages that you have typed and not sent, in every tab.</p>
+      <p>This discards the messages and prompts that you have typed and not sent, in every tab.</p>
     </FormDialog>,
   );
 }

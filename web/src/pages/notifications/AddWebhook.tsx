@@ -1,7 +1,7 @@
-import { useState } from "preact/hooks";
 import { api } from "../../api/client";
 import type { Webhook } from "../../api/types";
 import { useForm } from "../../state/drafts";
+import { openDialog } from "../../state/overlay";
 import { CopyButton } from "../../ui/Button";
 import { Dialog, FormDialog } from "../../ui/Dialog";
 import { Choice, MoreFields, SelectField, TextField } from "../../ui/fields";
@@ -16,7 +16,6 @@ const TYPES = Object.keys(NOTICES) as NoticeType[];
 export function AddWebhook({ onAdded }: { onAdded(): void }) {
   const form = useForm("webhook", { format: "ntfy" as Webhook["format"], url: "", events: TYPES, names: false });
   const { format, url, events, names } = form.fields;
-  const [secret, setSecret] = useState<string>();
 
   async function add() {
     const some = events.length < TYPES.length ? events : undefined;
@@ -24,14 +23,13 @@ export function AddWebhook({ onAdded }: { onAdded(): void }) {
     onAdded();
     if (format !== "json") return true;
     form.discard();
-    setSecret(added.secret);
+    openDialog(<Secret secret={added.secret} />);
     return false;
   }
 
   const choose = (type: NoticeType, wanted: boolean) =>
     form.change({ events: TYPES.filter((each) => (each === type ? wanted : events.includes(each))) });
 
-  if (secret) return <Secret secret={secret} />;
   return (
     <FormDialog title="Add a webhook" submitLabel="Add" unready={events.length === 0} onSubmit={add} form={form}>
       <SelectField

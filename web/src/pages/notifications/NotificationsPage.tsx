@@ -1,5 +1,4 @@
 import { Plus, Trash2, Webhook as WebhookIcon } from "lucide-preact";
-import { useState } from "preact/hooks";
 import { api } from "../../api/client";
 import type { Delivery, Webhook } from "../../api/types";
 import { formatTime, plural } from "../../lib/format";
@@ -7,6 +6,7 @@ import { useAction, usePolling, useResource } from "../../lib/hooks";
 import { openDialog } from "../../state/overlay";
 import { blockHref, hrefOf } from "../../state/routes";
 import { attempt } from "../../state/toasts";
+import { useVisit } from "../../state/visits";
 import { Button, IconButton } from "../../ui/Button";
 import { FormDialog } from "../../ui/Dialog";
 import { Ago, Empty, Loaded, type Tone } from "../../ui/feedback";
@@ -14,11 +14,13 @@ import { Page, Section, ShowMore } from "../../ui/Page";
 import { AddWebhook } from "./AddWebhook";
 import { FORMATS, noticeLabel } from "./words";
 
+const REFRESH_MS = 3000;
 const FIRST_ROWS = 5;
 const MOST_ROWS = 200;
 
 export function NotificationsPage() {
   const list = useResource(api.webhooks, []);
+  usePolling(list, REFRESH_MS);
   const add = (
     <Button icon={Plus} onClick={() => openDialog(<AddWebhook onAdded={list.reload} />)}>
       Add a webhook
@@ -44,9 +46,9 @@ export function NotificationsPage() {
 
 function Receiver({ webhook, onRemoved }: { webhook: Webhook; onRemoved(): void }) {
   const { id, host, format, events, names, created_at } = webhook;
-  const [rows, setRows] = useState(FIRST_ROWS);
+  const [rows, setRows] = useVisit(id, FIRST_ROWS);
   const recent = useResource(() => api.deliveries(id, rows), [id, rows]);
-  usePolling(recent, 3000);
+  usePolling(recent, REFRESH_MS);
   const { busy, run } = useAction();
   const test = () => run(() => attempt("send a test", api.testWebhook(id)).then(recent.reload));
 

@@ -50,7 +50,7 @@ export function UsagePage() {
   const [range, setRange] = useVisit("range", 30);
   const [chosenDay, setChosenDay] = useVisit("day", "");
   const [chosenMeasure, setChosenMeasure] = useVisit<MeasureName | "">("measure", "");
-  const report = useResource(() => loadReport(range, chosenDay), [range, chosenDay]);
+  const report = useResource(() => loadReport(range, chosenDay), [], `${range} ${chosenDay}`);
   usePolling(report, REFRESH_MS);
 
   function chooseRange(days: number) {
@@ -102,17 +102,23 @@ export function UsagePage() {
                   />
                 </Section>
               )}
-              <div class="rankings">
-                <Section title="By model">
-                  <Ranking name="models" groups={model.groups} measure={measure} />
-                </Section>
-                <Section title="By agent">
-                  <Ranking name="agents" groups={agent.groups} measure={measure} />
-                </Section>
-              </div>
-              <Section title="By block" actions={days.length === 1 && measures}>
-                <Ranking name="blocks" groups={block.groups} measure={measure} hrefOf={hrefOfGroup} />
-              </Section>
+              {totalTokens(agent.total) === 0 ? (
+                <p class="muted">Nothing was spent on that day.</p>
+              ) : (
+                <>
+                  <div class="rankings">
+                    <Section title="By model">
+                      <Ranking name="models" groups={model.groups} measure={measure} />
+                    </Section>
+                    <Section title="By agent">
+                      <Ranking name="agents" groups={agent.groups} measure={measure} />
+                    </Section>
+                  </div>
+                  <Section title="By block" actions={days.length === 1 && measures}>
+                    <Ranking name="blocks" groups={block.groups} measure={measure} hrefOf={hrefOfGroup} />
+                  </Section>
+                </>
+              )}
             </>
           );
         }}
@@ -123,9 +129,9 @@ export function UsagePage() {
 
 /** `unpriced` are the agents that spent tokens at no known cost. */
 function Totals({ usage, unpriced }: { usage: Usage; unpriced: UsageGroup[] }) {
+  const cost = totalTokens(usage) === 0 ? 0 : usage.cost_usd;
   const figures = {
-    [usage.estimated ? "Cost, partly estimated" : "Cost"]:
-      usage.cost_usd === null ? "Unknown" : formatDollars(usage.cost_usd),
+    [usage.estimated ? "Cost, partly estimated" : "Cost"]: cost === null ? "Unknown" : formatDollars(cost),
     "Input tokens": formatCount(usage.input_tokens),
     "Output tokens": formatCount(usage.output_tokens),
     "Cached tokens": formatCount(usage.cache_read_tokens + usage.cache_write_tokens),

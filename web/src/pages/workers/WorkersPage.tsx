@@ -15,6 +15,9 @@ import { Page } from "../../ui/Page";
 import { isUnfinished, nameTasks } from "../../work/work";
 import { openAddWorker, openReinvite } from "./invitations";
 
+/** The worker of `--keep-agents`, which cannot be drained, invited or removed. */
+const OWN_WORKER = "local";
+
 export function WorkersPage() {
   const list = useResource(api.workers, []);
   usePolling(list, 2000);
@@ -45,13 +48,8 @@ export function WorkersPage() {
   );
 }
 
-function WorkerRow({
-  worker: { name, online, draining, used, slots, agents, problem },
-  onChange,
-}: {
-  worker: Worker;
-  onChange(): void;
-}) {
+function WorkerRow({ worker, onChange }: { worker: Worker; onChange(): void }) {
+  const { name, online, draining, used, slots, agents, problem } = worker;
   const control = (action: "drain" | "undrain") =>
     attempt(`${action} ${name}`, api.controlWorker(name, action)).then(onChange);
   const items = () => [
@@ -78,13 +76,15 @@ function WorkerRow({
         </div>
         <p class="small muted">{problem || agents.join(", ") || "Not connected"}</p>
       </div>
-      <div class="load">
-        <span class="small muted numeric">
-          {used} of {slots} slots
-        </span>
-        <Meter label={`Load of ${name}`} total={slots} parts={[{ value: used }]} />
-      </div>
-      <Menu icon={Ellipsis} label={`Actions for ${name}`} items={items} />
+      {slots > 0 && (
+        <div class="load">
+          <span class="small muted numeric">
+            {used} of {slots} slots
+          </span>
+          <Meter label={`Load of ${name}`} total={slots} parts={[{ value: used }]} />
+        </div>
+      )}
+      <Menu icon={Ellipsis} label={`Actions for ${name}`} disabled={name === OWN_WORKER} items={items} />
     </li>
   );
 }

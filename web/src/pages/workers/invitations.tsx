@@ -8,36 +8,28 @@ import { TextField } from "../../ui/fields";
 export const openAddWorker = (name = "") => openDialog(<AddWorker suggested={name} />);
 export const openReinvite = (name: string) => openDialog(<Reinvite name={name} />);
 
+/** The command takes the form's place, and is shown even if that was closed meanwhile. */
+async function showCommand(invitation: Promise<{ name: string; join: string }>): Promise<false> {
+  openDialog(<JoinCommand {...(await invitation)} />);
+  return false;
+}
+
 function AddWorker({ suggested }: { suggested: string }) {
   const [name, setName] = useState(suggested);
-  const [join, setJoin] = useState<string>();
-
-  async function add() {
-    setJoin((await api.addWorker(name)).join);
-    return false;
-  }
-
-  return join ? (
-    <JoinCommand name={name} join={join} />
-  ) : (
-    <FormDialog title="Add a worker" submitLabel="Add" onSubmit={add}>
+  return (
+    <FormDialog title="Add a worker" submitLabel="Add" onSubmit={() => showCommand(api.addWorker(name.trim()))}>
       <TextField label="Name" placeholder="build-1" required autofocus value={name} onChange={setName} />
     </FormDialog>
   );
 }
 
 function Reinvite({ name }: { name: string }) {
-  const [join, setJoin] = useState<string>();
-
-  async function issue() {
-    setJoin((await api.reinviteWorker(name)).join);
-    return false;
-  }
-
-  return join ? (
-    <JoinCommand name={name} join={join} />
-  ) : (
-    <FormDialog title={`New join command for ${name}?`} submitLabel="Issue" onSubmit={issue}>
+  return (
+    <FormDialog
+      title={`New join command for ${name}?`}
+      submitLabel="Issue"
+      onSubmit={() => showCommand(api.reinviteWorker(name))}
+    >
       <p>The earlier one stops working, also on a machine that has used it.</p>
     </FormDialog>
   );
