@@ -107,3 +107,19 @@ test("keys wait for a dialog or a page whose code is slow to come", async ({ bel
   await page.keyboard.type("/far away");
   await expect(page.getByRole("searchbox")).toHaveValue("far away");
 });
+
+test("rivals can be told apart, and a draft outlasts its block", async ({ belay, app }) => {
+  const id = await belay.newBlock("Work out why the payment webhooks are retried twice on a Tuesday (codex)");
+  await app.open(`/b/${id}`);
+  const cutOff = (element: Element) => element.scrollWidth > element.clientWidth;
+  await expect(app.sidebar.locator(".name .truncate")).toHaveText(/Tuesday$/);
+  expect(await app.sidebar.locator(".name").evaluate(cutOff)).toBe(false);
+  await app.choose("Actions", "Delete");
+  expect(await app.dialog.getByRole("heading").evaluate(cutOff)).toBe(false);
+  await app.button("Cancel", app.dialog).click();
+
+  await app.composer.fill("A long thought");
+  await belay.api("DELETE", `/blocks/${id}`);
+  await expect(app.main).toContainText("You had not sent “A long thought”.");
+  await expect(app.button("Copy your message")).toBeVisible();
+});

@@ -33,7 +33,10 @@ export function DirectoryField({ worker, value, onChange }: DirectoryProps) {
           spellcheck={false}
           autocomplete="off"
           autocapitalize="off"
-          onInput={(event) => onChange(event.currentTarget.value)}
+          // A path that is copied from a terminal often brings a space along.
+          onInput={({ inputType, currentTarget: { value } }) =>
+            onChange(inputType === "insertFromPaste" ? value.trim() : value)
+          }
         />
         <Button icon={FolderOpen} aria-expanded={browsing} onClick={() => setBrowsing(!browsing)}>
           Browse

@@ -20,7 +20,7 @@ import {
 } from "lucide-preact";
 import type { Block } from "../api/types";
 import { Ago, Elapsed } from "../ui/feedback";
-import { type BlockStatus, FORK_SUFFIX, isUnread, nameOf, type StatusName } from "./status";
+import { type BlockStatus, isUnread, nameOf, type StatusName, stemOf } from "./status";
 
 const SHAPES: Record<StatusName, LucideIcon> = {
   new: Circle,
@@ -55,10 +55,10 @@ export function StatusMark({ status: { name, label, tone }, terse }: { status: B
   );
 }
 
-/** A name that is cut short before its "(fork)", which is all that tells a fork from its original. */
+/** A name that is cut short in its stem, so that twins can be told apart. */
 export function BlockName({ block }: { block: Block }) {
   const name = nameOf(block);
-  const stem = name.replace(FORK_SUFFIX, "");
+  const stem = stemOf(block);
   return (
     <span class="name">
       <span class="truncate">{stem}</span>

@@ -153,6 +153,7 @@ function DeleteDialog({ block }: Props) {
       onSubmit={remove}
     >
       <p>This ends its agent, and deletes its transcript{others}. It cannot be undone.</p>
+      {block.pending > 0 && <p>The agent has yet to get {plural(block.pending, "message")}.</p>}
       {survey.loading && <Loading />}
       {several && (
         <p class="muted plain-text">

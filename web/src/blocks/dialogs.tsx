@@ -15,10 +15,11 @@ import { Choice, MoreFields, TextField } from "../ui/fields";
 import { AgentField, AllowedToolsField, CostCapField, EffortField, ModelField, SubagentsField } from "./AgentFields";
 import { effortsOf, modelsOf, parseTools } from "./choices";
 import { DirectoryField } from "./DirectoryField";
-import { FORK_SUFFIX, nameOf } from "./status";
+import { nameOf } from "./status";
 
 /** A name may have 200 characters. */
 const LONGEST_STEM = 185;
+const FORK_SUFFIX = / \(fork(?: \d+)?\)$/;
 
 type Props = { block: Block };
 

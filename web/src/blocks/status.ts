@@ -168,4 +168,7 @@ export function nameOf(block: Pick<Block, "name">): string {
   return block.name || "Untitled";
 }
 
-export const FORK_SUFFIX = / \(fork(?: \d+)?\)$/;
+/** A name less a short ending in brackets, such as "(fork 2)" or "(codex)", which tells a block from its twins. */
+export function stemOf(block: Pick<Block, "name">): string {
+  return nameOf(block).replace(/ \([^()]{1,16}\)$/, "");
+}

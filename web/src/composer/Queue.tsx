@@ -1,7 +1,7 @@
 import { Clock, Pause, X } from "lucide-preact";
 import { api } from "../api/client";
 import type { Block, Message } from "../api/types";
-import { firstLine, formatTime } from "../lib/format";
+import { firstLine, formatTime, plural } from "../lib/format";
 import { useResource } from "../lib/hooks";
 import { now } from "../state/clock";
 import { attempt, toast } from "../state/toasts";
@@ -36,8 +36,11 @@ export function Queue({ block: { id, pending, version } }: { block: Block }) {
           {message.state === "held" ? <Pause /> : <Clock />}
           <span class="grow truncate" title={message.text}>
             {message.from && `${message.from}: `}
-            {firstLine(message.text) || "Attachment"}
+            {firstLine(message.text)}
           </span>
+          {message.attachments?.length ? (
+            <span class="small">{plural(message.attachments.length, "file")} ·</span>
+          ) : null}
           <span class="small numeric">{describe(message)}</span>
           <IconButton compact icon={X} label="Withdraw" onClick={() => withdraw(message)} />
         </li>

@@ -1,14 +1,16 @@
 import { SearchX } from "lucide-preact";
-import { useLayoutEffect, useRef } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { BlockName, StatusMark } from "../blocks/StatusMark";
 import { isBusy, nameOf, statusOf } from "../blocks/status";
+import { Outbox } from "../composer/outbox";
+import { firstLine } from "../lib/format";
 import { usePolling } from "../lib/hooks";
 import { useBlock, useTree } from "../state/blocks";
 import { hasTouchScreen, onePane } from "../state/display";
 import { paneElementId } from "../state/focus";
 import { activePane, closePane, focusedId, openBlock } from "../state/navigation";
 import type { Pane } from "../state/routes";
-import { Button } from "../ui/Button";
+import { Button, CopyButton } from "../ui/Button";
 import { Empty, Loaded, Loading } from "../ui/feedback";
 import { lazy } from "../ui/lazy";
 import { DrawerButton } from "../ui/Page";
@@ -95,13 +97,21 @@ function PaneFrame({ pane, active, count }: { pane: Pane; active: boolean; count
 }
 
 function Missing({ id }: { id: string }) {
+  const outbox = useMemo(() => new Outbox(id), [id]);
+  const { text } = outbox.message;
+  function close() {
+    outbox.discard();
+    closePane(id);
+  }
+  const actions = (
+    <>
+      {text && <CopyButton text={text} label="Copy your message" />}
+      <Button onClick={close}>Close the pane</Button>
+    </>
+  );
   return (
-    <Empty
-      icon={SearchX}
-      title="This block does not exist"
-      actions={<Button onClick={() => closePane(id)}>Close the pane</Button>}
-    >
-      It may have been deleted.
+    <Empty icon={SearchX} title="This block does not exist" actions={actions}>
+      It may have been deleted.{text && ` You had not sent “${firstLine(text)}”.`}
     </Empty>
   );
 }

@@ -27,7 +27,8 @@ async function handOver<T>(
 }
 
 export function CommitDialog({ block, git }: Props) {
-  const offered = git.operation === "merge" && git.base ? `Merge ${git.base}` : block.name;
+  const offered =
+    git.operation === "merge" && git.base ? `Merge ${git.base}` : block.name.replace(` (${block.agent})`, "");
   const form = useForm(`${block.id}/commit`, { message: offered });
   const { message } = form.fields;
   const commit = () =>

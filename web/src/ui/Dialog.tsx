@@ -54,7 +54,7 @@ export function Modal({ label, class: extra = "", light, children }: ModalProps)
 function Title({ children }: { children: string }) {
   return (
     <header>
-      <h2 class="grow truncate">{children}</h2>
+      <h2 class="grow plain-text">{children}</h2>
       <IconButton icon={X} label="Close" onClick={closeDialog} />
     </header>
   );
