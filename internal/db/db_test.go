@@ -60,6 +60,15 @@ func TestOneFailureInAGroupSparesTheOthers(t *testing.T) {
 	assert.Equal(t, []string{"a", "d"}, announced)
 }
 
+func TestAPanicInAnAttemptUndoesItsWholeWrite(t *testing.T) {
+	d := dbtest.Open(t)
+	outcomes := inOneGroup(d, insert("other"), func(tx *db.Tx) error {
+		return errors.Join(insert("half")(tx), tx.Attempt(func() error { panic("oops") }))
+	})
+	require.ErrorContains(t, outcomes[1], "oops")
+	assert.Equal(t, []string{"other"}, stored(t, d))
+}
+
 func TestAFailedAttemptUndoesOnlyItself(t *testing.T) {
 	d := dbtest.Open(t)
 	require.NoError(t, d.Write(func(tx *db.Tx) error {

@@ -37,6 +37,9 @@ func IsMachinesFault(err error) bool {
 	return diagnose(err) > badStatement || fault.Is(err, fault.StorageFull) || fault.Is(err, fault.Unavailable)
 }
 
+// IsDamage reports whether SQLite found a database's file to be damaged.
+func IsDamage(err error) bool { return diagnose(err) == damage }
+
 // While says what was being done when a statement failed. It returns nil for nil.
 func While(doing string, err error) error {
 	if err == nil {

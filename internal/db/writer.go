@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/jmoiron/sqlx"
-
 	"github.com/rs/zerolog"
 
 	"github.com/belay/belay/internal/fault"
@@ -25,22 +24,25 @@ type Tx struct {
 }
 
 // Attempt runs fn, and if it fails undoes what it did and nothing else.
-func (tx *Tx) Attempt(fn func() error) error {
-	if _, err := tx.Exec("SAVEPOINT attempt"); err != nil {
+func (tx *Tx) Attempt(fn func() error) error { return tx.withSavepoint("attempt", fn) }
+
+// withSavepoint is Attempt, under a name. A write's own differs from its attempts', since a panic leaves theirs open.
+func (tx *Tx) withSavepoint(name string, fn func() error) error {
+	if _, err := tx.Exec("SAVEPOINT " + name); err != nil {
 		return err
 	}
 	hooks := len(tx.onCommit)
 	failure := fn()
 	if failure != nil {
 		tx.onCommit = tx.onCommit[:hooks]
-		if _, err := tx.Exec("ROLLBACK TO attempt"); err != nil {
+		if _, err := tx.Exec("ROLLBACK TO " + name); err != nil {
 			// Later statements would commit one by one, so refuse them all.
 			tx.lost = cmp.Or(tx.lost, failure)
 			_ = tx.Rollback()
 			return failure
 		}
 	}
-	if _, err := tx.Exec("RELEASE attempt"); err != nil {
+	if _, err := tx.Exec("RELEASE " + name); err != nil {
 		return err
 	}
 	return failure
@@ -91,7 +93,7 @@ func (d *DB) Submit(fn func(*Tx) error, done func(error)) {
 	}
 	d.mu.Unlock()
 	if closed {
-		done(fault.New(fault.Unavailable, "shutting_down", "the server is shutting down"))
+		done(fault.ShuttingDown())
 	}
 }
 
@@ -112,7 +114,7 @@ func (d *DB) run() {
 					fn()
 				}
 			}
-			if diagnose(j.err) == damage {
+			if IsDamage(j.err) {
 				d.damage = j.err
 			}
 			j.done(Explain(j.err))
@@ -160,7 +162,7 @@ func (d *DB) commit(group []job) error {
 		if len(group) == 1 {
 			j.err = j.run()
 		} else {
-			j.err = j.tx.Attempt(j.run)
+			j.err = j.tx.withSavepoint("write", j.run)
 		}
 		if j.tx.lost != nil {
 			j.err = j.tx.lost
