@@ -100,14 +100,21 @@ func (s *sender) deliverNext() (next time.Time, err error) {
 	if s.ctx.Err() != nil && d.State != Delivered {
 		return next, nil // it was cut short, which is no fault of the receiver's
 	}
-	return next, database.Write(func(tx *db.Tx) error {
-		if s.failures > 0 && time.Since(s.failingSince) >= tryFor { // or a backlog could grow faster than it is tried
-			if err := giveUpStale(tx, s.hook.ID); err != nil {
-				return err
-			}
-		}
-		return errors.Join(record(tx, s.hook.ID, d), tx.Do(`UPDATE webhooks SET not_before = ? WHERE id = ?`, s.hook.NotBefore, s.hook.ID))
+	// Only the write is repeated, or a full disk would have the receiver get this every second.
+	wake.Retry(s.ctx, s.m.config.Log, s.hook.ID, func() error {
+		return database.Write(func(tx *db.Tx) error { return s.store(tx, d) })
 	})
+	return next, nil
+}
+
+// store records how an attempt went, for the delivery and for its webhook.
+func (s *sender) store(tx *db.Tx, d delivery) error {
+	if s.failures > 0 && time.Since(s.failingSince) >= tryFor { // or a backlog could grow faster than it is tried
+		if err := giveUpStale(tx, s.hook.ID); err != nil {
+			return err
+		}
+	}
+	return errors.Join(record(tx, s.hook.ID, d), tx.Do(`UPDATE webhooks SET not_before = ? WHERE id = ?`, s.hook.NotBefore, s.hook.ID))
 }
 
 func (s *sender) attempt(d *delivery) {
