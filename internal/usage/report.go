@@ -86,6 +86,7 @@ func groupingOf(by string) grouping {
 		// The ledger names no batch, so an item is known as one for as long as its block exists.
 		withBatches = "LEFT JOIN blocks ON blocks.id = ledger.block_id LEFT JOIN batches ON batches.id = blocks.batch_id"
 		batch       = "coalesce(batches.id, '')"
+		batchName   = "CASE WHEN json_valid(batches.record) THEN batches.record ->> 'name' END"
 	)
 	switch by {
 	case "model", "agent":
@@ -94,7 +95,7 @@ func groupingOf(by string) grouping {
 		return grouping{key: "block_id", name: "block_name", batch: batch, order: costliestFirst, join: withBatches}
 	case "batch":
 		return grouping{
-			key: "coalesce(batches.id, block_id)", name: "coalesce(batches.record ->> 'name', block_name)",
+			key: "coalesce(batches.id, block_id)", name: "coalesce(" + batchName + ", block_name)",
 			batch: batch, order: costliestFirst, join: withBatches,
 		}
 	default:

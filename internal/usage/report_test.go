@@ -69,3 +69,17 @@ func TestAnUnknownZoneIsRefused(t *testing.T) {
 		assert.ErrorContains(t, err, "tz", zone)
 	}
 }
+
+func TestADamagedBatchStillHasItsUsage(t *testing.T) {
+	database := spendHourly(t, "2026-03-08")
+	require.NoError(t, database.Write(func(tx *db.Tx) error {
+		return tx.Do(`INSERT INTO batches (id, digest, visible, state, strikes, record) VALUES ('batch', '', 1, 'done', 0, '{"torn');
+			INSERT INTO blocks (id, kind, state, root_id, batch_id, archived, attention, unsettled, progress, private, record)
+			VALUES ('b', 'run', 'done', 'b', 'batch', 0, 0, 0, '{}', '{}', '{}')`)
+	}))
+	report, err := usage.Summarize(database.Read, usage.Query{GroupBy: "batch", Limit: 10})
+	require.NoError(t, err)
+	require.Len(t, report.Groups, 1)
+	assert.Equal(t, "batch", report.Groups[0].Key)
+	assert.Equal(t, int64(120), report.Groups[0].InputTokens)
+}
