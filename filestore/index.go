@@ -14,6 +14,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/fault"
 )
 
 const (
@@ -110,6 +111,17 @@ func (x *Index) create(ctx context.Context, path, source string) (err error) {
 		return errors.Join(err, x.write.Close())
 	}
 	return nil
+}
+
+// noteDamage has the next start build the index again, if err says that it is damaged. It returns the error to show.
+func (x *Index) noteDamage(err error) error {
+	if !db.IsDamage(err) {
+		return err
+	}
+	if _, err := x.write.Exec(`UPDATE progress SET source = ''`); err != nil && !db.IsDamage(err) {
+		return err
+	}
+	return fault.New(fault.Unavailable, "storage_damaged", "the search index is damaged, and is built again when Belay next starts; nothing is lost")
 }
 
 // Close stops indexing. What is left is done after the next start.

@@ -59,8 +59,8 @@ func (x *Index) Search(ctx context.Context, q Query) ([]Hit, error) {
 		var found []int64
 		err = x.read.SelectContext(ctx, &found, `SELECT docid FROM words WHERE words MATCH ? AND docid >= ? AND docid <= ?
 			ORDER BY docid DESC LIMIT ?`, matchExpression(phrases), low, high, q.Limit-len(hits))
-		if len(found) == 0 {
-			break
+		if err != nil || len(found) == 0 {
+			return hits, x.noteDamage(err)
 		}
 		hits, high, err = x.appendHits(hits, found, phrases[0])
 	}

@@ -162,6 +162,25 @@ func TestTheIndexCatchesUpOrIsBuiltAgain(t *testing.T) {
 	x.open()
 }
 
+func TestDamageDeepInTheIndexIsNamedAndGoneAfterARestart(t *testing.T) {
+	t.Parallel()
+	x := newIndex(t, "a")
+	x.add(t, "a", said("word"))
+	x.await("word", 1)
+	x.close()
+	file, err := db.Connect(t.Context(), x.path, "", 1)
+	require.NoError(t, err)
+	file.MustExec(`UPDATE words_segdir SET root = x'00ffffffffff'`)
+	require.NoError(t, file.Close())
+
+	x.open()
+	_, err = x.index.Search(t.Context(), filestore.Query{Text: "word", Limit: 1})
+	assert.ErrorContains(t, db.Explain(err), "the search index is damaged")
+	x.close()
+	x.open()
+	assert.Len(t, x.await("word", 1), 1)
+}
+
 func TestADeletedBlockLeavesTheIndexAndItsFile(t *testing.T) {
 	t.Parallel()
 	x := newIndex(t, "kept", "gone")
