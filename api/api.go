@@ -15,7 +15,6 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humachi"
 	"github.com/go-chi/chi/v5"
-
 	"github.com/rs/zerolog"
 
 	"github.com/belay/belay/blocks"
@@ -35,11 +34,7 @@ import (
 	"github.com/belay/belay/internal/workers"
 )
 
-const (
-	prefix = "/api/v1"
-	// maxBody is the largest request body, unless a route says otherwise.
-	maxBody = bodies.Small
-)
+const prefix = "/api/v1"
 
 // Config is what the API serves.
 type Config struct {
@@ -126,7 +121,7 @@ func register(routes chi.Router, config Config) huma.API {
 	s.treeRoutes()
 	s.workerRoutes()
 	s.webhookRoutes()
-	s.limitRoutes()
+	s.usageRoutes()
 	return s.api
 }
 
@@ -164,7 +159,7 @@ type route struct {
 	id, method, path, summary string
 	// status is that of success, unless it is 200, or 204 for a reply without a body.
 	status int
-	// maxBody, unless zero, replaces the usual limit.
+	// maxBody, unless zero, replaces the usual limit of bodies.Small.
 	maxBody int64
 	// responses document what the handler's types do not show.
 	responses map[string]*huma.Response
@@ -172,9 +167,7 @@ type route struct {
 
 // handle adds a route to the router and to the OpenAPI document.
 func handle[In, Out any](s *server, r route, handler func(context.Context, *In) (*Out, error)) {
-	if r.maxBody == 0 {
-		r.maxBody = maxBody
-	}
+	r.maxBody = cmp.Or(r.maxBody, bodies.Small)
 	if r.responses == nil {
 		r.responses = map[string]*huma.Response{}
 	}

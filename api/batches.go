@@ -67,7 +67,7 @@ type parsedItems struct {
 func (s *server) batchRoutes() {
 	s.api.OpenAPI().Components.Schemas.RegisterTypeAlias(reflect.TypeFor[batches.RawItem](), reflect.TypeFor[runspec.Item]())
 	created := alsoReplies[batches.Batch](s, "200", "Waited for, and done")
-	created["202"] = content("Waited for, and it needs a person", jsonType, schemaOf[batches.Batch](s))
+	created["202"] = content(unfinished, jsonType, schemaOf[batches.Batch](s))
 	handle(s, route{
 		id: "createBatch", method: http.MethodPost, path: "/batches", summary: "Start a batch of runs",
 		status: http.StatusCreated, maxBody: runspec.MaxBatchBytes, responses: created,
@@ -97,7 +97,7 @@ func (s *server) batchRoutes() {
 
 	handle(s, route{
 		id: "getBatch", method: http.MethodGet, path: "/batches/{id}", summary: "Get a batch, or wait for it",
-		responses: alsoReplies[batches.Batch](s, "202", "It needs a person"),
+		responses: alsoReplies[batches.Batch](s, "202", unfinished),
 	}, func(ctx context.Context, in *awaitedBatch) (*waited[*batches.Batch], error) {
 		return s.awaitBatch(ctx, in.ID, in.WaitQuery)
 	})

@@ -68,7 +68,7 @@ func (s *server) blockRoutes() {
 
 	handle(s, route{
 		id: "getBlock", method: http.MethodGet, path: "/blocks/{id}", summary: "Get a block, or wait for it to settle",
-		responses: alsoReplies[blocks.Block](s, "202", "It needs a person"),
+		responses: alsoReplies[blocks.Block](s, "202", unfinished),
 	}, func(ctx context.Context, in *awaitedBlock) (*waited[*blocks.Block], error) {
 		return s.awaitBlock(ctx, in.ID, in.WaitQuery, http.StatusOK)
 	})
@@ -127,10 +127,10 @@ func orZero[Body any](body *Body) (value Body) {
 func (s *server) listBlocks(_ context.Context, in *blockQuery) (*huma.StreamResponse, error) {
 	if in.Follow {
 		_, err := in.Position(0)
-		return followed(func(ctx context.Context, out *liveStream) error { return s.followBlocks(ctx, out, in) }), err
+		return s.followed(func(ctx context.Context, out *liveStream) error { return s.followBlocks(ctx, out, in) }), err
 	}
 	list, next, err := blocks.List(s.DB.Read, in.Filter, in.Page)
-	return streamed(jsonType, func(_ context.Context, out stream) error { return out.line(blockList{list, next}) }), err
+	return s.streamed(jsonType, func(_ context.Context, out stream) error { return out.line(blockList{list, next}) }), err
 }
 
 func (s *server) followBlocks(ctx context.Context, out *liveStream, in *blockQuery) error {

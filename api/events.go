@@ -69,11 +69,13 @@ func (s *server) eventRoutes() {
 
 // span returns the events that a query asks for, as those that follow after and do not pass upTo.
 func (q *eventQuery) span(last int64) (after, upTo int64, next *string) {
-	if upTo = last; q.Before > 0 {
+	upTo = last
+	if q.Before > 0 {
 		upTo = min(last, q.Before-1)
 	}
 	if q.After < 0 {
-		if after = max(0, upTo-q.Limit); after > 0 {
+		after = max(0, upTo-q.Limit)
+		if after > 0 {
 			next = new(strconv.FormatInt(-(after + 1), 10))
 		}
 		return after, upTo, next
@@ -91,18 +93,20 @@ func (s *server) listEvents(_ context.Context, in *eventQuery) (*huma.StreamResp
 		return nil, err
 	}
 	// A cursor is the next after or, negated, the next before.
-	if position, err := (blocks.Page{Cursor: in.Cursor}).Position(0); err != nil {
+	position, err := blocks.Page{Cursor: in.Cursor}.Position(0)
+	if err != nil {
 		return nil, err
-	} else if position > 0 {
+	}
+	if position > 0 {
 		in.After = position
 	} else if position < 0 {
 		in.Before = -position
 	}
 	after, upTo, next := in.span(b.LastSeq)
 	if in.Follow {
-		return followed(func(ctx context.Context, out *liveStream) error { return s.followEvents(ctx, out, b, after, in) }), nil
+		return s.followed(func(ctx context.Context, out *liveStream) error { return s.followEvents(ctx, out, b, after, in) }), nil
 	}
-	return streamed(jsonType, func(_ context.Context, out stream) error {
+	return s.streamed(jsonType, func(_ context.Context, out stream) error {
 		body, separator := []byte(`{"events":[`), ""
 		for lines, err := range filestore.Scan(s.DB.Read, b.ID, after, upTo) {
 			if err == nil {
@@ -128,25 +132,31 @@ func (s *server) followEvents(ctx context.Context, out *liveStream, b *blocks.Bl
 	if in.After < 0 {
 		past = b.LastSeq
 	}
+	// Once it is over, the stream ends with what the log has.
 	over := in.Until != "" && in.After < 0 && b.State.Settled() && b.Result != nil
 	for {
 		lines, err := follower.Next()
 		if err != nil {
 			return err
 		}
-		if !lines.Empty() {
-			if result := firstResult(lines, past, in.Until); result > 0 {
-				return out.send(lines.Between(0, result).Data)
-			}
-			err = out.send(lines.Data)
-		} else if over {
-			return nil
-		} else if over, err = s.hasEnded(b.ID); err == nil && !over {
-			err = awaitEvents(ctx, out, follower, b.ID, in.Deltas, wake)
-		} else {
-			follower.Recheck()
+		if result := firstResult(lines, past, in.Until); result > 0 {
+			return out.send(lines.Between(0, result).Data)
 		}
-		if err != nil {
+		if !lines.Empty() {
+			if err := out.send(lines.Data); err != nil {
+				return err
+			}
+			continue
+		}
+		if over {
+			return nil
+		}
+		if over, err = s.hasEnded(b.ID); err != nil {
+			return err
+		}
+		if over {
+			follower.Recheck() // its last events may be committed, and not yet announced
+		} else if err := awaitEvents(ctx, out, follower, b.ID, in.Deltas, wake); err != nil {
 			return err
 		}
 	}
@@ -200,7 +210,7 @@ func (s *server) getBlob(_ context.Context, in *blobPath) (*huma.StreamResponse,
 	case "image/png", "image/jpeg", "image/gif", "image/webp":
 		contentType = sniffed
 	}
-	return streamed(contentType, func(_ context.Context, out stream) error {
+	return s.streamed(contentType, func(_ context.Context, out stream) error {
 		_, err := io.Copy(out, io.MultiReader(bytes.NewReader(head), content))
 		return err
 	}), err

@@ -86,7 +86,7 @@ func (s *server) export(ctx context.Context, in *exportQuery) (*huma.StreamRespo
 	if in.Format == "markdown" {
 		contentType, extension, write = markdownType, ".md", s.History.ExportMarkdown
 	}
-	return streamed(contentType, func(_ context.Context, out stream) error {
+	return s.streamed(contentType, func(_ context.Context, out stream) error {
 		out.download(b.ID + extension)
 		return write(out, b)
 	}), err
@@ -94,16 +94,11 @@ func (s *server) export(ctx context.Context, in *exportQuery) (*huma.StreamRespo
 
 func (s *server) backup(ctx context.Context, _ *struct{}) (*huma.StreamResponse, error) {
 	file, size, err := s.DB.Backup(ctx)
-	return streamed(sqliteType, func(_ context.Context, out stream) error {
+	return s.streamed(sqliteType, func(_ context.Context, out stream) error {
 		defer file.Close()
 		out.download("belay-" + time.Now().Format(time.DateOnly) + ".db")
 		out.Header().Set("Content-Length", strconv.FormatInt(size, 10))
 		_, err := io.Copy(out, file)
 		return err
 	}), err
-}
-
-// download names the file that a browser saves a reply as. The name must need no quoting.
-func (s stream) download(name string) {
-	s.Header().Set("Content-Disposition", `attachment; filename="`+name+`"`)
 }

@@ -1,23 +1,12 @@
 package api
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 
 	"github.com/belay/belay/internal/review"
 	"github.com/belay/belay/internal/workspace"
 )
-
-type newCommit struct {
-	BlockPath
-	Body review.NewCommit
-}
-
-type newMerge struct {
-	BlockPath
-	Body *review.NewMerge
-}
 
 type committed struct {
 	Commit string `json:"commit"`
@@ -29,7 +18,7 @@ type latestAction struct {
 
 func (s *server) landRoutes() {
 	handle(s, route{id: "commit", method: http.MethodPost, path: "/blocks/{id}/commit", summary: "Commit the block's changes"},
-		func(ctx context.Context, in *newCommit) (*reply[committed], error) {
+		func(ctx context.Context, in *toBlock[review.NewCommit]) (*reply[committed], error) {
 			commit, err := s.Review.Commit(ctx, in.ID, in.Body)
 			return replyWith(committed{commit}, err)
 		})
@@ -45,8 +34,8 @@ func (s *server) landRoutes() {
 		})
 
 	handle(s, route{id: "merge", method: http.MethodPost, path: "/blocks/{id}/merge", summary: "Merge the block's work into its base"},
-		func(ctx context.Context, in *newMerge) (*reply[committed], error) {
-			commit, err := s.Review.Merge(ctx, in.ID, *cmp.Or(in.Body, &review.NewMerge{}))
+		func(ctx context.Context, in *toBlock[*review.NewMerge]) (*reply[committed], error) {
+			commit, err := s.Review.Merge(ctx, in.ID, orZero(in.Body))
 			return replyWith(committed{commit}, err)
 		})
 

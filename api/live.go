@@ -26,14 +26,14 @@ type liveStream struct {
 }
 
 // followed is streamed, for NDJSON that waits for more.
-func followed(write func(context.Context, *liveStream) error) *huma.StreamResponse {
-	return streamed(ndjsonType, func(ctx context.Context, out stream) error {
-		s := &liveStream{out: out, quiet: time.NewTimer(keepAliveAfter)}
-		defer s.quiet.Stop()
-		if err := write(ctx, s); err != nil || !s.padded {
+func (s *server) followed(write func(context.Context, *liveStream) error) *huma.StreamResponse {
+	return s.streamed(ndjsonType, func(ctx context.Context, out stream) error {
+		live := &liveStream{out: out, quiet: time.NewTimer(keepAliveAfter)}
+		defer live.quiet.Stop()
+		if err := write(ctx, live); err != nil || !live.padded {
 			return err
 		}
-		return s.send([]byte(lastPing))
+		return live.send([]byte(lastPing))
 	})
 }
 

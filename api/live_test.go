@@ -2,15 +2,35 @@ package api
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2/adapters/humachi"
+	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/assert"
 )
+
+func TestAStreamThatFailsIsBrokenOffAndLogged(t *testing.T) {
+	var log strings.Builder
+	s := &server{Config: Config{Log: zerolog.New(&log)}}
+	fail := func(ctx context.Context) {
+		reply := s.streamed(jsonType, func(context.Context, stream) error { return errors.New("the cause") })
+		assert.PanicsWithValue(t, http.ErrAbortHandler, func() {
+			reply.Body(humachi.NewContext(nil, httptest.NewRequestWithContext(ctx, http.MethodGet, "/", nil), httptest.NewRecorder()))
+		})
+	}
+	left, leave := context.WithCancel(t.Context())
+	leave()
+	fail(left)
+	assert.Empty(t, log.String())
+	fail(t.Context())
+	assert.Contains(t, log.String(), "the cause")
+}
 
 func TestAQuietStreamIsKeptAliveAndEveryLineIsJSON(t *testing.T) {
 	// A step waits so long, and then writes a line, unless it is zero.
@@ -30,7 +50,7 @@ func TestAQuietStreamIsKeptAliveAndEveryLineIsJSON(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				reply := httptest.NewRecorder()
-				followed(func(ctx context.Context, out *liveStream) error {
+				new(server).followed(func(ctx context.Context, out *liveStream) error {
 					for _, step := range test.steps {
 						wake := make(chan struct{})
 						time.AfterFunc(step.after, func() { close(wake) })

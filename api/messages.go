@@ -76,7 +76,7 @@ func (s *server) messageRoutes() {
 
 	handle(s, route{
 		id: "getMessage", method: http.MethodGet, path: "/blocks/{id}/messages/{mid}", summary: "Get a message, or wait for its result",
-		responses: alsoReplies[messageStatus](s, "202", "It needs a person"),
+		responses: alsoReplies[messageStatus](s, "202", unfinished),
 	}, func(ctx context.Context, in *awaitedMessage) (*waited[messageStatus], error) {
 		m, err := blocks.GetMessage(s.DB.Read, in.ID, in.MessageID)
 		if err != nil {

@@ -49,6 +49,20 @@ func newDocument() *huma.OpenAPI {
 	}
 }
 
+// delegationSchema describes a delegate.Setting.
+type delegationSchema struct{}
+
+func (delegationSchema) Schema(registry huma.Registry) *huma.Schema {
+	return &huma.Schema{OneOf: []*huma.Schema{{Type: huma.TypeBoolean}, registry.Schema(reflect.TypeFor[delegate.Limits](), true, "")}}
+}
+
+// capSchema describes an engine.CapChange.
+type capSchema struct{}
+
+func (capSchema) Schema(huma.Registry) *huma.Schema {
+	return &huma.Schema{Type: huma.TypeNumber, Nullable: true, Minimum: new(0.0)}
+}
+
 // schemaName tells an agent's background task from a subagent's task.
 func schemaName(t reflect.Type, hint string) string {
 	if t == reflect.TypeFor[event.Task]() {

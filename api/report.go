@@ -50,8 +50,8 @@ func (s *server) batchReport(_ context.Context, in *reportQuery) (*huma.StreamRe
 		return nil, err
 	}
 	if in.Format == "junit" {
-		return streamed(xmlType+"; charset=utf-8", func(_ context.Context, out stream) error { return s.Batches.WriteJUnit(out, b) }), nil
+		return s.streamed(xmlType+"; charset=utf-8", func(_ context.Context, out stream) error { return s.Batches.WriteJUnit(out, b) }), nil
 	}
 	report, err := s.Batches.Report(b, in.Against)
-	return streamed(jsonType, func(_ context.Context, out stream) error { return out.line(report) }), err
+	return s.streamed(jsonType, func(_ context.Context, out stream) error { return out.line(report) }), err
 }

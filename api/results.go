@@ -29,9 +29,9 @@ func (s *server) batchResults(_ context.Context, in *resultsQuery) (*huma.Stream
 	}
 	results := s.Batches.Results(b)
 	if in.Format == "csv" {
-		return streamed(csvType+"; charset=utf-8", func(_ context.Context, out stream) error { return writeCSV(out, results) }), nil
+		return s.streamed(csvType+"; charset=utf-8", func(_ context.Context, out stream) error { return writeCSV(out, results) }), nil
 	}
-	return streamed(ndjsonType, func(_ context.Context, out stream) error {
+	return s.streamed(ndjsonType, func(_ context.Context, out stream) error {
 		for item, err := range results {
 			if err == nil {
 				err = out.line(item)

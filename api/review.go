@@ -43,11 +43,6 @@ type CommentPath struct {
 	CommentID string `path:"cid"`
 }
 
-type newComment struct {
-	BlockPath
-	Body comments.NewComment
-}
-
 type commentEdit struct {
 	Text string `json:"text" maxLength:"10000"`
 }
@@ -78,7 +73,7 @@ func (s *server) reviewRoutes() {
 		})
 
 	handle(s, route{id: "addComment", method: http.MethodPost, path: "/blocks/{id}/comments", summary: "Comment on a line or a range", status: http.StatusCreated},
-		func(ctx context.Context, in *newComment) (*reply[comments.Comment], error) {
+		func(ctx context.Context, in *toBlock[comments.NewComment]) (*reply[comments.Comment], error) {
 			return replyWith(s.Review.Comment(ctx, in.ID, in.Body))
 		})
 
@@ -110,4 +105,33 @@ func (s *server) lines(ctx context.Context, in *linesQuery) (*reply[fileLines], 
 	all, err := s.chosenLines(ctx, in)
 	end := min(cmp.Or(in.To, len(all)), len(all))
 	return replyWith(fileLines{From: in.From, Lines: all[min(in.From-1, end):end], Total: len(all)}, err)
+}
+
+func (s *server) turnChange(ctx context.Context, in DiffChoice) (workspace.Trees, error) {
+	if in.Against != "" {
+		return workspace.Trees{}, fault.Field("against", "a turn is compared with its own beginning")
+	}
+	return s.Engine.TurnChange(ctx, in.ID, in.Turn)
+}
+
+func (s *server) chosenDiff(ctx context.Context, in *diffQuery) (workspace.Diff, error) {
+	if in.Turn == 0 {
+		return s.Review.Diff(ctx, in.ID, in.Against, in.Paths)
+	}
+	change, err := s.turnChange(ctx, in.DiffChoice)
+	if err != nil {
+		return workspace.Diff{}, err
+	}
+	return change.Diff(ctx, in.Paths...)
+}
+
+func (s *server) chosenLines(ctx context.Context, in *linesQuery) ([]string, error) {
+	if in.Turn == 0 {
+		return s.Review.Lines(ctx, in.ID, in.Against, in.Side, in.Path)
+	}
+	change, err := s.turnChange(ctx, in.DiffChoice)
+	if err != nil {
+		return nil, err
+	}
+	return change.Lines(ctx, in.Side, in.Path)
 }

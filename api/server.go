@@ -58,6 +58,6 @@ func (s *server) serverRoutes() {
 		responses: map[string]*huma.Response{"200": content("The document", jsonType, &huma.Schema{Type: huma.TypeObject})},
 	}, func(context.Context, *struct{}) (*huma.StreamResponse, error) {
 		document, err := documentBelow(s.BasePath)
-		return streamed(jsonType, func(_ context.Context, out stream) error { return out.send(document) }), err
+		return s.streamed(jsonType, func(_ context.Context, out stream) error { return out.send(document) }), err
 	})
 }

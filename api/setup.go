@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/setup"
 	"github.com/belay/belay/internal/workspace"
@@ -32,7 +31,7 @@ func (s *server) setupRoutes() {
 		})
 
 	handle(s, route{id: "skipSetup", method: http.MethodPost, path: "/blocks/{id}/setup/skip", summary: "Go on without a set-up that has failed"},
-		func(ctx context.Context, in *BlockPath) (*reply[*blocks.Block], error) {
+		func(ctx context.Context, in *BlockPath) (*blockReply, error) {
 			return replyWith(s.Engine.SkipSetup(ctx, in.ID))
 		})
 }

@@ -20,12 +20,15 @@ type stream struct{ http.ResponseWriter }
 
 // streamed replies 200 with whatever write writes. If write fails, the
 // connection is broken off, so that half an answer cannot pass for a whole one.
-func streamed(contentType string, write func(context.Context, stream) error) *huma.StreamResponse {
+func (s *server) streamed(contentType string, write func(context.Context, stream) error) *huma.StreamResponse {
 	return &huma.StreamResponse{Body: func(ctx huma.Context) {
 		r, w := humachi.Unwrap(ctx)
 		w.Header().Set("Content-Type", contentType)
 		w.Header().Set("X-Accel-Buffering", "no") // or nginx holds a stream back
 		if err := write(r.Context(), stream{w}); err != nil {
+			if r.Context().Err() == nil { // or else the client has left, or the server is stopping
+				s.Log.Error().Err(err).Str("path", r.URL.Path).Msg("a reply was broken off")
+			}
 			panic(http.ErrAbortHandler)
 		}
 	}}
@@ -38,3 +41,8 @@ func (s stream) send(data []byte) error {
 
 // line writes a value as one line of JSON.
 func (s stream) line(value any) error { return s.send(append(event.JSON(value), '\n')) }
+
+// download names the file that a browser saves a reply as. The name must need no quoting.
+func (s stream) download(name string) {
+	s.Header().Set("Content-Disposition", `attachment; filename="`+name+`"`)
+}

@@ -3,13 +3,9 @@ package api
 import (
 	"context"
 	"net/http"
-	"reflect"
-
-	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/delegate"
-	"github.com/belay/belay/internal/usage"
 )
 
 type tree struct {
@@ -55,22 +51,4 @@ func (s *server) treeRoutes() {
 			return replyWith(roleList{roles}, err)
 		})
 
-	handle(s, route{id: "getUsage", method: http.MethodGet, path: "/usage", summary: "Add up tokens and cost"},
-		func(_ context.Context, in *usage.Query) (*reply[usage.Report], error) {
-			return replyWith(usage.Summarize(s.DB.Read, *in))
-		})
-}
-
-// delegationSchema describes a delegate.Setting.
-type delegationSchema struct{}
-
-func (delegationSchema) Schema(registry huma.Registry) *huma.Schema {
-	return &huma.Schema{OneOf: []*huma.Schema{{Type: huma.TypeBoolean}, registry.Schema(reflect.TypeFor[delegate.Limits](), true, "")}}
-}
-
-// capSchema describes an engine.CapChange.
-type capSchema struct{}
-
-func (capSchema) Schema(huma.Registry) *huma.Schema {
-	return &huma.Schema{Type: huma.TypeNumber, Nullable: true, Minimum: new(0.0)}
 }

@@ -16,6 +16,9 @@ import (
 	"github.com/belay/belay/internal/event"
 )
 
+// unfinished documents the 202 of a wait.
+const unfinished = "Waited for, and it needs a person or the timeout is up"
+
 // waited is a response that is 200 if what it describes is done, and otherwise 202.
 type waited[Body any] struct {
 	Status int

@@ -3450,7 +3450,7 @@ export interface operations {
                     "application/json": components["schemas"]["Batch"];
                 };
             };
-            /** @description Waited for, and it needs a person */
+            /** @description Waited for, and it needs a person or the timeout is up */
             202: {
                 headers: {
                     [name: string]: unknown;
@@ -3533,7 +3533,7 @@ export interface operations {
                     "application/json": components["schemas"]["Batch"];
                 };
             };
-            /** @description It needs a person */
+            /** @description Waited for, and it needs a person or the timeout is up */
             202: {
                 headers: {
                     [name: string]: unknown;
@@ -4025,7 +4025,7 @@ export interface operations {
                     "application/json": components["schemas"]["Block"];
                 };
             };
-            /** @description It needs a person */
+            /** @description Waited for, and it needs a person or the timeout is up */
             202: {
                 headers: {
                     [name: string]: unknown;
@@ -4908,7 +4908,7 @@ export interface operations {
                     "application/json": components["schemas"]["MessageStatus"];
                 };
             };
-            /** @description It needs a person */
+            /** @description Waited for, and it needs a person or the timeout is up */
             202: {
                 headers: {
                     [name: string]: unknown;
@@ -5852,6 +5852,15 @@ export interface operations {
                     "application/json": components["schemas"]["Block"];
                 };
             };
+            /** @description Waited for, and it needs a person or the timeout is up */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Block"];
+                };
+            };
             /** @description A problem */
             default: {
                 headers: {
@@ -5881,6 +5890,15 @@ export interface operations {
         responses: {
             /** @description OK */
             200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Block"];
+                };
+            };
+            /** @description Waited for, and it needs a person or the timeout is up */
+            202: {
                 headers: {
                     [name: string]: unknown;
                 };

@@ -8,6 +8,7 @@ import (
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/limits"
+	"github.com/belay/belay/internal/usage"
 	"github.com/belay/belay/internal/workers"
 )
 
@@ -15,7 +16,12 @@ type accountList struct {
 	Accounts []limits.Account `json:"accounts" nullable:"false"`
 }
 
-func (s *server) limitRoutes() {
+func (s *server) usageRoutes() {
+	handle(s, route{id: "getUsage", method: http.MethodGet, path: "/usage", summary: "Add up tokens and cost"},
+		func(_ context.Context, in *usage.Query) (*reply[usage.Report], error) {
+			return replyWith(usage.Summarize(s.DB.Read, *in))
+		})
+
 	handle(s, route{id: "listLimits", method: http.MethodGet, path: "/limits", summary: "List the windows that each account's CLI has reported"},
 		func(context.Context, *struct{}) (*reply[accountList], error) {
 			accounts, err := limits.Accounts(s.DB.Read)
