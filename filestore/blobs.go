@@ -57,6 +57,29 @@ func ReadBlob(r db.Reader, url string) ([]byte, error) {
 	return file.ReadAll(r)
 }
 
+// Whole returns a stored event with the field that went to a blob put back.
+func Whole(r db.Reader, ev event.Event) (event.Event, error) {
+	if ev.Blob == nil {
+		return ev, nil
+	}
+	data, err := ReadBlob(r, ev.Blob.URL)
+	if err != nil {
+		return ev, err
+	}
+	switch {
+	case ev.Blob.Field == "text":
+		ev.Text = event.TextOf(string(data))
+	case ev.Blob.Field == "input":
+		ev.Input = data
+	case ev.Type == event.TypeToolResult:
+		ev.Output = event.JSON(string(data))
+	default:
+		ev.Output = data
+	}
+	ev.Blob = nil
+	return ev, nil
+}
+
 // WholeResult returns a stored result with the field that went to a blob put back.
 func WholeResult(r db.Reader, result event.Result) (event.Result, error) {
 	if result.Blob == nil {

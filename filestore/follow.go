@@ -6,6 +6,7 @@ import (
 	"weak"
 
 	"github.com/belay/belay/internal/event"
+	"github.com/belay/belay/internal/wake"
 )
 
 // maxDelta is the most text in one Delta.
@@ -62,9 +63,9 @@ func (t *topic) readLately(after int64) Lines {
 type Follower struct {
 	store   *Store
 	blockID string
-	wake    chan<- struct{}
+	woken   chan<- struct{}
 	after   int64
-	behind  bool // guarded by store.mu
+	behind  bool // the log may have more; guarded by store.mu
 	shown   map[string]shown
 }
 
@@ -75,9 +76,9 @@ type shown struct {
 }
 
 // Follow returns a cursor after the given event. Whenever Next may have more,
-// wake gets a value if it has room. Call Next once without waiting.
-func (s *Store) Follow(blockID string, after int64, wake chan<- struct{}) *Follower {
-	f := &Follower{store: s, blockID: blockID, wake: wake, after: after, behind: true, shown: map[string]shown{}}
+// woken gets a value if it has room. Call Next once without waiting.
+func (s *Store) Follow(blockID string, after int64, woken chan<- struct{}) *Follower {
+	f := &Follower{store: s, blockID: blockID, woken: woken, after: after, behind: true, shown: map[string]shown{}}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	t := s.topic(blockID)
@@ -183,7 +184,7 @@ func (s *Store) ShowDrafts(blockID string, drafts []Draft) {
 	t := s.topic(blockID)
 	t.drafts = drafts
 	for f := range t.followers {
-		f.signal()
+		wake.Up(f.woken)
 	}
 	s.forgetIfUnused(blockID)
 }
@@ -195,15 +196,8 @@ func (s *Store) publish(blockID string, newest Lines) {
 		t.newest = newest
 		for f := range t.followers {
 			f.behind = true
-			f.signal()
+			wake.Up(f.woken)
 		}
-	}
-}
-
-func (f *Follower) signal() {
-	select {
-	case f.wake <- struct{}{}:
-	default:
 	}
 }
 

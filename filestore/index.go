@@ -15,6 +15,7 @@ import (
 
 	"github.com/belay/belay/internal/db"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/wake"
 )
 
 const (
@@ -198,7 +199,7 @@ func (x *Index) awaitCurrent(ctx context.Context) error {
 		if chunk >= newest {
 			break
 		}
-		signal(x.hurry)
+		wake.Up(x.hurry)
 		pause(ctx, searchPatience, advanced)
 	}
 	return nil
@@ -215,11 +216,4 @@ func (x *Index) advance(chunk int64) {
 	defer x.mu.Unlock()
 	close(x.advanced)
 	x.chunk, x.advanced = chunk, make(chan struct{})
-}
-
-func signal(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"iter"
 	"strconv"
 
@@ -133,6 +134,17 @@ func Read(r db.Reader, blockID string, after, upTo int64) (Lines, error) {
 		lines.Data = append(lines.Data, data...)
 	}
 	return lines.Between(after, upTo), rows.Err()
+}
+
+// ReadBack returns a few events of which the last is number upTo, or none if there is no such event.
+func ReadBack(r db.Reader, blockID string, upTo int64) (Lines, error) {
+	var lines Lines
+	err := r.QueryRowx(`SELECT first_seq, last_seq, data FROM log_chunks WHERE block_id = ? AND last_seq >= ?
+		ORDER BY last_seq LIMIT 1`, blockID, upTo).Scan(&lines.First, &lines.Last, &lines.Data)
+	if errors.Is(err, sql.ErrNoRows) {
+		err = nil
+	}
+	return lines.Between(0, upTo), err
 }
 
 // Scan yields all the events that follow after and do not pass upTo, one Read at a time.

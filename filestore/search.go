@@ -69,7 +69,8 @@ func (x *Index) Search(ctx context.Context, q Query) ([]Hit, error) {
 
 // span returns the first and last document that a query may find.
 func (x *Index) span(q Query) (low, high int64, err error) {
-	if high = math.MaxInt64; q.Before != 0 {
+	high = math.MaxInt64
+	if q.Before != 0 {
 		high = q.Before - 1
 	}
 	if q.BlockID == "" {

@@ -1,6 +1,10 @@
 // Package filestore keeps each block's append-only data as SQLite rows: its
 // event log, and named files such as blobs and mirrors. Readers hold their own
 // cursors; a writer only commits and wakes them.
+//
+// Encode events into a Batch outside the transaction, and AppendBatch inside it. Read
+// the past with Scan or Events, and what is yet to come with a Follower, which must be
+// closed. The search Index trails the logs, in a database of its own.
 package filestore
 
 import (
@@ -8,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/belay/belay/internal/db"
+	"github.com/belay/belay/internal/wake"
 )
 
 // Store is the logs and files of all blocks.
@@ -35,7 +40,7 @@ func (s *Store) noteChange(tx *db.Tx, appended int64) {
 	tx.OnCommit(func() {
 		s.appended.Add(appended)
 		s.unsynced.Store(0)
-		signal(s.changed)
+		wake.Up(s.changed)
 	})
 }
 
@@ -45,7 +50,7 @@ func (s *Store) BeginBulk() (end func()) {
 	return func() { s.bulk.Add(-1) }
 }
 
-// busySince reports whether the logs have grown by so many bytes since they held mark, or are about to.
+// busySince reports whether the logs have grown by so many bytes since appended was mark, or are about to.
 func (s *Store) busySince(mark, bytes int64) bool {
 	return s.appended.Load()+s.unsynced.Load()-mark >= bytes || s.bulk.Load() > 0
 }

@@ -19,7 +19,8 @@ const (
 	// maxWord is how many bytes of a word count, which keeps hashes and base64 from filling the index.
 	maxWord = 64
 	// maxQueryWords bounds the work of one query.
-	maxQueryWords        = 64
+	maxQueryWords = 64
+	// A text is indexed in parts of about maxPart bytes, which overlap.
 	maxPart, partOverlap = 512 << 10, 8 << 10
 )
 
@@ -174,7 +175,8 @@ func parseQuery(query string) []phrase {
 func matchExpression(phrases []phrase) string {
 	quoted := make([]string, len(phrases))
 	for i, p := range phrases {
-		if quoted[i] = `"` + strings.Join(p.words, " "); p.prefix {
+		quoted[i] = `"` + strings.Join(p.words, " ")
+		if p.prefix {
 			quoted[i] += "*"
 		}
 		quoted[i] += `"`

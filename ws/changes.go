@@ -23,7 +23,8 @@ func (c *connection) sendChanges(ctx context.Context) error {
 	for updates, err := range take() {
 		for err == nil && len(updates) > 0 {
 			n := fitting(updates)
-			err, updates = c.sendUpdates(ctx, updates[:n]), updates[n:]
+			err = c.sendUpdates(ctx, updates[:n])
+			updates = updates[n:]
 		}
 		if err != nil {
 			return err

@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/filestore"
 	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/fault"
+	"github.com/belay/belay/internal/wake"
 )
 
 const (
@@ -23,7 +24,7 @@ const (
 type connection struct {
 	Server
 	socket    *websocket.Conn
-	wake      chan struct{}
+	woken     chan struct{}
 	changes   *blocks.Watcher
 	patches   bool
 	followers map[string]*filestore.Follower
@@ -48,24 +49,18 @@ func (c *connection) serve(ctx context.Context, requests <-chan request) error {
 			return ctx.Err()
 		case r := <-requests:
 			err = c.report(ctx, r.BlockID, c.handle(r))
-			c.again()
-		case <-c.wake:
+			wake.Up(c.woken)
+		case <-c.woken:
 			err = c.round(ctx)
 		case <-quiet.C:
 			if time.Since(c.wroteAt) > pingAfter/2 {
-				c.buffer, err = nil, c.write(ctx, []byte(`{"type":"ping"}`))
+				c.buffer = nil // a quiet connection needs none
+				err = c.write(ctx, []byte(`{"type":"ping"}`))
 			}
 		}
 		if err != nil {
 			return err
 		}
-	}
-}
-
-func (c *connection) again() {
-	select {
-	case c.wake <- struct{}{}:
-	default:
 	}
 }
 
@@ -81,13 +76,14 @@ func (c *connection) handle(r request) error {
 	case r.After < 0:
 		return fault.Field("after", "it cannot be negative")
 	}
-	if _, err := blocks.Get(c.DB.Read, r.BlockID); err != nil {
+	if _, err := blocks.StateOf(c.DB.Read, r.BlockID); err != nil {
 		return err
 	}
-	if c.unsubscribe(r.BlockID); len(c.followers) == maxSubscriptions {
+	c.unsubscribe(r.BlockID)
+	if len(c.followers) == maxSubscriptions {
 		return fault.New(fault.TooLarge, "too_large", "a connection can have %d subscriptions", maxSubscriptions)
 	}
-	c.followers[r.BlockID] = c.Files.Follow(r.BlockID, r.After, c.wake)
+	c.followers[r.BlockID] = c.Files.Follow(r.BlockID, r.After, c.woken)
 	return nil
 }
 
@@ -128,7 +124,7 @@ func (c *connection) sendNext(ctx context.Context, blockID string, follower *fil
 		return err
 	}
 	if !lines.Empty() {
-		c.again()
+		wake.Up(c.woken) // more may follow
 		// The id needs no escaping: it is one that the server made.
 		c.buffer = append(append(append(c.buffer[:0], `{"type":"events","block_id":"`...), blockID...), `","events":[`...)
 		c.buffer = append(lines.AppendList(c.buffer), "]}"...)

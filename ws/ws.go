@@ -56,9 +56,9 @@ func Token(r *http.Request) string {
 
 // Serve upgrades a request, whose token, Host and Origin the caller has checked, and serves it to its end.
 func (s Server) Serve(w http.ResponseWriter, r *http.Request, options Options) {
-	c := &connection{Server: s, patches: options.Patches, wake: make(chan struct{}, 1), followers: map[string]*filestore.Follower{}}
+	c := &connection{Server: s, patches: options.Patches, woken: make(chan struct{}, 1), followers: map[string]*filestore.Follower{}}
 	// Watch first, so that a client which connects and then lists blocks misses nothing.
-	c.changes = s.Blocks.Watch(options.BatchID, c.wake)
+	c.changes = s.Blocks.Watch(options.BatchID, c.woken)
 	defer c.release()
 
 	var err error

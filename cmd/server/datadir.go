@@ -48,7 +48,7 @@ func (d *dataDir) token() (string, error) {
 	}
 	stored, err := os.ReadFile(d.file("token"))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return "", err
+		return "", fmt.Errorf("read the token: %w", err)
 	}
 	if token := strings.TrimSpace(string(stored)); token != "" {
 		return token, nil

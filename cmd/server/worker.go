@@ -29,7 +29,7 @@ type runWorkerCommand struct {
 	Slots     int           `env:"BELAY_SLOTS" default:"8" help:"Most agent processes alive at once."`
 	BufferMiB int64         `env:"BELAY_BUFFER_MIB" name:"buffer-mib" default:"256" help:"Most output kept for each agent while the server is away."`
 	LogLevel  string        `env:"BELAY_LOG_LEVEL" default:"info" enum:"debug,info,warn,error" help:"Least level to log: ${enum}."`
-	KeepFor   time.Duration `hidden:""` // marks a server's own worker
+	KeepFor   time.Duration `hidden:""` // only a server's own worker has it
 }
 
 // keptWorkerArgs returns the arguments of the server's own worker, or nil if it is to have none.
@@ -121,6 +121,7 @@ func (c *stopWorkerCommand) Run() error {
 	return nil
 }
 
+// willCommand runs beside a worker, and tells its server if it is killed.
 type willCommand struct {
 	DataDir string `arg:""`
 }

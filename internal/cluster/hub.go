@@ -1,5 +1,8 @@
 // Package cluster offers the Host interface for agents that run on a worker:
 // another machine, or a process on this one that outlives the server.
+//
+// Add each worker to a Hub, which returns it as a Remote, and Serve. Attach every process that a block
+// still names, and only then Settle: from then on, workers end the processes that nobody has attached.
 package cluster
 
 import (
@@ -45,8 +48,8 @@ func NewHub(version string, tools *Tools, log zerolog.Logger) *Hub {
 	}
 }
 
-// Add admits the worker whose secret has this wire.Digest, and which last had
-// this Status.StoreID, if any. changed is called whenever its Status may have
+// Add admits a worker, given the wire.Digest of its secret and the Status.StoreID
+// that it last had, if any. changed is called whenever its Status may have
 // changed, on a goroutine that it may hold up briefly.
 func (h *Hub) Add(name, secretDigest, storeID string, changed func()) *Remote {
 	r := newRemote(h, name, secretDigest, changed)

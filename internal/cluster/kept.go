@@ -17,6 +17,7 @@ import (
 	"github.com/belay/belay/internal/cluster/worker"
 	"github.com/belay/belay/internal/proc"
 	"github.com/belay/belay/internal/proc/keeper"
+	"github.com/belay/belay/internal/wake"
 )
 
 // KeptName names the worker that a server starts for itself.
@@ -54,22 +55,29 @@ func Keep(ctx context.Context, hub *Hub, local proc.Host, dir string, args []str
 	}
 	join := wire.Join{Addresses: []string{listener.Addr().String()}, Pin: wire.Digest(certificate.Certificate[0]), Name: KeptName, Secret: rand.Text()}
 	changed := make(chan struct{}, 1)
-	k := &Kept{Host: local, dir: dir, Worker: hub.Add(KeptName, wire.Digest([]byte(join.Secret)), "", func() { signal(changed) })}
+	k := &Kept{Host: local, dir: dir, Worker: hub.Add(KeptName, wire.Digest([]byte(join.Secret)), "", func() { wake.Up(changed) })}
 	hub.Serve(listener, certificate)
 	if err := worker.SaveJoin(dir, join); err != nil {
 		return nil, err
 	}
 	hub.running.Go(func() { k.supervise(hub.ctx, changed, args) })
 
-	for giveUp := time.Now().Add(keptStartTimeout); ctx.Err() == nil; pause(ctx, 10*time.Millisecond) {
+	k.awaitWorker(ctx)
+	return k, ctx.Err()
+}
+
+// awaitWorker returns once the worker has connected or has been refused, or after keptStartTimeout.
+func (k *Kept) awaitWorker(ctx context.Context) {
+	giveUp := time.Now().Add(keptStartTimeout)
+	for wake.Pause(ctx, 10*time.Millisecond) {
 		if status := k.Worker.Status(); status.Online || status.Problem != "" {
-			break
-		} else if time.Now().After(giveUp) {
+			return
+		}
+		if time.Now().After(giveUp) {
 			k.Worker.log.Error().Str("log", k.logFile()).Msg("the server's own worker has not connected; agents wait for it")
-			break
+			return
 		}
 	}
-	return k, ctx.Err()
 }
 
 // EndKept ends the worker that an earlier server left in dir, if any, with its agents and their output.

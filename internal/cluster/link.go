@@ -147,7 +147,7 @@ func (r *Remote) reconcile(l *link) {
 	}
 }
 
-// died loses the processes of a worker whose will has been delivered.
+// died gives up a worker's processes as lost, once its will has said that it was killed.
 func (r *Remote) died(instance string) {
 	r.update(func() {
 		if r.hello.Instance != instance {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay/belay/internal/cluster/wire"
 	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/wake"
 )
 
 // ackDelay gathers acknowledgements, each of which is a request to the worker.
@@ -16,7 +17,7 @@ const ackDelay = 100 * time.Millisecond
 
 // outbox is what a process has yet to be told. Nothing that adds to it waits.
 type outbox struct {
-	wake    chan struct{}
+	woken   chan struct{}
 	written atomic.Uint64
 
 	mu        sync.Mutex
@@ -27,20 +28,20 @@ type outbox struct {
 	killAfter time.Duration
 }
 
-func newOutbox() outbox { return outbox{wake: make(chan struct{}, 1)} }
+func newOutbox() outbox { return outbox{woken: make(chan struct{}, 1)} }
 
 func (o *outbox) Write(input proc.Input) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.inputs = append(o.inputs, input)
-	signal(o.wake)
+	wake.Up(o.woken)
 }
 
 func (o *outbox) Ack(cursor uint64) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if cursor > o.ack && o.ackTimer == nil {
-		o.ackTimer = time.AfterFunc(ackDelay, func() { signal(o.wake) })
+		o.ackTimer = time.AfterFunc(ackDelay, func() { wake.Up(o.woken) })
 	}
 	o.ack = max(o.ack, cursor)
 }
@@ -50,7 +51,7 @@ func (o *outbox) Terminate(grace time.Duration) {
 	defer o.mu.Unlock()
 	if !o.ending || grace < o.killAfter {
 		o.ending, o.killAfter = true, grace
-		signal(o.wake)
+		wake.Up(o.woken)
 	}
 }
 
@@ -80,8 +81,9 @@ func (o *outbox) delivered(orders wire.Orders) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.inputs[0] = proc.Input{}
-	if o.inputs = o.inputs[1:]; len(o.inputs) > 0 {
-		signal(o.wake)
+	o.inputs = o.inputs[1:]
+	if len(o.inputs) > 0 {
+		wake.Up(o.woken)
 	}
 }
 
@@ -91,7 +93,7 @@ func (p *process) sendOrders() {
 		select {
 		case <-ctx.Done():
 			return
-		case <-p.wake:
+		case <-p.woken:
 		}
 		err := p.remote.onLink(ctx, func(ctx context.Context, l *link) error {
 			orders := p.next(p.id)
@@ -103,8 +105,8 @@ func (p *process) sendOrders() {
 		})
 		if err != nil && ctx.Err() == nil && !errors.Is(err, proc.ErrGone) {
 			p.remote.log.Warn().Err(err).Msg("an agent could not be reached, and will be tried again")
-			pause(ctx, retryAfter)
-			signal(p.wake)
+			wake.Pause(ctx, retryAfter)
+			wake.Up(p.woken)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay/belay/internal/cluster/wire"
 	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/wake"
 )
 
 // retryAfter spaces out attempts that fail although the link is up.
@@ -70,7 +71,7 @@ func (p *process) follow() {
 			p.abandon()
 		case ctx.Err() == nil:
 			p.remote.log.Warn().Err(err).Msg("an agent's output could not be read, and will be asked for again")
-			pause(ctx, retryAfter)
+			wake.Pause(ctx, retryAfter)
 		}
 	}
 	p.deliver(proc.Output{Exit: &proc.Exit{Code: -1, Lost: true}})
@@ -128,12 +129,5 @@ func (p *process) deliver(output proc.Output) {
 	case p.output <- output:
 	case <-p.detached:
 	case <-p.remote.hub.ctx.Done():
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/belay/belay/internal/cluster/wire"
 	"github.com/belay/belay/internal/proc"
+	"github.com/belay/belay/internal/wake"
 )
 
 // filePiece is the most of a file that one request carries, so that others get a turn on the link.
@@ -131,7 +132,8 @@ func (r *Remote) ReadAt(ctx context.Context, path string, offset int64, limit in
 	for {
 		size := min(limit-len(data), filePiece)
 		piece, err := call(ctx, r, wire.ReadAt, wire.Range{Path: path, Offset: offset + int64(len(data)), Limit: size})
-		if data = append(data, piece...); err != nil || len(piece) < size || len(data) >= limit {
+		data = append(data, piece...)
+		if err != nil || len(piece) < size || len(data) >= limit {
 			return data, err
 		}
 	}
@@ -142,7 +144,8 @@ func (r *Remote) WriteAt(ctx context.Context, path string, offset int64, data []
 	for {
 		size := min(len(data), filePiece)
 		_, err := call(ctx, r, wire.WriteAt, wire.Range{Path: path, Offset: offset, Data: data[:size]})
-		if data, offset = data[size:], offset+int64(size); err != nil || len(data) == 0 {
+		data, offset = data[size:], offset+int64(size)
+		if err != nil || len(data) == 0 {
 			return err
 		}
 	}
@@ -217,7 +220,7 @@ func (r *Remote) Release(id string) {
 		delete(r.processes, id)
 	}
 	r.mu.Unlock()
-	signal(r.released)
+	wake.Up(r.released)
 }
 
 func (r *Remote) hold(id string, cursor uint64) *process {
@@ -238,11 +241,4 @@ func (r *Remote) holdsAny() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return len(r.processes) > 0
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

@@ -47,6 +47,19 @@ func (p Profile) Mistake(key, format string, args ...any) error {
 	return p.file.mistake([]string{profilesKey, p.Name, key}, format, args...)
 }
 
+// LoadProfiles returns the profiles in a config file, or none if path is empty.
+func LoadProfiles(path string) ([]Profile, error) {
+	if path == "" {
+		return nil, nil
+	}
+	f, err := readFile(absolute(path))
+	if err != nil {
+		return nil, err
+	}
+	profiles := f.profiles()
+	return profiles, f.err()
+}
+
 // entry is a value in the file. Reading it as the wrong type records a mistake.
 type entry struct {
 	file  *file

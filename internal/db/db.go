@@ -1,5 +1,9 @@
 // Package db opens the SQLite database: migrations, one writer that commits in
 // groups, and a pool of readers.
+//
+// Every change goes through Write or Submit. Its function runs on the one writer, so
+// it must be brief, must read through its Tx, and must never wait for another write.
+// What memory should learn of the change belongs in Tx.OnCommit, since the write may yet fail.
 package db
 
 import (

@@ -40,7 +40,7 @@ func IsMachinesFault(err error) bool {
 // IsDamage reports whether SQLite found a database's file to be damaged.
 func IsDamage(err error) bool { return diagnose(err) == damage }
 
-// While says what was being done when a statement failed. It returns nil for nil.
+// While says what was being done when something failed. It returns nil for nil.
 func While(doing string, err error) error {
 	if err == nil {
 		return nil

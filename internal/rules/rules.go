@@ -16,8 +16,8 @@ import (
 	"github.com/belay/belay/internal/fault"
 )
 
-// MaxRules bounds the rules of all projects together.
-const MaxRules = 10_000
+// maxRules bounds the rules of all projects together.
+const maxRules = 10_000
 
 // Scope is where a rule holds. It names the agent, since each driver words its rules in its own way.
 type Scope struct {
@@ -87,8 +87,8 @@ func (s *Session) Add(tx *db.Tx, rule, covers string) error {
 	if err := tx.Get(&count, `SELECT count(*) FROM project_rules`); err != nil {
 		return fmt.Errorf("count the rules: %w", err)
 	}
-	if count >= MaxRules {
-		return fault.New(fault.Conflict, "too_many_rules", "there are %d rules already: remove some first", MaxRules)
+	if count >= maxRules {
+		return fault.New(fault.Conflict, "too_many_rules", "there are %d rules already: remove some first", maxRules)
 	}
 	if err := tx.Do(`INSERT INTO project_rules (id, worker, project, agent, digest, rule, created_at) VALUES (?, ?, ?, ?, ?, ?, ?)
 		ON CONFLICT (worker, project, agent, digest) DO NOTHING`,

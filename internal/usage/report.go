@@ -119,7 +119,7 @@ type sum struct {
 	Input, Output, CacheRead, CacheWrite int64
 	Cost                                 *float64
 	Estimated, Incomplete                bool
-	Latest                               int64
+	Latest                               int64 // selected only for its effect on Name
 }
 
 // add leaves the cost unrounded, unlike event.Usage.Plus.

@@ -26,6 +26,16 @@ func Up(sleeper chan<- struct{}) {
 	}
 }
 
+// Pause sleeps for a while, and reports whether ctx has lasted through it.
+func Pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
 // Wait returns when the channel has a value, ctx ends, or the clock reaches alarm. A zero alarm is none.
 func Wait(ctx context.Context, woken <-chan struct{}, alarm time.Time) {
 	for {

@@ -66,7 +66,7 @@ func (m *Manager) OnTurnEnded(tx *db.Tx, f fact.TurnEnded) error {
 	if err != nil {
 		return err
 	}
-	return passLimit(tx, cmp.Or(f.BatchID, b.Private.RootID))
+	return forgetLimit(tx, cmp.Or(f.BatchID, b.Private.RootID))
 }
 
 // OnBatchPaused tells of a pause that is not brief, and of a limit only once until an item has succeeded again.
@@ -84,7 +84,7 @@ func (m *Manager) OnBatchPaused(tx *db.Tx, f fact.BatchPaused) error {
 
 // OnBatchFinished tells of a batch's end, unless it was cancelled.
 func (m *Manager) OnBatchFinished(tx *db.Tx, f fact.BatchFinished) error {
-	if err := passLimit(tx, f.BatchID); err != nil || f.Cancelled {
+	if err := forgetLimit(tx, f.BatchID); err != nil || f.Cancelled {
 		return err
 	}
 	return m.notify(tx, batchNotice(BatchDone, f.Batch))
@@ -92,18 +92,5 @@ func (m *Manager) OnBatchFinished(tx *db.Tx, f fact.BatchFinished) error {
 
 // OnDeleted forgets what was noted of a block.
 func (m *Manager) OnDeleted(tx *db.Tx, f fact.Deleted) error {
-	return errors.Join(passLimit(tx, f.BlockID), tx.Do(`DELETE FROM questions WHERE block_id = ?`, f.BlockID))
-}
-
-func (m *Manager) notifyLimit(tx *db.Tx, id string, notice Notice) error {
-	noted, err := tx.Count(`INSERT OR IGNORE INTO limits_notified (id) VALUES (?)`, id)
-	if err != nil || noted == 0 {
-		return db.While("note a usage limit", err)
-	}
-	return m.notify(tx, notice)
-}
-
-// passLimit makes the next limit that a tree or batch meets worth a notice again.
-func passLimit(tx *db.Tx, id string) error {
-	return db.While("forget a usage limit", tx.Do(`DELETE FROM limits_notified WHERE id IN (?, ?)`, id, id+givenUp))
+	return errors.Join(forgetLimit(tx, f.BlockID), tx.Do(`DELETE FROM questions WHERE block_id = ?`, f.BlockID))
 }

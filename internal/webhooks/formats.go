@@ -38,8 +38,8 @@ var wording = map[Type]struct{ title, tag string }{
 	WebhookTest:      {"Test", "bell"},
 }
 
-// fates says whether a usage limit is a reason to get up.
-var fates = map[blocks.Limited]string{
+// outlooks says whether a usage limit is a reason to get up.
+var outlooks = map[blocks.Limited]string{
 	blocks.LimitedWaiting: "goes on by itself", blocks.LimitedHeld: "waits for you", blocks.LimitedGaveUp: "Belay has given up waiting",
 }
 
@@ -90,7 +90,7 @@ func describe(notice Notice) string {
 	if s.Until != nil {
 		parts = append(parts, "until "+s.Until.Local().Format("Mon 2 Jan 15:04 MST"))
 	}
-	parts = append(parts, fates[s.Limited])
+	parts = append(parts, outlooks[s.Limited])
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " · ")
 }
 

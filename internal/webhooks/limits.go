@@ -9,7 +9,8 @@ import (
 	"github.com/belay/belay/internal/fact"
 )
 
-// givenUp follows the id of a tree or batch where it is noted that giving up, or being overdue, has been told.
+// The table limits_notified has the id of each tree or batch whose usage limit has been told of.
+// The same id with givenUp after it means that so has the end of waiting for that limit.
 const givenUp = "/given up"
 
 // OnLimitMet tells of a usage limit, once for a tree until some turn in it has succeeded again.
@@ -62,4 +63,18 @@ func (m *Manager) notifyTree(tx *db.Tx, blockID string, kind Type, suffix string
 	notice := blockNotice(kind, top)
 	notice.Data.Code, notice.Data.Until, notice.Data.Limited = event.CodeRateLimited, until, b.Limited
 	return m.notifyLimit(tx, top.ID+suffix, notice)
+}
+
+// notifyLimit is notify, unless that was done under this id and not forgotten since.
+func (m *Manager) notifyLimit(tx *db.Tx, id string, notice Notice) error {
+	noted, err := tx.Count(`INSERT OR IGNORE INTO limits_notified (id) VALUES (?)`, id)
+	if err != nil || noted == 0 {
+		return db.While("note a usage limit", err)
+	}
+	return m.notify(tx, notice)
+}
+
+// forgetLimit makes the next limit that a tree or batch meets worth a notice again.
+func forgetLimit(tx *db.Tx, id string) error {
+	return db.While("forget a usage limit", tx.Do(`DELETE FROM limits_notified WHERE id IN (?, ?)`, id, id+givenUp))
 }

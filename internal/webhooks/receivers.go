@@ -15,8 +15,8 @@ import (
 	"github.com/belay/belay/internal/fault"
 )
 
-// MaxWebhooks is how many there may be.
-const MaxWebhooks = 20
+// maxWebhooks is how many there may be.
+const maxWebhooks = 20
 
 // NewWebhook asks for a webhook.
 type NewWebhook struct {
@@ -77,12 +77,12 @@ func (m *Manager) Add(request NewWebhook) (AddedWebhook, error) {
 	err := m.config.DB.Write(func(tx *db.Tx) (err error) {
 		stored, err := tx.Count(`INSERT INTO webhooks (id, url, secret, events, format, names, created_at)
 			SELECT ?, ?, ?, ?, ?, ?, ? WHERE (SELECT count(*) FROM webhooks) < ?`,
-			id, request.URL, newSecret(), db.JSON(events), cmp.Or(request.Format, FormatJSON), request.Names, db.Now().UnixMilli(), MaxWebhooks)
+			id, request.URL, newSecret(), db.JSON(events), cmp.Or(request.Format, FormatJSON), request.Names, db.Now().UnixMilli(), maxWebhooks)
 		if err != nil {
 			return db.While("store a webhook", err)
 		}
 		if stored == 0 {
-			return fault.New(fault.Conflict, "too_many_webhooks", "there are %d webhooks already: remove one first", MaxWebhooks)
+			return fault.New(fault.Conflict, "too_many_webhooks", "there are %d webhooks already: remove one first", maxWebhooks)
 		}
 		added, err = find(tx, id)
 		tx.OnCommit(func() { m.startSender(added) })

@@ -15,11 +15,11 @@ import (
 const (
 	// The pause before a delivery is tried again doubles with each failure, until it has failed for tryFor.
 	firstRetry = 5 * time.Second
-	lastRetry  = 30 * time.Minute
+	maxRetry   = 30 * time.Minute
 	tryFor     = 24 * time.Hour
 	// After any failure the whole webhook rests, so that a backlog does not hammer a dead receiver.
 	firstRest = 100 * time.Millisecond
-	lastRest  = 10 * time.Second
+	maxRest   = 10 * time.Second
 )
 
 // sender empties one webhook's outbox, a delivery at a time.
@@ -128,7 +128,7 @@ func (s *sender) attempt(d *delivery) {
 		s.failingSince = time.Now()
 	}
 	s.failures++
-	s.restUntil = time.Now().Add(wake.Backoff(firstRest, lastRest, s.failures))
+	s.restUntil = time.Now().Add(wake.Backoff(firstRest, maxRest, s.failures))
 	if answer.retryAfter > 0 {
 		s.hook.NotBefore = time.Now().Add(answer.retryAfter).UnixMilli()
 		d.NotBefore = s.hook.NotBefore
@@ -150,6 +150,6 @@ func (d *delivery) note(answer reply) {
 	case answer.status == http.StatusGone || now.Sub(time.UnixMilli(d.FirstTry)) >= tryFor:
 		d.State = Failed
 	default:
-		d.State, d.NotBefore = Pending, now.Add(wake.Backoff(firstRetry, lastRetry, d.Attempts)).UnixMilli()
+		d.State, d.NotBefore = Pending, now.Add(wake.Backoff(firstRetry, maxRetry, d.Attempts)).UnixMilli()
 	}
 }

@@ -147,7 +147,8 @@ func (p *Pool) change(name string, apply func(), statement string, args ...any) 
 	defer p.changing.Unlock()
 	if name == cluster.KeptName && p.kept != nil {
 		return fault.New(fault.Conflict, "own_worker", "this worker comes and goes with --keep-agents; `belay worker stop` ends it and its agents")
-	} else if name == "" || p.remote(name) == nil {
+	}
+	if name == "" || p.remote(name) == nil {
 		return fault.New(fault.NotFound, "not_found", "no worker %q", name)
 	}
 	if err := p.config.DB.Write(func(tx *db.Tx) error { return tx.Do(statement, args...) }); err != nil {

@@ -66,21 +66,29 @@ func Open(ctx context.Context, config Config) (*Pool, error) {
 	p := &Pool{config: config, Tools: cluster.NewTools(), members: map[string]*member{}}
 	p.hub, p.keptHub = cluster.NewHub(config.Version, p.Tools, config.Log), cluster.NewHub(config.Version, p.Tools, config.Log)
 
-	err := p.load()
-	if err == nil && config.Listen != "" {
-		err = p.listen(ctx)
-	} else if len(p.members) > 0 {
-		config.Log.Warn().Msg("this server has workers, which cannot connect without --cluster-listen")
-	}
-	if dir := cluster.KeptDir(config.DataDir); err == nil && config.KeepAgents != nil {
-		p.kept, err = cluster.Keep(ctx, p.keptHub, config.Local, dir, config.KeepAgents)
-	} else if err == nil {
-		err = cluster.EndKept(ctx, dir)
-	}
-	if err != nil {
+	if err := p.start(ctx); err != nil {
 		return nil, errors.Join(err, p.Close())
 	}
 	return p, nil
+}
+
+func (p *Pool) start(ctx context.Context) (err error) {
+	if err := p.load(); err != nil {
+		return db.While("read the workers", err)
+	}
+	if p.config.Listen != "" {
+		if err := p.listen(ctx); err != nil {
+			return err
+		}
+	} else if len(p.members) > 0 {
+		p.config.Log.Warn().Msg("this server has workers, which cannot connect without --cluster-listen")
+	}
+	dir := cluster.KeptDir(p.config.DataDir)
+	if p.config.KeepAgents == nil {
+		return db.While("end the worker that the last server left", cluster.EndKept(ctx, dir))
+	}
+	p.kept, err = cluster.Keep(ctx, p.keptHub, p.config.Local, dir, p.config.KeepAgents)
+	return db.While("start the server's own worker", err)
 }
 
 // Settle follows recovery. Workers then end the processes that no block has attached.

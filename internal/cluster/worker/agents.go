@@ -47,19 +47,20 @@ func (a *agent) running() bool { return a.process != nil && !a.exited }
 
 func (w *worker) start(ctx context.Context, spec proc.Spec) (int, error) {
 	w.mu.Lock()
-	a, repeated := w.agents[spec.ID]
 	if w.stopping {
 		w.mu.Unlock()
 		return 0, proc.ErrUnreachable
 	}
-	// One that ended with an earlier worker, before the server heard that it had started, has had no input.
-	if repeated = repeated && (a.process != nil || !a.exited); !repeated {
+	// One that ended with an earlier worker, before the server heard that it had started, has had no input, and starts again.
+	a := w.agents[spec.ID]
+	if a == nil || a.process == nil && a.exited {
 		a = newAgent()
 		w.agents[spec.ID] = a
 		w.relays.Go(func() { w.runAgent(ctx, a, spec) })
 	}
 	w.mu.Unlock()
-	if <-a.started; a.err != nil {
+	<-a.started
+	if a.err != nil {
 		return 0, a.err
 	}
 	return a.process.PID(), nil
@@ -71,7 +72,8 @@ func (w *worker) runAgent(ctx context.Context, a *agent, spec proc.Spec) {
 		process, a.err = w.local.Start(ctx, spec)
 	}
 	w.update(func() {
-		if a.process = process; a.running() && w.stopping {
+		a.process = process
+		if a.running() && w.stopping {
 			process.Kill()
 		}
 	})
@@ -87,7 +89,8 @@ func (w *worker) find(id string) (*agent, error) {
 	a := w.agents[id]
 	w.mu.Unlock()
 	if a != nil {
-		if <-a.started; a.err == nil {
+		<-a.started
+		if a.err == nil {
 			return a, nil
 		}
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/belay/belay/internal/cluster/wire"
 	"github.com/belay/belay/internal/proc/ptable"
+	"github.com/belay/belay/internal/wake"
 )
 
 const (
@@ -90,7 +91,7 @@ func Stop(ctx context.Context, dataDir string) error {
 		if time.Now().After(killAt) {
 			err = id.Kill()
 		}
-		if !pause(ctx, 20*time.Millisecond) {
+		if !wake.Pause(ctx, 20*time.Millisecond) {
 			return ctx.Err()
 		}
 	}

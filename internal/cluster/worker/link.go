@@ -55,7 +55,7 @@ func (w *worker) stayLinked(ctx context.Context) error {
 			reported = err.Error()
 			w.Log.Warn().Err(err).Msg("cannot connect, and will keep trying")
 		}
-		pause(ctx, min(max(redialAfter, time.Since(lastLinked)/10), maxRedialAfter))
+		wake.Pause(ctx, min(max(redialAfter, time.Since(lastLinked)/10), maxRedialAfter))
 	}
 	return ctx.Err()
 }
@@ -91,7 +91,7 @@ func (w *worker) carry(ctx context.Context, conn net.Conn) {
 			_, _ = io.Copy(ends[0], ends[1])
 		})
 	}
-	for pause(ctx, wire.Beat) {
+	for wake.Pause(ctx, wire.Beat) {
 		_ = w.broker.conn.Publish(wire.BeatSubject, nil) // a missed beat shows at the other end
 	}
 	_, _ = conn.Close(), inner.Close()
@@ -133,18 +133,8 @@ func (w *worker) dialTools(ctx context.Context) (net.Conn, error) {
 	defer cancel()
 	for {
 		conn, err := dial(ctx, w.DataDir, wire.Hello{Purpose: wire.ForTools})
-		if err == nil || !pause(ctx, maxRedialAfter) {
+		if err == nil || !wake.Pause(ctx, maxRedialAfter) {
 			return conn, err
 		}
-	}
-}
-
-// pause reports whether ctx has lasted through it.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }

@@ -21,8 +21,8 @@ import (
 const (
 	// stopGrace is how long agents have to save when the worker is stopped.
 	stopGrace = 5 * time.Second
-	// farewell is how long it then waits for the server to take their last output.
-	farewell = 2 * time.Second
+	// drainTimeout is how long it then waits for the server to take their last output.
+	drainTimeout = 2 * time.Second
 	// readBeat is shorter than a server's own, since what a worker reads has further to go.
 	readBeat = wake.Beat(24 * time.Millisecond)
 )
@@ -136,7 +136,7 @@ func (w *worker) stopAgents() {
 	w.relays.Wait()
 
 	var late bool
-	defer time.AfterFunc(farewell, func() { w.update(func() { late = true }) }).Stop()
+	defer time.AfterFunc(drainTimeout, func() { w.update(func() { late = true }) }).Stop()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for w.linked && len(w.agents) > 0 && !late {
