@@ -36,12 +36,15 @@ func newRecord() record {
 	return record{bootID: ptable.BootID(), marker: marker, keeper: ptable.Identify(os.Getpid())}
 }
 
+// save adds a line to the file, in which the last whole one counts. Replacing the file would have ext4 write it to the disk.
 func (r record) save(stateDir string) error {
 	line := encode(message{r.bootID, r.marker, itoa(r.keeper.PID), itoa(r.keeper.Start), itoa(r.command.PID), itoa(r.command.Start)})
-	if err := os.WriteFile(stateDir+"/record.new", line, 0o600); err != nil {
+	file, err := os.OpenFile(stateDir+"/record", os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
 		return err
 	}
-	return os.Rename(stateDir+"/record.new", stateDir+"/record")
+	_, err = file.Write(line)
+	return errors.Join(err, file.Close())
 }
 
 // loadRecords returns the records that can have survivors: whole ones, from this boot.
@@ -49,12 +52,12 @@ func loadRecords(stateDirs []string) ([]record, error) {
 	var records []record
 	bootID := ptable.BootID()
 	for _, dir := range stateDirs {
-		line, err := os.ReadFile(dir + "/record")
+		lines, err := os.ReadFile(dir + "/record")
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
-		m, err := receive(bufio.NewReader(bytes.NewReader(line)))
-		if err != nil || m.text(0) != bootID || !strings.HasPrefix(m.text(1), markerPrefix) {
+		m := lastMessage(lines)
+		if m.text(0) != bootID || !strings.HasPrefix(m.text(1), markerPrefix) {
 			continue
 		}
 		records = append(records, record{
@@ -65,6 +68,16 @@ func loadRecords(stateDirs []string) ([]record, error) {
 		})
 	}
 	return records, nil
+}
+
+func lastMessage(lines []byte) (last message) {
+	for reader := bufio.NewReader(bytes.NewReader(lines)); ; {
+		m, err := receive(reader)
+		if err != nil {
+			return last
+		}
+		last = m
+	}
 }
 
 // Sweep ends what is left of the jobs that had these state directories, and

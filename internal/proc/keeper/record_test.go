@@ -28,7 +28,9 @@ func TestSweepSignalsOnlyTheRecordedProcess(t *testing.T) {
 			defer func() { _, _ = sleeper.Process.Kill(), sleeper.Wait() }()
 			id, stateDir := ptable.Identify(sleeper.Process.Pid), t.TempDir()
 			r := newRecord()
-			r.keeper, r.command = ptable.Identity{}, id
+			r.keeper = ptable.Identity{}
+			require.NoError(t, r.save(stateDir))
+			r.command = id
 			c.alter(&r)
 			require.NoError(t, r.save(stateDir))
 
