@@ -72,8 +72,7 @@ func TestAFullDiskIsReportedLosesNothingAndIsRecoveredFrom(t *testing.T) {
 	}
 	s := testkit.NewServer(t)
 	s.UseScripted(t)
-	require.NoError(t, unix.Mount("tmpfs", s.Mkdir(t, "data"), "tmpfs", 0, "size=24m"))
-	defer func() { _ = unix.Unmount(s.DataDir, unix.MNT_DETACH) }()
+	defer mountSmallDisk(t, s.Sandbox)()
 	ballast := filepath.Join(s.DataDir, "ballast")
 	require.NoError(t, os.WriteFile(ballast, make([]byte, 20<<20), 0o600))
 	s.Start()
@@ -111,16 +110,49 @@ func TestAFullDiskIsReportedLosesNothingAndIsRecoveredFrom(t *testing.T) {
 	s.Control(waiting, "stop")
 }
 
+// mountSmallDisk gives a sandbox's data directory 24 MiB.
+func mountSmallDisk(t *testing.T, box *testkit.Sandbox) (unmount func()) {
+	t.Helper()
+	dir := box.Mkdir(t, "data")
+	require.NoError(t, unix.Mount("tmpfs", dir, "tmpfs", 0, "size=24m"))
+	return func() { _ = unix.Unmount(dir, unix.MNT_DETACH) }
+}
+
 func TestATrialThatFillsTheDiskPausesItsBatchAndIsNotCountedAgainstItsAgent(t *testing.T) {
 	t.Parallel()
 	if !inOwnMounts(t) {
 		return
 	}
 	s := testkit.NewServer(t)
-	require.NoError(t, unix.Mount("tmpfs", s.Mkdir(t, "data"), "tmpfs", 0, "size=24m"))
-	defer func() { _ = unix.Unmount(s.DataDir, unix.MNT_DETACH) }()
+	defer mountSmallDisk(t, s.Sandbox)()
 	s.Start()
 	defer s.Stop()
+	fillDiskInEachStep(t, s, "", s.DataDir)
+}
+
+func TestAFullDiskOnAWorkerPausesItsBatches(t *testing.T) {
+	t.Parallel()
+	if !inOwnMounts(t) {
+		return
+	}
+	s := testkit.StartServer(t, "--cluster-listen", "127.0.0.1:0")
+	w := s.NewWorker("box")
+	defer mountSmallDisk(t, w.Sandbox)()
+	w.Start()
+	fillDiskInEachStep(t, s, w.Name, w.DataDir)
+
+	ballast := filepath.Join(w.DataDir, "ballast")
+	require.ErrorIs(t, os.WriteFile(ballast, make([]byte, 30<<20), 0o600), unix.ENOSPC)
+	ungraded := "/batches/" + startTrials(s, testkit.JSON{"worker": w.Name}, testkit.JSON{"prompt": "say hi"})
+	require.Equal(t, "storage_full", s.Get(ungraded+"?wait=true&timeout=30s").Field("reason.code").Str)
+	require.NoError(t, os.Remove(ballast))
+	s.Post(ungraded+"/resume", nil).Expect(http.StatusOK)
+	assert.EqualValues(t, 1, s.Get(ungraded+"?wait=true").Field("counts.ok").Int())
+}
+
+// fillDiskInEachStep has a trial fill the disk of a worker's data directory, and then pass once it no longer does.
+func fillDiskInEachStep(t *testing.T, s *testkit.Server, worker, dataDir string) {
+	t.Helper()
 	repository, large := s.NewRepository(t, "app"), s.Mkdir(t, "large")
 	mark := filepath.Join(large, "mark")
 	fill := "[ ! -e " + mark + " ] || head -c 30000000 /dev/zero >big"
@@ -132,10 +164,11 @@ func TestATrialThatFillsTheDiskPausesItsBatchAndIsNotCountedAgainstItsAgent(t *t
 		"the check":  {"copy": true, "checks": []testkit.JSON{{"command": fill}}},
 	} {
 		require.NoError(t, os.WriteFile(mark, make([]byte, 30<<20), 0o600))
-		batch := startTrials(s, testkit.JSON{"cwd": repository, "prompt": "say hi", "checks": []testkit.JSON{{"command": "true"}}}, item)
+		batch := startTrials(s, testkit.JSON{"worker": worker, "cwd": repository, "prompt": "say hi", "checks": []testkit.JSON{{"command": "true"}}}, item)
 		reason := s.Get("/batches/" + batch + "?wait=true&timeout=30s").Field("reason.code").Str
 		require.Equal(t, "storage_full", reason, "%s: %s", what, trialsOf(s, batch, "result"))
-		assertNoCopies(t, s)
+		left, _ := os.ReadDir(filepath.Join(dataDir, "copies"))
+		assert.Empty(t, left, what)
 
 		require.NoError(t, os.Remove(mark))
 		s.Post("/batches/"+batch+"/resume", nil).Expect(http.StatusOK)

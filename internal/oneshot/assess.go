@@ -102,7 +102,7 @@ func (m *Manager) examine(ctx context.Context, r *run, tree *workspace.Workspace
 }
 
 func outOfRoom() assessment {
-	full := event.Failed(event.CodeStorage, "The disk under the data directory is full.")
+	full := diskFull()
 	return assessment{instead: &full, obstacle: &event.Reason{Code: reasonStorageFull, Message: full.Error.Message}}
 }
 

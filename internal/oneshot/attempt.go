@@ -43,6 +43,8 @@ func (m *Manager) attempt(ctx context.Context, id string) {
 		m.follow(ctx, id, pump)
 	case ctx.Err() != nil:
 		m.store(ctx, id, turn.EndWith(whyKilled(ctx)))
+	case r.BatchID != nil && m.placer.DiskIsFull(ctx, r.Worker):
+		m.store(ctx, id, turn.EndWith(diskFull()))
 	default:
 		m.store(ctx, id, turn.EndWith(turn.Explain(err)))
 	}

@@ -74,6 +74,10 @@ func workerLost() event.Result {
 	return event.CutShort(event.StatusInterrupted, "Its worker was lost during this run.")
 }
 
+func diskFull() event.Result {
+	return event.Failed(event.CodeStorage, "The disk under the data directory is full.")
+}
+
 // New returns a manager. It starts nothing before Recover.
 func New(config Config) *Manager {
 	ctx, shutDown := context.WithCancelCause(context.Background())

@@ -96,6 +96,8 @@ func obstacleOf(b *blocks.Block, delay *event.Reason) *event.Reason {
 		return &event.Reason{Code: failure.Code, Message: failure.Message, Until: failure.Until}
 	case failure.Code == event.CodeBudget && (b.MaxCostUSD == nil || b.Usage.Own.Tokens() == 0): // so not its own cap
 		return &event.Reason{Code: reasonBilling, Message: failure.Message}
+	case failure.Message == diskFull().Error.Message:
+		return &event.Reason{Code: reasonStorageFull, Message: failure.Message}
 	case b.Result.Status == event.StatusTimeout && delay != nil && delay.Code == event.ReasonRateLimited:
 		return delay
 	}

@@ -21,9 +21,10 @@ type agent struct {
 	stream  jetstream.Stream
 	process proc.Process // nil if it ended with an earlier worker
 
-	broken bool          // a message could not be published, so its relay publishes no more
-	stored atomic.Uint64 // the number of the last message in its stream
-	missed chan struct{} // tells its relay that what was sent direct may not have arrived
+	broken error           // why its stream takes no more; only its relay uses this and unsent
+	unsent []wire.Numbered // what the stream did not take
+	stored atomic.Uint64   // the number of the last message in its stream
+	missed chan struct{}   // tells its relay that what was sent direct may not have arrived
 
 	// held ends with its release, and with it any wait for its stream: one that is being deleted may never answer.
 	held    context.Context

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -31,7 +32,7 @@ func (w *worker) relay(a *agent) {
 		if !open {
 			return
 		} else if output.Exit != nil {
-			w.send(a, w.ending(a, *output.Exit, overflowed).Message(), false)
+			w.finish(a, w.ending(a, *output.Exit, overflowed))
 			return
 		}
 		// What was already in the pipes is kept too, so that the output has no hole.
@@ -70,7 +71,7 @@ func (w *worker) awaitRoom(a *agent) bool {
 
 // send passes a trickle direct to a server that keeps up, and anything else through the stream.
 func (w *worker) send(a *agent, message []byte, trickle bool) {
-	if a.broken {
+	if a.broken != nil {
 		return
 	}
 	w.mu.Lock()
@@ -82,21 +83,40 @@ func (w *worker) send(a *agent, message []byte, trickle bool) {
 	}
 }
 
-// store puts in an agent's stream the messages that are only in memory. It stops the
-// worker if it fails: a stream takes nothing more after a failed write, not even the exit.
+// store puts in an agent's stream the messages that are only in memory. It kills the
+// agent if it fails: a stream takes nothing more after a failed write, not even the exit.
 func (w *worker) store(a *agent) {
 	w.mu.Lock()
 	messages := a.backlog.takeUnstored()
 	w.mu.Unlock()
-	for _, message := range messages {
+	for i, message := range messages {
 		if err := w.broker.append(a, message); err != nil {
-			a.broken = true
+			a.broken, a.unsent = fmt.Errorf("%w: %w", errCannotBuffer, err), messages[i:]
 			a.process.Kill()
-			if a.held.Err() == nil {
-				w.fail(fmt.Errorf("%w: %w", errCannotBuffer, err))
-			}
 			return
 		}
+	}
+}
+
+// finish sends an agent's ending. What its stream did not take goes direct, so that the server
+// can clear a full disk. If no server takes that, the worker stops, and the next one ends the stream.
+func (w *worker) finish(a *agent, ending wire.Ending) {
+	if a.broken == nil {
+		w.send(a, ending.Message(), false)
+	} else {
+		ending.Exit.Cause = "on its worker, " + a.broken.Error()
+		w.update(func() { a.unsent = append(a.unsent, a.backlog.add(ending.Message())) })
+	}
+	if a.broken == nil {
+		return
+	}
+	for _, message := range a.unsent {
+		_ = w.broker.conn.Publish(wire.DirectSubject(a.id()), message.Encode()) // a loss shows in the wait
+	}
+	select {
+	case <-a.held.Done():
+	case <-time.After(wire.Silence):
+		w.fail(a.broken)
 	}
 }
 
