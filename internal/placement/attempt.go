@@ -33,6 +33,11 @@ func (p *Placer) CheckAttempt(ctx context.Context, d *Draft, a Attempt) error {
 	return err
 }
 
+// BranchNames returns the branches of the repository that a draft works in.
+func (p *Placer) BranchNames(ctx context.Context, d *Draft) (workspace.BranchNames, error) {
+	return p.workspaces.BranchNames(ctx, d.Worker, d.Cwd)
+}
+
 // OpenAttempt makes a new working tree and moves a stored run there. It reports whether that is still to be set up.
 func (p *Placer) OpenAttempt(ctx context.Context, b *blocks.Block, a Attempt) (hasSetup bool, err error) {
 	d := &Draft{Block: &blocks.Block{Record: blocks.Record{ID: blocks.NewID(), Worker: b.Worker, Cwd: a.Source, Project: b.Project}}}

@@ -66,18 +66,6 @@ func (g git) lookUp(ctx context.Context, args ...string) (string, error) {
 	return strings.TrimSpace(string(out.Stdout)), err
 }
 
-func (g git) checkBranchName(ctx context.Context, name string) error {
-	invalid := fault.Field("branch", "%q is not a valid branch name", name)
-	if strings.HasPrefix(name, "-") || strings.HasPrefix(name, "refs/") || strings.ContainsRune(name, 0) || name == "HEAD" || name == "@" {
-		return invalid
-	}
-	out, err := g.try(ctx, "check-ref-format", headsPrefix+name)
-	if err == nil && out.Code != 0 {
-		return invalid
-	}
-	return err
-}
-
 // createBranch never moves a branch that exists.
 func (g git) createBranch(ctx context.Context, name, commit string) error {
 	out, err := g.try(ctx, "branch", "--no-track", name, commit)
@@ -86,21 +74,6 @@ func (g git) createBranch(ctx context.Context, name, commit string) error {
 	}
 	// Whatever the cause, as on a file system that ignores case, a branch of this name is not ours.
 	return cmp.Or(g.checkBranchFree(ctx, name), fault.New(fault.Conflict, codeBranchExists, "branch: %s could not be made: %v", name, gitFailed(out)))
-}
-
-// checkBranchFree refuses a name that a branch has, or that cannot be beside one, as fix and fix/typo cannot.
-func (g git) checkBranchFree(ctx context.Context, name string) error {
-	top, _, _ := strings.Cut(name, "/")
-	branches, err := g.run(ctx, "for-each-ref", "--format=%(refname:lstrip=2)", headsPrefix+top)
-	for other := range strings.SplitSeq(branches, "\n") {
-		if other == name {
-			return fault.New(fault.Conflict, codeBranchExists, "branch: %s exists already; choose another name, or give it as the base", name)
-		}
-		if strings.HasPrefix(other, name+"/") || strings.HasPrefix(name, other+"/") {
-			return fault.New(fault.Conflict, codeBranchExists, "branch: git cannot have %s beside the branch %s; choose another name", name, other)
-		}
-	}
-	return err
 }
 
 // BranchMoved reports whether a worktree's branch exists, and is not where it was cut.

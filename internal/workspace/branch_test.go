@@ -49,6 +49,18 @@ func TestBadBaseOrBranchIsRefused(t *testing.T) {
 	}
 }
 
+func TestABranchsNameIsJudgedAsGitWould(t *testing.T) {
+	f := setUp(t, committed)
+	for _, name := range []string{
+		"a", "a/b", "/a", "a/", "a//b", ".a", "a/.b", "a.", "a./b", "a.b", "a..b", "a.lock", "a.lock/b", "a.locks", "alock", "a@b", "a@{b", "a/@", "{a}",
+		"a b", "a\tb", "a\nb", "a\x7f", "a~", "a^", "a:", "a?", "a*", "a[", "a]", `a\b`, "a-", "größe", "\xff", "HEADS", "a/refs/b",
+	} {
+		out, err := git{host: f.host, dir: f.dir}.try(t.Context(), "check-ref-format", headsPrefix+name)
+		require.NoError(t, err)
+		assert.Equal(t, out.Code == 0, checkBranchName(name) == nil, "%q", name)
+	}
+}
+
 func TestBranchMadeMeanwhileIsNotReset(t *testing.T) {
 	f := setUp(t, committed+`git commit -q --allow-empty -m second`)
 	w, err := f.PlanWorktree(t.Context(), Plan{ID: "one", Dir: f.dir, Branch: "$(topic)"})

@@ -70,7 +70,7 @@ func (m *Manager) PlanWorktree(ctx context.Context, plan Plan) (*Workspace, erro
 		w.Branch = cmp.Or(named, w.Branch)
 		return w, err
 	}
-	if err := repo.checkBranchName(ctx, plan.Branch); err != nil {
+	if err := checkBranchName(plan.Branch); err != nil {
 		return nil, err
 	}
 	return w, repo.checkBranchFree(ctx, plan.Branch)
