@@ -157,7 +157,7 @@ func (s *server) batchControlRoutes() {
 			return replyWith(s.Batches.CancelBatch(ctx, in.ID))
 		})
 
-	handle(s, route{id: "retryBatch", method: http.MethodPost, path: "/batches/{id}/retry", summary: "Run again the items that finished other than ok"},
+	handle(s, route{id: "retryBatch", method: http.MethodPost, path: "/batches/{id}/retry", summary: "Run again the items that finished other than ok, or could not be graded. A verdict is final"},
 		func(_ context.Context, in *BatchPath) (*batchReply, error) {
 			return replyWith(s.Batches.RetryBatch(in.ID))
 		})

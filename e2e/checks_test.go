@@ -166,13 +166,15 @@ func TestWhatCouldNotBeGradedIsCountedApartAndCanBeRetried(t *testing.T) {
 	assert.Equal(t, "[1,3,0.333333333,2]", s.Get(path+"/report").Field("arms.0.[passes,trials,pass_rate,ungraded]").Raw)
 
 	s = testkit.StartServer(t) // whose account has met no limit
-	// The judge gives no verdict. The other item has no checks, so it lacks none.
-	batch := startTrials(s, testkit.JSON{},
-		testkit.JSON{"prompt": "say yes", "checks": []testkit.JSON{{"judge": testkit.JSON{"rubric": "say Hm."}}}}, testkit.JSON{"prompt": "say yes"})
+	yes := []testkit.JSON{{"equals": "yes"}}
+	batch := startTrials(s, testkit.JSON{"prompt": "say yes"},
+		testkit.JSON{"checks": []testkit.JSON{{"judge": testkit.JSON{"rubric": "say Hm."}}}}, // which gives no verdict
+		testkit.JSON{}, testkit.JSON{"prompt": "crash"}, // with no checks, only the status counts
+		testkit.JSON{"prompt": "crash", "checks": yes}, testkit.JSON{"prompt": "hang", "timeout": "100ms", "checks": yes})
 	s.Get("/batches/" + batch + "?wait=done")
 	s.Post("/batches/"+batch+"/retry", nil).Expect(http.StatusOK)
 	s.Get("/batches/" + batch + "?wait=done")
-	assert.Equal(t, "[2,1]", s.Get("/batches/"+batch+"/items").Field("items.#.attempts").Raw)
+	assert.Equal(t, "[2,1,2,1,1]", s.Get("/batches/"+batch+"/items").Field("items.#.attempts").Raw, "a fail is final")
 }
 
 func TestACheckThatPrintsWithoutEndIsKilled(t *testing.T) {
@@ -208,7 +210,11 @@ func TestGitRunsForEachDirectoryOfANewBatchAndNotForEachItem(t *testing.T) {
 		var items []testkit.JSON
 		for i := range count {
 			own := fmt.Sprint("echo ", i)
-			items = append(items, testkit.JSON{"system_prompt": own, "setup": own, "model": own, "copy": i%3 == 1, "worktree": i%3 == 2})
+			item := testkit.JSON{"system_prompt": own, "setup": own, "model": own, "copy": i%3 == 1, "worktree": i%3 == 2}
+			if i%3 == 2 {
+				item["branch"] = fmt.Sprint("task/", i)
+			}
+			items = append(items, item)
 		}
 		items = append(items, testkit.JSON{"json_schema": testkit.JSON{"type": "text"}})
 		refusal := s.Post("/batches", testkit.JSON{"defaults": testkit.JSON{"agent": "demo", "cwd": repository, "prompt": "say hi"}, "items": items})
@@ -220,6 +226,13 @@ func TestGitRunsForEachDirectoryOfANewBatchAndNotForEachItem(t *testing.T) {
 	few := callsFor(3)
 	assert.Positive(t, few)
 	assert.Equal(t, few, callsFor(200))
+
+	for branch, status := range map[string]int{"main/more": http.StatusConflict, "a..b": http.StatusUnprocessableEntity} {
+		s.Post("/batches", testkit.JSON{
+			"defaults": testkit.JSON{"agent": "demo", "cwd": repository, "prompt": "say hi", "worktree": true},
+			"items":    []testkit.JSON{{"branch": "free"}, {"branch": branch}},
+		}).Problem(status)
+	}
 }
 
 func TestARetryStartsClean(t *testing.T) {

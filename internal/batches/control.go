@@ -60,20 +60,9 @@ func (m *Manager) checkCosted(id string) error {
 	if err != nil {
 		return err
 	}
-	var names []string
-	if err := m.env.DB.Read.Select(&names, `SELECT DISTINCT coalesce(item.spec ->> 'agent', defaults.spec ->> 'agent', '')
-		FROM batch_items item JOIN batch_defaults defaults USING (batch_id) WHERE batch_id = ?`, b.ID); err != nil {
-		return err
-	}
-	l, err := loadLayout(m.env.DB.Read, b.ID)
+	names, err := agentsOf(m.env.DB.Read, b.ID)
 	if err != nil {
 		return err
-	}
-	if !slices.ContainsFunc(l.Arms, func(arm Arm) bool { return arm.Agent == "" }) {
-		names = nil
-	}
-	for _, arm := range l.Arms {
-		names = append(names, arm.Agent)
 	}
 	for _, name := range names {
 		if a, err := m.env.Agents.Get(name); err == nil {
@@ -83,6 +72,25 @@ func (m *Manager) checkCosted(id string) error {
 		}
 	}
 	return nil
+}
+
+// agentsOf returns the agents that a batch's trials run on.
+func agentsOf(from db.Reader, batchID string) (names []string, err error) {
+	l, err := loadLayout(from, batchID)
+	if err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(l.Arms, func(arm Arm) bool { return arm.Agent == "" }) {
+		err = from.Select(&names, `SELECT DISTINCT coalesce(own.spec ->> 'agent', defaults.spec ->> 'agent', '')
+			FROM item_specs own JOIN batch_defaults defaults USING (batch_id)
+			WHERE batch_id = ?1 AND item < ?2 * ?3 AND item % ?3 = 0`, batchID, l.Items, len(l.Arms))
+	}
+	for _, arm := range l.Arms {
+		if arm.Agent != "" {
+			names = append(names, arm.Agent)
+		}
+	}
+	return names, db.While("find a batch's agents", err)
 }
 
 // PauseBatch keeps a batch from starting more items.
@@ -143,7 +151,7 @@ func (m *Manager) CancelBatch(ctx context.Context, id string) (*Batch, error) {
 // If the server ends first, the next one finishes the job.
 func (m *Manager) cancelItems(b *Batch) (dying []<-chan struct{}) {
 	pick := func(tx *db.Tx, row itemRow) (bool, error) {
-		if row.Status != itemQueued && row.Status != itemRunning {
+		if row.isFinished() {
 			return false, nil
 		} else if row.BlockID == nil {
 			return true, nil
@@ -155,7 +163,7 @@ func (m *Manager) cancelItems(b *Batch) (dying []<-chan struct{}) {
 	return dying
 }
 
-// RetryBatch queues again the items that finished other than ok or could not be graded, and lets the batch go on.
+// RetryBatch queues again the items that have no verdict, and either finished other than ok or have checks. It lets the batch go on.
 func (m *Manager) RetryBatch(id string) (*Batch, error) {
 	b, err := m.Batch(id)
 	if err != nil {
@@ -165,12 +173,8 @@ func (m *Manager) RetryBatch(id string) (*Batch, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := m.sweep(b, itemQueued, func(tx *db.Tx, row itemRow) (again bool, err error) {
-		again = row.Status != itemQueued && row.Status != itemRunning
-		if row.Status == string(event.StatusOK) {
-			again, err = lacksVerdict(tx, b, l.at(row.Item), row.BlockID)
-		}
-		if !again || err != nil {
+	if err := m.sweep(b, itemQueued, func(tx *db.Tx, row itemRow) (bool, error) {
+		if again, err := mayRetry(tx, b, l.at(row.Item), row); !again || err != nil {
 			return false, err
 		}
 		return true, errors.Join(forgetTrial(tx, b.ID, l.at(row.Item)), m.uncountDenial(tx, b.ID, row))

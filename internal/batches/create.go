@@ -220,31 +220,42 @@ func (m *Manager) storeBatch(request NewBatch, receipt oneshot.Receipt) (id stri
 	return id, err
 }
 
+// newItem is an item that is about to be stored.
+type newItem struct {
+	index     int
+	key, spec string
+}
+
 func (m *Manager) storeItems(batchID string, request *NewBatch) error {
-	var rows [][]any
+	var waiting []newItem
 	l, size := request.layout(), 0
 	return request.eachItem(func(index int, item runspec.Item) error {
 		spec, err := event.Encode(item.Spec)
 		if err != nil {
 			return err
 		}
-		size += len(spec)
-		for n := range len(l.Arms) * l.Repeats {
-			position := l.position(trial{item: index, arm: n % len(l.Arms), repeat: n / len(l.Arms)})
-			rows = append(rows, []any{batchID, position, item.Key, string(spec)})
-			spec = []byte("{}")
-		}
-		if len(rows) < itemsAtOnce && size < bytesAtOnce && index < len(request.Items)-1 {
+		waiting, size = append(waiting, newItem{index, item.Key, string(spec)}), size+len(spec)
+		if len(waiting)*len(l.Arms)*l.Repeats < itemsAtOnce && size < bytesAtOnce && index < l.Items-1 {
 			return nil
 		}
-		defer func() { rows, size = rows[:0], 0 }()
-		return m.env.DB.Write(func(tx *db.Tx) error {
-			for _, row := range rows {
-				if err := tx.Do(`INSERT INTO batch_items (batch_id, item, key, spec, status) VALUES (?, ?, ?, ?, 'queued')`, row...); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
+		err = m.env.DB.Write(func(tx *db.Tx) error { return insertItems(tx, batchID, l, waiting) })
+		waiting, size = nil, 0
+		return db.While("store a batch's items", err)
 	})
+}
+
+func insertItems(tx *db.Tx, batchID string, l layout, items []newItem) error {
+	for _, item := range items {
+		first := l.position(trial{item: item.index})
+		if err := tx.Do(`INSERT INTO batch_specs (batch_id, item, spec) VALUES (?, ?, ?)`, batchID, first, item.spec); err != nil {
+			return err
+		}
+		for n := range len(l.Arms) * l.Repeats {
+			position := l.position(trial{item: item.index, arm: n % len(l.Arms), repeat: n / len(l.Arms)})
+			if err := tx.Do(`INSERT INTO batch_items (batch_id, item, key, spec, status) VALUES (?, ?, ?, '{}', 'queued')`, batchID, position, item.key); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }

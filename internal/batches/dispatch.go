@@ -269,7 +269,7 @@ func (d *dispatcher) specAt(position int) (spec runspec.Spec, err error) {
 		}
 	}
 	var data []byte
-	if err = from.Get(&data, `SELECT spec FROM batch_items WHERE batch_id = ? AND item = ?`, d.id, d.layout.first(position)); err == nil {
+	if err = from.Get(&data, `SELECT spec FROM item_specs WHERE batch_id = ? AND item = ?`, d.id, d.layout.first(position)); err == nil {
 		err = json.Unmarshal(data, &spec)
 	}
 	if err != nil {

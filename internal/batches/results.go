@@ -56,6 +56,8 @@ type itemRow struct {
 	Model     string  `db:"model"`
 }
 
+func (row itemRow) isFinished() bool { return row.Status != itemQueued && row.Status != itemRunning }
+
 func loadDefaults(from db.Reader, batchID string) (*runspec.Spec, error) {
 	var data []byte
 	if err := from.Get(&data, `SELECT spec FROM batch_defaults WHERE batch_id = ?`, batchID); err != nil {
@@ -143,7 +145,7 @@ func (m *Manager) itemRows(batchID string, l layout, status string, after int64,
 			coalesce(own.spec ->> 'agent', defaults.spec ->> 'agent', '') AS agent,
 			coalesce(own.spec ->> 'model', defaults.spec ->> 'model', '') AS model
 		FROM batch_items trial
-		CROSS JOIN batch_items own ON own.batch_id = trial.batch_id AND own.item = trial.item / ? % ? * ?
+		CROSS JOIN item_specs own ON own.batch_id = trial.batch_id AND own.item = trial.item / ? % ? * ?
 		CROSS JOIN batch_defaults defaults ON defaults.batch_id = trial.batch_id
 		WHERE `+where+` ORDER BY trial.item LIMIT ?`, append(args, limit)...)
 	return rows, db.While("read a batch's items", err)
@@ -156,8 +158,7 @@ func (m *Manager) resultOf(row itemRow, l layout, whole bool) (ItemResult, error
 		Key: row.Key, BlockID: row.BlockID, Status: row.Status, Arm: arm.Name, Repeat: t.repeat + 1, Data: row.Data,
 		Agent: cmp.Or(arm.Agent, row.Agent), Model: cmp.Or(arm.Model, row.Model),
 	}
-	finished := row.Status != itemQueued && row.Status != itemRunning
-	if finished && row.Status != string(event.StatusOK) {
+	if row.isFinished() && row.Status != string(event.StatusOK) {
 		item.Error = &event.Error{Code: row.Status, Message: "The item did not start, or its run has been deleted."}
 	}
 	if row.BlockID == nil {
@@ -174,7 +175,7 @@ func (m *Manager) resultOf(row itemRow, l layout, whole bool) (ItemResult, error
 		return item, err
 	}
 	item.Usage, item.Attempts, item.Agent, item.Model = b.Usage.Own, attempts, b.Agent, cmp.Or(b.AnsweredBy, b.Model)
-	if !finished || b.Result == nil || string(b.Result.Status) != row.Status {
+	if !row.isFinished() || b.Result == nil || string(b.Result.Status) != row.Status {
 		return item, nil // its block's result, if any, is of an earlier attempt
 	}
 	if attempts > 0 {

@@ -45,17 +45,23 @@ func forgetTrial(tx *db.Tx, batchID string, t trial) error {
 	return db.While("forget a trial", err)
 }
 
-// lacksVerdict reports whether a trial that ended ok was checked, and still has no verdict.
-func lacksVerdict(from db.Reader, b *Batch, t trial, blockID *string) (lacks bool, err error) {
-	if !b.Graded || blockID == nil {
-		return false, nil
+// mayRetry reports whether a retry of its batch runs a trial again. A verdict is final,
+// even that of an agent which timed out: another try for only the fails would raise the pass rate.
+func mayRetry(from db.Reader, b *Batch, t trial, row itemRow) (bool, error) {
+	failed := row.isFinished() && row.Status != string(event.StatusOK)
+	if !b.Graded || !row.isFinished() {
+		return failed, nil
 	}
-	err = from.Get(&lacks, `SELECT EXISTS (SELECT 1 FROM batch_trials WHERE batch_id = ? AND item = ? AND arm = ? AND repeat = ? AND passed IS NULL)`,
-		b.ID, t.item, t.arm, t.repeat)
-	if err != nil || !lacks {
+	var hasVerdict bool
+	err := from.Get(&hasVerdict, `SELECT EXISTS (SELECT 1 FROM batch_trials
+		WHERE batch_id = ? AND item = ? AND arm = ? AND repeat = ? AND passed IS NOT NULL)`, b.ID, t.item, t.arm, t.repeat)
+	if err != nil || hasVerdict {
 		return false, db.While("look up a verdict", err)
 	}
-	run, err := blocks.Get(from, *blockID) // not every item of a graded batch need have checks
+	if failed || row.BlockID == nil {
+		return failed, nil
+	}
+	run, err := blocks.Get(from, *row.BlockID) // not every item of a graded batch need have checks
 	return err == nil && run.Result != nil && len(run.Result.Checks) > 0, err
 }
 

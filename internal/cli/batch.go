@@ -39,7 +39,7 @@ type batchCommand struct {
 
 	Attach string `placeholder:"ID" help:"Follow a batch that exists. --concurrency and --max-cost-usd then change it."`
 	Resume bool   `help:"With --attach: let a paused batch go on."`
-	Retry  bool   `help:"With --attach: run again the items that are not ok, or could not be graded."`
+	Retry  bool   `help:"With --attach: run again the items that are not ok, or could not be graded. A verdict is final."`
 
 	Output string `short:"o" placeholder:"FILE" help:"Write the results here, and not to stdout."`
 	As     string `name:"format" enum:",jsonl,csv,junit" default:"" placeholder:"jsonl|csv|junit" help:"Of the results (default: jsonl, or csv for an output file named so)."`
@@ -301,6 +301,8 @@ func (b *batchCommand) conclude(ctx context.Context, c *client, batch batches.Ba
 		return exit(exitNeedsPerson, "the batch is paused: %s\nWhen it can go on: %s --resume", batch.Reason.Message, again)
 	case b.MinPass != nil:
 		return b.judge(report)
+	case batch.Counts.OK < batch.Total && batch.Graded:
+		return exit(exitFailed, "%d of %d trials are not ok; `%s --retry` runs again only those that have no verdict", batch.Total-batch.Counts.OK, batch.Total, again)
 	case batch.Counts.OK < batch.Total:
 		return exit(exitFailed, "%d of %d items are not ok: run those again with `%s --retry`", batch.Total-batch.Counts.OK, batch.Total, again)
 	}

@@ -319,6 +319,20 @@ func TestAMessagesTextIsWrittenOnce(t *testing.T) {
 	})
 }
 
+func TestAnItemsSpecIsWrittenOnce(t *testing.T) {
+	inBubble(t, func(t *testing.T, s *server) {
+		const pagesEach = 256
+		meter := s.metered(1)
+		batch := s.batchOf(1, "running", strings.Repeat("word", pagesEach*1024))()
+		work := measure(meter, func() {
+			cancelled, err := s.Batches.CancelBatch(t.Context(), batch.ID)
+			require.NoError(t, err)
+			require.Equal(t, 2, cancelled.Counts.Cancelled)
+		})
+		assert.Less(t, work.PagesWritten, pagesEach)
+	})
+}
+
 // copyBlock adds so many idle sessions, and as many finished items of a batch.
 func (s *server) copyBlock(id string, copies int) {
 	for _, kind := range []string{`'session', 'idle', NULL`, `'run', 'done', 'batch'`} {

@@ -130,6 +130,6 @@ test("a grid is read a page at a time, and the report is compared with an earlie
   await expect(app.pane("Pass rate")).toContainText("100 of 101 passed");
 
   await app.open(`/batches/${tuesday}`);
-  await app.button("Retry 1").click();
-  await expect(app.dialog).toContainText("can raise the pass rate");
+  await expect(app.pane("Pass rate")).toContainText("1 of 2 passed");
+  await expect(app.main.getByRole("button", { name: /^Retry/ }), "a crash's verdict is final").toHaveCount(0);
 });

@@ -220,7 +220,7 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** Run again the items that finished other than ok */
+        /** Run again the items that finished other than ok, or could not be graded. A verdict is final */
         post: operations["retryBatch"];
         delete?: never;
         options?: never;

@@ -24,8 +24,7 @@ export function Report({ batch, onChange }: { batch: Batch; onChange(): void }) 
   const [against, setAgainst] = useVisit("against", "");
   const report = useFollowing(batch, () => gradingApi.report(batch.id, against), against);
 
-  // The page's own Retry counts only the trials that did not end well.
-  const canRetry = batch.counts.ok === batch.total && report.data?.arms.some((arm) => arm.ungraded > 0);
+  const canRetry = batch.state === "done" && report.data?.arms.some((arm) => arm.ungraded > 0);
   const retry = () => attempt("retry the batch", api.controlBatch(batch.id, "retry")).then(onChange);
   const actions = (
     <>

@@ -24,7 +24,7 @@ import { Callout, Empty, Loaded } from "../../ui/feedback";
 import { lazy } from "../../ui/lazy";
 import { Menu } from "../../ui/Menu";
 import { Page } from "../../ui/Page";
-import { type BatchProps, CancelDialog, DeleteDialog, LimitsDialog, RetryDialog } from "./dialogs";
+import { type BatchProps, CancelDialog, DeleteDialog, LimitsDialog } from "./dialogs";
 import { batchName, batchStatus, finishedCount, Progress } from "./Progress";
 import { Results } from "./Results";
 
@@ -106,8 +106,8 @@ function Actions({ batch, onChange }: BatchProps) {
   const { id, state } = batch;
   const control = (action: Parameters<typeof api.controlBatch>[1]) =>
     attempt(`${action} the batch`, api.controlBatch(id, action)).then(onChange);
-  const retryable = finishedCount(batch) - batch.counts.ok;
-  const retry = () => (batch.graded ? openDialog(<RetryDialog batch={batch} onChange={onChange} />) : control("retry"));
+  // A verdict is final, so a graded batch is retried from its report, which knows the trials that have none.
+  const retryable = batch.graded ? 0 : finishedCount(batch) - batch.counts.ok;
 
   async function download(extension: string, loading: Promise<Blob>) {
     const content = await attempt("download the results", loading);
@@ -145,7 +145,7 @@ function Actions({ batch, onChange }: BatchProps) {
         </Button>
       )}
       {state === "done" && retryable > 0 && (
-        <Button icon={RotateCw} onClick={retry}>
+        <Button icon={RotateCw} onClick={() => control("retry")}>
           Retry {retryable}
         </Button>
       )}

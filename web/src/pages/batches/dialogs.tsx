@@ -51,22 +51,6 @@ export function CancelDialog({ batch, onChange }: BatchProps) {
   );
 }
 
-/** For a graded batch, in which a retry replaces verdicts. */
-export function RetryDialog({ batch, onChange }: BatchProps) {
-  return (
-    <FormDialog
-      title={`Retry ${batchName(batch)}?`}
-      submitLabel="Retry"
-      onSubmit={() => api.controlBatch(batch.id, "retry").then(onChange)}
-    >
-      <p>
-        This runs again whatever did not end well or was not graded. Where an agent crashed, met an error or ran out of
-        time, the new verdict replaces “Not passed”, which can raise the pass rate.
-      </p>
-    </FormDialog>
-  );
-}
-
 export function DeleteDialog({ batch }: { batch: Batch }) {
   async function remove() {
     await api.deleteBatch(batch.id);
