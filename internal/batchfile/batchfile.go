@@ -39,18 +39,14 @@ func Parse(name string, data []byte, prompt string) (File, error) {
 	if strings.TrimSpace(text) == "" {
 		return File{}, refuse("the file is empty")
 	}
-	read := readCSV
+	read, found := readCSV, collector{keys: map[string]int{}}
 	if isJSON(name, text) {
-		read = readJSON
+		read, found.keepsData = readJSON, tmpl == nil
 	} else if isList(name, text, tmpl) {
 		read = readList
 	}
-	found := collector{keys: map[string]int{}}
 	if err := read(text, tmpl, &found); err != nil {
 		return File{}, err
-	}
-	if found.bytes+found.dataBytes > maxWithData && (tmpl != nil || !isJSON(name, text)) {
-		found.dropData()
 	}
 	return found.finish()
 }
@@ -71,16 +67,22 @@ type collector struct {
 	keys map[string]int // the line of each
 	// Of the prompts, and of the data.
 	bytes, dataBytes int
+	// keepsData says that the data was given as such, and is not just the columns.
+	keepsData bool
 }
 
 // maxWithData leaves a batch's body room for JSON's escapes, and for the items' other fields.
 const maxWithData = runspec.MaxBatchBytes / 2
 
-func (c *collector) dropData() {
-	c.DataDropped = c.dataBytes > 0
+// boundData drops all the data as soon as there is too much. Each row's repeats the header, so it can be far larger than the file.
+func (c *collector) boundData() {
+	if c.keepsData || c.dataBytes == 0 || c.bytes+c.dataBytes <= maxWithData {
+		return
+	}
 	for i := range c.Items {
 		c.Items[i].Data = nil
 	}
+	c.DataDropped, c.dataBytes = true, 0
 }
 
 // add takes an item, and its id column if it has one.
@@ -93,9 +95,13 @@ func (c *collector) add(line int, item runspec.Item, id string) error {
 	} else if item.Key != "" {
 		c.keys[item.Key] = line
 	}
+	if c.DataDropped {
+		item.Data = nil
+	}
 	c.Items, c.Lines = append(c.Items, item), append(c.Lines, line)
 	c.ids, c.bytes = append(c.ids, id), c.bytes+len(item.Prompt)
 	c.dataBytes += len(item.Data)
+	c.boundData()
 	switch {
 	case len(c.Items) > runspec.MaxItems:
 		return tooLarge("line %d: a batch holds at most %d items", line, runspec.MaxItems)
@@ -109,7 +115,7 @@ func (c *collector) finish() (File, error) {
 	if len(c.Items) == 0 {
 		return File{}, refuse("the file has no items")
 	}
-	if len(c.keys) == 0 && identify(c.ids) {
+	if len(c.keys) == 0 && canBeKeys(c.ids) {
 		for i, id := range c.ids {
 			c.Items[i].Key = id
 		}
@@ -117,8 +123,8 @@ func (c *collector) finish() (File, error) {
 	return c.File, nil
 }
 
-// identify reports whether ids can serve as keys: every item has its own.
-func identify(ids []string) bool {
+// canBeKeys reports whether ids can serve as keys: every item has its own.
+func canBeKeys(ids []string) bool {
 	unfit := func(id string) bool { return id == "" || len(id) > runspec.MaxLabel }
 	return !slices.ContainsFunc(ids, unfit) && len(slices.Compact(slices.Sorted(slices.Values(ids)))) == len(ids)
 }

@@ -2,6 +2,7 @@ package batchfile
 
 import (
 	"os"
+	"runtime"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -101,6 +102,21 @@ func TestDataIsWhatSetsNoOption(t *testing.T) {
 		require.Equal(t, c.want, string(file.Items[0].Data))
 		require.Empty(t, file.Items[0].Setup)
 	}
+}
+
+func TestColumnsThatWouldOutgrowABatchAreLeftOutAsTheyAreRead(t *testing.T) {
+	const rows = 10_000 // which with their header would be 2 GB
+	text := "prompt," + strings.Repeat("x", 200_000) + "\n" + strings.Repeat("hello,\n", rows)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	file, err := Parse("wide.csv", []byte(text), "")
+	runtime.ReadMemStats(&after)
+	require.NoError(t, err)
+	require.True(t, file.DataDropped)
+	require.Len(t, file.Items, rows)
+	require.Nil(t, file.Items[0].Data)
+	require.Nil(t, file.Items[rows-1].Data)
+	require.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(1<<30))
 }
 
 func TestTextHasOnePromptALine(t *testing.T) {

@@ -69,7 +69,11 @@ func readCSV(text string, tmpl *template, to *collector) error {
 			return atLine(line, "there are %d cells, and the header has %d: put quotes around a cell that holds %q",
 				len(cells), len(head.names), rows.separator)
 		}
-		if err := add(line, head.row(cells), head.data(cells, options), to); err != nil {
+		var data json.RawMessage
+		if !to.DataDropped {
+			data = head.data(cells, options)
+		}
+		if err := add(line, head.row(cells), data, to); err != nil {
 			return err
 		}
 	}
