@@ -34,15 +34,19 @@ func (b *Batch) ref() fact.Batch {
 
 // OnTurnEnded adds what an item's attempt spent to its batch.
 func (m *Manager) OnTurnEnded(tx *db.Tx, f fact.TurnEnded) error {
-	if f.BatchID == "" || f.Usage == (event.Usage{}) {
-		return nil
-	}
-	return m.updateBatch(tx, f.BatchID, func(b *Batch) { b.Usage = b.Usage.Plus(f.Usage) })
+	return m.addUsage(tx, f.BatchID, f.Usage)
 }
 
 // OnJudged adds what an item's judge spent to its batch.
 func (m *Manager) OnJudged(tx *db.Tx, f fact.Judged) error {
-	return m.OnTurnEnded(tx, fact.TurnEnded{Block: f.Block, Usage: f.Usage})
+	return m.addUsage(tx, f.BatchID, f.Usage)
+}
+
+func (m *Manager) addUsage(tx *db.Tx, batchID string, spent event.Usage) error {
+	if batchID == "" || spent == (event.Usage{}) {
+		return nil
+	}
+	return m.updateBatch(tx, batchID, func(b *Batch) { b.Usage = b.Usage.Plus(spent) })
 }
 
 // OnDelayed pauses a batch while one item's CLI waits out a rate limit, so that no other walks into it.
@@ -63,7 +67,7 @@ func (m *Manager) OnRunRequeued(tx *db.Tx, f fact.RunRequeued) error {
 			return err
 		}
 	}
-	if metLimit(f.Obstacle) {
+	if f.Obstacle != nil && f.Obstacle.Code == event.CodeRateLimited {
 		if err := m.awaitLimit(tx, f.BatchID, f.BlockID); err != nil {
 			return err
 		}

@@ -29,7 +29,7 @@ type Arm struct {
 
 // layout says which trial is at each position of a batch. An item's arms are side by side, and its next
 // repeat comes only after every item has had this one, so a batch that is stopped early is still fair.
-// Only an item's first trial stores its spec.
+// An item's spec is stored once, under its first trial.
 type layout struct {
 	Items   int   `json:"items"`
 	Arms    []Arm `json:"arms"`

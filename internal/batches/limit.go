@@ -3,7 +3,6 @@ package batches
 import (
 	"github.com/belay/belay/blocks"
 	"github.com/belay/belay/internal/db"
-	"github.com/belay/belay/internal/event"
 	"github.com/belay/belay/internal/fact"
 	"github.com/belay/belay/internal/fault"
 	"github.com/belay/belay/internal/limits"
@@ -82,9 +81,4 @@ func (m *Manager) updateWaiting(tx *db.Tx, id string, change func(*Batch)) error
 		return limits.Leave(tx, id)
 	}
 	return m.updateBatch(tx, id, change)
-}
-
-// metLimit reports whether an obstacle is a usage limit.
-func metLimit(obstacle *event.Reason) bool {
-	return obstacle != nil && obstacle.Code == event.CodeRateLimited
 }

@@ -139,6 +139,7 @@ func (m *Manager) itemRows(batchID string, l layout, status string, after int64,
 	if status != "" {
 		where, args = where+` AND trial.status = ?`, append(args, status)
 	}
+	// own is at the position that layout.first gives.
 	err = m.env.DB.Read.Select(&rows, `SELECT trial.item, trial.status, trial.block_id, trial.key,
 			substr(coalesce(own.spec ->> 'prompt', defaults.spec ->> 'prompt'), 1, ?) AS prompt,
 			coalesce(own.spec -> 'data', defaults.spec -> 'data') AS data,

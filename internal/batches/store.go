@@ -93,7 +93,8 @@ func (m *Manager) AwaitBatch(ctx context.Context, id string, orStuck bool) (*Bat
 		return nil, err
 	}
 	changed := make(chan struct{}, 1)
-	defer m.notify(b.ID, changed)()
+	stop := m.watch(b.ID, changed)
+	defer stop()
 	for {
 		if b, err = m.Batch(b.ID); err != nil || b.State == BatchDone || orStuck && b.NeedsPerson() {
 			return b, err
@@ -104,7 +105,8 @@ func (m *Manager) AwaitBatch(ctx context.Context, id string, orStuck bool) (*Bat
 	}
 }
 
-func (m *Manager) notify(id string, changed chan struct{}) (stop func()) {
+// watch wakes a channel at each change to a batch, until stop is called.
+func (m *Manager) watch(id string, changed chan struct{}) (stop func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.waiters[id] == nil {
@@ -130,6 +132,9 @@ func (m *Manager) updateBatch(tx *db.Tx, id string, change func(*Batch)) error {
 	was := *b
 	change(b)
 	b.derive()
+	if b.State == BatchDone {
+		tx.OnCommit(func() { m.resumed.Delete(id) })
+	}
 	tx.OnCommit(func() { m.wakeBatch(id) })
 	if err := tx.Do(`UPDATE batches SET state = ?, strikes = ?, record = ? WHERE id = ?`, b.State, b.limitsMet, db.JSON(b), id); err != nil {
 		return fmt.Errorf("store batch %s: %w", id, err)

@@ -118,17 +118,17 @@ func call[T any](ctx context.Context, c *client, method, path string, body any) 
 	return reply, err
 }
 
-// insist is call, for a request that is safe to repeat while the server restarts.
-func insist[T any](ctx context.Context, c *client, method, path string, body any) (reply decoded[T], err error) {
-	err = c.persist(ctx, func() (err error) {
+// callAcrossRestarts is call, for a request that is safe to repeat while the server restarts.
+func callAcrossRestarts[T any](ctx context.Context, c *client, method, path string, body any) (reply decoded[T], err error) {
+	err = c.repeatWhileAway(ctx, func() (err error) {
 		reply, err = call[T](ctx, c, method, path, body)
 		return err
 	})
 	return reply, err
 }
 
-// persist repeats a step while the server is away, finding it again each time.
-func (c *client) persist(ctx context.Context, step func() error) error {
+// repeatWhileAway repeats a step that finds no server, and looks for that again each time.
+func (c *client) repeatWhileAway(ctx context.Context, step func() error) error {
 	var awaySince time.Time
 	for {
 		began := time.Now()

@@ -54,7 +54,7 @@ func (s *sendCommand) Run() error {
 	if wait {
 		path += "?wait=true"
 	}
-	sent, err := insist[message](ctx, c, http.MethodPost, path, body)
+	sent, err := callAcrossRestarts[message](ctx, c, http.MethodPost, path, body)
 	switch {
 	case err != nil:
 		return err

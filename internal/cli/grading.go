@@ -76,7 +76,7 @@ type Verdicts struct {
 	Against string   `placeholder:"BATCH" help:"Compare with an earlier batch, item by item."`
 }
 
-func (v Verdicts) check() error {
+func (v Verdicts) checkRate() error {
 	if v.MinPass != nil && !(*v.MinPass >= 0 && *v.MinPass <= 1) {
 		return exit(exitRefused, "--min-pass must be from 0 to 1, as in 0.8")
 	}
@@ -168,8 +168,8 @@ func listKeys(label string, keys []string) string {
 	return text
 }
 
-// judge returns the exit status for --min-pass.
-func (v Verdicts) judge(report batches.BatchReport) (err error) {
+// checkMinPass returns the exit status for --min-pass.
+func (v Verdicts) checkMinPass(report batches.BatchReport) (err error) {
 	for _, arm := range report.Arms {
 		if arm.PassRate == nil {
 			return exit(exitUngraded, "nothing could be graded in the arm %s, so --min-pass is not met", arm.Name)

@@ -116,7 +116,7 @@ func (n *newCommand) sessions(prompt string) []engine.NewSession {
 // begin sends a new session its prompt, and prints it.
 func (n *newCommand) begin(ctx context.Context, c *client, session decoded[blocks.Block], prompt string) error {
 	b := session.value
-	if _, err := insist[message](ctx, c, http.MethodPost, "/blocks/"+b.ID+"/messages", engine.NewMessage{ID: blocks.NewID(), Text: prompt}); err != nil {
+	if _, err := callAcrossRestarts[message](ctx, c, http.MethodPost, "/blocks/"+b.ID+"/messages", engine.NewMessage{ID: blocks.NewID(), Text: prompt}); err != nil {
 		note("The session %s was made, but has not got the prompt.", b.ID)
 		return err
 	}

@@ -23,7 +23,7 @@ type Options struct {
 	Worker         string   `help:"A worker's name, or any."`
 	Worktree       *bool    `help:"Work in a new git worktree, on a new branch."`
 	Copy           *bool    `help:"Work in a private copy, which goes when the attempt is over."`
-	Base           string   `placeholder:"REF" help:"The worktree's branch or commit to start from (default: what is checked out)."`
+	Base           string   `placeholder:"REF" help:"The branch or commit that the worktree or the copy is made from (default: what is checked out)."`
 	Branch         string   `placeholder:"NAME" help:"The worktree's new branch (default: belay/ID)."`
 	Setup          string   `placeholder:"COMMAND" help:"A shell command that must succeed first, in place of the project's set-up."`
 	SystemPrompt   string   `placeholder:"TEXT" help:"Added to the agent's own."`

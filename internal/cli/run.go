@@ -31,7 +31,7 @@ func (r *runCommand) Run(serve OwnServer) error {
 	if r.Detach {
 		return exit(exitRefused, "--detach needs a server that outlasts the command, so it cannot go with --standalone")
 	}
-	scratch := r.DataDir == "" && r.Worktree == nil // a worktree is in the data directory
+	scratch := r.DataDir == "" && (r.Worktree == nil || !*r.Worktree) // a worktree is in the data directory
 	stop, err := r.startOwn(serve, blocks.NewID())
 	if err != nil {
 		return err
@@ -73,7 +73,7 @@ func (r *runCommand) run() error {
 		note("%s", run.value.Reason.Message)
 	}
 
-	run, err = insist[blocks.Block](interrupted, c, http.MethodGet, "/runs/"+id+"?wait=done", nil)
+	run, err = callAcrossRestarts[blocks.Block](interrupted, c, http.MethodGet, "/runs/"+id+"?wait=done", nil)
 	if err != nil && interrupted.Err() != nil {
 		run, err = call[blocks.Block](ctx, c, http.MethodPost, "/blocks/"+id+"/stop", nil)
 	}

@@ -45,7 +45,7 @@ func (t *tailCommand) Run() error {
 	if t.After != nil {
 		seen = max(0, *t.After)
 	}
-	return c.persist(ctx, func() error {
+	return c.repeatWhileAway(ctx, func() error {
 		body, err := c.open(ctx, http.MethodGet, fmt.Sprintf("/blocks/%s/events?follow=true&after=%d", id, seen), nil)
 		if err != nil {
 			return err

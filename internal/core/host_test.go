@@ -51,7 +51,9 @@ func (h *fakeHost) LookPath(_ context.Context, command string) (string, error)  
 func (h *fakeHost) Getenv(context.Context, string) (string, error)                { return "", nil }
 func (h *fakeHost) Glob(context.Context, string, string) ([]proc.FileInfo, error) { return nil, nil }
 
-func (h *fakeHost) RemoveAll(context.Context, string) error { return nil }
+func (h *fakeHost) WriteAt(context.Context, string, int64, []byte) error { return nil }
+func (h *fakeHost) Remove(context.Context, string) error                 { return nil }
+func (h *fakeHost) RemoveAll(context.Context, string) error              { return nil }
 
 // Run is asked for git, which finds nothing.
 func (h *fakeHost) Run(context.Context, proc.Command) (proc.Captured, error) {

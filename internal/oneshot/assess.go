@@ -60,7 +60,8 @@ func (m *Manager) assess(ctx context.Context, id string) {
 	}
 	tidy, cancel := context.WithCancel(m.ctx)
 	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(tidyTime, cancel) })()
+	unwatch := context.AfterFunc(ctx, func() { time.AfterFunc(tidyTime, cancel) })
+	defer unwatch()
 
 	if tree != nil && !r.Private.HasPatch && !m.wasFreed(id) {
 		m.keepPatch(tidy, r, tree)

@@ -55,8 +55,11 @@ func (m *Manager) reopen(tx *db.Tx, item Item) error {
 			return err
 		}
 	}
-	if err := tx.Do(`UPDATE runs SET options = ? WHERE block_id = ?`, optionsOf(item.Spec, item.Draft), b.ID); err != nil || !wasDone {
-		return db.While("store a run's options", err)
+	if err := tx.Do(`UPDATE runs SET options = ? WHERE block_id = ?`, optionsOf(item.Spec, item.Draft), b.ID); err != nil {
+		return fmt.Errorf("store the options of run %s: %w", b.ID, err)
+	}
+	if !wasDone {
+		return nil
 	}
 	if err := tx.Do(`UPDATE runs SET attempts = 0, stopped = false WHERE block_id = ?`, b.ID); err != nil {
 		return fmt.Errorf("reopen run %s: %w", b.ID, err)

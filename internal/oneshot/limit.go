@@ -35,7 +35,8 @@ func (m *Manager) joinLine(id string) (joined bool) {
 			return err
 		}
 		verdict, err := checkGate(tx, r)
-		if joined = err == nil && verdict.Limited() && !r.Private.Finished; !joined {
+		joined = err == nil && verdict.Limited() && !r.Private.Finished
+		if !joined {
 			return err
 		}
 		return m.limits.Join(tx, verdict.Limit, id)

@@ -162,6 +162,6 @@ func (m *Manager) conclude(tx *db.Tx, r *run, status event.Status) error {
 		}
 		b.Result = &result
 		b.FinishRun()
-		b.Emit(fact.RunFinished{Block: b.Ref(), Item: r.item, Status: status, Denied: b.Result != nil && len(b.Result.Denied) > 0})
+		b.Emit(fact.RunFinished{Block: b.Ref(), Item: r.item, Status: status, Denied: len(result.Denied) > 0})
 	})
 }

@@ -121,12 +121,19 @@ func (c Check) check() error {
 	case c.Judge != nil && strings.TrimSpace(c.Judge.Rubric) == "":
 		return fault.Field("judge", "its rubric is empty")
 	case c.Matches != nil:
-		if _, err := regexp.Compile(*c.Matches); err != nil {
-			return fault.Field("matches", "%.200s", err)
-		}
-		return cmp.Or(CheckLabel("name", c.Name), checkLength("matches", *c.Matches, maxCheckText))
+		return cmp.Or(CheckLabel("name", c.Name), checkPattern(*c.Matches))
 	}
 	return cmp.Or(CheckLabel("name", c.Name), c.checkCommand())
+}
+
+func checkPattern(pattern string) error {
+	if err := checkLength("matches", pattern, maxCheckText); err != nil {
+		return err
+	}
+	if _, err := regexp.Compile(pattern); err != nil {
+		return fault.Field("matches", "%.200s", err)
+	}
+	return nil
 }
 
 func (c Check) size() int {
@@ -138,8 +145,8 @@ func (c Check) size() int {
 }
 
 func (c Check) checkCommand() error {
-	if limit, err := time.ParseDuration(cmp.Or(c.Timeout, "1s")); err != nil || limit <= 0 {
-		return fault.Field("timeout", "must be a positive duration such as 90s or 7m, not %.40q", c.Timeout)
+	if err := checkTimeout(c.Timeout); err != nil {
+		return err
 	}
 	if len(c.Files) > maxCheckFiles {
 		return fault.Field("files", "there are %d, and the limit is %d", len(c.Files), maxCheckFiles)

@@ -76,7 +76,8 @@ func DecodeItem(data []byte) (Item, error) {
 	}
 	err := Decode(data, &wire)
 	if n := wire.Retries; n != nil && err == nil {
-		if wire.Spec.Retries = new(int(*n)); float64(int(*n)) != *n {
+		wire.Spec.Retries = new(int(*n))
+		if float64(int(*n)) != *n {
 			err = fault.Field("retries", "must be a whole number")
 		}
 	}
@@ -177,10 +178,10 @@ func (s Spec) Check() error {
 // CheckOptions is Check for all but the prompt.
 func (s Spec) CheckOptions() error {
 	modes := []agent.Mode{"", agent.ModeDefault, agent.ModeAcceptEdits, agent.ModePlan, agent.ModeBypass}
-	limit, err := time.ParseDuration(cmp.Or(s.Timeout, "1s"))
+	if err := checkTimeout(s.Timeout); err != nil {
+		return err
+	}
 	switch {
-	case err != nil || limit <= 0:
-		return fault.Field("timeout", "must be a positive duration such as 90s or 7m, not %.40q", s.Timeout)
 	case s.Retries != nil && (*s.Retries < 0 || *s.Retries > maxRetries):
 		return fault.Field("retries", "must be from 0 to %d", maxRetries)
 	case !slices.Contains(modes, s.PermissionMode):
@@ -203,6 +204,13 @@ func (s Spec) CheckOptions() error {
 	}
 	return cmp.Or(CheckCap(s.MaxCostUSD), CheckSetup(s.Setup), CheckLabel("name", s.Name), checkLength("model", s.Model, maxModel),
 		checkLength("effort", s.Effort, maxEffort), checkLength("system_prompt", s.SystemPrompt, maxSystemPrompt))
+}
+
+func checkTimeout(timeout string) error {
+	if limit, err := time.ParseDuration(timeout); timeout != "" && (err != nil || limit <= 0) {
+		return fault.Field("timeout", "must be a positive duration such as 90s or 7m, not %.40q", timeout)
+	}
+	return nil
 }
 
 // CheckCap refuses a cost cap that is not an amount of money.
