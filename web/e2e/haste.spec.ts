@@ -123,3 +123,12 @@ test("rivals can be told apart, and a draft outlasts its block", async ({ belay,
   await expect(app.main).toContainText("You had not sent “A long thought”.");
   await expect(app.button("Copy your message")).toBeVisible();
 });
+
+test("after Esc the keys scroll the conversation", async ({ belay, app, page }) => {
+  const id = await belay.newBlock("Long");
+  await belay.ask(id, ...Array.from({ length: 50 }, (_, index) => `say ${index}`));
+  await app.open(`/b/${id}`);
+  await expect(app.answers.last()).toHaveText("49");
+  for (const key of ["Escape", "PageUp"]) await page.keyboard.press(key);
+  await expect(app.button("Jump to latest")).toBeVisible();
+});

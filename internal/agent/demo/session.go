@@ -23,7 +23,12 @@ type failure struct {
 	until *time.Time // when a usage limit lifts
 }
 
-func (f failure) Error() string { return "The demo failed because you asked it to." }
+func (f failure) Error() string {
+	if f.until != nil {
+		return "The demo has used up its allowance, because you asked it to."
+	}
+	return "The demo failed because you asked it to."
+}
 
 // session is the process's one conversation. It reads its input whenever it waits.
 type session struct {

@@ -24,6 +24,7 @@ import { type BlockStatus, isUnread, nameOf, type StatusName, stemOf } from "./s
 
 const SHAPES: Record<StatusName, LucideIcon> = {
   new: Circle,
+  ready: Circle,
   scheduled: CalendarClock,
   queued: CircleDashed,
   setting_up: Wrench,

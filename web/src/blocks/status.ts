@@ -18,6 +18,7 @@ export const FLAGS = {
 
 const STATUSES = {
   new: { label: "New", tone: "grey" },
+  ready: { label: "Ready", tone: "grey" },
   scheduled: { label: "Scheduled", tone: "grey" },
   queued: { label: "Queued", tone: "grey" },
   checking: { label: "Checking", tone: "blue" },
@@ -54,8 +55,8 @@ export function statusOf(block: Block): BlockStatus {
   if (isBusy(block)) return statusNamed(block.state);
   if (isCut(block)) return statusNamed("interrupted");
   if (block.result?.error?.code === "rate_limited") return statusNamed("rate_limited");
-  const last = block.result?.status ?? (block.last_seq > 0 ? "ok" : "new");
-  if (hasCutSubagents(block) && (last === "ok" || last === "new")) return statusNamed("interrupted");
+  const last = block.result?.status ?? (block.last_seq > 0 ? "ready" : "new");
+  if (hasCutSubagents(block) && ["ok", "ready", "new"].includes(last)) return statusNamed("interrupted");
   return outcomeStatus(last, block.result?.denied?.length);
 }
 

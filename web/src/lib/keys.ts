@@ -22,3 +22,8 @@ export function arrowTarget(event: KeyboardEvent, index: number, length: number)
   if (event.key === "ArrowUp") return (Math.max(index, 0) + length - 1) % length;
   return undefined;
 }
+
+/** Whether a key scrolls the element that has the keyboard. */
+export function scrolls({ key }: KeyboardEvent): boolean {
+  return ["ArrowUp", "ArrowDown", "PageUp", "PageDown", "Home", "End", " "].includes(key);
+}

@@ -15,7 +15,7 @@ import { BlockRow } from "./BlockRow";
 import { FirstRun } from "./FirstRun";
 import { Inbox } from "./Inbox";
 
-const ROWS_AT_FIRST = 10;
+const ROWS_AT_FIRST = 12;
 const MORE_ROWS = 50;
 
 const isWorking = (block: Block) => isBusy(block) && block.state !== "needs_input";

@@ -25,7 +25,7 @@ export function ShortcutsDialog({ commands }: { commands: MenuItem[] }) {
             ),
         )}
       </ul>
-      <p class="small muted">These apply where you are now. Single keys work outside text fields.</p>
+      <p class="small muted">These apply where you are now. In a conversation, single keys work after Esc.</p>
     </Dialog>
   );
 }

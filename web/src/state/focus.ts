@@ -1,3 +1,4 @@
+import { scrolls } from "../lib/keys";
 import { hasTouchScreen } from "./display";
 import { activePane, focusedId } from "./navigation";
 
@@ -66,6 +67,13 @@ export function closeModal(dialog: HTMLDialogElement | null, opener: Element | n
   opener.focus();
 }
 
+/** A pane or a page does not scroll itself, so a key that scrolls is passed to what it shows. */
+function passOnScrolling(event: KeyboardEvent): void {
+  const frame = event.target as Element;
+  if (!scrolls(event) || !frame.matches("main, .pane")) return;
+  frame.querySelector<HTMLElement>("[role=log], .review-diff, .page")?.focus({ preventScroll: true });
+}
+
 /** Until the returned function is called, the keyboard is given a new place whenever its element goes or is disabled. */
 export function keepFocus(): () => void {
   let holder: Element | undefined;
@@ -80,6 +88,7 @@ export function keepFocus(): () => void {
     },
     options,
   );
+  addEventListener("keydown", passOnScrolling, options);
   for (const type of ["pointerdown", "keydown"]) {
     addEventListener(
       type,

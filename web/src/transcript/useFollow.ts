@@ -1,12 +1,12 @@
 import { useSignal } from "@preact/signals";
 import { useLayoutEffect, useRef } from "preact/hooks";
+import { scrolls } from "../lib/keys";
 import type { Log } from "./log";
 
 /** Within this many pixels of the end, the reader is at the end. */
 const SLACK = 24;
 /** How long after its cause a scroll may still come. */
 const ECHO_MS = 300;
-const SCROLLING_KEYS = ["ArrowUp", "ArrowDown", "PageUp", "PageDown", "Home", "End", " ", "Tab"];
 const FOUND_WORD = '[data-found="event"] mark, [data-found="result"] .tool-output mark';
 
 /**
@@ -59,7 +59,12 @@ export function useFollow(log: Log, seeking: boolean) {
     const options = { signal: listening.signal, passive: true };
     element.addEventListener("scroll", onScroll, options);
     element.addEventListener("touchmove", takeOver, options);
-    element.addEventListener("keydown", ({ key }) => SCROLLING_KEYS.includes(key) && takeOver(), options);
+    // On the window, since the key may have been pressed in the pane and passed on.
+    addEventListener(
+      "keydown",
+      (event) => element.contains(document.activeElement) && (scrolls(event) || event.key === "Tab") && takeOver(),
+      options,
+    );
     element.addEventListener(
       "wheel",
       ({ deltaY }) => {
