@@ -235,8 +235,9 @@ func TestStorageFailureLeavesNoSubagentUntracked(t *testing.T) {
 	t.Parallel()
 	s := testkit.StartServer(t)
 	database := s.OpenDatabase()
-	_, err := database.ExecContext(t.Context(), `CREATE TRIGGER fault BEFORE INSERT ON messages
-		WHEN new.block_id IN (SELECT block_id FROM subagents WHERE name = 'second') OR new.sender = 'unlucky' BEGIN SELECT RAISE(ABORT, 'injected'); END`)
+	_, err := database.ExecContext(t.Context(), `
+		CREATE TRIGGER fault_at_launch BEFORE INSERT ON message_texts WHEN new.text = 'doomed' BEGIN SELECT RAISE(ABORT, 'injected'); END;
+		CREATE TRIGGER fault BEFORE INSERT ON messages WHEN new.sender = 'unlucky' BEGIN SELECT RAISE(ABORT, 'injected'); END`)
 	require.NoError(t, err)
 
 	lead := newLead(s)
