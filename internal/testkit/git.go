@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -73,6 +74,8 @@ func (s *Server) WaitNoWorkspaces(repository string) {
 			found, _ := filepath.Glob(filepath.Join(dir, "*"))
 			left = append(left, found...)
 		}
+		// This one is no block's: the first release's diffs worked there.
+		left = slices.DeleteFunc(left, func(path string) bool { return path == s.DataDir+"/snapshots/none" })
 		return len(left) == 0
 	})
 	assert.Empty(s.t, left, "what is left of deleted blocks' workspaces")
