@@ -3,7 +3,7 @@ import { api } from "../api/client";
 import type { ArmReport, Batch, Comparison } from "../api/types";
 import { formatList, formatTime, plural } from "../lib/format";
 import { useResource } from "../lib/hooks";
-import { batchName } from "../pages/batches/Progress";
+import { batchName } from "../pages/batches/batch";
 import { attempt } from "../state/toasts";
 import { useVisit } from "../state/visits";
 import { Button } from "../ui/Button";
@@ -23,6 +23,8 @@ const EARLIER_BATCHES = 200;
 export function Report({ batch, onChange }: { batch: Batch; onChange(): void }) {
   const [against, setAgainst] = useVisit("against", "");
   const report = useFollowing(batch, () => gradingApi.report(batch.id, against), against);
+  // Two arms have nothing in common until an item is graded in both, which is no news.
+  const comparisons = report.data?.comparisons.filter((each) => each.items > 0 || each.against) ?? [];
 
   const canRetry = batch.state === "done" && report.data?.arms.some((arm) => arm.ungraded > 0);
   const retry = () => attempt("retry the batch", api.controlBatch(batch.id, "retry")).then(onChange);
@@ -50,7 +52,7 @@ export function Report({ batch, onChange }: { batch: Batch; onChange(): void }) 
           )}
         </Loaded>
       </Section>
-      {report.data && report.data.comparisons.length > 0 && <Comparisons all={report.data.comparisons} />}
+      {comparisons.length > 0 && <Comparisons all={comparisons} />}
     </>
   );
 }

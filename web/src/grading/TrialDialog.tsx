@@ -30,7 +30,7 @@ export function TrialDialog({ title, trials }: { title: string; trials: GridTria
   return (
     <Dialog title={title} wide>
       {trials.length > 1 && (
-        <div class="row">
+        <div class="row repeats">
           <span class="field-label">Repeat</span>
           <Segmented label="Repeat" value={trial} options={options} onChange={setTrial} />
         </div>

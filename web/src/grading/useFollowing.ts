@@ -1,6 +1,6 @@
 import type { Batch } from "../api/types";
 import { type Resource, usePolling, useResource } from "../lib/hooks";
-import { scanInterval } from "../pages/batches/Progress";
+import { scanInterval } from "../pages/batches/batch";
 
 /** Loads something that may read a whole batch, and keeps it fresh: less often the larger that is, and once more at its end. */
 export function useFollowing<T>(batch: Batch, load: () => Promise<T>, question?: string): Resource<T> {

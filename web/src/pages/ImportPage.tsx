@@ -33,7 +33,7 @@ export function ImportPage() {
   return (
     <Page title="Import">
       <div class="stack">
-        <p class="muted">Conversations that you began in a terminal. Importing one brings its whole history.</p>
+        <p class="muted">Conversations that the agents' CLIs have saved. Importing one brings its whole history.</p>
         <SearchBox label="Filter by title or directory" value={typed} onChange={setTyped} />
       </div>
       <Loaded resource={pages}>

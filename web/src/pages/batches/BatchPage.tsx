@@ -24,8 +24,9 @@ import { Callout, Empty, Loaded } from "../../ui/feedback";
 import { lazy } from "../../ui/lazy";
 import { Menu } from "../../ui/Menu";
 import { Page } from "../../ui/Page";
+import { batchName, batchStatus, finishedCount } from "./batch";
 import { type BatchProps, CancelDialog, DeleteDialog, LimitsDialog } from "./dialogs";
-import { batchName, batchStatus, finishedCount, Progress } from "./Progress";
+import { Progress } from "./Progress";
 import { Results } from "./Results";
 
 const GradedBatch = lazy(async () => (await import("../../grading/GradedBatch")).GradedBatch);

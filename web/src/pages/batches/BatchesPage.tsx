@@ -10,9 +10,12 @@ import { useVisit } from "../../state/visits";
 import { Button } from "../../ui/Button";
 import { Ago, Empty, Loaded } from "../../ui/feedback";
 import { Page, ShowMore } from "../../ui/Page";
-import { batchName, batchStatus, finishedCount, Progress } from "./Progress";
+import { batchName, batchStatus, finishedCount } from "./batch";
+import { Progress } from "./Progress";
 
 const PAGE = 50;
+/** The list is read as one page, to stay live, and this is the longest that the server gives. */
+const MOST_ROWS = 1000;
 
 export function BatchesPage() {
   const [limit, setLimit] = useVisit("rows", PAGE);
@@ -40,7 +43,7 @@ export function BatchesPage() {
                   <BatchRow key={batch.id} batch={batch} />
                 ))}
               </ul>
-              <ShowMore onClick={next_cursor ? () => setLimit(limit + PAGE) : undefined} />
+              <ShowMore onClick={next_cursor && limit < MOST_ROWS ? () => setLimit(limit + PAGE) : undefined} />
             </>
           )
         }

@@ -13,7 +13,7 @@ import { describeDenials } from "../../transcript/tools";
 import { Loaded } from "../../ui/feedback";
 import { SearchBox, Segmented } from "../../ui/fields";
 import { ShowMore } from "../../ui/Page";
-import { ITEM_STATES, scanInterval } from "./Progress";
+import { ITEM_STATES, scanInterval } from "./batch";
 
 const PAGE = 100;
 const SCAN_PAGE = 1000;

@@ -6,7 +6,7 @@ import { useFields } from "../../lib/hooks";
 import { navigate } from "../../state/navigation";
 import { FormDialog } from "../../ui/Dialog";
 import { NumberField } from "../../ui/fields";
-import { batchName, unitOf } from "./Progress";
+import { batchName, unitOf } from "./batch";
 
 export interface BatchProps {
   batch: Batch;

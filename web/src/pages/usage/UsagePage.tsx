@@ -29,7 +29,7 @@ async function allGroups(query: Parameters<typeof api.usage>[0]): Promise<UsageR
 }
 
 /** The chart covers the whole range, and the rest the chosen day if there is one. */
-async function loadReport(range: number, chosenDay: string) {
+async function loadReports(range: number, chosenDay: string) {
   const days = lastDays(range);
   const tz = Intl.DateTimeFormat().resolvedOptions().timeZone;
   const whole = { tz, from: days[0] ?? "", to: days.at(-1) ?? "" };
@@ -49,9 +49,8 @@ const hrefOfGroup = ({ key, batch_id }: UsageGroup) =>
 export function UsagePage() {
   const [range, setRange] = useVisit("range", 30);
   const [chosenDay, setChosenDay] = useVisit("day", "");
-  const [chosenMeasure, setChosenMeasure] = useVisit<MeasureName | "">("measure", "");
-  const report = useResource(() => loadReport(range, chosenDay), [], `${range} ${chosenDay}`);
-  usePolling(report, REFRESH_MS);
+  const reports = useResource(() => loadReports(range, chosenDay), [], `${range} ${chosenDay}`);
+  usePolling(reports, REFRESH_MS);
 
   function chooseRange(days: number) {
     setRange(days);
@@ -61,69 +60,70 @@ export function UsagePage() {
   return (
     <Page title="Usage" actions={<Segmented label="Period" value={range} options={RANGES} onChange={chooseRange} />}>
       <LimitMeters />
-      <Loaded resource={report}>
-        {({ days, tz, day, model, agent, block }) => {
-          if (totalTokens(day.total) === 0)
-            return (
-              <Empty icon={ChartColumn} title="Nothing spent in this period">
-                Tokens and cost are counted here as each turn ends.
-              </Empty>
-            );
-          const measureName = chosenMeasure || (day.total.cost_usd ? "Cost" : "Tokens");
-          const measure: Measure = MEASURES[measureName];
-          const measures = (
-            <Segmented label="Measure" value={measureName} options={MEASURE_OPTIONS} onChange={setChosenMeasure} />
-          );
-          const dayFilter = chosenDay && (
-            <Button compact icon={X} onClick={() => setChosenDay("")}>
-              Only {dayLabel(chosenDay)}
-            </Button>
-          );
-          return (
-            <>
-              <Totals usage={agent.total} unpriced={agent.groups.filter(({ cost_usd }) => cost_usd === null)} />
-              {days.length > 1 && (
-                <Section
-                  title="By day"
-                  note={tz}
-                  actions={
-                    <>
-                      {dayFilter}
-                      {measures}
-                    </>
-                  }
-                >
-                  <DayChart
-                    days={days}
-                    groups={day.groups}
-                    measure={measure}
-                    chosen={chosenDay}
-                    onChoose={setChosenDay}
-                  />
-                </Section>
-              )}
-              {totalTokens(agent.total) === 0 ? (
-                <p class="muted">Nothing was spent on that day.</p>
-              ) : (
-                <>
-                  <div class="rankings">
-                    <Section title="By model">
-                      <Ranking name="models" groups={model.groups} measure={measure} />
-                    </Section>
-                    <Section title="By agent">
-                      <Ranking name="agents" groups={agent.groups} measure={measure} />
-                    </Section>
-                  </div>
-                  <Section title="By block" actions={days.length === 1 && measures}>
-                    <Ranking name="blocks" groups={block.groups} measure={measure} hrefOf={hrefOfGroup} />
-                  </Section>
-                </>
-              )}
-            </>
-          );
-        }}
+      <Loaded resource={reports}>
+        {(loaded) =>
+          totalTokens(loaded.day.total) === 0 ? (
+            <Empty icon={ChartColumn} title="Nothing spent in this period">
+              Tokens and cost are counted here as each turn ends.
+            </Empty>
+          ) : (
+            <Spending reports={loaded} chosenDay={chosenDay} onChooseDay={setChosenDay} />
+          )
+        }
       </Loaded>
     </Page>
+  );
+}
+
+interface SpendingProps {
+  reports: Awaited<ReturnType<typeof loadReports>>;
+  chosenDay: string;
+  onChooseDay(day: string): void;
+}
+
+function Spending({ reports: { days, tz, day, model, agent, block }, chosenDay, onChooseDay }: SpendingProps) {
+  const [chosenMeasure, setChosenMeasure] = useVisit<MeasureName | "">("measure", "");
+  const measureName = chosenMeasure || (day.total.cost_usd ? "Cost" : "Tokens");
+  const measure: Measure = MEASURES[measureName];
+  const measures = (
+    <Segmented label="Measure" value={measureName} options={MEASURE_OPTIONS} onChange={setChosenMeasure} />
+  );
+  const chartActions = (
+    <>
+      {chosenDay && (
+        <Button compact icon={X} onClick={() => onChooseDay("")}>
+          Only {dayLabel(chosenDay)}
+        </Button>
+      )}
+      {measures}
+    </>
+  );
+  return (
+    <>
+      <Totals usage={agent.total} unpriced={agent.groups.filter(({ cost_usd }) => cost_usd === null)} />
+      {days.length > 1 && (
+        <Section title="By day" note={tz} actions={chartActions}>
+          <DayChart days={days} groups={day.groups} measure={measure} chosen={chosenDay} onChoose={onChooseDay} />
+        </Section>
+      )}
+      {totalTokens(agent.total) === 0 ? (
+        <p class="muted">Nothing was spent on that day.</p>
+      ) : (
+        <>
+          <div class="rankings">
+            <Section title="By model">
+              <Ranking name="models" groups={model.groups} measure={measure} />
+            </Section>
+            <Section title="By agent">
+              <Ranking name="agents" groups={agent.groups} measure={measure} />
+            </Section>
+          </div>
+          <Section title="By block" actions={days.length === 1 && measures}>
+            <Ranking name="blocks" groups={block.groups} measure={measure} hrefOf={hrefOfGroup} />
+          </Section>
+        </>
+      )}
+    </>
   );
 }
 
