@@ -129,7 +129,8 @@ func (b *Block) needsPerson() bool {
 // hasUnseenFailure leaves out what is reported elsewhere: a subagent's failure
 // goes to its lead, a judge's to its run, and an interrupted session has its banner.
 func (b *Block) hasUnseenFailure() bool {
-	if b.Result == nil || !b.State.Settled() || b.ParentID != nil || b.IsJudge() || b.Meta.Flag(MetaResultDismissed) {
+	atRest := b.State.Settled() || b.HasReason(event.ReasonScheduled)
+	if b.Result == nil || !atRest || b.ParentID != nil || b.IsJudge() || b.Meta.Flag(MetaResultDismissed) {
 		return false
 	}
 	status := b.Result.Status

@@ -15,6 +15,9 @@ const dueAtOnce = 100
 func (in Inbox) storeTime(m *Message, waiting bool) error {
 	if waiting {
 		in.block.Emit(fact.MessageScheduled{Block: in.block.Ref()})
+		if in.block.hasUnseenFailure() { // a message answers it, whenever it is to go
+			in.block.Meta.Set(MetaResultDismissed, true)
+		}
 	}
 	if err := in.tx.Do(`INSERT INTO message_times (message, block_id, not_before, waiting) SELECT n, block_id, ?, ? FROM messages WHERE block_id = ? AND id = ?`,
 		m.NotBefore.UnixMilli(), waiting, in.block.ID, m.ID); err != nil {

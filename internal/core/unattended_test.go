@@ -168,3 +168,18 @@ func TestAStartThatFailsLeavesALiveAgentItsTurn(t *testing.T) {
 		assert.Equal(t, event.StatusOK, s.message(id, "one").Result.Status)
 	})
 }
+
+func TestAScheduledMessageHidesOnlyTheFailureThatItAnswers(t *testing.T) {
+	inBubble(t, func(t *testing.T, s *server) {
+		id := s.newSession()
+		fail := func(text string) {
+			s.send(id, text)
+			s.do(func() { s.agent().finish(event.Result{Status: event.StatusError}) })
+			assert.True(t, s.block(id).Attention)
+		}
+		fail("one")
+		s.post(id, engine.NewMessage{Text: "later", NotBefore: new(time.Now().Add(time.Hour))})
+		assert.False(t, s.block(id).Attention)
+		fail("two")
+	})
+}
