@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
 
 	"github.com/belay/belay/internal/event"
 )
@@ -71,11 +72,7 @@ func (d *dataDir) advertise(url, certFile, keyFile string) (withdraw func() erro
 	return func() error { return os.Remove(d.file("server.json")) }, d.write("server.json", event.JSON(advert))
 }
 
-// write replaces a file so that no reader sees half of it.
+// write replaces a file so that neither a reader nor a power cut finds half of it.
 func (d *dataDir) write(name string, data []byte) error {
-	draft := d.file(name + ".new")
-	if err := os.WriteFile(draft, data, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(draft, d.file(name))
+	return renameio.WriteFile(d.file(name), data, 0o600, renameio.WithTempDir(d.path))
 }
