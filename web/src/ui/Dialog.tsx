@@ -44,11 +44,19 @@ export function Modal({ label, class: extra = "", light, children }: ModalProps)
       class={`dialog floating ${extra}`}
       aria-label={label}
       onCancel={(event) => event.target === event.currentTarget && closeDialog()}
+      onKeyDown={submitOnControlEnter}
       onMouseDown={(event) => light && event.target === event.currentTarget && closeDialog()}
     >
       {children}
     </dialog>
   );
+}
+
+function submitOnControlEnter(event: KeyboardEvent): void {
+  const form = (event.currentTarget as Element).querySelector<HTMLFormElement>(":scope > form");
+  if (!form || event.key !== "Enter" || !hasModifier(event) || isComposing(event)) return;
+  event.preventDefault();
+  form.requestSubmit();
 }
 
 function Title({ children }: { children: string }) {
@@ -83,12 +91,6 @@ function enterField(form: HTMLElement | null, label?: string): HTMLElement | nul
   control?.closest("details")?.setAttribute("open", "");
   control?.focus();
   return control;
-}
-
-function submitOnControlEnter(event: KeyboardEvent): void {
-  if (event.key !== "Enter" || !hasModifier(event) || isComposing(event)) return;
-  event.preventDefault();
-  (event.currentTarget as HTMLFormElement).requestSubmit();
 }
 
 interface FormDialogProps {
@@ -157,7 +159,7 @@ export function FormDialog({
   return (
     <Modal label={title}>
       <Title>{title}</Title>
-      <form onSubmit={submit} onInput={() => setComplaint(undefined)} onKeyDown={submitOnControlEnter}>
+      <form onSubmit={submit} onInput={() => setComplaint(undefined)}>
         <div ref={body} class="dialog-body">
           <Complaints.Provider value={complaint}>{children}</Complaints.Provider>
         </div>
