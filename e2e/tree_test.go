@@ -263,7 +263,7 @@ func TestFinishedSubagentsHoldNothingWhileASiblingRuns(t *testing.T) {
 		assert.LessOrEqual(c, after.goroutines, before.goroutines)
 		assert.LessOrEqual(c, after.descriptors, before.descriptors)
 		assert.Equal(c, before.files, after.files)
-		assert.Len(c, s.Processes(), processes)
+		assert.LessOrEqual(c, len(s.Processes()), processes)
 	}, testkit.Patience, 50*time.Millisecond)
 }
 

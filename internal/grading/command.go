@@ -101,7 +101,7 @@ func (s Site) spec(id string, c runspec.Check) proc.Spec {
 	if s.Top != "" {
 		top, inside, removal = s.Top, "."+strings.TrimPrefix(s.Dir, s.Top), "-rf"
 	}
-	spec := proc.Spec{ID: id, Timeout: c.Limit(), LineLimit: maxLine, Files: map[string][]byte{}, Command: proc.Command{
+	spec := proc.Spec{ID: id, Timeout: c.Limit(), LineLimit: maxLine, Brief: true, Files: map[string][]byte{}, Command: proc.Command{
 		Path: "sh", Args: []string{"-c", commandScript, "sh", c.Command, proc.FilesDir, top, inside, removal}, Dir: top, Env: s.Env,
 	}}
 	for i, path := range slices.Sorted(maps.Keys(c.Files)) {

@@ -40,6 +40,7 @@ func (l *Local) job(spec Spec) (keeper.Job, error) {
 		StateDir: filepath.Join(l.stateRoot, id),
 		Files:    spec.Files,
 		Timeout:  spec.Timeout,
+		Brief:    spec.Brief,
 	}
 	if info, err := os.Stat(job.Dir); err != nil || !info.IsDir() {
 		return keeper.Job{}, fmt.Errorf("%s: %w", job.Dir, ErrNoDir)

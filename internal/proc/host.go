@@ -120,6 +120,8 @@ type Spec struct {
 	Timeout time.Duration
 	// LineLimit, unless zero, takes the place of MaxLine.
 	LineLimit int `json:",omitempty"`
+	// Brief says that it is no agent, but one of a string of short commands, which may have the same keeper in turn.
+	Brief bool `json:",omitempty"`
 }
 
 // Process is a running agent and all its descendants. Only Lingering waits

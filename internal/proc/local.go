@@ -33,6 +33,7 @@ type Local struct {
 	stateRoot string // holds a directory for each live process
 	log       zerolog.Logger
 	pipes     pipeReader
+	spares    keeper.Spares
 
 	live   sync.WaitGroup
 	mu     sync.Mutex
@@ -123,7 +124,7 @@ func (l *Local) launch(ctx context.Context, spec Spec) (*keeper.Tree, error) {
 	l.live.Add(1)
 	l.mu.Unlock()
 
-	tree, err := keeper.Start(ctx, job)
+	tree, err := l.spares.Start(ctx, job)
 	if err != nil {
 		l.live.Done()
 		return nil, fmt.Errorf("start %s: %w", job.Argv[0], err)
@@ -146,7 +147,11 @@ func (l *Local) await(tree *keeper.Tree) Exit {
 		l.log.Warn().Int("pid", tree.PID).Str("cause", exit.Cause).Msg("a process ended unasked")
 	}
 	l.mu.Lock()
-	defer l.mu.Unlock()
 	delete(l.trees, tree)
+	wasLast := len(l.trees) == 0
+	l.mu.Unlock()
+	if wasLast {
+		l.spares.Dismiss() // a host that runs nothing has no process
+	}
 	return exit
 }

@@ -18,7 +18,7 @@ const cancelGrace = 500 * time.Millisecond
 
 // Run implements Host. The command has a keeper too, so it leaves nothing behind.
 func (l *Local) Run(ctx context.Context, command Command) (Captured, error) {
-	tree, err := l.launch(ctx, Spec{Command: command})
+	tree, err := l.launch(ctx, Spec{Command: command, Brief: true})
 	if err != nil {
 		return Captured{}, err
 	}

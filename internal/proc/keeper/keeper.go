@@ -1,7 +1,7 @@
 // Package keeper runs a command under a keeper: this same binary, executed
 // again, as the command's parent. When told to, when the command exits, or when
 // its lifeline to the server closes, the keeper ends every descendant and
-// reports how the command exited.
+// reports how the command exited. After a brief job it may be given another: see Spares.
 //
 // The keeper takes over from this package's init, so any binary that imports
 // the package can be its own keeper, and most other packages are never
@@ -28,12 +28,16 @@ import (
 // name is a keeper's argv[0].
 const name = "belay-keeper"
 
-// A keeper's descriptors, after the three that it passes on to the command.
+// The places of a job's descriptors, after the three that are passed on to the command. A keeper inherits its first job's under these numbers.
 const (
 	lifelineFD = 3 + iota
 	stdoutReaderFD
 	stderrReaderFD
+	jobFDs
 )
+
+// nextJobFD is the socket on which a keeper whose first job is brief waits for more.
+const nextJobFD = jobFDs
 
 const (
 	// orphanGrace is how long a command has to save its work once the server is gone.
@@ -45,12 +49,13 @@ const (
 
 func init() {
 	if len(os.Args) > 0 && os.Args[0] == name {
-		keep()
+		serve()
 		syscall.Exit(0) // os.Exit would pause for a second under the race detector
 	}
 }
 
 type keeper struct {
+	fds        []int
 	job        Job
 	record     record
 	childExits chan os.Signal
@@ -58,35 +63,58 @@ type keeper struct {
 	deadline   *time.Timer
 	killAt     time.Time
 	reaped     bool
+	orphaned   bool // the server has gone
 	outcome    Outcome
 }
 
-func keep() {
-	for _, fd := range []int{lifelineFD, stdoutReaderFD, stderrReaderFD} {
+func serve() {
+	syscall.CloseOnExec(nextJobFD)
+	fds := []int{0, 1, 2, lifelineFD, stdoutReaderFD, stderrReaderFD}
+	for len(fds) == jobFDs && keep(fds) {
+		fds = awaitJob()
+	}
+}
+
+// keep sees one job to its end, and reports whether the keeper is to wait for another.
+func keep(fds []int) (stays bool) {
+	for _, fd := range fds {
 		syscall.CloseOnExec(fd)
 	}
-	k := &keeper{childExits: make(chan os.Signal, 1), stops: make(chan os.Signal, 1), deadline: time.NewTimer(time.Hour)}
+	k := &keeper{fds: fds, childExits: make(chan os.Signal, 1), stops: make(chan os.Signal, 1), deadline: time.NewTimer(time.Hour)}
 	k.deadline.Stop()
 	// Handled, not ignored: the command would inherit an ignored signal.
 	signal.Notify(k.childExits, syscall.SIGCHLD)
 	signal.Notify(k.stops, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
+	defer signal.Stop(k.childExits)
+	defer signal.Stop(k.stops) // which then end a spare, and not its next job
 
-	lifeline := os.NewFile(lifelineFD, "lifeline")
+	lifeline := os.NewFile(uintptr(fds[lifelineFD]), "lifeline")
+	defer lifeline.Close()
 	orders := bufio.NewReader(lifeline)
 	var err error
 	if k.job, err = readJob(orders); err != nil {
-		return
+		return false
 	}
 	if err := k.start(); err != nil {
 		_ = os.RemoveAll(k.job.StateDir) // or else the next sweep will
 		send(lifeline, failure(err))
-		return
+		return false
 	}
 	send(lifeline, message{verbStarted, itoa(k.record.command.PID)})
-	withoutNewFiles(func() { k.watch(orders) })
+	if k.job.Brief {
+		k.watch(orders)
+	} else {
+		withoutNewFiles(func() { k.watch(orders) })
+	}
 	k.endTree()
 	_ = os.RemoveAll(k.job.StateDir)
 	send(lifeline, k.outcome.message())
+	if !k.job.Brief || k.orphaned {
+		return false
+	}
+	closeFDs(fds[:lifelineFD])
+	closeFDs(fds[lifelineFD+1:])
+	return true
 }
 
 func (k *keeper) start() error {
@@ -108,7 +136,7 @@ func (k *keeper) start() error {
 	pid, err := syscall.ForkExec(k.job.Path, k.job.Argv, &syscall.ProcAttr{
 		Dir:   k.job.Dir,
 		Env:   append(k.job.Env, k.record.marker),
-		Files: []uintptr{0, 1, 2},
+		Files: []uintptr{uintptr(k.fds[0]), uintptr(k.fds[1]), uintptr(k.fds[2])},
 		Sys:   commandAttributes(),
 	})
 	if err != nil {
@@ -121,8 +149,9 @@ func (k *keeper) start() error {
 
 // watch returns when the command has exited, or its time is up.
 func (k *keeper) watch(orders *bufio.Reader) {
-	graces := make(chan time.Duration)
-	go readGraces(orders, graces)
+	graces, done := make(chan time.Duration), make(chan struct{})
+	defer close(done)
+	go readGraces(orders, graces, done)
 	var timeout <-chan time.Time
 	if k.job.Timeout > 0 {
 		timeout = time.After(k.job.Timeout)
@@ -133,10 +162,10 @@ func (k *keeper) watch(orders *bufio.Reader) {
 			k.reap()
 		case grace, connected := <-graces:
 			if !connected {
-				graces, grace = nil, orphanGrace
+				graces, grace, k.orphaned = nil, orphanGrace, true
 				// A command whose output has no reader is slow to exit, or never does.
-				go discard(stdoutReaderFD)
-				go discard(stderrReaderFD)
+				go discard(k.fds[stdoutReaderFD])
+				go discard(k.fds[stderrReaderFD])
 			}
 			if grace <= 0 {
 				return
@@ -160,6 +189,7 @@ func (k *keeper) watch(orders *bufio.Reader) {
 // withoutNewFiles runs f while no file can be opened. nats-server's pse package
 // is initialised before this one, and samples /proc every second until a read
 // fails: in a keeper that would be all of its CPU time and most of its heap.
+// No command may be started afterwards, as it would inherit the limit that Go has raised.
 func withoutNewFiles(f func()) {
 	var limit syscall.Rlimit
 	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) == nil {
@@ -215,17 +245,21 @@ func (k *keeper) reap() bool {
 	}
 }
 
-func readGraces(orders *bufio.Reader, graces chan<- time.Duration) {
+func readGraces(orders *bufio.Reader, graces chan<- time.Duration, done <-chan struct{}) {
 	defer close(graces)
 	for {
 		order, err := receive(orders)
 		if err != nil {
 			return
 		}
-		graces <- time.Duration(order.number(1))
+		select {
+		case graces <- time.Duration(order.number(1)):
+		case <-done:
+			return
+		}
 	}
 }
 
-func discard(fd uintptr) {
-	_, _ = io.Copy(io.Discard, os.NewFile(fd, "output"))
+func discard(fd int) {
+	_, _ = io.Copy(io.Discard, os.NewFile(uintptr(fd), "output"))
 }

@@ -5,6 +5,8 @@ import (
 	"syscall"
 )
 
+const hasSpares = false
+
 // Executable returns a path that executes this binary.
 func Executable() (string, error) { return os.Executable() }
 

@@ -9,6 +9,9 @@ import (
 	"github.com/belay/belay/internal/proc/ptable"
 )
 
+// hasSpares is true since a subreaper with no child knows that its job has left nothing.
+const hasSpares = true
+
 // Executable returns a path that executes this binary, even after it has been replaced or deleted.
 func Executable() (string, error) { return "/proc/self/exe", nil }
 

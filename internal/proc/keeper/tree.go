@@ -19,7 +19,8 @@ type Tree struct {
 	PID                   int // the command's
 	Stdin, Stdout, Stderr *os.File
 
-	keeper   ptable.Identity
+	keeper   *child
+	spares   *Spares
 	stateDir string
 	lifeline *os.File
 	reports  *bufio.Reader
@@ -28,9 +29,10 @@ type Tree struct {
 	killAt time.Time
 }
 
-// Start runs a job under a new keeper. ctx bounds only the start.
-func Start(ctx context.Context, job Job) (*Tree, error) {
-	t, err := spawn()
+// Start runs a job under a keeper. ctx bounds only the start.
+func (s *Spares) Start(ctx context.Context, job Job) (*Tree, error) {
+	job.Brief = job.Brief && hasSpares
+	t, err := s.open(job.Brief)
 	if err != nil {
 		return nil, err
 	}
@@ -54,19 +56,53 @@ func Start(ctx context.Context, job Job) (*Tree, error) {
 	return nil, err
 }
 
-func spawn() (*Tree, error) {
-	executable, err := Executable()
-	if err != nil {
-		return nil, err
-	}
+// open gives a job's descriptors to a keeper: a spare if it may have one, and otherwise a new one.
+func (s *Spares) open(brief bool) (*Tree, error) {
 	ours, theirs, err := channels()
 	if err != nil {
 		return nil, err
 	}
 	defer closeFDs(theirs)
+	fds := slices.Concat(theirs, ours[1:3])
+	var keeper *child
+	if brief {
+		keeper = s.hire(fds)
+	}
+	if keeper == nil {
+		if keeper, err = spawn(fds, brief); err != nil {
+			closeFDs(ours)
+			return nil, errors.New("start a keeper: " + err.Error())
+		}
+	}
+	t := &Tree{
+		Stdin:    pollable(ours[0], "stdin"),
+		Stdout:   pollable(ours[1], "stdout"),
+		Stderr:   pollable(ours[2], "stderr"),
+		lifeline: pollable(ours[lifelineFD], "lifeline"),
+		keeper:   keeper,
+		spares:   s,
+	}
+	t.reports = bufio.NewReaderSize(t.lifeline, 128)
+	return t, nil
+}
+
+func spawn(fds []int, brief bool) (*child, error) {
+	executable, err := Executable()
+	if err != nil {
+		return nil, err
+	}
 	var files []uintptr
-	for _, fd := range slices.Concat(theirs, ours[1:3]) {
+	for _, fd := range fds {
 		files = append(files, uintptr(fd))
+	}
+	c := &child{next: noSocket}
+	if brief {
+		ends, err := socketPair()
+		if err != nil {
+			return nil, err
+		}
+		defer closeFDs(ends[1:])
+		c.next, files = ends[0], append(files, uintptr(ends[1]))
 	}
 	pid, err := syscall.ForkExec(executable, []string{name}, &syscall.ProcAttr{
 		Dir:   "/",
@@ -75,31 +111,17 @@ func spawn() (*Tree, error) {
 		Sys:   &syscall.SysProcAttr{Setsid: true}, // out of reach of the terminal's Ctrl-C
 	})
 	if err != nil {
-		closeFDs(ours)
-		return nil, errors.New("start a keeper: " + err.Error())
+		c.closeSocket()
+		return nil, err
 	}
-	t := &Tree{
-		Stdin:    pollable(ours[0], "stdin"),
-		Stdout:   pollable(ours[1], "stdout"),
-		Stderr:   pollable(ours[2], "stderr"),
-		lifeline: pollable(ours[lifelineFD], "lifeline"),
-		keeper:   ptable.Identify(pid),
-	}
-	t.reports = bufio.NewReaderSize(t.lifeline, 128)
-	return t, nil
+	c.Identity = ptable.Identify(pid)
+	return c, nil
 }
 
-// channels returns both ends of stdin, stdout, stderr and the lifeline, all close-on-exec.
+// channels returns both ends of stdin, stdout, stderr and the lifeline.
 func channels() (ours, theirs []int, err error) {
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	for fd := range lifelineFD + 1 {
-		var ends [2]int
-		if fd == lifelineFD {
-			ends, err = syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
-		} else {
-			err = syscall.Pipe(ends[:])
-		}
+	for fd, open := range []func() ([2]int, error){pipe, pipe, pipe, socketPair} {
+		ends, err := open()
 		if err != nil {
 			closeFDs(slices.Concat(ours, theirs))
 			return nil, nil, os.NewSyscallError("pipe", err)
@@ -107,11 +129,32 @@ func channels() (ours, theirs []int, err error) {
 		if fd == syscall.Stdin {
 			slices.Reverse(ends[:])
 		}
-		syscall.CloseOnExec(ends[0])
-		syscall.CloseOnExec(ends[1])
 		ours, theirs = append(ours, ends[0]), append(theirs, ends[1])
 	}
 	return ours, theirs, nil
+}
+
+func pipe() ([2]int, error) {
+	return closeOnExec(func() (ends [2]int, err error) {
+		err = syscall.Pipe(ends[:])
+		return ends, err
+	})
+}
+
+func socketPair() ([2]int, error) {
+	return closeOnExec(func() ([2]int, error) { return syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0) })
+}
+
+// closeOnExec opens two descriptors that no other child inherits.
+func closeOnExec(open func() ([2]int, error)) ([2]int, error) {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	ends, err := open()
+	if err == nil {
+		syscall.CloseOnExec(ends[0])
+		syscall.CloseOnExec(ends[1])
+	}
+	return ends, err
 }
 
 // pollable returns a file that takes deadlines, and waits without holding a thread.
@@ -154,26 +197,22 @@ func (t *Tree) Wait() Outcome {
 		t.abandon()
 		return Outcome{Status: killed, Cause: "its keeper was killed"}
 	}
-	t.release()
-	return outcomeOf(report)
+	closeAll(t.lifeline)
+	outcome := outcomeOf(report)
+	if t.keeper.next != noSocket && outcome.Cause == "" {
+		t.spares.add(t.keeper)
+	} else {
+		t.keeper.end()
+	}
+	return outcome
 }
 
 // abandon ends the tree without its keeper's help.
 func (t *Tree) abandon() {
-	_ = syscall.Kill(t.keeper.PID, syscall.SIGKILL) // an unreaped child keeps its pid
-	t.release()
+	t.keeper.end()
+	closeAll(t.lifeline)
 	// If this fails the record stays, for the sweep at the next start.
 	_, _ = Sweep(context.Background(), t.stateDir)
-}
-
-// release reaps a keeper that is exiting.
-func (t *Tree) release() {
-	closeAll(t.lifeline)
-	for {
-		if _, err := syscall.Wait4(t.keeper.PID, nil, 0, nil); !errors.Is(err, syscall.EINTR) {
-			return
-		}
-	}
 }
 
 // Lingering reports whether the tree has a process that has left the command's
@@ -184,7 +223,7 @@ func (t *Tree) Lingering() (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	family := ptable.Family(table, func(entry ptable.Entry) bool { return entry.Identity == t.keeper })
+	family := ptable.Family(table, func(entry ptable.Entry) bool { return entry.Identity == t.keeper.Identity })
 	i := slices.IndexFunc(family, func(entry ptable.Entry) bool { return entry.PID == t.PID })
 	if i < 0 {
 		return false, nil

@@ -21,6 +21,8 @@ type Job struct {
 	// Files are written, by name, to FilesDir(StateDir).
 	Files   map[string][]byte
 	Timeout time.Duration
+	// Brief lets it have a spare keeper, and leave one.
+	Brief bool
 }
 
 // FilesDir returns where a job's files are.
@@ -43,7 +45,7 @@ const (
 	verbArgv = "argv" // arguments...
 	verbEnv  = "env"  // variables...
 	verbFile = "file" // name, content
-	verbRun  = "run"  // path, directory, state directory, timeout
+	verbRun  = "run"  // path, directory, state directory, timeout, brief
 	verbEnd  = "end"  // grace
 
 	verbStarted = "started" // pid
@@ -105,7 +107,7 @@ func (j Job) messages() []message {
 	for file, data := range j.Files {
 		messages = append(messages, message{verbFile, file, string(data)})
 	}
-	return append(messages, message{verbRun, j.Path, j.Dir, j.StateDir, itoa(j.Timeout)})
+	return append(messages, message{verbRun, j.Path, j.Dir, j.StateDir, itoa(j.Timeout), strconv.FormatBool(j.Brief)})
 }
 
 func readJob(r *bufio.Reader) (Job, error) {
@@ -124,6 +126,7 @@ func readJob(r *bufio.Reader) (Job, error) {
 			job.Files[m.text(1)] = []byte(m.text(2))
 		case verbRun:
 			job.Path, job.Dir, job.StateDir, job.Timeout = m.text(1), m.text(2), m.text(3), time.Duration(m.number(4))
+			job.Brief = m.text(5) == "true"
 			return job, nil
 		}
 	}
