@@ -19,6 +19,7 @@ func TestSquashLeavesThePersonsWorkAndLetsTheBranchGoOn(t *testing.T) {
 	f.hook("commit-msg", `echo 'Passed: yes' >>"$1"`)
 	assert.Equal(t, GitStatus{
 		Branch: "belay/one", Base: "main", Ahead: 1, Behind: 1, Dirty: true, Conflicts: []string{}, WouldConflict: []string{}, Files: 2, Additions: 2,
+		NoRemote: true,
 	}, k.status())
 
 	const message = "--amend $(touch x) `y`\n\n#1 {{belay-files}}"

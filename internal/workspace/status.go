@@ -20,6 +20,7 @@ type GitStatus struct {
 	WouldConflict []string `json:"would_conflict" nullable:"false" doc:"The files in which its commits and the base's conflict."`
 	Merged        bool     `json:"merged" doc:"It has done some work, and the base has all of it."`
 	Unmergeable   string   `json:"unmergeable,omitempty" doc:"Why its base cannot be merged into, and what to do instead."`
+	NoRemote      bool     `json:"no_remote,omitempty" doc:"It has committed work, and the repository has no remote to push that to."`
 	Files         int      `json:"files" doc:"This and the lines count the diff against the base or, without one, since the block began."`
 	Additions     int      `json:"additions"`
 	Deletions     int      `json:"deletions"`
@@ -60,8 +61,18 @@ func (c *Checkout) Status(ctx context.Context) (GitStatus, error) {
 		}
 	}
 	diff, err := s.diffFromFirst(ctx, origins, selection{countsOnly: true})
+	if err != nil {
+		return GitStatus{}, err
+	}
 	status.Files, status.Additions, status.Deletions = diff.TotalFiles, diff.Additions, diff.Deletions
-	return status, err
+	if status.Ahead > 0 || status.Files > 0 && !status.Dirty {
+		remotes, err := s.remotes(ctx)
+		if err != nil {
+			return GitStatus{}, err
+		}
+		status.NoRemote = len(remotes) == 0
+	}
+	return status, nil
 }
 
 // state is a working tree at one moment.

@@ -120,7 +120,9 @@ async function landTask(sandbox: Sandbox, server: Server, app: App, worker?: str
     await settled(claude.locator("ins")).toHaveText([/^belay\/claude/, "shipping = 0", "tax = 21"]);
   });
 
-  await test.step("it is merged", async () => {
+  await test.step("it is merged, having no remote to be pushed to", async () => {
+    await expect(claude).toContainText("commits ahead");
+    await expect(app.button("Push")).toBeHidden();
     await app.button("Merge…").click();
     await app.dialog.getByLabel("Commit message").fill("Ship for free");
     await inspect(page, "landing-merge");

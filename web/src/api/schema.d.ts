@@ -2217,6 +2217,8 @@ export interface components {
             files: number;
             /** @description It has done some work, and the base has all of it. */
             merged: boolean;
+            /** @description It has committed work, and the repository has no remote to push that to. */
+            no_remote?: boolean;
             /**
              * @description What git has begun there and not finished.
              * @enum {string}

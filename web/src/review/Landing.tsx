@@ -111,6 +111,7 @@ function movesOf({ block, git, comments, onChange }: LandingProps): MenuItem[] {
   // Without a base, nothing tells whether it has commits to push.
   const push = isSettled &&
     git.branch !== "" &&
+    !git.no_remote &&
     (git.base ? git.ahead > 0 : git.files > 0 && !git.dirty) && {
       label: block.worktree ? "Push" : `Push ${git.branch}`,
       hint: git.dirty ? "Leaves out what is not committed" : undefined,
