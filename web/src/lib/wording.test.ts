@@ -8,6 +8,8 @@ test.each([
   ['items[1]: in the arm "pi": checks[0]: there is no "a"', 'Check 1: there is no "a" (item 2)'],
   ['items[0]: in the arm "pi": permission_mode: pi has no plan', "Permissions: pi has no plan (pi)"],
   ['items[0]: checks[1]: files: "../x" is not inside', 'Check 2: "../x" is not inside'],
+  ["nothing was pushed: a hook refused", "Nothing was pushed: a hook refused"],
+  ["the-fork rejected the push", "the-fork rejected the push"],
   ["constructor: odd", "constructor: odd"],
   ['"A" has spent $2, and its max_cost_usd is $1.', '"A" has spent $2, and its cost cap is $1.'],
   [

@@ -97,5 +97,12 @@ export function complaintOf(detail: string): Complaint {
 }
 
 export function sentenceOf({ label, text }: Complaint): string {
-  return label ? `${label}: ${text}` : text;
+  return label ? `${label}: ${text}` : capitalized(text);
+}
+
+/** Words that begin the server's refusals. Any other may be a name, such as a branch's, whose case matters. */
+const OPENING = /^(?:an?|another|cannot|its?|no|nothing|only|some|that|the|there|these|this|two)(?= )/;
+
+export function capitalized(refusal: string): string {
+  return refusal.replace(OPENING, (word) => word.charAt(0).toUpperCase() + word.slice(1));
 }

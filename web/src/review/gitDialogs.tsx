@@ -1,6 +1,7 @@
 import { TriangleAlert } from "lucide-preact";
 import type { Block, GitStatus } from "../api/types";
 import { formatList } from "../lib/format";
+import { capitalized } from "../lib/wording";
 import { type Form, useForm } from "../state/drafts";
 import { closeDialog } from "../state/overlay";
 import { toast } from "../state/toasts";
@@ -65,7 +66,7 @@ export function MergeDialog({ block, git }: Props) {
   const form = useForm(`${block.id}/merge`, { message: "", strategy: "squash" as "squash" | "merge" });
   const { message, strategy } = form.fields;
   const obstacle =
-    git.unmergeable ??
+    (git.unmergeable && capitalized(git.unmergeable)) ||
     (git.would_conflict.length > 0
       ? `It conflicts with ${git.base} in ${formatList(git.would_conflict)}. Update from ${git.base} first.`
       : undefined);
