@@ -50,7 +50,12 @@ test("what is typed in a card or a form survives Esc, another view and a reload"
   await expect(await fieldAt("Name", "new block")).toHaveValue("");
 });
 
-test("each tab keeps its own draft, and Sign out clears them all", async ({ belay, app, page, context }) => {
+test("each tab keeps its own draft, Sign out clears them all, and one sign-in serves all", async ({
+  belay,
+  app,
+  page,
+  context,
+}) => {
   const id = await belay.newBlock("Shared");
   await page.goto(`${belay.url}#token=${TOKEN}`);
   await app.sidebar.getByRole("link", { name: "Shared" }).click();
@@ -78,6 +83,10 @@ test("each tab keeps its own draft, and Sign out clears them all", async ({ bela
     await expect(tab.page.getByLabel("Token")).toBeVisible();
     expect(await tab.page.evaluate(() => localStorage.length + sessionStorage.length)).toBe(0);
   }
+
+  await page.getByLabel("Token").fill(TOKEN);
+  await page.keyboard.press("Enter");
+  await expect(third.composer).toHaveValue("");
 });
 
 test("an image that could not be kept or taken is named", async ({ sandbox, belay, app, page }) => {

@@ -1,10 +1,21 @@
 import { signal } from "@preact/signals";
 import { api } from "../api/client";
 import { hasStatus, messageOf, token } from "../api/http";
+import { fullKey } from "../lib/storage";
 import { navigate } from "../state/navigation";
 
 /** How a sign-in by the link in the address bar stands. */
 export const linkSignIn = signal<{ pending?: boolean; error?: string }>({});
+
+const otherTabs = new BroadcastChannel(fullKey("sign-in"));
+otherTabs.onmessage = ({ data }: MessageEvent<string>) => {
+  token.value = data;
+};
+
+function signInEveryTab(accepted: string): void {
+  token.value = accepted;
+  otherTabs.postMessage(accepted);
+}
 
 /** Takes `#code=…` or `#token=…` out of the address bar, and signs in with it. */
 export async function signInFromUrl(): Promise<void> {
@@ -21,7 +32,7 @@ export async function signInFromUrl(): Promise<void> {
 }
 
 async function signInWithCode(code: string): Promise<void> {
-  token.value = (await api.login(code)).token;
+  signInEveryTab((await api.login(code)).token);
 }
 
 export async function signInWithToken(candidate: string): Promise<void> {
@@ -31,5 +42,5 @@ export async function signInWithToken(candidate: string): Promise<void> {
   await api.server(candidate).catch((error) => {
     throw hasStatus(error, 401) ? refusal : error;
   });
-  token.value = candidate;
+  signInEveryTab(candidate);
 }
