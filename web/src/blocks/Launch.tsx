@@ -5,7 +5,7 @@ import type { PermissionMode } from "../api/types";
 import { useResource } from "../lib/hooks";
 import { blocks, projects, syncCount } from "../state/blocks";
 import { activePane } from "../state/navigation";
-import { agents as localAgents, server, shortPath } from "../state/server";
+import { agents as localAgents, OWN_WORKER, server, shortPath } from "../state/server";
 import { MoreFields, SelectField } from "../ui/fields";
 import { AgentField, AllowedToolsField, CostCapField, EffortField, McpServersField, ModelField } from "./AgentFields";
 import { PERMISSION_MODES } from "./actions";
@@ -136,7 +136,8 @@ export function ToolFields({
 
 /** Shown only where there are workers to choose from. */
 function WorkerField(field: { value: string; onChange(worker: string): void }) {
-  const workers = useResource(api.workers, []).data?.workers ?? [];
+  const all = useResource(api.workers, []).data?.workers ?? [];
+  const workers = all.filter(({ name }) => name !== OWN_WORKER || name === field.value);
   if (workers.length === 0 && !field.value) return null;
   const named = workers.map(({ name, online, draining, used, slots }) => {
     const load = draining ? "draining" : `${used} of ${slots} busy`;

@@ -52,3 +52,6 @@ export function shortPath(path: string): string {
   const home = server.value?.home;
   return home && `${path}/`.startsWith(`${home}/`) ? `~${path.slice(home.length)}` : path;
 }
+
+/** The worker of `--keep-agents`. It is this machine, and cannot be drained, invited or removed. */
+export const OWN_WORKER = "local";

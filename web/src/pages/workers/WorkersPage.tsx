@@ -6,6 +6,7 @@ import { formatList, plural } from "../../lib/format";
 import { usePolling, useResource } from "../../lib/hooks";
 import { allPages, blocks } from "../../state/blocks";
 import { openDialog } from "../../state/overlay";
+import { OWN_WORKER } from "../../state/server";
 import { attempt } from "../../state/toasts";
 import { Button } from "../../ui/Button";
 import { FormDialog } from "../../ui/Dialog";
@@ -14,9 +15,6 @@ import { Menu } from "../../ui/Menu";
 import { Page } from "../../ui/Page";
 import { isUnfinished, nameTasks } from "../../work/work";
 import { openAddWorker, openReinvite } from "./invitations";
-
-/** The worker of `--keep-agents`, which cannot be drained, invited or removed. */
-const OWN_WORKER = "local";
 
 export function WorkersPage() {
   const list = useResource(api.workers, []);
