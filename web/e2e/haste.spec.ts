@@ -132,3 +132,27 @@ test("after Esc the keys scroll the conversation", async ({ belay, app, page }) 
   for (const key of ["Escape", "PageUp"]) await page.keyboard.press(key);
   await expect(app.button("Jump to latest")).toBeVisible();
 });
+
+test("a block that is picked takes the keys, though it was open already", async ({ belay, app, page }) => {
+  await app.open(`/b/${await belay.newBlock("Left")},${await belay.newBlock("Right")}`);
+  await app.sidebar.getByRole("link", { name: "Right" }).click();
+  await page.keyboard.type("fix it");
+  await page.keyboard.press("Control+k");
+  await page.keyboard.type("Left\nrun it");
+  await expect(app.composer.first()).toHaveValue("run it");
+  await expect(app.composer.last()).toHaveValue("fix it");
+});
+
+test("an import goes on when its page is left, and takes nobody back", async ({ sandbox, belay, app, page }) => {
+  sandbox.conversation(sandbox.work, "Osprey");
+  await app.open("/import");
+  const letImport = await holdBack(page, "**/api/v1/blocks", "POST");
+  await app.button("Import").click();
+  await page.keyboard.type("go");
+  await page.goBack();
+  await expect(app.button("Importing…")).toBeDisabled();
+  await page.goForward();
+  letImport();
+  await expect(app.main.getByRole("link", { name: "Osprey" })).toBeVisible();
+  await expect(page).toHaveURL(`${belay.url}#/`);
+});

@@ -27,8 +27,9 @@ test("subagents are summed up in one line, which opens their tree", async ({ bel
   await expect(app.answers).toHaveText(["quick is done"]);
   const message = page.getByLabel("Message to subagents");
   const letSend = await holdBack(page, "**/broadcast", "POST");
-  await message.fill("say once\nsay more");
-  await page.keyboard.type("\nsay and again\n");
+  await page.keyboard.type("say once");
+  await page.keyboard.press("Shift+Enter");
+  await page.keyboard.type("say more\nsay and again\n");
   letSend();
   await expect(app.answers).toHaveText(["quick is done", "once", "more", "and again"]);
 
@@ -53,6 +54,11 @@ test("subagents are summed up in one line, which opens their tree", async ({ bel
   await message.press("Enter");
   await expect(app.toasts).toContainText('no subagent called "nobody"');
   await expect(message).toHaveValue("say for one alone");
+
+  await holdBack(page, "**/broadcast", "POST");
+  await page.keyboard.type("\nsecond\nthird");
+  await page.reload();
+  await expect(message).toHaveValue("say for one alone\nsecond\nthird");
 
   await app.button(/^ada/, tree).click();
   const to = page.getByLabel("To", { exact: true }).locator("option:checked");

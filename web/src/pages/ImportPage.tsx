@@ -1,9 +1,10 @@
+import { signal } from "@preact/signals";
 import { SquareTerminal } from "lucide-preact";
 import { useState } from "preact/hooks";
 import { api } from "../api/client";
 import type { CliSession } from "../api/types";
 import { DirectoryField } from "../blocks/DirectoryField";
-import { useAction, useDebounced } from "../lib/hooks";
+import { useDebounced } from "../lib/hooks";
 import { remember } from "../state/blocks";
 import { openBlock, visit } from "../state/navigation";
 import { openDialog } from "../state/overlay";
@@ -56,11 +57,19 @@ export function ImportPage() {
   );
 }
 
+/** The ids of the conversations that are being imported. An import outlasts the page. */
+const underWay = signal<string[]>([]);
+
 /** Opens the new block, unless the person has gone elsewhere meanwhile. */
 async function importSession({ agent, session_id, title }: CliSession, cwd: string): Promise<void> {
   const startedIn = visit.peek();
-  const block = await remember(api.createBlock({ agent, session_id, cwd, name_hint: title }));
-  if (visit.peek() === startedIn) openBlock(block.id);
+  underWay.value = [...underWay.peek(), session_id];
+  try {
+    const block = await remember(api.createBlock({ agent, session_id, cwd, name_hint: title }));
+    if (visit.peek() === startedIn) openBlock(block.id);
+  } finally {
+    underWay.value = underWay.peek().filter((id) => id !== session_id);
+  }
 }
 
 function ElsewhereDialog({ session }: { session: CliSession }) {
@@ -82,10 +91,10 @@ function ElsewhereDialog({ session }: { session: CliSession }) {
 
 function SessionRow({ session }: { session: CliSession }) {
   const { agent, cwd, cwd_missing, title, updated_at, block_id } = session;
-  const { busy, run } = useAction();
+  const busy = underWay.value.includes(session.session_id);
   function start() {
     if (cwd_missing) openDialog(<ElsewhereDialog session={session} />);
-    else void run(() => attempt("import it", importSession(session, cwd)));
+    else void attempt("import it", importSession(session, cwd));
   }
   return (
     <li class="list-row">

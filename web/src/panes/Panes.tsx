@@ -7,8 +7,8 @@ import { firstLine } from "../lib/format";
 import { usePolling } from "../lib/hooks";
 import { useBlock, useTree } from "../state/blocks";
 import { hasTouchScreen, onePane } from "../state/display";
-import { paneElementId } from "../state/focus";
-import { activePane, closePane, focusedId, openBlock } from "../state/navigation";
+import { goToBlock, paneElementId } from "../state/focus";
+import { activePane, closePane, focusedId } from "../state/navigation";
 import type { Pane } from "../state/routes";
 import { Button, CopyButton } from "../ui/Button";
 import { Empty, Loaded, Loading } from "../ui/feedback";
@@ -45,7 +45,7 @@ export function Panes({ panes }: { panes: Pane[] }) {
 function PaneTab({ id, active }: { id: string; active: boolean }) {
   const block = useBlock(id);
   return (
-    <button type="button" class="row" aria-pressed={active} onClick={() => openBlock(id)}>
+    <button type="button" class="row" aria-pressed={active} onClick={() => goToBlock(id)}>
       {block && <StatusMark status={statusOf(block)} terse />}
       {block ? <BlockName block={block} /> : "Block"}
     </button>

@@ -8,8 +8,9 @@ import { baseName } from "../lib/format";
 import { arrowTarget, isComposing } from "../lib/keys";
 import { matching } from "../lib/match";
 import { topBlocks } from "../state/blocks";
+import { goToBlock } from "../state/focus";
 import { inbox } from "../state/inbox";
-import { navigate, openBlock, panes } from "../state/navigation";
+import { navigate, panes } from "../state/navigation";
 import { closeDialog, openDialog } from "../state/overlay";
 import { Modal } from "../ui/Dialog";
 import { Keys } from "../ui/feedback";
@@ -47,7 +48,7 @@ function entriesFor(query: string, beside: boolean, found: Block[] = []): Entry[
           .filter(Boolean)
           .join(" · "),
         status: statusOf(block),
-        run: () => openBlock(block.id, { beside }),
+        run: () => goToBlock(block.id, { beside }),
       }));
   const most = query || beside ? MOST_BLOCKS : BLOCKS_UNASKED;
   const blocks = matching(entriesOf([...listed]), query, ({ label, hint }) => `${label} ${hint}`).slice(0, most);

@@ -8,8 +8,9 @@ import { isUnread, nameOf, standsOut, statusOf } from "../blocks/status";
 import { baseName } from "../lib/format";
 import { hasModifier } from "../lib/keys";
 import { projects } from "../state/blocks";
+import { goToBlock } from "../state/focus";
 import { inbox } from "../state/inbox";
-import { openBlock, panes, route } from "../state/navigation";
+import { panes, route } from "../state/navigation";
 import { drawerOpen } from "../state/overlay";
 import { blockHref, hrefOf, MAX_PANES } from "../state/routes";
 import { shortPath } from "../state/server";
@@ -112,7 +113,7 @@ const BlockLink = memo(({ block, open, canSplit }: { block: Block; open: boolean
     if (hasModifier(event)) return;
     event.preventDefault();
     closeDrawer();
-    openBlock(block.id, { beside: event.shiftKey });
+    goToBlock(block.id, { beside: event.shiftKey });
   }
   return (
     <li class="sidebar-block">
@@ -135,7 +136,7 @@ const BlockLink = memo(({ block, open, canSplit }: { block: Block; open: boolean
           icon={Columns2}
           label={`Open ${nameOf(block)} beside`}
           tabIndex={-1}
-          onClick={() => openBlock(block.id, { beside: true })}
+          onClick={() => goToBlock(block.id, { beside: true })}
         />
       )}
     </li>

@@ -2,8 +2,9 @@ import { effect } from "@preact/signals";
 import type { Block } from "../api/types";
 import { activityOf, isBusy, nameOf, statusOf } from "../blocks/status";
 import { blocks, topBlocks } from "../state/blocks";
+import { goToBlock } from "../state/focus";
 import { inbox } from "../state/inbox";
-import { activePane, openBlock } from "../state/navigation";
+import { activePane } from "../state/navigation";
 import { notificationsWanted } from "../state/preferences";
 import { toast } from "../state/toasts";
 
@@ -45,7 +46,7 @@ function notify(block: Block): void {
     });
     notification.onclick = () => {
       window.focus();
-      openBlock(block.id);
+      goToBlock(block.id);
     };
   } catch {
     // Some phones grant the permission, and then allow notifications only from a service worker.

@@ -1,9 +1,12 @@
 import { scrolls } from "../lib/keys";
 import { hasTouchScreen } from "./display";
-import { activePane, focusedId } from "./navigation";
+import { activePane, focusedId, openBlock } from "./navigation";
 
-// A request is entered one Tab before its answers, so that a stray key cannot approve it.
-const PARTS = { composer: ".composer-input", request: ".request-body:has(.question), .request-actions" };
+const PARTS = {
+  composer: ".composer-input, .broadcast textarea",
+  // A request is entered one Tab before its answers, so that a stray key cannot approve it.
+  request: ".request-body:has(.question), .request-actions",
+};
 
 /** Whether the person last used the pointer, and not a key. */
 let byPointer = false;
@@ -19,6 +22,12 @@ export function focusPane(blockId: string, part?: keyof typeof PARTS): void {
     const pane = document.getElementById(paneElementId(blockId));
     ((part && pane?.querySelector<HTMLElement>(PARTS[part])) || pane)?.focus();
   });
+}
+
+/** Opens a block that the person has picked, ready for their message, even if it was open already. */
+export function goToBlock(blockId: string, { beside = false } = {}): void {
+  openBlock(blockId, { beside });
+  focusPane(blockId, hasTouchScreen ? undefined : "composer");
 }
 
 /** Moves the keyboard to the active pane's composer at once, so that the key being pressed lands there. Returns whether it has one. */

@@ -1,4 +1,3 @@
-import { useRef } from "preact/hooks";
 import { api } from "../api/client";
 import type { Block, Broadcast as Message } from "../api/types";
 import { nameOf } from "../blocks/status";
@@ -35,17 +34,33 @@ export function addressSelected(leadId: string): void {
   changeDraft(leadId, () => ({ target: "selected" }));
 }
 
-/** Sends a message once `previous` has gone. Its text returns to the field if nobody gets it, or the page closes first. */
-async function deliver(leadId: string, message: Message, previous: Promise<void>): Promise<void> {
-  const putBack = () => changeDraft(leadId, ({ text }) => ({ text: [text, message.text].filter(Boolean).join("\n") }));
-  addEventListener("pagehide", putBack);
-  await previous;
-  const reply = await attempt("send the message", api.broadcast(leadId, message));
-  removeEventListener("pagehide", putBack);
+/** Each lead's messages that are on their way, in order. They outlast the form. */
+const lines = new Map<string, Message[]>();
 
-  const reached = reply?.block_ids.length ?? 0;
-  if (reply) toast({ title: `Sent to ${plural(reached, "subagent")}`, failed: reached === 0 });
-  if (reached === 0) putBack();
+/** Returns a lead's messages to the field, before whatever has been typed since. */
+function takeBack(leadId: string): void {
+  const texts = (lines.get(leadId)?.splice(0) ?? []).map(({ text }) => text);
+  changeDraft(leadId, ({ text }) => ({ text: [...texts, text].filter(Boolean).join("\n") }));
+}
+
+addEventListener("pagehide", () => {
+  for (const leadId of lines.keys()) takeBack(leadId);
+});
+
+/** Sends a message after those before it. If nobody gets one, it and those behind it are taken back. */
+async function deliver(leadId: string, message: Message): Promise<void> {
+  const line = lines.get(leadId) ?? [];
+  lines.set(leadId, line);
+  if (line.push(message) > 1) return;
+
+  for (let next = line[0]; next; next = line[0]) {
+    const reply = await attempt("send the message", api.broadcast(leadId, next));
+    const reached = reply?.block_ids.length ?? 0;
+    if (reply) toast({ title: `Sent to ${plural(reached, "subagent")}`, failed: reached === 0 });
+    if (reached > 0) line.shift();
+    else takeBack(leadId);
+  }
+  lines.delete(leadId);
 }
 
 function submitOnEnter(event: KeyboardEvent): void {
@@ -60,7 +75,6 @@ function submitOnEnter(event: KeyboardEvent): void {
 export function Broadcast({ lead, selected }: { lead: Block; selected?: Block }) {
   const { fields, change } = useForm(draftName(lead.id), BLANK);
   const { text, target } = fields;
-  const sending = useRef(Promise.resolve());
   // A message for a subagent that has been deleted must not fall to the others.
   const hasNoTarget = target === "selected" && !selected;
 
@@ -71,7 +85,7 @@ export function Broadcast({ lead, selected }: { lead: Block; selected?: Block })
     const names = target === "selected" ? [selected?.name ?? ""] : typedNames.filter(Boolean);
     const to = target === "selected" || target === "names" ? ({ target: "names", names } as const) : { target };
     change({ text: "" });
-    sending.current = deliver(lead.id, { text, ...to }, sending.current);
+    void deliver(lead.id, { text, ...to });
   }
 
   const first: Option<Target> = { value: "selected", label: selected ? nameOf(selected) : "Choose…" };

@@ -9,7 +9,7 @@ import { formatSpend, formatTime } from "../lib/format";
 import { Requests } from "../requests/RequestCard";
 import { blocks, descendantsOf } from "../state/blocks";
 import { useForm } from "../state/drafts";
-import { openBlock } from "../state/navigation";
+import { goToBlock } from "../state/focus";
 import { leaseLog, useLog } from "../transcript/leases";
 import { Transcript } from "../transcript/Transcript";
 import { Button, IconButton } from "../ui/Button";
@@ -116,7 +116,7 @@ function Drilldown({ block }: { block: Block }) {
           compact
           icon={Columns2}
           label="Open in a pane"
-          onClick={() => openBlock(block.id, { beside: true })}
+          onClick={() => goToBlock(block.id, { beside: true })}
         />
       </header>
       <Transcript log={log} blockId={block.id} cwd={block.cwd} working={statusOf(block).name === "working"} />
