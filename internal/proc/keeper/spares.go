@@ -11,7 +11,7 @@ import (
 )
 
 // spareFor is how long a keeper waits for another brief job.
-const spareFor = 200 * time.Millisecond
+const spareFor = time.Second
 
 // child is a keeper as its server holds it. Until it is reaped its pid cannot change hands.
 type child struct {
