@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
 	"testing/iotest"
 	"testing/synctest"
@@ -29,7 +30,7 @@ func sized(bytesLong int) io.Reader { return bytes.NewReader(zeros[:bytesLong]) 
 
 // request is one whose handler, once it has begun, does what it is told until it is ended.
 type request struct {
-	begun bool
+	begun atomic.Bool
 	err   error
 	steps chan http.HandlerFunc
 	end   context.CancelFunc
@@ -50,7 +51,8 @@ func send(t *testing.T, budget *bodies.Budget, body io.Reader) *request {
 }
 
 func (sent *request) handle(w http.ResponseWriter, r *http.Request) {
-	for sent.begun = true; ; {
+	sent.begun.Store(true)
+	for {
 		select {
 		case step := <-sent.steps:
 			step(w, r)
@@ -126,17 +128,17 @@ func TestLargeBodiesTakeTurnsAndSmallerOnesPass(t *testing.T) {
 		dir := t.TempDir()
 		budget := bodies.NewBudget(dir)
 		first, second, third := send(t, budget, sized(40*mib)), send(t, budget, sized(17*mib)), send(t, budget, sized(17*mib))
-		assert.Equal(t, []bool{true, false, false}, []bool{first.begun, second.begun, third.begun})
+		assert.Equal(t, []bool{true, false, false}, []bool{first.begun.Load(), second.begun.Load(), third.begun.Load()})
 
 		medium := []*request{send(t, budget, sized(8*mib)), send(t, budget, sized(8*mib)), send(t, budget, sized(mib+1))}
-		assert.Equal(t, []bool{true, true, false}, []bool{medium[0].begun, medium[1].begun, medium[2].begun})
-		assert.True(t, send(t, budget, sized(mib)).begun)
+		assert.Equal(t, []bool{true, true, false}, []bool{medium[0].begun.Load(), medium[1].begun.Load(), medium[2].begun.Load()})
+		assert.True(t, send(t, budget, sized(mib)).begun.Load())
 		medium[2].hangUp()
 		assert.ErrorIs(t, medium[2].err, context.Canceled)
-		assert.False(t, medium[2].begun)
+		assert.False(t, medium[2].begun.Load())
 
 		first.hangUp()
-		assert.Equal(t, []bool{true, false}, []bool{second.begun, third.begun})
+		assert.Equal(t, []bool{true, false}, []bool{second.begun.Load(), third.begun.Load()})
 		left, err := os.ReadDir(dir)
 		require.NoError(t, err)
 		assert.Empty(t, left, "a crash would leave these behind")
@@ -150,12 +152,12 @@ func TestOnlyWorkOnABodyHoldsUpOthers(t *testing.T) {
 		defer sender.Close()
 		slow := send(t, budget, io.MultiReader(sized(17*mib), rest))
 		waits, replies, last := send(t, budget, sized(17*mib)), send(t, budget, sized(17*mib)), send(t, budget, sized(17*mib))
-		assert.Equal(t, []bool{false, true, false}, []bool{slow.begun, waits.begun, replies.begun})
+		assert.Equal(t, []bool{false, true, false}, []bool{slow.begun.Load(), waits.begun.Load(), replies.begun.Load()})
 
 		waits.do(func(_ http.ResponseWriter, r *http.Request) { bodies.Release(r.Context()) })
-		assert.Equal(t, []bool{true, false}, []bool{replies.begun, last.begun})
+		assert.Equal(t, []bool{true, false}, []bool{replies.begun.Load(), last.begun.Load()})
 		replies.do(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("{")) })
-		assert.True(t, last.begun)
+		assert.True(t, last.begun.Load())
 	})
 }
 
@@ -169,7 +171,7 @@ func TestSendersWaitUnreadForRoomOnTheDiskAndAllGetThrough(t *testing.T) {
 			uploads[send(t, budget, u)] = u
 			u.write(size / 2)
 		}
-		assert.True(t, send(t, budget, sized(mib)).begun, "a small request waited")
+		assert.True(t, send(t, budget, sized(mib)).begun.Load(), "a small request waited")
 		for _, u := range uploads {
 			u.write(size / 2)
 			u.end()
@@ -181,7 +183,7 @@ func TestSendersWaitUnreadForRoomOnTheDiskAndAllGetThrough(t *testing.T) {
 			for sent, u := range uploads {
 				require.NoError(t, sent.err)
 				read += u.read - (bodies.Small + 1) // that much is in memory
-				if sent.begun {
+				if sent.begun.Load() {
 					begun = sent
 				}
 			}
@@ -206,21 +208,22 @@ func TestStalledSendersThatFillTheDisksRoomCannotKeepOthersOut(t *testing.T) {
 		}
 		fills := stall(4*mib - 1)
 		passes := send(t, budget, sized(17*mib))
-		assert.True(t, passes.begun)
+		assert.True(t, passes.begun.Load())
 		passes.hangUp()
 
 		hasSpare, leaves, waits := stall(2*mib), send(t, budget, sized(2*mib)), send(t, budget, sized(2*mib))
 		leaves.hangUp()
 		assert.ErrorIs(t, leaves.err, context.Canceled)
-		assert.False(t, waits.begun)
+		assert.False(t, waits.begun.Load())
 		time.Sleep(10 * time.Second)
 		synctest.Wait()
 		assert.True(t, fault.Is(hasSpare.err, fault.Unavailable), hasSpare.err)
-		assert.True(t, waits.begun)
+		assert.True(t, waits.begun.Load())
 
 		time.Sleep(bodies.Timeout)
+		synctest.Wait()
 		assert.ErrorIs(t, fills.err, bodies.ErrTimeout)
-		assert.True(t, send(t, budget, sized(4*mib-1)).begun, "its room was not given back")
+		assert.True(t, send(t, budget, sized(4*mib-1)).begun.Load(), "its room was not given back")
 	})
 }
 
