@@ -98,7 +98,7 @@ test("no crowd and no archive hides a block that wants the person", async ({ san
   const archived = await belay.newBlock("Put away");
   await belay.ask(archived, "run true");
   await belay.api("PATCH", `/blocks/${archived}`, { archived: true });
-  for (let index = 0; index < 10; index++) await belay.newBlock(`Session ${index}`);
+  for (let index = 0; index < 12; index++) await belay.newBlock(`Session ${index}`);
   await belay.api("POST", "/runs?wait=true", { agent: "demo", cwd: sandbox.work, prompt: "say scripted" });
   await app.open();
 
@@ -127,7 +127,7 @@ test("the inbox answers permissions, questions and plans, and dismisses failures
     Overloaded: "fail",
     Failure: "fail",
     Second: "fail",
-    Third: "crash",
+    Third: "fail refused",
   })) {
     ids[name] = await belay.newBlock(name);
     await belay.ask(ids[name], script);

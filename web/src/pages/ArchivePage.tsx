@@ -7,12 +7,12 @@ import { usePages, useVisit } from "../state/visits";
 import { Empty, Loaded } from "../ui/feedback";
 import { SearchBox } from "../ui/fields";
 import { Page, ShowMore } from "../ui/Page";
-import { useBlockCount } from "./useBlockCount";
+import { useListChanges } from "./useListChanges";
 
 export function ArchivePage() {
   const [typed, setTyped] = useVisit("filter", "");
   const filter = useDebounced(typed.trim(), 200);
-  const blockCount = useBlockCount();
+  const listChanges = useListChanges();
   const pages = usePages(
     async (cursor) => {
       // Subagents are archived with their lead, and would crowd a list that is not filtered.
@@ -27,7 +27,7 @@ export function ArchivePage() {
       return { items: page.blocks, next: page.next_cursor };
     },
     filter,
-    [syncCount.value, blockCount],
+    [syncCount.value, listChanges],
   );
   const archived = (pages.data ?? []).flatMap(({ id }) => blocks.value.get(id) ?? []).filter((block) => block.archived);
 

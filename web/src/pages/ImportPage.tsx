@@ -16,19 +16,19 @@ import { FormDialog } from "../ui/Dialog";
 import { Ago, Empty, Loaded } from "../ui/feedback";
 import { SearchBox } from "../ui/fields";
 import { Page, ShowMore } from "../ui/Page";
-import { useBlockCount } from "./useBlockCount";
+import { useListChanges } from "./useListChanges";
 
 export function ImportPage() {
   const [typed, setTyped] = useVisit("filter", "");
   const filter = useDebounced(typed.trim(), 200);
-  const blockCount = useBlockCount();
+  const listChanges = useListChanges();
   const pages = usePages(
     async (cursor) => {
       const page = await api.cliSessions(filter, cursor);
       return { items: page.sessions, next: page.next_cursor };
     },
     filter,
-    [blockCount],
+    [listChanges],
   );
 
   return (

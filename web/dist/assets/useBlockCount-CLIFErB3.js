@@ -1,1 +1,0 @@
-import{Ft as e,_n as t,xn as n}from"./index-B5Iemtns.js";function r(){let r=n(()=>e.value.length,[]);return t(r,300)}export{r as t};

@@ -1,0 +1,1 @@
+import{Ft as e,Nn as t,Sr as n,_n as r,wr as i}from"./index-CWnx8L7K.js";var a=t(()=>e.value.length);function o(){let[e,t]=i(0);return n(()=>{let e=a.peek();return a.subscribe(n=>{n!==e&&t(e=>e+1),e=n})},[]),r(e,300)}export{o as t};
