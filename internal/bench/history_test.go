@@ -107,7 +107,8 @@ func BenchmarkLongHistory(b *testing.B) {
 	b.Run("delete", func(b *testing.B) {
 		reportGrowth(b, long, func() {
 			long.Delete("/blocks/" + longID).Expect(http.StatusNoContent)
-			require.Eventually(b, func() bool { return long.StoredBytes() < 1<<20 }, 30*time.Minute, 100*time.Millisecond)
+			// An empty store and its shared-memory files take a little over 1 MiB.
+			require.Eventually(b, func() bool { return long.StoredBytes() < 2<<20 }, 5*time.Minute, 100*time.Millisecond)
 		})
 	})
 }
