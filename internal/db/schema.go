@@ -34,10 +34,7 @@ func connectWriter(ctx context.Context, path string) (*sqlx.DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	migrator, err := newMigrator(writer)
-	if err == nil {
-		_, err = migrator.Up(ctx)
-	}
+	err = migrate(ctx, writer)
 	if err == nil {
 		_, err = writer.Exec(`PRAGMA journal_size_limit = 33554432`) // or the WAL stays as large as it ever was
 	}
@@ -45,6 +42,22 @@ func connectWriter(ctx context.Context, path string) (*sqlx.DB, error) {
 		return nil, errors.Join(fmt.Errorf("database %s: %w", path, err), writer.Close())
 	}
 	return writer, nil
+}
+
+// migrate does not sync each migration. The next commit syncs them all, and those that a power cut loses before it are run again.
+func migrate(ctx context.Context, writer *sqlx.DB) error {
+	migrator, err := newMigrator(writer)
+	if err != nil {
+		return err
+	}
+	if _, err := writer.Exec(`PRAGMA synchronous = NORMAL`); err != nil {
+		return err
+	}
+	if _, err := migrator.Up(ctx); err != nil {
+		return err
+	}
+	_, err = writer.Exec(`PRAGMA synchronous = FULL`)
+	return err
 }
 
 // createOrInspect leaves at path a database that is fit to open, or says why the one there is not.
