@@ -3,7 +3,6 @@ package bench
 import (
 	"fmt"
 	"net/http"
-	"strings"
 	"testing"
 	"time"
 
@@ -12,23 +11,11 @@ import (
 	"github.com/belay/belay/internal/testkit"
 )
 
-func goroutines(b *testing.B, s *testkit.Server) (count float64) {
-	request := s.NewRequest(http.MethodGet, "", nil)
-	request.URL.Path = "/metrics"
-	reply, err := s.Try(request)
-	require.NoError(b, err)
-	for line := range strings.Lines(string(reply.Body)) {
-		_, _ = fmt.Sscanf(line, "go_goroutines %f", &count)
-	}
-	require.Positive(b, count)
-	return count
-}
-
 // A thousand blocks wait for one account's limit: half are sessions, and half runs.
 func BenchmarkWaitingOnALimit(b *testing.B) {
 	const waiting, settle, window = 1000, 6 * time.Second, 130 * time.Second // the runtime collects every two minutes
 	s := testkit.StartWithScripted(b, "--continue-after-limit")
-	before := goroutines(b, s)
+	before := metric(b, s, "go_goroutines")
 	s.Ask(s.NewBlock(nil), testkit.Lines(
 		fmt.Sprintf(`out {"type":"rate_limit_event","rate_limit_info":{"status":"rejected","resetsAt":%d}}`, time.Now().Add(5*time.Hour).Unix()),
 		`out {"type":"result","subtype":"success","is_error":true,"api_error_status":429,"result":"Limit","num_turns":1}`, "no-result"))
@@ -51,6 +38,6 @@ func BenchmarkWaitingOnALimit(b *testing.B) {
 
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(100*used.Seconds()/window.Seconds(), "%-of-a-core")
-	b.ReportMetric(goroutines(b, s)-before, "more-goroutines")
+	b.ReportMetric(metric(b, s, "go_goroutines")-before, "more-goroutines")
 	b.ReportMetric(float64(len(s.Processes())), "processes")
 }

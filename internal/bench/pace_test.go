@@ -133,16 +133,17 @@ func belayProcesses(b *testing.B, s *testkit.Server, ids []string) []int {
 	return slices.Compact(pids)
 }
 
-func commitsSoFar(b *testing.B, s *testkit.Server) (commits float64) {
+// metric returns one of the server's metrics, which must be above zero.
+func metric(b *testing.B, s *testkit.Server, name string) (value float64) {
 	request := s.NewRequest(http.MethodGet, "", nil)
 	request.URL.Path = "/metrics"
-	metrics, err := s.Try(request)
+	reply, err := s.Try(request)
 	require.NoError(b, err)
-	for line := range strings.Lines(string(metrics.Body)) {
-		_, _ = fmt.Sscanf(line, "belay_commits_total %f", &commits)
+	for line := range strings.Lines(string(reply.Body)) {
+		_, _ = fmt.Sscanf(line, name+" %f", &value)
 	}
-	require.Positive(b, commits)
-	return commits
+	require.Positive(b, value)
+	return value
 }
 
 // Each commit is one fsync.
@@ -153,10 +154,10 @@ func BenchmarkStreamingCommits(b *testing.B) {
 			s.Send(id, drip)
 		}
 		time.Sleep(paceSettle)
-		before := commitsSoFar(b, s)
+		before := metric(b, s, "belay_commits_total")
 		time.Sleep(paceWindow)
 		b.ReportMetric(0, "ns/op")
-		b.ReportMetric((commitsSoFar(b, s)-before)/paceWindow.Seconds(), "commits/s")
+		b.ReportMetric((metric(b, s, "belay_commits_total")-before)/paceWindow.Seconds(), "commits/s")
 	}
 	b.Run("Local", func(b *testing.B) { measure(b, false) })
 	b.Run("KeepAgents", func(b *testing.B) { measure(b, true) })
